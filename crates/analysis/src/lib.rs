@@ -1,0 +1,1 @@
+//! Answers questions about the memlens model: layouts, statics and values.

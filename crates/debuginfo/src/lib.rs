@@ -1,0 +1,1 @@
+//! Reads debug info into the memlens model.

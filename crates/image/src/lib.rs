@@ -1,0 +1,1 @@
+//! Reads containers into sections, symbols and bytes for memlens.

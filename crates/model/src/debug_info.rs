@@ -1,0 +1,85 @@
+//! The questions that a reader of debug info answers.
+
+use crate::{Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target, Type, TypeId};
+
+/// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
+///
+/// Damage does not fail a question: it leaves things out or unknown, and is listed in
+/// [`problems`](Self::problems).
+pub trait DebugInfo: Sync {
+    /// The machine that the program was built for.
+    fn target(&self) -> Target;
+
+    /// The named types that a query selects, in file order, with identical copies merged.
+    fn types(&self, query: TypeQuery<'_>) -> Vec<TypeEntry>;
+
+    /// The variables with a fixed place, in file order.
+    fn statics(&self) -> Vec<StaticVariable<'_>>;
+
+    /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
+    fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;
+
+    /// What could not be read so far, sorted.
+    fn problems(&self) -> Vec<Problem>;
+}
+
+/// Which types to list.
+#[derive(Clone, Copy, Debug)]
+pub enum TypeQuery<'q> {
+    /// Every record and enum with a name. An anonymous one is listed as its typedef.
+    Definitions,
+    /// The definitions, and also every typedef and scalar.
+    Everything,
+    /// Everything whose own name is one of these words, or starts with one that `<` follows,
+    /// and the closures and futures of functions so named.
+    Named(&'q [&'q str]),
+    /// The types of the variables and parameters whose own name is one of these words.
+    OfVariables(&'q [&'q str]),
+    /// The types of all variables and parameters.
+    OfAllVariables,
+}
+
+/// A type that a [`TypeQuery`] selected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypeEntry {
+    /// The first copy of the type. For a variable it is an alias that has the variable's name and line.
+    pub id: TypeId,
+    /// Entries with the same number are cheapest to read through one reader.
+    pub unit: u32,
+}
+
+/// Reads types on demand.
+pub trait TypeReader<'a> {
+    /// The type itself.
+    fn ty(&self, id: TypeId) -> Type;
+
+    /// Its name, qualified by the namespaces, classes and functions around it.
+    fn name(&self, id: TypeId) -> Option<Name<'a>>;
+
+    /// The line that declares it.
+    fn declared(&self, id: TypeId) -> Option<SourceLine>;
+
+    /// The main source file of the unit that holds it.
+    fn unit_name(&self, id: TypeId) -> Option<Name<'a>>;
+
+    /// The contents of a record.
+    fn record(&self, id: TypeId) -> Record<'a>;
+
+    /// The values of an enum.
+    fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'a>>;
+
+    /// The signature of a function type.
+    fn signature(&self, id: TypeId) -> Signature;
+
+    /// Another unit's definition of a type that is only declared. The first call scans every unit.
+    fn definition(&self, id: TypeId) -> Option<TypeId>;
+}
+
+/// A part of the debug info that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    /// The unit or file.
+    pub place: String,
+    /// What is wrong with it.
+    pub cause: String,
+}

@@ -1,0 +1,23 @@
+//! The model of a program that every memlens command queries.
+//!
+//! It knows no file format and no host. Readers fill it in with what a file states; whatever must
+//! be derived from an ABI is left to the analyses.
+
+mod address;
+mod debug_info;
+mod memory;
+mod source;
+mod target;
+mod types;
+mod variable;
+
+pub use address::{Address, FileOffset};
+pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
+pub use memory::Memory;
+pub use source::{Compiler, Language, Name, Producer, SourceLine};
+pub use target::{Arch, Endian, Target};
+pub use types::{
+    Base, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type, TypeId,
+    TypeKind, Variant, Variants,
+};
+pub use variable::{StaticPlace, StaticVariable};

@@ -1,0 +1,29 @@
+//! Variables that last as long as the program or a thread.
+
+use crate::{Address, Language, Name, SourceLine, TypeId};
+
+/// Where a static is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StaticPlace {
+    /// At an address. One that the linker discarded may still claim address 0.
+    Address(Address),
+    /// At an offset in each thread's copy of the thread-local block.
+    ThreadLocal(u64),
+}
+
+/// A global, a static member, a function's static or a thread-local, as debug info describes it.
+#[derive(Clone, Debug)]
+pub struct StaticVariable<'a> {
+    /// Its name, qualified by namespaces and classes inside `function`, if any. A literal has none.
+    pub name: Option<Name<'a>>,
+    /// The qualified name of the function that declares it.
+    pub function: Option<Name<'a>>,
+    /// Its type.
+    pub ty: TypeId,
+    /// Where it is stored.
+    pub place: StaticPlace,
+    /// The line that declares it.
+    pub declared: Option<SourceLine>,
+    /// The language of its unit.
+    pub language: Language,
+}

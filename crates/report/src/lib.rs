@@ -1,0 +1,1 @@
+//! The output of memlens, as text and JSON.

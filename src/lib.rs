@@ -1,0 +1,1 @@
+//! Shows how a C, C++ or Rust program's types and variables become bytes.
