@@ -1,0 +1,96 @@
+//! Does for an object the part of a linker's work that gives each symbol a value.
+//!
+//! Loaded sections are laid out one after another: the thread-local ones first, as one block, and
+//! the common symbols last. Sections of debug info that share a name are joined in file order.
+
+use std::collections::HashMap;
+
+use object::elf;
+
+use super::tables::{Home, RawSymbol};
+use super::{Elf, SectionHeader};
+
+/// Where an object's first section lies: well clear of null and of small offsets from it.
+pub(super) const OBJECT_BASE: u64 = 0x10000;
+
+/// Kept free after each section, so that the address of its end is in no other.
+const GAP: u64 = 16;
+
+pub(super) struct Placement {
+    /// For each section that is not loaded, its offset among those of its name.
+    joined_at: Vec<u64>,
+    /// For each section, the tables that relocate it.
+    pub(super) relocated_by: HashMap<usize, Vec<usize>>,
+    /// The address of each common symbol, by index.
+    commons: HashMap<usize, u64>,
+}
+
+/// Gives an object's loaded sections their addresses.
+pub(super) fn lay_out(sections: &mut [SectionHeader]) {
+    let mut next = OBJECT_BASE;
+    for thread_local in [true, false] {
+        for section in sections.iter_mut().filter(|s| s.is_loaded() && s.is_thread_local() == thread_local) {
+            section.address = aligned(next, section.align);
+            next = section.address.saturating_add(section.size).saturating_add(GAP);
+        }
+    }
+}
+
+fn aligned(address: u64, align: u64) -> u64 {
+    address.checked_next_multiple_of(align.clamp(1, OBJECT_BASE)).unwrap_or(address)
+}
+
+impl Elf<'_> {
+    pub(super) fn placement(&self) -> &Placement {
+        self.placement.get_or_init(|| {
+            let mut relocated_by = HashMap::<_, Vec<_>>::new();
+            for (index, table) in self.sections.iter().enumerate() {
+                if matches!(table.kind, elf::SHT_REL | elf::SHT_RELA | elf::SHT_CREL) {
+                    relocated_by.entry(table.info).or_default().push(index);
+                }
+            }
+            Placement { joined_at: self.join_namesakes(), relocated_by, commons: self.place_commons() }
+        })
+    }
+
+    fn join_namesakes(&self) -> Vec<u64> {
+        let mut ends = HashMap::<_, u64>::new();
+        let place = |section| {
+            let Some(key) = self.debug_name(section) else { return 0 };
+            let end = ends.entry(key).or_default();
+            let size = self.stored(section).map_or(0, |stored| stored.size as u64);
+            std::mem::replace(end, end.saturating_add(size))
+        };
+        self.sections.iter().map(place).collect()
+    }
+
+    fn place_commons(&self) -> HashMap<usize, u64> {
+        let Ok(symbols) = self.symbol_table(elf::SHT_SYMTAB) else { return HashMap::new() };
+        let ends = self.sections.iter().filter(|s| s.is_loaded()).map(|s| s.address.saturating_add(s.size));
+        let mut next = aligned(ends.max().unwrap_or(OBJECT_BASE).saturating_add(GAP), OBJECT_BASE);
+        let commons = symbols.iter().enumerate().filter(|(_, symbol)| symbol.home == Home::Common);
+        let place = |(index, symbol): (usize, RawSymbol)| {
+            // A common symbol's value is its alignment.
+            let address = aligned(next, symbol.value);
+            next = address.saturating_add(symbol.size);
+            (index, address)
+        };
+        commons.map(place).collect()
+    }
+
+    /// What an object's symbol stands for in a relocation: an address, or an offset in the
+    /// thread-local block or in a section of debug info. An undefined symbol has no value.
+    pub(super) fn placed_value(&self, index: usize, symbol: &RawSymbol) -> Option<u64> {
+        let start = match symbol.home {
+            Home::Undefined => return None,
+            Home::Common => return self.placement().commons.get(&index).copied(),
+            Home::Absolute => 0,
+            Home::Section(home) => match self.sections.get(home)? {
+                section if !section.is_loaded() => self.placement().joined_at[home],
+                section if section.is_thread_local() => section.address - OBJECT_BASE,
+                section => section.address,
+            },
+        };
+        Some(start.wrapping_add(symbol.value))
+    }
+}

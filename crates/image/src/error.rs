@@ -1,0 +1,87 @@
+//! Why a file cannot be read.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A file that cannot be read, with the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Error {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub cause: Cause,
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The system would not open or map it.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It has no bytes.
+    #[error("the file is empty")]
+    Empty,
+    /// It is a folder.
+    #[error("this is a folder, not a file")]
+    Folder,
+    /// It is a pipe, a socket or a device.
+    #[error("this is not a regular file")]
+    Special,
+    /// Its headers describe more bytes than it has.
+    #[error("the file is cut off: it has {size} bytes, and its headers describe at least {needed}")]
+    CutOff {
+        /// The size that it has.
+        size: u64,
+        /// The least size that would hold what the headers describe.
+        needed: u64,
+    },
+    /// It is in another format, named if its first bytes tell.
+    #[error("not an ELF file{}", .0.map(|kind| format!(": it looks like {kind}")).unwrap_or_default())]
+    Foreign(Option<&'static str>),
+    /// It is an object that leaves code and data to the linker's optimiser.
+    #[error(
+        "this object holds only bytecode for link-time optimisation; give the linked program, \
+         or compile with -fno-lto or -ffat-lto-objects"
+    )]
+    OnlyBytecode,
+    /// It is an object whose debug info needs relocations that memlens does not know.
+    #[error("memlens cannot relocate an object for this processor; give the linked program")]
+    UnknownRelocations,
+    /// A part of it contradicts its format.
+    #[error("the file is damaged: {0}")]
+    Damaged(String),
+    /// It names a file that holds its debug info, which was not found.
+    #[error("its debug info is in {name}, which {}", not_found(looked, mismatched))]
+    MissingCompanion {
+        /// The name that it gives.
+        name: String,
+        /// The places that have no such file.
+        looked: Vec<PathBuf>,
+        /// The files that were refused, each with the reason.
+        mismatched: Vec<String>,
+    },
+}
+
+impl Cause {
+    /// The error of one file.
+    pub(crate) fn of(self, path: &Path) -> Error {
+        Error { path: path.to_owned(), cause: self }
+    }
+}
+
+impl From<object::Error> for Cause {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+fn not_found(looked: &[PathBuf], mismatched: &[String]) -> String {
+    if mismatched.is_empty() {
+        let places: Vec<_> = looked.iter().map(|path| path.display().to_string()).collect();
+        format!("is missing (looked for {})", places.join(", "))
+    } else {
+        format!("cannot be used: {}", mismatched.join("; "))
+    }
+}

@@ -1,0 +1,32 @@
+//! Names the formats that people give by mistake.
+
+const MAGICS: &[(&[u8], &str)] = &[
+    (b"\xcf\xfa\xed\xfe", "a Mach-O file"),
+    (b"\xce\xfa\xed\xfe", "a Mach-O file"),
+    (b"\xfe\xed\xfa", "a Mach-O file"),
+    (b"\xca\xfe\xba\xbe", "a universal Mach-O file or a Java class"),
+    (b"MZ", "a Windows executable (PE)"),
+    (b"\x64\x86", "a Windows object (COFF)"),
+    (b"Microsoft C/C++ MSF", "a Windows PDB"),
+    (b"\0asm", "WebAssembly"),
+    (b"!<arch>\n", "an archive; unpack its objects with `ar x`"),
+    (b"!<thin>\n", "a thin archive; `ar t` lists its objects"),
+    (b"BC\xc0\xde", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
+    (b"\xde\xc0\x17\x0b", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
+    (b"#!", "a script"),
+    (b"/* GNU ld script", "a linker script, which names the real library"),
+    (b"\x1f\x8b", "a file compressed by gzip; unpack it first"),
+    (b"\xfd7zXZ\0", "a file compressed by xz; unpack it first"),
+    (b"\x28\xb5\x2f\xfd", "a file compressed by zstd; unpack it first"),
+    (b"PK\x03\x04", "a zip archive"),
+];
+
+/// What a file that is not ELF looks like.
+pub(crate) fn describe(data: &[u8]) -> Option<&'static str> {
+    if data.get(0x202..0x206) == Some(b"HdrS") {
+        return Some("a compressed Linux kernel; give its vmlinux");
+    }
+    let is_text = || data.iter().take(256).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    let known = MAGICS.iter().find(|(magic, _)| data.starts_with(magic));
+    known.map(|&(_, kind)| kind).or_else(|| is_text().then_some("text"))
+}
