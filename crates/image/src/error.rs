@@ -49,6 +49,9 @@ pub enum Cause {
     /// It is an object whose debug info needs relocations that memlens does not know.
     #[error("memlens cannot relocate an object for this processor; give the linked program")]
     UnknownRelocations,
+    /// It is the memory of a process, where a program is needed.
+    #[error("this is a core dump; give the program that made it")]
+    Core,
     /// A part of it contradicts its format.
     #[error("the file is damaged: {0}")]
     Damaged(String),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use memlens_model::Target;
+use memlens_model::{Binary, FileMemory, Symbol, Target};
 
 use crate::elf::Elf;
 use crate::{Cause, Error, Store, companion, foreign};
@@ -57,6 +57,23 @@ impl<'s> Image<'s> {
     /// sections, and a thread-local reads as its offset in the thread-local block.
     pub fn debug_section(&self, name: &str) -> Result<&'s [u8], Error> {
         self.elf.debug_section(self.store, name).map_err(|cause| cause.of(&self.path))
+    }
+
+    /// Its segments and the sections that are loaded.
+    pub fn binary(&self) -> Result<Binary<'s>, Error> {
+        self.elf.binary().map_err(|cause| cause.of(&self.path))
+    }
+
+    /// The symbols in the sections of its [`binary`](Self::binary), in no particular order.
+    ///
+    /// If it is stripped they come from its separate debug file, or at least from its exports.
+    pub fn symbols(&self, binary: &Binary, debug_file: Option<&Self>) -> Result<Vec<Symbol<'s>>, Error> {
+        self.elf.symbols(binary, debug_file.map(|file| &file.elf)).map_err(|cause| cause.of(&self.path))
+    }
+
+    /// What the sections of its [`binary`](Self::binary) hold when the program starts.
+    pub fn memory(&self, binary: &Binary<'s>) -> Result<FileMemory<'s>, Error> {
+        Ok(FileMemory::new(binary, self.elf.fixups().map_err(|cause| cause.of(&self.path))?))
     }
 
     /// The ID that the linker gave this build.

@@ -4,17 +4,23 @@
 //! be derived from an ABI is left to the analyses.
 
 mod address;
+mod binary;
 mod debug_info;
+mod file_memory;
 mod memory;
 mod source;
+mod symbol;
 mod target;
 mod types;
 mod variable;
 
 pub use address::{Address, FileOffset};
+pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
+pub use file_memory::{FileMemory, Fixup, FixupValue};
 pub use memory::Memory;
 pub use source::{Compiler, Language, Name, Producer, SourceLine};
+pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Target};
 pub use types::{
     Base, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type, TypeId,

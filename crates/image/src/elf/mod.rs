@@ -3,10 +3,15 @@
 //! Headers are widened to 64 bits when a file is opened, and table entries as they are read, so
 //! only `headers` and `tables` know the two classes.
 
+mod android;
+mod binary;
 mod debug_sections;
+mod fixups;
 mod headers;
 mod placement;
 mod relocation;
+mod role;
+mod symbols;
 mod tables;
 
 use std::sync::OnceLock;

@@ -4,6 +4,7 @@
 //! the common symbols last. Sections of debug info that share a name are joined in file order.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use object::elf;
 
@@ -23,6 +24,8 @@ pub(super) struct Placement {
     pub(super) relocated_by: HashMap<usize, Vec<usize>>,
     /// The address of each common symbol, by index.
     commons: HashMap<usize, u64>,
+    /// The addresses that the common symbols take, if there are any.
+    pub(super) common_range: Option<Range<u64>>,
 }
 
 /// Gives an object's loaded sections their addresses.
@@ -49,7 +52,9 @@ impl Elf<'_> {
                     relocated_by.entry(table.info).or_default().push(index);
                 }
             }
-            Placement { joined_at: self.join_namesakes(), relocated_by, commons: self.place_commons() }
+            let (commons, range) = self.place_commons();
+            let common_range = (!commons.is_empty()).then_some(range);
+            Placement { joined_at: self.join_namesakes(), relocated_by, commons, common_range }
         })
     }
 
@@ -64,10 +69,11 @@ impl Elf<'_> {
         self.sections.iter().map(place).collect()
     }
 
-    fn place_commons(&self) -> HashMap<usize, u64> {
-        let Ok(symbols) = self.symbol_table(elf::SHT_SYMTAB) else { return HashMap::new() };
+    fn place_commons(&self) -> (HashMap<usize, u64>, Range<u64>) {
+        let Ok(symbols) = self.symbol_table(elf::SHT_SYMTAB) else { return Default::default() };
         let ends = self.sections.iter().filter(|s| s.is_loaded()).map(|s| s.address.saturating_add(s.size));
-        let mut next = aligned(ends.max().unwrap_or(OBJECT_BASE).saturating_add(GAP), OBJECT_BASE);
+        let start = aligned(ends.max().unwrap_or(OBJECT_BASE).saturating_add(GAP), OBJECT_BASE);
+        let mut next = start;
         let commons = symbols.iter().enumerate().filter(|(_, symbol)| symbol.home == Home::Common);
         let place = |(index, symbol): (usize, RawSymbol)| {
             // A common symbol's value is its alignment.
@@ -75,7 +81,7 @@ impl Elf<'_> {
             next = address.saturating_add(symbol.size);
             (index, address)
         };
-        commons.map(place).collect()
+        (commons.map(place).collect(), start..next)
     }
 
     /// What an object's symbol stands for in a relocation: an address, or an offset in the

@@ -1,10 +1,10 @@
 //! Reads the entries of symbol tables and relocation tables, widened to 64 bits.
 
 use memlens_model::{Arch, Endian};
-use object::read::elf::{Crel, CrelIterator, Rel, Rela, Sym};
+use object::read::elf::{Crel, CrelIterator, Rel, Rela, RelrIterator, Sym};
 use object::{Endianness, Pod, elf};
 
-use super::{Elf, SectionHeader};
+use super::{Elf, SectionHeader, android};
 use crate::Cause;
 
 /// Where a symbol is defined.
@@ -18,6 +18,9 @@ pub(super) enum Home {
 }
 
 pub(super) struct RawSymbol {
+    name: u32,
+    pub(super) kind: elf::SymbolType,
+    pub(super) global: bool,
     pub(super) value: u64,
     pub(super) size: u64,
     pub(super) home: Home,
@@ -27,11 +30,27 @@ pub(super) struct RawSymbol {
 pub(super) struct SymbolTable<'e, 's> {
     file: &'e Elf<'s>,
     entries: &'s [u8],
+    names: &'s [u8],
     /// The section indexes that do not fit in an entry.
     extended: &'s [u8],
 }
 
-impl SymbolTable<'_, '_> {
+impl<'s> SymbolTable<'_, 's> {
+    pub(super) fn len(&self) -> usize {
+        let entry = if self.file.wide {
+            size_of::<elf::Sym64<Endianness>>()
+        } else {
+            size_of::<elf::Sym32<Endianness>>()
+        };
+        self.entries.len() / entry
+    }
+
+    /// A symbol's name, without the version that follows an `@`.
+    pub(super) fn name(&self, symbol: &RawSymbol) -> &'s [u8] {
+        let rest = self.names.get(symbol.name as usize..).unwrap_or_default();
+        &rest[..memchr::memchr2(0, b'@', rest).unwrap_or(0)]
+    }
+
     pub(super) fn get(&self, index: usize) -> Option<RawSymbol> {
         match self.file.wide {
             true => entries::<elf::Sym64<Endianness>>(self.entries).get(index).map(|s| self.widen(s, index)),
@@ -57,7 +76,14 @@ impl SymbolTable<'_, '_> {
             },
             other => other.index().map_or(Home::Absolute, |index| Home::Section(index as usize)),
         };
-        RawSymbol { value: symbol.st_value(endian).into(), size: symbol.st_size(endian).into(), home }
+        RawSymbol {
+            name: symbol.st_name(endian),
+            kind: symbol.st_type(),
+            global: !symbol.is_local(),
+            value: symbol.st_value(endian).into(),
+            size: symbol.st_size(endian).into(),
+            home,
+        }
     }
 }
 
@@ -75,12 +101,16 @@ impl<'s> Elf<'s> {
     /// The first symbol table of a kind; empty if there is none.
     pub(super) fn symbol_table(&self, kind: elf::SectionType) -> Result<SymbolTable<'_, 's>, Cause> {
         let Some(index) = self.sections.iter().position(|section| section.kind == kind) else {
-            return Ok(SymbolTable { file: self, entries: &[], extended: &[] });
+            return Ok(SymbolTable { file: self, entries: &[], names: &[], extended: &[] });
         };
         let extends = |other: &&SectionHeader| other.kind == elf::SHT_SYMTAB_SHNDX && other.link == index;
         Ok(SymbolTable {
             file: self,
             entries: self.bytes(&self.sections[index])?,
+            names: self
+                .sections
+                .get(self.sections[index].link)
+                .map_or(Ok(&[][..]), |names| self.bytes(names))?,
             extended: self.sections.iter().find(extends).map_or(Ok(&[][..]), |other| self.bytes(other))?,
         })
     }
@@ -106,6 +136,11 @@ impl<'s> Elf<'s> {
             (elf::SHT_REL, true) => self.each_rel::<elf::Rel64<_>>(bytes, emit),
             (elf::SHT_RELA, false) => self.each_rela::<elf::Rela32<_>>(bytes, emit),
             (elf::SHT_RELA, true) => self.each_rela::<elf::Rela64<_>>(bytes, emit),
+            (elf::SHT_ANDROID_REL | elf::SHT_ANDROID_RELA, wide) => {
+                let has_addend = table.kind == elf::SHT_ANDROID_RELA;
+                android::unpack(bytes, wide, self.data.len() / 4, |entry| emit(entry, has_addend))
+                    .ok_or_else(|| table.damaged("cannot be unpacked"))?;
+            }
             (elf::SHT_CREL, _) => {
                 let compact = CrelIterator::new(bytes)?;
                 let has_addend = compact.is_rela();
@@ -114,6 +149,26 @@ impl<'s> Elf<'s> {
                 }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with each address to rebase, if a section is a packed list of them.
+    pub(super) fn each_packed_address(
+        &self,
+        table: &SectionHeader,
+        visit: impl FnMut(u64),
+    ) -> Result<(), Cause> {
+        if matches!(table.kind, elf::SHT_RELR | elf::SHT_ANDROID_RELR) {
+            let bytes = self.bytes(table)?;
+            match self.wide {
+                true => {
+                    RelrIterator::<elf::FileHeader64<_>>::new(self.endian, entries(bytes)).for_each(visit)
+                }
+                false => RelrIterator::<elf::FileHeader32<_>>::new(self.endian, entries(bytes))
+                    .map(u64::from)
+                    .for_each(visit),
+            }
         }
         Ok(())
     }
