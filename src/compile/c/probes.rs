@@ -1,0 +1,113 @@
+//! Code that follows a C or C++ source, to make the compiler describe or keep what nothing uses.
+
+use std::collections::HashMap;
+
+use super::outline::{self, Kind, Piece, TYPE_KEYWORDS};
+use super::tokens::{self, is_identifier};
+use super::{Driver, headers};
+use crate::compile::{Job, Language, Probe, is_among};
+
+pub fn probes(job: &Job, driver: &Driver) -> Vec<Probe> {
+    let tokens = tokens::tokenize(job.text);
+    let mut uses = HashMap::<&str, usize>::new();
+    for token in &tokens {
+        *uses.entry(token.text).or_default() += 1;
+    }
+    let mut probes = Vec::new();
+    for expression in &job.request.type_expressions {
+        let is_in_source = |word: &str| uses.contains_key(word);
+        probes.extend(type_probe(job, expression, Probe::name(probes.len()), is_in_source));
+    }
+    // What the source uses is left alone: taking its address would change how it is optimised.
+    let pieces = outline::pieces(&tokens);
+    for (piece, name) in pieces.iter().filter_map(|piece| Some((piece, piece.name()?))) {
+        if uses[name] == 1 && is_dropped_if_unused(piece, job, driver) {
+            probes.push(keep(piece, name, Probe::name(probes.len()), job.language));
+        }
+    }
+    probes
+}
+
+/// The probes as source. Each has a file name of its own, so that errors say which one failed.
+pub fn source(probes: &[Probe]) -> String {
+    // The pragma silences the warnings that a user's `-Wall -Werror` would have about them.
+    let quiet = "#pragma GCC diagnostic ignored \"-Wpedantic\"\n";
+    probes.iter().map(|probe| format!("#line 1 \"{}\"\n{quiet}{}\n", probe.name, probe.code)).collect()
+}
+
+fn type_probe(
+    job: &Job,
+    expression: &str,
+    name: String,
+    is_in_source: impl Fn(&str) -> bool,
+) -> Option<Probe> {
+    let tokens = tokens::tokenize(expression);
+    let texts = tokens::texts(expression);
+    // `*node` and `node_*` are globs. The compiler decides about `node*`.
+    let is_glob = texts.first() == Some(&"*") || expression.contains('?') || expression.contains("_*");
+    let is_inert = |token: &&str| !token.starts_with(['#', ';', '{', '"', '\'', '\\']);
+    let stays_in_place =
+        texts.iter().all(is_inert) && !expression.contains('/') && tokens::is_balanced(&tokens);
+    if texts.is_empty() || is_glob || !stays_in_place {
+        return None;
+    }
+    // A name that the source has is the source's to declare.
+    let needed = texts.iter().copied().filter(|word| is_among(word, "std ::") || !is_in_source(word));
+    let includes = headers::includes_for(needed, job.language);
+    if let [word] = texts[..]
+        && includes.is_empty()
+        && !is_among(word, TYPE_KEYWORDS)
+    {
+        return (job.language == Language::Cpp && is_identifier(word)).then(|| instantiate(word, name));
+    }
+    let code = format!(
+        "{includes}__attribute__((used)) static __typeof__({expression}) *{name} = 0;\n{}",
+        require_complete_type(expression, &name, job.language)
+    );
+    Some(Probe { name, expression: Some(expression.to_owned()), code })
+}
+
+/// A declaration that compiles only for a complete type, where `__typeof__` would also take a variable.
+fn require_complete_type(expression: &str, name: &str, language: Language) -> String {
+    let is_type = match language {
+        Language::Cpp => format!("__is_class({expression})"),
+        _ => format!("__builtin_types_compatible_p({expression}, int)"),
+    };
+    format!("extern char {name}SIZE[1 + sizeof({expression}) * 0 + {is_type}];")
+}
+
+/// Instantiates the template that a C++ alias may stand for. If the global scope has no such name, the
+/// lookup falls through to a stand-in, so that a nested type's name does not cost a second compilation.
+fn instantiate(alias: &str, name: String) -> Probe {
+    let code = format!(
+        "namespace {name} {{ extern char {alias}; }} using namespace {name};\n\
+         extern char {name}SIZE[1 + sizeof(::{alias}) * 0];"
+    );
+    Probe { name, expression: None, code }
+}
+
+fn is_dropped_if_unused(piece: &Piece, job: &Job, driver: &Driver) -> bool {
+    let is_function = piece.kind == Kind::Outer && !piece.has_specifier("template namespace extern operator");
+    if !is_function
+        && (piece.kind != Kind::Variable || job.snippet().is_some() && !piece.has_specifier("static"))
+    {
+        return false;
+    }
+    // gcc keeps unused statics until it optimises.
+    let optimises = job.request.flags.iter().any(|flag| flag.starts_with("-O") && flag != "-O0");
+    is_function && piece.has_specifier("inline __inline __inline__ constexpr")
+        || (driver.is_clang || optimises) && piece.has_specifier("static")
+}
+
+/// Takes the address of a function or variable.
+fn keep(piece: &Piece, kept: &str, name: String, language: Language) -> Probe {
+    let code = if language == Language::C && !piece.has_specifier("static") {
+        // C's `inline` defines the function only in a unit that also declares it `extern`.
+        format!("extern __typeof__({kept}) {kept};")
+    } else if piece.has_specifier("thread_local _Thread_local __thread") {
+        format!("__attribute__((used)) static const volatile void *{name}(void) {{ return &{kept}; }}")
+    } else {
+        format!("__attribute__((used)) static __typeof__({kept}) *const {name} = &{kept};")
+    };
+    Probe { name, expression: None, code }
+}

@@ -1,0 +1,292 @@
+//! Turns a source, header or snippet into an ELF file with debug info, with the user's own compiler.
+//!
+//! The first attempt is the likeliest reading of the input, with every probe: generated code that makes
+//! the compiler describe something unused. Usually that is the only run. After a failure, the probes that
+//! the errors name are dropped, then other readings and languages are tried. If all fail, the errors are
+//! those of the likeliest reading without probes.
+
+mod c;
+mod language;
+mod own_files;
+mod rust;
+mod target;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+pub use language::{Language, language_of, scalar_names};
+use own_files::OwnFiles;
+
+/// What to compile.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A source file or header.
+    File(PathBuf),
+    /// Declarations, statements or both.
+    Snippet(String),
+}
+
+/// What the output is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Layouts alone, for which an object file is enough.
+    Types,
+    /// Addresses, sections and code, for which an executable is linked if that is possible.
+    Program(Variables),
+}
+
+/// Where a snippet's variables go when both readings are valid, as with `int a = 5;`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variables {
+    /// At file scope, up to the first statement.
+    Global,
+    /// In `main`.
+    Local,
+}
+
+/// A source and how to compile it.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// What to compile.
+    pub source: Source,
+    /// The language, or `None` to tell it from the extension or the text.
+    pub language: Option<Language>,
+    /// The compiler's command, which may be several words. Otherwise `CC`, `CXX` or `RUSTC` names it.
+    pub compiler: Option<String>,
+    /// The user's flags. They win over ours, unless they would remove the debug info.
+    pub flags: Vec<String>,
+    /// A target triple, or an architecture's short name.
+    pub target: Option<String>,
+    /// What the output is for.
+    pub purpose: Purpose,
+    /// Names and type expressions to force into the debug info. Those that are not types are ignored.
+    pub type_expressions: Vec<String>,
+}
+
+/// The kind of file that was made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Product {
+    /// An object file, as asked for.
+    Object,
+    /// The user's program, linked.
+    Linked,
+    /// An executable with a generated empty `main`, because the source has none.
+    LinkedWithEmptyMain,
+    /// An object file, because linking failed.
+    Unlinked {
+        /// The linker's complaint, on one line.
+        reason: String,
+    },
+}
+
+/// A snippet as typed.
+#[derive(Clone, Debug)]
+pub struct Snippet {
+    /// The file name that the debug info gives it. No such file exists.
+    pub file_name: &'static str,
+    /// The text, whose lines are numbered as in the debug info.
+    pub text: String,
+}
+
+/// A compiler's output. Dropping it deletes the file.
+#[derive(Debug)]
+pub struct Compiled {
+    /// The ELF file.
+    pub output: PathBuf,
+    /// The kind of file it is.
+    pub product: Product,
+    /// The language that the source was compiled as.
+    pub language: Language,
+    /// The compiler and the flags that shape its output, such as `cc -g -O2`.
+    pub description: String,
+    /// What the compiler printed, or nothing.
+    pub warnings: String,
+    /// The snippet, if the source was one.
+    pub snippet: Option<Snippet>,
+    /// The first part of every Rust name in the source.
+    pub crate_name: Option<String>,
+    /// Each type expression that compiled, with the name of a static variable that points to that type.
+    /// For Rust's `str`, `[T]` and `dyn Trait`, which have no size, it points to a reference to them.
+    /// A plain name that the debug info holds anyway gets no probe.
+    pub probes: Vec<(String, String)>,
+    own_files: OwnFiles,
+    /// Set once the last attempt is over.
+    folder: Option<TempDir>,
+}
+
+impl Compiled {
+    /// Whether a path from the debug info is the input, or a header or module that is not the system's.
+    pub fn is_own_file(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        self.snippet.as_ref().is_some_and(|snippet| path.ends_with(snippet.file_name))
+            || self.own_files.contains(path)
+    }
+}
+
+/// Whether a name, symbol or path, qualified or not, belongs to generated code.
+pub fn is_generated(name: &str) -> bool {
+    name.contains("__memlens") || name.contains("__MEMLENS")
+}
+
+/// Why there is no output.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The source could not be read.
+    #[error("cannot read {}", path.display())]
+    Read {
+        /// The source.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The temporary folder could not be made or filled.
+    #[error("cannot write to a temporary folder")]
+    Temporary(#[from] io::Error),
+    /// The compiler could not be started.
+    #[error("cannot run the compiler `{compiler}` (install it, or name another with --cc)")]
+    Start {
+        /// The compiler's name.
+        compiler: String,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The compiler's command is empty, or has an open quote.
+    #[error("`{0}` is not a compiler command")]
+    Command(String),
+    /// No compiler at hand generates code for the target.
+    #[error("no compiler for the target {0}: install clang or a cross gcc, or name one with --cc")]
+    Target(String),
+    /// The compiler that the user named does not generate code for the target.
+    #[error(
+        "`{compiler}` cannot be told to compile for {target}: name clang or a cross gcc, or leave out --cc"
+    )]
+    WrongCompiler {
+        /// The compiler's name.
+        compiler: String,
+        /// The target.
+        target: String,
+    },
+    /// The compiler refused the source.
+    #[error("`{command}` failed:\n{}", diagnostics.trim_end())]
+    Rejected {
+        /// The compiler and its flags.
+        command: String,
+        /// What it printed.
+        diagnostics: String,
+    },
+}
+
+/// Compiles the request's source. The program is never run, and nothing is written beside it.
+pub fn compile(request: &Request) -> Result<Compiled, Error> {
+    let text = match &request.source {
+        Source::Snippet(text) => text.clone(),
+        Source::File(path) => {
+            let bytes = fs::read(path).map_err(|source| Error::Read { path: path.clone(), source })?;
+            String::from_utf8_lossy(&bytes).into_owned()
+        }
+    };
+    let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
+    let mut compiled = first_success(language::candidates(request, &text), |language| {
+        let job = Job { request, language, text: &text, folder: folder.path() };
+        match language {
+            Language::C | Language::Cpp => c::compile(&job),
+            Language::Rust => rust::compile(&job),
+        }
+    })?;
+    compiled.folder = Some(folder);
+    Ok(compiled)
+}
+
+/// A request, read as one language.
+struct Job<'a> {
+    request: &'a Request,
+    language: Language,
+    text: &'a str,
+    folder: &'a Path,
+}
+
+impl Job<'_> {
+    fn snippet(&self) -> Option<Snippet> {
+        let file_name = self.language.snippet_file_name();
+        matches!(self.request.source, Source::Snippet(_))
+            .then(|| Snippet { file_name, text: self.text.to_owned() })
+    }
+
+    /// Whether the user gave a flag that starts like this.
+    fn has_flag(&self, start: &str) -> bool {
+        self.request.flags.iter().any(|flag| flag.starts_with(start))
+    }
+
+    /// The compiler's messages, without the temporary folder's name.
+    fn without_folder(&self, messages: &str) -> String {
+        messages.replace(&*self.folder.join("").to_string_lossy(), "")
+    }
+}
+
+/// The first of some choices that works, or else the first one's error. There must be a choice.
+fn first_success<C, T>(choices: Vec<C>, mut attempt: impl FnMut(C) -> Result<T, Error>) -> Result<T, Error> {
+    let mut choices = choices.into_iter();
+    attempt(choices.next().expect("callers always have a likeliest choice"))
+        .or_else(|error| choices.find_map(|choice| attempt(choice).ok()).ok_or(error))
+}
+
+/// Generated code that makes the compiler describe or keep something.
+#[derive(Clone, Debug)]
+struct Probe {
+    /// The variable that the code declares. An error in the code shows this name.
+    name: String,
+    /// The user's type expression, if the variable points to that.
+    expression: Option<String>,
+    code: String,
+}
+
+impl Probe {
+    /// Upper case keeps rustc's naming lint quiet, and the last `_` keeps one name from starting another.
+    fn name(number: usize) -> String {
+        format!("__MEMLENS_{number}_")
+    }
+
+    /// The value of [`Compiled::probes`].
+    fn expressions<'a>(probes: impl IntoIterator<Item = &'a Probe>) -> Vec<(String, String)> {
+        probes.into_iter().filter_map(|probe| Some((probe.expression.clone()?, probe.name.clone()))).collect()
+    }
+
+    /// Drops the probes that failed a compilation, or all of them if its errors name none.
+    fn drop_blamed<P: AsRef<Probe>>(probes: &mut Vec<P>, errors: &str) {
+        let named = |probe: &P| errors.contains(&probe.as_ref().name);
+        // A quoted line can hold several probes, of which the user's expression is the one to doubt.
+        let named_expression = |probe: &P| named(probe) && probe.as_ref().expression.is_some();
+        if probes.iter().any(named_expression) {
+            probes.retain(|probe| !named_expression(probe));
+        } else if probes.iter().any(named) {
+            probes.retain(|probe| !named(probe));
+        } else {
+            probes.clear();
+        }
+    }
+}
+
+impl AsRef<Probe> for Probe {
+    fn as_ref(&self) -> &Probe {
+        self
+    }
+}
+
+fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// The identifiers, keywords and numbers of a text, comments and strings included.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character| !is_word_character(character)).filter(|word| !word.is_empty())
+}
+
+/// Whether a word is in a list that spaces separate.
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}

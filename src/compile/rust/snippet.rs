@@ -1,0 +1,69 @@
+//! Makes a crate of a Rust snippet, by putting `main` around its statements.
+
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Attribute, Block, Item, Stmt};
+
+use super::edits::{self, Insertion};
+use crate::compile::words;
+
+/// The crates that a snippet may mean, likeliest first.
+pub fn readings(typed: &str) -> Vec<String> {
+    // The final line break keeps `main`'s closing brace on the last line that was typed.
+    let text = format!("{}\n", typed.trim_end());
+    let end = text.parse::<proc_macro2::TokenStream>().ok().and_then(|tokens| tokens.into_iter().last());
+    let end = end.map_or(text.len() - 1, |last| last.span().byte_range().end);
+    let at = |offset, code| Insertion { offset, code };
+    let with_main = |first, last| edits::insert(&text, vec![at(first, "fn main() {"), at(last, ";}")]);
+
+    let completed = format!("{};", &text[..end]);
+    let lacks_semicolon = parse(&text).is_none();
+    let Some(statements) = parse(if lacks_semicolon { &completed } else { &text }) else {
+        // rustc will say what is wrong, and does so best for the right kind of place.
+        let has_statements = words(&text).find(|&word| word == "let" || word == "fn") == Some("let");
+        return vec![if has_statements && !text.contains('{') { with_main(0, end) } else { text }];
+    };
+    let semicolon = |needed: bool| Vec::from_iter(needed.then(|| at(end, ";")));
+    let as_items = edits::insert(&text, semicolon(lacks_semicolon));
+    let is_main = |statement: &Stmt| matches!(statement, Stmt::Item(Item::Fn(function)) if function.sig.ident == "main");
+    let mut body = statements
+        .iter()
+        .filter(|statement| !is_item(statement))
+        .map(|statement| statement.span().byte_range());
+    let Some(first) = body.next().filter(|_| !statements.iter().any(is_main)) else { return vec![as_items] };
+    let last = body.next_back().map_or(first.end, |last| last.end).min(end);
+
+    let mut around_statements = vec![at(first.start, "fn main() {"), at(last, ";}")];
+    around_statements.extend(semicolon(lacks_semicolon && last < end));
+    // An item before the statements may use one among them, and a macro may expand to items.
+    let around_all = with_main(statements[0].span().byte_range().start, end);
+    let mut readings = vec![edits::insert(&text, around_statements), around_all];
+    readings.extend(
+        statements
+            .iter()
+            .all(|statement| matches!(statement, Stmt::Item(_) | Stmt::Macro(_)))
+            .then_some(as_items),
+    );
+    readings.dedup();
+    readings
+}
+
+fn parse(text: &str) -> Option<Vec<Stmt>> {
+    let statements = |input: ParseStream| {
+        input.call(Attribute::parse_inner)?;
+        Block::parse_within(input)
+    };
+    statements.parse_str(text).ok()
+}
+
+/// Whether a statement can stand outside a function. A macro with braces usually declares something.
+fn is_item(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::Item(_) => true,
+        Stmt::Macro(call) => {
+            matches!(call.mac.delimiter, syn::MacroDelimiter::Brace(_))
+                || call.mac.path.is_ident("thread_local")
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,1 @@
+//! Compiles real sources, and reads the results with LLVM's tools.
