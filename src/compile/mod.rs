@@ -17,6 +17,7 @@ mod tool;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use foldhash::HashMap;
 use tempfile::TempDir;
 
 pub use language::{Language, language_of, scalar_names};
@@ -286,7 +287,13 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character| !is_word_character(character)).filter(|word| !word.is_empty())
 }
 
+fn count_uses<'a>(words: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
+    let mut uses = HashMap::default();
+    words.for_each(|word| *uses.entry(word).or_default() += 1);
+    uses
+}
+
 /// Whether a word is in a list that spaces separate.
 fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }

@@ -1,23 +1,20 @@
 //! Code that follows a C or C++ source, to make the compiler describe or keep what nothing uses.
 
-use std::collections::HashMap;
-
 use super::outline::{self, Kind, Piece, TYPE_KEYWORDS};
 use super::tokens::{self, is_identifier};
 use super::{Driver, headers};
-use crate::compile::{Job, Language, Probe, is_among};
+use crate::compile::{Job, Language, Probe, Purpose, count_uses, is_among, words};
 
 pub fn probes(job: &Job, driver: &Driver) -> Vec<Probe> {
-    let tokens = tokens::tokenize(job.text);
-    let mut uses = HashMap::<&str, usize>::new();
-    for token in &tokens {
-        *uses.entry(token.text).or_default() += 1;
-    }
     let mut probes = Vec::new();
     for expression in &job.request.type_expressions {
-        let is_in_source = |word: &str| uses.contains_key(word);
-        probes.extend(type_probe(job, expression, Probe::name(probes.len()), is_in_source));
+        probes.extend(type_probe(job, expression, Probe::name(probes.len())));
     }
+    if job.request.purpose == Purpose::Types {
+        return probes;
+    }
+    let tokens = tokens::tokenize(job.text);
+    let uses = count_uses(tokens.iter().map(|token| token.text));
     // What the source uses is left alone: taking its address would change how it is optimised.
     let pieces = outline::pieces(&tokens);
     for (piece, name) in pieces.iter().filter_map(|piece| Some((piece, piece.name()?))) {
@@ -35,12 +32,7 @@ pub fn source(probes: &[Probe]) -> String {
     probes.iter().map(|probe| format!("#line 1 \"{}\"\n{quiet}{}\n", probe.name, probe.code)).collect()
 }
 
-fn type_probe(
-    job: &Job,
-    expression: &str,
-    name: String,
-    is_in_source: impl Fn(&str) -> bool,
-) -> Option<Probe> {
+fn type_probe(job: &Job, expression: &str, name: String) -> Option<Probe> {
     let tokens = tokens::tokenize(expression);
     let texts = tokens::texts(expression);
     // `*node` and `node_*` are globs. The compiler decides about `node*`.
@@ -52,8 +44,10 @@ fn type_probe(
         return None;
     }
     // A name that the source has is the source's to declare.
-    let needed = texts.iter().copied().filter(|word| is_among(word, "std ::") || !is_in_source(word));
-    let includes = headers::includes_for(needed, job.language);
+    let needs_header = |word: &&str| {
+        is_among(word, "std ::") || !job.text.contains(*word) || !words(job.text).any(|own| own == *word)
+    };
+    let includes = headers::includes_for(texts.iter().copied().filter(needs_header), job.language);
     if let [word] = texts[..]
         && includes.is_empty()
         && !is_among(word, TYPE_KEYWORDS)
@@ -88,9 +82,7 @@ fn instantiate(alias: &str, name: String) -> Probe {
 
 fn is_dropped_if_unused(piece: &Piece, job: &Job, driver: &Driver) -> bool {
     let is_function = piece.kind == Kind::Outer && !piece.has_specifier("template namespace extern operator");
-    if !is_function
-        && (piece.kind != Kind::Variable || job.snippet().is_some() && !piece.has_specifier("static"))
-    {
+    if !is_function && piece.kind != Kind::Variable {
         return false;
     }
     // gcc keeps unused statics until it optimises.

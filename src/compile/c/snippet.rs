@@ -23,7 +23,10 @@ pub fn readings(text: &str, path: &str, language: Language, preferred: Variables
     }
 
     let mut bodies = Vec::new();
-    if !has_main && tokens::is_balanced(&tokens) {
+    if !has_main && !tokens::is_balanced(&tokens) {
+        // An unclosed function looks like a variable, and must not be nested in `main`.
+        bodies.push(unit.with_main(&spans, Variables::Global));
+    } else if !has_main {
         let other = if preferred == Variables::Global { Variables::Local } else { Variables::Global };
         bodies.extend([preferred, other].map(|variables| unit.with_main(&spans, variables)));
     }

@@ -47,15 +47,18 @@ pub fn hide_insertions(messages: &str) -> String {
             lines[index] = corrected;
             location = None;
         }
-        // A label's words may run under an insertion, and stay.
-        let is_kept = |column, character: char| {
-            !hidden.iter().any(|range| range.contains(&column))
-                || is_annotation && line.chars().take(column + 1).any(char::is_alphabetic) && character != '_'
-        };
-        let kept = line.chars().enumerate().filter(|&(column, character)| is_kept(column, character));
+        let end = if is_annotation { label_start(line) } else { usize::MAX };
+        let is_hidden = |column| column < end && hidden.iter().any(|range| range.contains(&column));
+        let kept = line.chars().enumerate().filter(|&(column, _)| !is_hidden(column));
         lines.push(kept.map(|(_, character)| character).collect());
     }
     lines.iter().flat_map(|line| [line, "\n"]).collect()
+}
+
+/// The column from which a line of carets is words, which stay even if they run under an insertion.
+fn label_start(line: &str) -> usize {
+    let drawing = line.split(|character| !" |^-_+~/".contains(character)).next().unwrap_or_default();
+    if drawing.trim_end().ends_with('|') { drawing.len() } else { drawing.trim_end().len() }
 }
 
 fn inserted_columns(line: &str) -> Vec<Range<usize>> {

@@ -19,7 +19,10 @@ pub fn add_probes(survey: &mut Survey, expressions: &[String], crate_name: &str)
     } else {
         format!("use std::{{{CORE_MODULES}, {STD_MODULES}}};")
     };
-    for expression in expressions.iter().filter(|expression| !expression.contains(['/', '\n'])) {
+    for expression in expressions
+        .iter()
+        .filter(|expression| !expression.contains(['/', '\n']) && super::is_shallow(expression))
+    {
         let reference = match syn::parse_str(expression) {
             Ok(Type::Slice(_) | Type::TraitObject(_)) => "&",
             Ok(_) if expression.trim() == "str" => "&",

@@ -20,8 +20,9 @@ use edits::Insertion;
 use mirror::Mirror;
 use survey::Survey;
 
-/// syn recurses once for each level of nesting. rustc gives up long before this is used.
-const PARSER_STACK_BYTES: usize = 1 << 30;
+/// syn recurses once for each level of nesting, so it gets a large stack and no text deeper than this.
+const PARSER_STACK_BYTES: usize = 256 << 20;
+const DEEPEST_NESTING: usize = 2000;
 
 pub(super) fn compile(job: &Job) -> Result<Compiled, Error> {
     let mut tool =
@@ -113,15 +114,16 @@ impl<'a> Build<'a> {
 
     /// Changes what a failure suggests, and says whether there was anything left to change.
     fn adapt_to(&mut self, errors: &str) -> bool {
-        const UNLINKABLE: [&str; 5] = [
-            "error: linking with",
-            "error: linker `",
-            "error[E0601]",
-            "#[panic_handler]` function required",
-            "without std",
-        ];
+        const UNLINKABLE: [&str; 4] =
+            ["error: linking with", "error: linker `", "#[panic_handler]` function required", "without std"];
         let wants_2024 = errors.lines().any(|line| line.starts_with("error") && line.contains("2024"));
-        if self.links() && UNLINKABLE.iter().any(|sign| errors.contains(sign)) {
+        if self.survey.has_main && errors.contains("error[E0601]") {
+            // Its `cfg` is false.
+            self.survey.has_main = false;
+            if self.links() {
+                self.product = Product::LinkedWithEmptyMain;
+            }
+        } else if self.links() && UNLINKABLE.iter().any(|sign| errors.contains(sign)) {
             self.product = Product::Unlinked { reason: tool::link_failure(&self.job.without_folder(errors)) };
         } else if self.product == Product::LinkedWithEmptyMain
             && errors.contains("`main` is defined multiple")
@@ -177,8 +179,7 @@ impl<'a> Build<'a> {
         if !job.has_flag("--crate-name") {
             command.arg(format!("--crate-name={}", self.crate_name));
         }
-        let is_library = !self.links()
-            && (!self.survey.has_main || self.product != Product::Object || self.survey.is_no_std);
+        let is_library = !self.links() && (!self.survey.has_main || self.survey.is_no_std);
         if is_library && !job.has_flag("--crate-type") {
             command.args(["--crate-type=lib", "-Adead_code"]);
         }
@@ -205,6 +206,21 @@ impl<'a> Build<'a> {
         let flags = self.job.request.flags.iter().map(String::as_str);
         self.tool.describe(["-g"].into_iter().chain(self.edition).chain(flags))
     }
+}
+
+/// Whether a text is safe to parse. Brackets and runs of prefix operators both nest.
+fn is_shallow(text: &str) -> bool {
+    let (mut brackets, mut operators) = (0_usize, 0);
+    text.bytes().all(|byte| {
+        match byte {
+            b'(' | b'[' | b'{' => brackets += 1,
+            b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
+            b'&' | b'*' | b'-' | b'!' | b'<' | b'|' | b'=' => operators += 1,
+            b';' | b',' | b'/' => operators = 0,
+            _ => {}
+        }
+        brackets + operators < DEEPEST_NESTING
+    })
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -1,18 +1,22 @@
 //! Makes a crate of a Rust snippet, by putting `main` around its statements.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Attribute, Block, Item, Stmt};
 
 use super::edits::{self, Insertion};
-use crate::compile::words;
+use crate::compile::is_among;
 
 /// The crates that a snippet may mean, likeliest first.
 pub fn readings(typed: &str) -> Vec<String> {
+    if !super::is_shallow(typed) {
+        return vec![typed.to_owned()];
+    }
     // The final line break keeps `main`'s closing brace on the last line that was typed.
     let text = format!("{}\n", typed.trim_end());
-    let end = text.parse::<proc_macro2::TokenStream>().ok().and_then(|tokens| tokens.into_iter().last());
-    let end = end.map_or(text.len() - 1, |last| last.span().byte_range().end);
+    let tokens = Vec::from_iter(text.parse::<TokenStream>().unwrap_or_default());
+    let end = tokens.last().map_or(text.len() - 1, |last| last.span().byte_range().end);
     let at = |offset, code| Insertion { offset, code };
     let with_main = |first, last| edits::insert(&text, vec![at(first, "fn main() {"), at(last, ";}")]);
 
@@ -20,8 +24,13 @@ pub fn readings(typed: &str) -> Vec<String> {
     let lacks_semicolon = parse(&text).is_none();
     let Some(statements) = parse(if lacks_semicolon { &completed } else { &text }) else {
         // rustc will say what is wrong, and does so best for the right kind of place.
-        let has_statements = words(&text).find(|&word| word == "let" || word == "fn") == Some("let");
-        return vec![if has_statements && !text.contains('{') { with_main(0, end) } else { text }];
+        let has = |words| {
+            tokens
+                .iter()
+                .any(|token| matches!(token, TokenTree::Ident(word) if is_among(&word.to_string(), words)))
+        };
+        let has_statements = has("let if match while loop in println") && !has("main");
+        return vec![if has_statements { with_main(0, end) } else { text }];
     };
     let semicolon = |needed: bool| Vec::from_iter(needed.then(|| at(end, ";")));
     let as_items = edits::insert(&text, semicolon(lacks_semicolon));

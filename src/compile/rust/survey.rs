@@ -6,12 +6,13 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use foldhash::HashMap;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Expr, GenericParam, Generics, Ident, ImplItem, Item, Lit, Meta, Signature};
 
-use crate::compile::{Job, Probe, Purpose};
+use crate::compile::{Job, Probe, Purpose, count_uses, words};
 
 #[derive(Default)]
 pub struct Survey {
@@ -92,7 +93,7 @@ impl Survey {
         if self.files.iter().any(|file| file.path == path) {
             return;
         }
-        let Ok(syntax) = syn::parse_file(&text) else { return };
+        let Some(Ok(syntax)) = super::is_shallow(&text).then(|| syn::parse_file(&text)) else { return };
         // syn counts offsets from after these.
         let byte_order_mark = text.len() - text.strip_prefix('\u{feff}').unwrap_or(&text).len();
         let skipped = byte_order_mark + syntax.shebang.as_ref().map_or(0, String::len);
@@ -105,8 +106,9 @@ impl Survey {
         }
         let (file, path_folder) = (self.files.len(), super::folder_of(&path).to_owned());
         let scope_end = Some(text.len());
-        self.files.push(File { path, text });
-        Walker { survey: self, keep, file, skipped, scope_end, module_folder, path_folder, modules }
+        self.files.push(File { path, text: text.clone() });
+        let uses = &count_uses(words(if keep == Keep::Unused { &text } else { "" }));
+        Walker { survey: self, uses, keep, file, skipped, scope_end, module_folder, path_folder, modules }
             .visit_file(&syntax);
     }
 }
@@ -123,6 +125,8 @@ enum Keep {
 
 struct Walker<'a> {
     survey: &'a mut Survey,
+    /// How often each word is in the file, for [`Keep::Unused`].
+    uses: &'a HashMap<&'a str, usize>,
     keep: Keep,
     file: usize,
     /// What to add to syn's offsets.
@@ -185,16 +189,12 @@ impl Walker<'_> {
     }
 
     fn keeps(&self, name: &Ident, visibility: &syn::Visibility) -> bool {
-        let is_unused = || {
-            let name = name.unraw().to_string();
-            crate::compile::words(&self.survey.files[self.file].text)
-                .filter(|&word| word == name)
-                .nth(1)
-                .is_none()
-        };
         match self.keep {
             Keep::Nothing => false,
-            Keep::Unused => matches!(visibility, syn::Visibility::Public(_)) || is_unused(),
+            Keep::Unused => {
+                matches!(visibility, syn::Visibility::Public(_))
+                    || self.uses.get(&*name.unraw().to_string()) == Some(&1)
+            }
             Keep::Everything => true,
         }
     }
@@ -301,9 +301,10 @@ impl Visit<'_> for Walker<'_> {
         let folder = path.map_or_else(|| self.module_folder.join(&name), |path| self.path_folder.join(path));
         let scope_end = Some(braces.span.close().byte_range().start + self.skipped);
         let (module_folder, path_folder) = (folder.clone(), folder);
-        let Walker { keep, file, skipped, .. } = *self;
+        let Walker { uses, keep, file, skipped, .. } = *self;
         let mut inner = Walker {
             survey: self.survey,
+            uses,
             keep,
             file,
             skipped,

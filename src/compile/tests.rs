@@ -1,1 +1,0 @@
-//! Compiles real sources, and reads the results with LLVM's tools.
