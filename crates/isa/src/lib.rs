@@ -1,0 +1,33 @@
+//! Machine instructions as text and as neutral operations.
+//!
+//! - [`Machine`] describes a processor: its registers, their names and DWARF numbers, and its calling
+//!   convention.
+//! - [`Decoder`] turns a range of a [`Program`] into [`Code`]: each [`Instruction`] with its
+//!   [`Control`] and its [`Operation`]s.
+//! - [`Printer`] writes an instruction's text, when someone wants it.
+//!
+//! Operations may say less than an instruction does, but nothing false: what is not modelled becomes
+//! [`Operation::Clobber`] or [`Operand::Unknown`], and its memory accesses are still listed.
+//!
+//! No other crate knows a decoder or a register's name.
+
+mod aarch64;
+mod arm;
+mod bits;
+mod decoder;
+mod instruction;
+mod lift;
+mod machine;
+mod operation;
+mod register;
+mod riscv;
+mod routines;
+mod text;
+mod x86;
+
+pub use decoder::{Content, Decoder, Program};
+pub use instruction::{Code, Condition, Control, Destination, Instruction};
+pub use machine::Machine;
+pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
+pub use register::{Register, RegisterSet};
+pub use text::{Printer, Syntax};

@@ -1,0 +1,12 @@
+//! x86-64 and i386, decoded by iced-x86.
+
+mod lift;
+mod registers;
+mod routines;
+mod text;
+mod unmodelled;
+
+pub(crate) use lift::Lifter;
+pub(crate) use registers::{I386, X86_64};
+pub(crate) use routines::{substitute, substitute_pc_thunk};
+pub(crate) use text::Printer;
