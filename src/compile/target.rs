@@ -16,7 +16,7 @@ const ARCHITECTURES: &[Architecture] = &[
     architecture("i386 i486 i586 i686 x86", I386, "i686-unknown-linux-gnu"),
     architecture("aarch64 arm64", "aarch64-linux-gnu", "aarch64-unknown-linux-gnu"),
     architecture("arm arm32 armv7 armhf", "arm-linux-gnueabihf", "armv7-unknown-linux-gnueabihf"),
-    architecture("thumb cortex-m", "arm-none-eabi", "thumbv7m-none-eabi"),
+    architecture("thumb cortex-m", "thumbv7m-none-eabi", "thumbv7m-none-eabi"),
     architecture("riscv64 riscv rv64", "riscv64-linux-gnu", "riscv64gc-unknown-linux-gnu"),
     architecture("riscv32 rv32", "riscv32-unknown-elf", "riscv32imac-unknown-none-elf"),
     architecture("powerpc ppc", "powerpc-linux-gnu", "powerpc-unknown-linux-gnu"),

@@ -46,6 +46,16 @@ pub fn includes_for<'a>(tokens: impl Iterator<Item = &'a str>, language: Languag
     headers.iter().map(|header| format!("#include <{header}>\n")).collect()
 }
 
+/// Whether a text includes, or as a snippet would be given, a header that may hold inline functions.
+pub fn may_define_functions(text: &str, language: Language) -> bool {
+    let has_only_types =
+        |line: &str| ["stddef.h", "stdint.h", "stdbool.h"].iter().any(|header| line.contains(header));
+    let tokens = super::tokens::texts(text);
+    let added = includes_for(tokens.iter().copied(), language);
+    let typed = tokens.into_iter().filter(|token| super::outline::directive(token) == Some("include"));
+    !typed.chain(added.lines()).all(has_only_types)
+}
+
 fn header_of(name: &str, in_std: bool) -> Option<&str> {
     let listed =
         |table: &[(&'static str, &str)]| Some(table.iter().find(|(_, names)| is_among(name, names))?.0);

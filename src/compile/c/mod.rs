@@ -180,8 +180,8 @@ impl Build<'_> {
             flags.push("-femit-class-debug-always");
         }
         // These reach member functions, which no probe names, but would also keep all that headers define.
-        let is_alone = !job.text.contains("include") && !job.text.contains("std::");
-        if job.language == Language::Cpp && job.request.purpose != Purpose::Types && is_alone {
+        let is_alone = || !headers::may_define_functions(job.text, job.language);
+        if job.language == Language::Cpp && job.request.purpose != Purpose::Types && is_alone() {
             flags.push(if self.driver.is_clang { "-femit-all-decls" } else { "-fkeep-inline-functions" });
         }
         flags

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Block, Item, Stmt};
 
 use super::edits::{self, Insertion};
-use crate::compile::is_among;
+use crate::compile::{is_among, words};
 
 /// The crates that a snippet may mean, likeliest first.
 pub fn readings(typed: &str) -> Vec<String> {
@@ -37,7 +37,7 @@ pub fn readings(typed: &str) -> Vec<String> {
     let is_main = |statement: &Stmt| matches!(statement, Stmt::Item(Item::Fn(function)) if function.sig.ident == "main");
     let mut body = statements
         .iter()
-        .filter(|statement| !is_item(statement))
+        .filter(|statement| !is_item(statement, &statements))
         .map(|statement| statement.span().byte_range());
     let Some(first) = body.next().filter(|_| !statements.iter().any(is_main)) else { return vec![as_items] };
     let last = body.next_back().map_or(first.end, |last| last.end).min(end);
@@ -66,13 +66,18 @@ fn parse(text: &str) -> Option<Vec<Stmt>> {
 }
 
 /// Whether a statement can stand outside a function. A macro with braces usually declares something.
-fn is_item(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Item(_) => true,
-        Stmt::Macro(call) => {
-            matches!(call.mac.delimiter, syn::MacroDelimiter::Brace(_))
-                || call.mac.path.is_ident("thread_local")
-        }
-        _ => false,
-    }
+fn is_item(statement: &Stmt, all: &[Stmt]) -> bool {
+    let Stmt::Macro(syn::StmtMacro { mac: call, .. }) = statement else {
+        return matches!(statement, Stmt::Item(_));
+    };
+    let defines_it_to_declare = |other: &Stmt| {
+        let Stmt::Item(Item::Macro(syn::ItemMacro { ident: Some(name), mac: rules, .. })) = other else {
+            return false;
+        };
+        let rules = rules.tokens.to_string();
+        call.path.is_ident(name) && words(&rules).any(|word| is_among(word, "struct enum union impl fn"))
+    };
+    matches!(call.delimiter, syn::MacroDelimiter::Brace(_))
+        || call.path.is_ident("thread_local")
+        || all.iter().any(defines_it_to_declare)
 }

@@ -107,6 +107,16 @@ fn unused_statics_and_inline_functions_are_kept() {
 }
 
 #[test]
+fn member_functions_are_kept_but_not_a_headers_functions() {
+    for compiler in ["g++", "clang++-19"] {
+        let alone = snippet("struct A { uint8_t x; int get() { return x; } };", LOCAL);
+        assert!(has_symbol(&compile(&with(compiler, alone)).unwrap(), "A::get()"), "{compiler}");
+        let with_header = compile(&with(compiler, snippet("free(NULL);", LOCAL))).unwrap();
+        assert!(!has_symbol(&with_header, "std::abs(long)"), "{compiler}");
+    }
+}
+
+#[test]
 fn scalars_need_no_sysroot() {
     for target in ["i386", "aarch64", "powerpc", "mips64", "thumbv6m-none-eabi"] {
         let request = Request {

@@ -66,6 +66,13 @@ fn type_expressions_need_no_paths() {
 }
 
 #[test]
+fn a_type_that_a_macro_declares_is_found_by_name() {
+    let text = "macro_rules! declare { ($name:ident) => { struct $name(u8); } } declare!(Made);";
+    let request = Request { type_expressions: strings(&["Made"]), ..snippet(text, Purpose::Types) };
+    assert!(has_complete_type(&compile(&request).unwrap(), "Made"));
+}
+
+#[test]
 fn scalars_compile() {
     let type_expressions = strings(scalar_names(Language::Rust));
     let compiled = compile(&Request { type_expressions, ..snippet("", Purpose::Types) }).unwrap();
