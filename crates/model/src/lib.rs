@@ -9,6 +9,7 @@ mod debug_info;
 mod file_memory;
 mod memory;
 mod source;
+mod spelling;
 mod symbol;
 mod target;
 mod types;
@@ -20,6 +21,7 @@ pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};
 pub use memory::Memory;
 pub use source::{Compiler, Language, Name, Producer, SourceLine};
+pub use spelling::{GCC_SCALAR_NAMES, spell};
 pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Target};
 pub use types::{

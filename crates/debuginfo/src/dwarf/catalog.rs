@@ -1,0 +1,180 @@
+//! Listing types: each unit is scanned and hashed alone, and the first type with each hash is kept.
+
+use foldhash::{HashMap, HashSet};
+use memlens_model::{Language, TypeEntry, TypeQuery};
+use rayon::prelude::*;
+
+use super::Dwarf;
+use super::entry::{Die, Entry, is_record};
+use super::fingerprint::Fingerprints;
+use super::session::Session;
+use super::unit::Unit;
+
+pub fn select(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
+    match query {
+        TypeQuery::Definitions => definitions(dwarf).to_vec(),
+        _ => distinct(dwarf, query),
+    }
+}
+
+fn definitions<'d>(dwarf: &'d Dwarf<'_>) -> &'d [TypeEntry] {
+    // Not `get_or_init`: a thread that waits for a scan runs other jobs meanwhile, which may come here too.
+    dwarf.definitions.get().unwrap_or_else(|| {
+        let found = distinct(dwarf, TypeQuery::Definitions);
+        dwarf.definitions.get_or_init(|| found)
+    })
+}
+
+fn distinct(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
+    let units = dwarf.scan(|session, unit| (unit.index, hash_selected(session, unit, query)));
+    let mut seen = HashSet::default();
+    let mut entries = Vec::new();
+    for (unit, hashed) in units {
+        let first_copies = hashed.into_iter().filter(|(hash, _)| seen.insert(*hash));
+        entries.extend(first_copies.map(|(_, offset)| TypeEntry { id: Die { unit, offset }.id(), unit }));
+    }
+    entries
+}
+
+fn hash_selected<'s>(
+    session: &Session<'_, 's>,
+    unit: &Unit<'_, 's>,
+    query: TypeQuery<'_>,
+) -> Vec<(u64, u32)> {
+    let mut selected = Vec::new();
+    unit.declarations(|entry| {
+        if selects(session, &entry, query) {
+            selected.push(entry);
+        }
+    });
+    // Parents are known only once the walk is over.
+    if unit.producer.language == Language::Rust {
+        selected.retain(|entry| !is_variant(entry) && selects_closure(entry, query));
+    }
+    let mut fingerprints = Fingerprints::new(session, selected.len());
+    selected.iter().map(|entry| (fingerprints.of(entry), entry.offset)).collect()
+}
+
+#[inline(always)]
+fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: TypeQuery<'_>) -> bool {
+    let is_variable = || {
+        matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
+            && entry.has(gimli::DW_AT_name)
+            && entry.has(gimli::DW_AT_type)
+    };
+    let is_named_type = || is_named_definition(entry) || is_alias_or_scalar(entry);
+    match query {
+        TypeQuery::Definitions => is_named_definition(entry) || names_anonymous_type(session, entry),
+        TypeQuery::Everything => is_named_type(),
+        TypeQuery::Named(words) => is_named_type() && (has_stem(session, entry, words) || is_closure(entry)),
+        TypeQuery::OfVariables(words) => is_variable() && has_stem(session, entry, words),
+        TypeQuery::OfAllVariables => is_variable(),
+    }
+}
+
+#[inline(always)]
+fn is_definition(entry: &Entry<'_, '_>) -> bool {
+    (is_record(entry.tag()) || entry.tag() == gimli::DW_TAG_enumeration_type)
+        && !entry.flag(gimli::DW_AT_declaration)
+        && !entry.has(gimli::DW_AT_signature)
+}
+
+#[inline(always)]
+fn is_named_definition(entry: &Entry<'_, '_>) -> bool {
+    is_definition(entry) && (entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification))
+}
+
+#[inline(always)]
+fn is_alias_or_scalar(entry: &Entry<'_, '_>) -> bool {
+    matches!(entry.tag(), gimli::DW_TAG_typedef | gimli::DW_TAG_base_type)
+}
+
+fn names_anonymous_type<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>) -> bool {
+    let is_qualifier =
+        |entry: &Entry<'_, '_>| matches!(entry.tag(), gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type);
+    let target = |entry: &Entry<'u, 's>| session.follow(entry, gimli::DW_AT_type);
+    entry.tag() == gimli::DW_TAG_typedef
+        && std::iter::successors(target(entry), |entry| is_qualifier(entry).then(|| target(entry))?)
+            .take(3)
+            .last()
+            .map(|target| session.defining(target))
+            .is_some_and(|target| {
+                is_definition(&target) && !session.origins(target).any(|origin| origin.has(gimli::DW_AT_name))
+            })
+}
+
+#[inline(always)]
+fn has_stem<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, words: &[&str]) -> bool {
+    let name = match entry.name_onwards() {
+        Some(name) => Some(name),
+        None => session.origins(*entry).find_map(|origin| origin.bytes(gimli::DW_AT_name)),
+    };
+    name.is_some_and(|name| starts_with_stem(name, words))
+}
+
+#[inline(always)]
+fn starts_with_stem(name: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| {
+        name.first() == word.as_bytes().first()
+            && matches!(name.strip_prefix(word.as_bytes()), Some([] | [0 | b'<', ..]))
+    })
+}
+
+/// rustc names closures and futures `{closure_env#0}`, `{async_fn_env#0}` and so on.
+#[inline(always)]
+fn is_closure(entry: &Entry<'_, '_>) -> bool {
+    entry.unit.producer.language == Language::Rust
+        && entry
+            .name_onwards()
+            .or_else(|| entry.bytes(gimli::DW_AT_name))
+            .is_some_and(|name| name.starts_with(b"{"))
+}
+
+fn selects_closure(entry: &Entry<'_, '_>, query: TypeQuery<'_>) -> bool {
+    let TypeQuery::Named(words) = query else { return true };
+    let mut names =
+        std::iter::successors(Some(*entry), Entry::parent).map_while(|entry| entry.bytes(gimli::DW_AT_name));
+    let mut past_function = false;
+    names.any(|name| {
+        !std::mem::replace(&mut past_function, !name.starts_with(b"{")) && starts_with_stem(name, words)
+    })
+}
+
+/// rustc gives each variant of an enum a struct inside the enum's own.
+fn is_variant(entry: &Entry<'_, '_>) -> bool {
+    entry.tag() == gimli::DW_TAG_structure_type
+        && entry.parent().is_some_and(|parent| is_record(parent.tag()))
+}
+
+/// The one definition that has a qualified name. Namesakes of different sizes leave it unknown.
+pub fn definition(dwarf: &Dwarf<'_>, name: &str) -> Option<Die> {
+    // The caller may be a rayon job, and so may others that wait here: the scan needs threads of its own.
+    let build = || {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok()?;
+        std::thread::scope(|scope| scope.spawn(|| pool.install(|| index_by_name(dwarf))).join().ok())
+    };
+    *dwarf.definitions_by_name.get_or_init(|| build().unwrap_or_default()).get(name)?
+}
+
+fn index_by_name(dwarf: &Dwarf<'_>) -> HashMap<String, Option<Die>> {
+    let describe = |entries: &[TypeEntry]| {
+        let session = Session::new(dwarf);
+        let describe = |listed: &TypeEntry| {
+            let entry = session.entry(Die::from_id(listed.id).0).filter(is_definition)?;
+            let size = entry.number(gimli::DW_AT_byte_size);
+            // C++ promises that namesakes are one type, but C does not.
+            let likeness =
+                if entry.unit.producer.language == Language::Cpp { size } else { Some(listed.id.0) };
+            Some((session.qualified_name(entry)?.into_owned(), entry.die(), likeness))
+        };
+        entries.iter().filter_map(describe).collect::<Vec<_>>()
+    };
+    let named: Vec<_> =
+        definitions(dwarf).par_chunk_by(|a, b| a.unit == b.unit).flat_map_iter(describe).collect();
+    let mut index: HashMap<String, (Option<Die>, Option<u64>)> = HashMap::default();
+    for (name, die, likeness) in named {
+        let first = index.entry(name).or_insert((Some(die), likeness));
+        first.0 = first.0.filter(|_| first.1 == likeness);
+    }
+    index.into_iter().map(|(name, (die, _))| (name, die)).collect()
+}

@@ -1,0 +1,306 @@
+//! One debugging information entry, read in place.
+//!
+//! The few forms that make up nearly all of real DWARF are read directly; gimli decodes the rest.
+
+use gimli::{Attribute, AttributeValue, DwAt, DwForm, DwTag, Endianity, EntriesRaw, Reader, UnitOffset};
+use memlens_model::{Name, TypeId};
+
+use super::Slice;
+use super::abbreviations::Shape;
+use super::unit::Unit;
+
+/// Where an entry is: a unit and an offset in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Die {
+    pub unit: u32,
+    pub offset: u32,
+}
+
+impl Die {
+    /// A [`TypeId`] spends this many bits on the unit, and the bits above on an array's dimension.
+    pub const UNIT_BITS: u32 = 26;
+
+    pub fn id(self) -> TypeId {
+        self.dimension_id(0)
+    }
+
+    /// The id of the array type that is left after `dimension` subscripts.
+    pub fn dimension_id(self, dimension: usize) -> TypeId {
+        TypeId(((dimension as u64) << Self::UNIT_BITS | u64::from(self.unit)) << 32 | u64::from(self.offset))
+    }
+
+    pub fn from_id(id: TypeId) -> (Self, usize) {
+        let unit = (id.0 >> 32) as u32 & ((1 << Self::UNIT_BITS) - 1);
+        (Self { unit, offset: id.0 as u32 }, (id.0 >> (32 + Self::UNIT_BITS)) as usize)
+    }
+}
+
+/// An entry of an open unit.
+#[derive(Clone, Copy)]
+pub struct Entry<'u, 's> {
+    pub unit: &'u Unit<'u, 's>,
+    shape: &'u Shape,
+    pub offset: u32,
+    attributes: u32,
+    /// The offset after its attributes: its first child, or else its next sibling.
+    pub end: u32,
+}
+
+/// What lies at an offset.
+pub enum Step<'u, 's> {
+    Entry(Entry<'u, 's>),
+    /// The end of a list of children, and the offset after it.
+    Close(u32),
+    /// The end of the unit, or damage, which has been reported.
+    Stop,
+}
+
+impl<'u, 's> Step<'u, 's> {
+    #[inline(always)]
+    pub fn at(unit: &'u Unit<'u, 's>, offset: u32) -> Self {
+        let Some(&first) = unit.bytes.get(offset as usize) else { return Self::Stop };
+        if first == 0 {
+            return Self::Close(offset + 1);
+        }
+        Entry::read(unit, offset, first).map_or_else(
+            |error| {
+                unit.damaged(offset, error);
+                Self::Stop
+            },
+            Self::Entry,
+        )
+    }
+}
+
+impl<'u, 's> Entry<'u, 's> {
+    #[inline(always)]
+    fn read(unit: &'u Unit<'u, 's>, offset: u32, first: u8) -> gimli::Result<Self> {
+        let (code, attributes) = if first < 0x80 {
+            (u64::from(first), offset + 1)
+        } else {
+            let mut input = unit.slice_from(offset as usize);
+            (input.read_uleb128()?, (unit.bytes.len() - input.len()) as u32)
+        };
+        let shape =
+            unit.shapes.get(code, &unit.raw.header).ok_or(gimli::Error::InvalidAbbreviationCode(code))?;
+        let mut entry = Self { unit, shape, offset, attributes, end: 0 };
+        let end = if shape.fixed_count == shape.slots.len() {
+            attributes as usize + shape.fixed_size
+        } else {
+            entry.position_past_variable_widths(shape.slots.len())?
+        };
+        if end > unit.bytes.len() {
+            return Err(gimli::Error::NoEntryAtGivenOffset(u64::from(offset)));
+        }
+        entry.end = end as u32;
+        Ok(entry)
+    }
+
+    fn decoder_at(&self, position: usize) -> EntriesRaw<'u, Slice<'s>> {
+        let unit = self.unit;
+        EntriesRaw::new(
+            unit.slice_from(position),
+            unit.raw.encoding(),
+            &unit.shapes.abbreviations,
+            UnitOffset(position),
+        )
+    }
+
+    fn specifications(&self) -> &'u [gimli::AttributeSpecification] {
+        self.unit.shapes.abbreviations.get(self.shape.code).map_or(&[], gimli::Abbreviation::attributes)
+    }
+
+    fn position_past_variable_widths(&self, index: usize) -> gimli::Result<usize> {
+        let mut decoder = self.decoder_at(self.attributes as usize + self.shape.fixed_size);
+        decoder.skip_attributes(&self.specifications()[self.shape.fixed_count..index])?;
+        Ok(decoder.next_offset().0)
+    }
+
+    #[inline(always)]
+    fn locate(&self, name: DwAt) -> Option<(usize, DwForm, usize)> {
+        let index = self.shape.find(name)?;
+        let slot = self.shape.slots[index];
+        let position = if index <= self.shape.fixed_count {
+            self.attributes as usize + usize::from(slot.position)
+        } else {
+            self.position_past_variable_widths(index).ok()?
+        };
+        Some((index, slot.form, position))
+    }
+
+    fn decode(&self, index: usize, position: usize) -> Option<Attribute<Slice<'s>>> {
+        self.decoder_at(position).read_attribute(self.specifications()[index]).ok()
+    }
+
+    #[inline(always)]
+    fn word(&self, position: usize) -> Option<u32> {
+        Some(self.unit.endian.read_u32(self.unit.bytes.get(position..position + 4)?))
+    }
+
+    #[inline(always)]
+    pub fn tag(&self) -> DwTag {
+        self.shape.tag
+    }
+
+    #[inline(always)]
+    pub fn has_children(&self) -> bool {
+        self.shape.has_children
+    }
+
+    #[inline(always)]
+    pub fn die(&self) -> Die {
+        Die { unit: self.unit.index, offset: self.offset }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, name: DwAt) -> bool {
+        self.shape.find(name).is_some()
+    }
+
+    /// An attribute, interpreted by its name as well as its form.
+    pub fn value(&self, name: DwAt) -> Option<AttributeValue<Slice<'s>>> {
+        let (index, _, position) = self.locate(name)?;
+        Some(self.decode(index, position)?.value())
+    }
+
+    /// An attribute, interpreted by its form alone.
+    pub fn raw_value(&self, name: DwAt) -> Option<AttributeValue<Slice<'s>>> {
+        let (index, _, position) = self.locate(name)?;
+        Some(self.decode(index, position)?.raw_value())
+    }
+
+    #[inline(always)]
+    pub fn flag(&self, name: DwAt) -> bool {
+        self.shape.find(name).is_some_and(|index| {
+            self.shape.slots[index].form == gimli::DW_FORM_flag_present
+                || self.raw_value(name) == Some(AttributeValue::Flag(true))
+        })
+    }
+
+    /// A constant that is not negative.
+    #[inline(always)]
+    pub fn number(&self, name: DwAt) -> Option<u64> {
+        let (index, form, position) = self.locate(name)?;
+        match form {
+            gimli::DW_FORM_data1 => self.unit.bytes.get(position).copied().map(u64::from),
+            _ => self.decode(index, position)?.udata_value(),
+        }
+    }
+
+    /// The entry that an attribute refers to, in whichever unit or file.
+    #[inline(always)]
+    pub fn reference(&self, name: DwAt) -> Option<Die> {
+        let (index, form, position) = self.locate(name)?;
+        match form {
+            gimli::DW_FORM_ref4 => Some(Die { unit: self.unit.index, offset: self.word(position)? }),
+            _ => self.unit.resolve(self.decode(index, position)?.raw_value(), self.offset),
+        }
+    }
+
+    /// The type that `DW_AT_type` names.
+    pub fn type_id(&self) -> TypeId {
+        match self.reference(gimli::DW_AT_type) {
+            Some(die) => die.id(),
+            None if self.has(gimli::DW_AT_type) => TypeId::UNKNOWN,
+            None => TypeId::VOID,
+        }
+    }
+
+    /// The bytes of a string attribute.
+    pub fn bytes(&self, name: DwAt) -> Option<&'s [u8]> {
+        let (index, form, position) = self.locate(name)?;
+        let value = match (form, self.unit.raw.encoding().format) {
+            (gimli::DW_FORM_strp, gimli::Format::Dwarf32) => {
+                AttributeValue::DebugStrRef(gimli::DebugStrOffset(self.word(position)? as usize))
+            }
+            _ => self.decode(index, position)?.raw_value(),
+        };
+        self.unit.string(value).map_err(|error| self.unit.damaged(self.offset, error)).ok()
+    }
+
+    /// A string attribute.
+    pub fn text(&self, name: DwAt) -> Option<Name<'s>> {
+        self.bytes(name).map(String::from_utf8_lossy)
+    }
+
+    /// Where the entry's name lies in a section of merged strings, which identifies it without reading it.
+    #[inline(always)]
+    pub fn merged_name_offset(&self) -> Option<u64> {
+        let (index, form, position) = self.locate(gimli::DW_AT_name).filter(|_| self.unit.merged_strings)?;
+        if form == gimli::DW_FORM_strp && self.unit.raw.encoding().format == gimli::Format::Dwarf32 {
+            return self.word(position).map(u64::from);
+        }
+        match self.decode(index, position)?.raw_value() {
+            AttributeValue::DebugStrOffsetsIndex(index) => {
+                self.unit.sections.string_offset(&self.unit.raw, index).ok().map(|offset| offset.0 as u64)
+            }
+            _ => None,
+        }
+    }
+
+    /// The string section from the entry's name on, which is enough to compare how the name starts.
+    #[inline(always)]
+    pub fn name_onwards(&self) -> Option<&'s [u8]> {
+        gimli::Section::reader(&self.unit.sections.debug_str)
+            .slice()
+            .get(self.merged_name_offset()? as usize..)
+    }
+
+    /// Where the next sibling starts, if the entry says so.
+    #[inline(always)]
+    pub fn stated_sibling(&self) -> Option<u32> {
+        let sibling = self.reference(gimli::DW_AT_sibling)?;
+        (sibling.unit == self.unit.index && sibling.offset >= self.end).then_some(sibling.offset)
+    }
+
+    /// The offset after the entry and all that it contains.
+    #[inline(always)]
+    fn subtree_end(&self) -> u32 {
+        if self.has_children() {
+            self.stated_sibling().unwrap_or_else(|| self.walk_to_subtree_end())
+        } else {
+            self.end
+        }
+    }
+
+    fn walk_to_subtree_end(&self) -> u32 {
+        let (mut offset, mut depth) = (self.end, 1usize);
+        while depth > 0 {
+            (offset, depth) = match Step::at(self.unit, offset) {
+                Step::Entry(entry) => (entry.end, depth + usize::from(entry.has_children())),
+                Step::Close(next) => (next, depth - 1),
+                Step::Stop => return u32::MAX,
+            };
+        }
+        offset
+    }
+
+    /// The entry's direct children.
+    #[inline(always)]
+    pub fn children(&self) -> Children<'u, 's> {
+        Children { unit: self.unit, next: if self.has_children() { self.end } else { u32::MAX } }
+    }
+}
+
+/// The direct children of an entry.
+pub struct Children<'u, 's> {
+    unit: &'u Unit<'u, 's>,
+    next: u32,
+}
+
+impl<'u, 's> Iterator for Children<'u, 's> {
+    type Item = Entry<'u, 's>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Step::Entry(entry) = Step::at(self.unit, self.next) else { return None };
+        self.next = entry.subtree_end();
+        Some(entry)
+    }
+}
+
+/// Whether a tag is that of a struct, class or union.
+#[inline(always)]
+pub fn is_record(tag: DwTag) -> bool {
+    matches!(tag, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+}

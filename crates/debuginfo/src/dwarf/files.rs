@@ -1,0 +1,102 @@
+//! A unit's table of source files.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use gimli::{AttributeValue, LineProgramHeader};
+use memlens_model::SourceLine;
+
+use super::Slice;
+use super::entry::Entry;
+use super::unit::Unit;
+
+/// The header of a line program, and the paths that have been asked for.
+pub struct FileTable<'s> {
+    header: LineProgramHeader<Slice<'s>, usize>,
+    paths: Vec<OnceCell<Option<Arc<str>>>>,
+}
+
+impl<'s> Unit<'_, 's> {
+    fn file_table(&self) -> Option<&FileTable<'s>> {
+        let read = || {
+            let (file, offset) = self.lines?;
+            let lines = &self.dwarf.files[file].sections.debug_line;
+            let program =
+                lines.program(offset, self.raw.header.address_size(), self.raw.comp_dir, self.raw.name);
+            let program =
+                program.map_err(|error| self.damaged(0, format_args!("its line table: {error}"))).ok()?;
+            let header = program.header().clone();
+            Some(FileTable { paths: vec![OnceCell::new(); header.file_names().len() + 1], header })
+        };
+        self.file_table.get_or_init(read).as_ref()
+    }
+
+    /// The full path of a file, by its number in the line table.
+    pub fn file_path(&self, number: u64) -> Option<Arc<str>> {
+        let table = self.file_table()?;
+        let text = |value: AttributeValue<Slice<'s>>| {
+            let sections = &self.dwarf.files[self.lines?.0].sections;
+            Some(sections.attr_string(&self.raw, value).ok()?.to_string_lossy())
+        };
+        let read = || {
+            let file = table.header.file(number)?;
+            let mut path =
+                self.raw.comp_dir.map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
+            // Folder 0 is the compiler's own, which only a type unit has not named already.
+            if file.directory_index() != 0 || path.is_empty() {
+                push(&mut path, &file.directory(&table.header).and_then(text).unwrap_or_default());
+            }
+            push(&mut path, &text(file.path_name())?);
+            Some(path.into())
+        };
+        table.paths.get(number as usize)?.get_or_init(read).clone()
+    }
+}
+
+/// The line that `DW_AT_decl_file` and `DW_AT_decl_line` name. A definition may leave either to its declaration.
+pub fn declared<'u, 's: 'u>(entries: impl Iterator<Item = Entry<'u, 's>> + Clone) -> Option<SourceLine> {
+    let line = entries.clone().find_map(|entry| entry.number(gimli::DW_AT_decl_line))?;
+    let file =
+        entries.into_iter().find_map(|entry| entry.unit.file_path(entry.number(gimli::DW_AT_decl_file)?))?;
+    Some(SourceLine { file, line: line as u32 })
+}
+
+/// Joins paths of the machine that compiled the program, whose rules need not be this one's.
+fn push(path: &mut String, part: &str) {
+    let absolute = part.starts_with(['/', '\\']) || part.get(1..2) == Some(":");
+    if absolute || path == "." {
+        path.clear();
+    }
+    for (index, name) in part.split('/').enumerate() {
+        match (name, path.rfind('/')) {
+            ("", _) if index == 0 && absolute => path.push('/'),
+            ("" | ".", _) => {}
+            ("..", Some(parent)) if !path.ends_with("..") => path.truncate(parent.max(1)),
+            _ => {
+                if !path.is_empty() && !path.ends_with('/') {
+                    path.push('/');
+                }
+                path.push_str(name);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn paths_are_joined_and_tidied() {
+        for (folder, part, joined) in [
+            ("/build", "./include/a.h", "/build/include/a.h"),
+            ("/build/out", "../src/a.c", "/build/src/a.c"),
+            ("/build", "/usr/lib/gcc/../../include/a.h", "/usr/include/a.h"),
+            (".", "../../a.c", "../../a.c"),
+            ("", "a.c", "a.c"),
+            ("/build", "C:\\src\\a.c", "C:\\src\\a.c"),
+        ] {
+            let mut path = folder.to_owned();
+            super::push(&mut path, part);
+            assert_eq!(path, joined);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! From an image's sections to the list of units.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use foldhash::HashMap;
+use gimli::{RunTimeEndian, SectionId, UnitHeader, UnitType};
+use memlens_image::Image;
+use memlens_model::{Endian, Producer};
+use rayon::prelude::*;
+
+use super::entry::Die;
+use super::{Dwarf, File, Slice, UnitSlot};
+use crate::Error;
+
+/// The sections that types and statics need, the largest first so that it starts inflating first.
+const SECTIONS: [SectionId; 10] = [
+    SectionId::DebugInfo,
+    SectionId::DebugStr,
+    SectionId::DebugLine,
+    SectionId::DebugTypes,
+    SectionId::DebugAbbrev,
+    SectionId::DebugLineStr,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugAddr,
+    SectionId::DebugCuIndex,
+    SectionId::DebugTuIndex,
+];
+
+/// The debug sections of one image.
+pub struct Sections<'s> {
+    loaded: Vec<(SectionId, &'s [u8])>,
+    endian: RunTimeEndian,
+}
+
+impl<'s> Sections<'s> {
+    /// Loads the plain sections, or with `split` the `.dwo` ones.
+    pub fn load(image: &Image<'s>, split: bool) -> Result<Self, memlens_image::Error> {
+        let load = |&id: &SectionId| {
+            let name = if split { id.dwo_name() } else { Some(id.name()) };
+            Ok((id, name.map_or(Ok(&[][..]), |name| image.debug_section(name))?))
+        };
+        let loaded: Vec<Result<_, memlens_image::Error>> =
+            SECTIONS.par_iter().with_max_len(1).map(load).collect();
+        let endian = match image.target().endian {
+            Endian::Little => RunTimeEndian::Little,
+            Endian::Big => RunTimeEndian::Big,
+        };
+        Ok(Self { loaded: loaded.into_iter().collect::<Result<_, _>>()?, endian })
+    }
+
+    pub fn get(&self, wanted: SectionId) -> Slice<'s> {
+        let found = self.loaded.iter().find(|(id, _)| *id == wanted);
+        Slice::new(found.map_or(&[], |(_, bytes)| bytes), self.endian)
+    }
+
+    pub fn dwarf(&self) -> gimli::Dwarf<Slice<'s>> {
+        let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, std::convert::Infallible>(self.get(id)));
+        dwarf
+    }
+}
+
+impl<'s> Dwarf<'s> {
+    /// Loads the DWARF that `holder` has for `program`; they are often one file.
+    pub fn load(program: &Image<'s>, holder: &Image<'s>) -> Result<Self, Error> {
+        let mut dwarf = Self {
+            target: program.target(),
+            files: Vec::new(),
+            units: Vec::new(),
+            supplement: None,
+            signatures: HashMap::default(),
+            definitions: OnceLock::new(),
+            definitions_by_name: OnceLock::new(),
+            problems: Mutex::default(),
+        };
+        if holder.has_section(".debug_info") {
+            let mut sections = Sections::load(holder, false)?.dwarf();
+            if let Some(shared) = holder.supplementary_file()? {
+                let shared = Sections::load(&shared, false)?;
+                sections.set_sup(shared.dwarf());
+                dwarf.supplement = Some(dwarf.files.len());
+                dwarf.add_file(shared.dwarf(), false, None);
+            }
+            let main = dwarf.files.len();
+            dwarf.add_file(sections, !holder.is_object(), None);
+            dwarf.add_split_units(main, program, holder);
+        } else {
+            dwarf.add_lone_split_file(holder)?;
+        }
+        dwarf.share_abbreviations();
+        dwarf.follow_imports();
+        Ok(dwarf)
+    }
+
+    /// Lists the units of a set of sections.
+    pub(super) fn add_file(
+        &mut self,
+        sections: gimli::Dwarf<Slice<'s>>,
+        merged_strings: bool,
+        skeleton: Option<usize>,
+    ) {
+        let first = self.units.len();
+        self.add_units(sections.units(), ".debug_info", skeleton);
+        let units = first..self.units.len();
+        self.add_units(sections.type_units(), ".debug_types", skeleton);
+        self.files.push(File { sections, units, merged_strings });
+    }
+
+    fn add_units(
+        &mut self,
+        headers: impl Iterator<Item = gimli::Result<UnitHeader<Slice<'s>>>>,
+        section: &str,
+        skeleton: Option<usize>,
+    ) {
+        let mut end = 0;
+        for header in headers {
+            let lost = || format!("{section} from {end:#x} on");
+            let header = match header {
+                Ok(header) => header,
+                Err(error) => return self.report(lost(), error),
+            };
+            if self.units.len() + 1 >= 1 << Die::UNIT_BITS
+                || header.length_including_self() >= u32::MAX as usize
+            {
+                return self.report(lost(), "over 67 million units, or a unit of over 4 GB");
+            }
+            end = header.offset().0 + header.length_including_self();
+            let mut listed = true;
+            if let UnitType::Type { type_signature, type_offset }
+            | UnitType::SplitType { type_signature, type_offset } = header.type_()
+            {
+                let die = Die { unit: self.units.len() as u32, offset: type_offset.0 as u32 };
+                listed = *self.signatures.entry(type_signature.0).or_insert(die) == die;
+            }
+            self.units.push(UnitSlot {
+                file: self.files.len(),
+                header,
+                shared_shapes: None,
+                skeleton,
+                inherited: Producer::default(),
+                listed,
+                outline: OnceLock::new(),
+            });
+        }
+    }
+
+    fn share_abbreviations(&mut self) {
+        let mut users: HashMap<_, Vec<usize>> = HashMap::default();
+        for (index, slot) in self.units.iter().enumerate() {
+            let table = gimli::Section::reader(&self.files[slot.file].sections.debug_abbrev).slice().as_ptr();
+            users
+                .entry((table, slot.header.debug_abbrev_offset().0, slot.header.encoding()))
+                .or_default()
+                .push(index);
+        }
+        for users in users.into_values().filter(|users| users.len() > 1) {
+            let shapes = Arc::new(OnceLock::new());
+            for index in users {
+                self.units[index].shared_shapes = Some(Arc::clone(&shapes));
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! DWARF 2 to 5.
+//!
+//! Loading reads only unit headers. A [`Session`](session::Session) opens units as one thread needs
+//! them; a scan gives each unit a session of its own, so that memory does not grow with the program.
+
+mod abbreviations;
+mod catalog;
+mod entry;
+mod files;
+mod fingerprint;
+mod imports;
+mod load;
+mod names;
+mod outline;
+mod records;
+mod session;
+mod split;
+mod statics;
+mod types;
+mod unit;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+use gimli::{EndianSlice, RunTimeEndian};
+use memlens_image::Image;
+use memlens_model::{DebugInfo, Problem, Producer, StaticVariable, Target, TypeEntry, TypeQuery, TypeReader};
+use rayon::prelude::*;
+
+use self::abbreviations::Shapes;
+use self::entry::Die;
+use self::outline::Outline;
+use self::session::Session;
+use self::unit::Unit;
+
+type Slice<'s> = EndianSlice<'s, RunTimeEndian>;
+
+/// How deep entries may nest or refer to one another. Real programs stay far below it.
+const MAX_DEPTH: usize = 256;
+
+/// Whether the image itself holds DWARF.
+pub fn is_in(image: &Image<'_>) -> bool {
+    image.has_section(".debug_info") || image.has_section(".debug_info.dwo")
+}
+
+/// The DWARF of one program, with its companion files.
+pub struct Dwarf<'s> {
+    target: Target,
+    files: Vec<File<'s>>,
+    units: Vec<UnitSlot<'s>>,
+    /// The index in `files` of dwz's shared file.
+    supplement: Option<usize>,
+    signatures: HashMap<u64, Die>,
+    definitions: OnceLock<Vec<TypeEntry>>,
+    definitions_by_name: OnceLock<HashMap<String, Option<Die>>>,
+    problems: Mutex<BTreeSet<Problem>>,
+}
+
+/// One set of sections: the program's, a `.dwo` file's, or one unit's share of a package.
+struct File<'s> {
+    sections: gimli::Dwarf<Slice<'s>>,
+    /// The units of its `.debug_info`, in offset order.
+    units: Range<usize>,
+    /// Whether a linker merged equal strings, so that an offset can stand for its text.
+    merged_strings: bool,
+}
+
+/// What is kept of a unit while no session has it open.
+struct UnitSlot<'s> {
+    file: usize,
+    header: gimli::UnitHeader<Slice<'s>, usize>,
+    /// Present where units share abbreviations, which are then parsed once.
+    shared_shapes: Option<Arc<OnceLock<gimli::Result<Arc<Shapes>>>>>,
+    /// For a split unit, the unit in the program that points at it.
+    skeleton: Option<usize>,
+    /// Stands in where a partial or type unit does not name its language or compiler.
+    inherited: Producer,
+    /// False for a second copy of a type unit, and for another program's part of a shared file.
+    listed: bool,
+    outline: OnceLock<Outline>,
+}
+
+impl<'s> Dwarf<'s> {
+    fn report(&self, place: String, cause: impl Display) {
+        let problem = Problem { place, cause: cause.to_string() };
+        self.problems.lock().unwrap_or_else(PoisonError::into_inner).insert(problem);
+    }
+
+    /// Runs `visit` on every listed unit in parallel, and returns its results in unit order.
+    fn scan<T: Send>(&self, visit: impl Fn(&Session<'_, 's>, &Unit<'_, 's>) -> T + Sync) -> Vec<T> {
+        let listed = self.units.par_iter().enumerate().with_max_len(8).filter(|(_, slot)| slot.listed);
+        listed
+            .filter_map(|(index, _)| {
+                let session = Session::new(self);
+                Some(visit(&session, session.unit(index)?))
+            })
+            .collect()
+    }
+}
+
+impl DebugInfo for Dwarf<'_> {
+    fn target(&self) -> Target {
+        self.target
+    }
+
+    fn types(&self, query: TypeQuery<'_>) -> Vec<TypeEntry> {
+        catalog::select(self, query)
+    }
+
+    fn statics(&self) -> Vec<StaticVariable<'_>> {
+        self.scan(statics::of_unit).into_iter().flatten().collect()
+    }
+
+    fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {
+        Box::new(Session::new(self))
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        self.problems.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    }
+}

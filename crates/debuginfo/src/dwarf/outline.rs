@@ -1,0 +1,178 @@
+//! One walk over a unit that finds its declarations, and remembers which scope holds which entry.
+//!
+//! DWARF has no parent links. The outline keeps just the scopes that hold something with a name.
+
+use memlens_model::Language;
+
+use super::entry::{Entry, Step, is_record};
+use super::unit::Unit;
+
+const NO_SCOPE: u32 = u32::MAX;
+
+/// The namespaces, records and functions of a unit that hold declarations, in offset order.
+#[derive(Default)]
+pub struct Outline {
+    scopes: Vec<Scope>,
+    /// The Rust structs that a fat pointer points at, sorted.
+    unsized_records: Vec<u32>,
+}
+
+struct Scope {
+    start: u32,
+    end: u32,
+    parent: u32,
+}
+
+/// An entry whose children are being walked.
+struct Open {
+    /// The innermost scope so far, which is the entry itself if it is one.
+    scope: u32,
+    is_scope: bool,
+    holds_declarations: bool,
+}
+
+impl<'u, 's> Unit<'u, 's> {
+    /// Calls `visit` with each named type, typedef, function, variable and parameter, at any depth.
+    #[inline]
+    pub fn declarations(&'u self, visit: impl FnMut(Entry<'u, 's>)) {
+        let outline = Outline::walk(self, visit);
+        self.slot.outline.get_or_init(|| outline);
+    }
+
+    fn outline(&self) -> &Outline {
+        self.slot.outline.get_or_init(|| Outline::walk(self, |_| {}))
+    }
+}
+
+impl<'u, 's> Entry<'u, 's> {
+    /// The namespace, record or function that holds a declaration.
+    pub fn parent(&self) -> Option<Self> {
+        let scopes = &self.unit.outline().scopes;
+        let mut scope =
+            scopes.get(scopes.partition_point(|scope| scope.start < self.offset).checked_sub(1)?)?;
+        while scope.end <= self.offset {
+            scope = scopes.get(scope.parent as usize)?;
+        }
+        self.unit.entry(scope.start)
+    }
+
+    /// Whether this is a Rust struct whose size is known only through a pointer to it.
+    pub fn is_unsized(&self) -> bool {
+        self.unit.producer.language == Language::Rust
+            && self.unit.outline().unsized_records.binary_search(&self.offset).is_ok()
+    }
+}
+
+impl Outline {
+    #[inline]
+    fn walk<'u, 's>(unit: &'u Unit<'u, 's>, mut visit: impl FnMut(Entry<'u, 's>)) -> Self {
+        let mut outline = Self::default();
+        let Some(root) = unit.root().filter(Entry::has_children) else { return outline };
+        let language = unit.producer.language;
+        let mut current = Open { scope: NO_SCOPE, is_scope: false, holds_declarations: false };
+        let mut outer: Vec<Open> = Vec::new();
+        let mut offset = root.end;
+        loop {
+            let entry = match Step::at(unit, offset) {
+                Step::Entry(entry) => entry,
+                Step::Close(next) => {
+                    let Some(mut parent) = outer.pop() else { break };
+                    outline.close(&current, next);
+                    parent.holds_declarations |= current.holds_declarations;
+                    (current, offset) = (parent, next);
+                    continue;
+                }
+                Step::Stop => break,
+            };
+            offset = entry.end;
+            let role = Role::of(&entry, language);
+            if role.declares {
+                current.holds_declarations = true;
+                visit(entry);
+            }
+            if !entry.has_children() {
+                continue;
+            }
+            if !role.may_hold_declarations
+                && let Some(sibling) = entry.stated_sibling()
+            {
+                offset = sibling;
+                continue;
+            }
+            if language == Language::Rust && outer.is_empty() {
+                outline.unsized_records.extend(unsized_pointee(&entry));
+            }
+            let mut scope = current.scope;
+            if role.is_scope {
+                outline.scopes.push(Scope { start: entry.offset, end: u32::MAX, parent: scope });
+                scope = outline.scopes.len() as u32 - 1;
+            }
+            let opened = Open { scope, is_scope: role.is_scope, holds_declarations: false };
+            outer.push(std::mem::replace(&mut current, opened));
+        }
+        outline.scopes.shrink_to_fit();
+        outline.unsized_records.sort_unstable();
+        outline
+    }
+
+    fn close(&mut self, open: &Open, end: u32) {
+        if !open.is_scope {
+        } else if open.holds_declarations {
+            self.scopes[open.scope as usize].end = end;
+        } else {
+            self.scopes.truncate(open.scope as usize);
+        }
+    }
+}
+
+/// What an entry means to the walk.
+struct Role {
+    declares: bool,
+    is_scope: bool,
+    may_hold_declarations: bool,
+}
+
+impl Role {
+    #[inline(always)]
+    fn of(entry: &Entry<'_, '_>, language: Language) -> Self {
+        let role =
+            |declares, is_scope, may_hold_declarations| Self { declares, is_scope, may_hold_declarations };
+        // A C record is no scope: what it declares belongs to the file or function around it.
+        let nests = language != Language::C;
+        match entry.tag() {
+            // Before DWARF 5 a static member is a member that is only declared.
+            gimli::DW_TAG_member => role(nests && entry.has(gimli::DW_AT_declaration), false, false),
+            tag if is_record(tag) => role(true, nests, nests),
+            gimli::DW_TAG_enumeration_type => {
+                role(true, language == Language::Rust, language == Language::Rust)
+            }
+            gimli::DW_TAG_subprogram => role(true, true, !entry.has(gimli::DW_AT_declaration)),
+            gimli::DW_TAG_namespace => role(true, true, true),
+            gimli::DW_TAG_lexical_block | gimli::DW_TAG_module => role(false, false, true),
+            gimli::DW_TAG_typedef | gimli::DW_TAG_base_type | gimli::DW_TAG_variable => {
+                role(true, false, false)
+            }
+            gimli::DW_TAG_formal_parameter => role(entry.has(gimli::DW_AT_name), false, false),
+            _ => role(false, false, false),
+        }
+    }
+}
+
+/// The struct that a Rust fat pointer points at. rustc shows that a struct is unsized in no other way.
+fn unsized_pointee(fat_pointer: &Entry<'_, '_>) -> Option<u32> {
+    let unit = fat_pointer.unit;
+    let address =
+        fat_pointer.children().next().filter(|_| fat_pointer.tag() == gimli::DW_TAG_structure_type)?;
+    if !matches!(address.bytes(gimli::DW_AT_name)?, b"data_ptr" | b"pointer") {
+        return None;
+    }
+    let name = fat_pointer.text(gimli::DW_AT_name)?;
+    let prefixes = ["&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"];
+    let pointee = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix))?;
+    if ["[", "dyn ", "(dyn "].iter().any(|start| pointee.starts_with(start)) {
+        return None;
+    }
+    let local =
+        |entry: Entry<'_, '_>| entry.reference(gimli::DW_AT_type).filter(|die| die.unit == unit.index);
+    Some(local(unit.entry(local(address)?.offset)?)?.offset)
+}

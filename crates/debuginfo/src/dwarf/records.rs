@@ -1,0 +1,140 @@
+//! The members, bases and variants of records.
+
+use gimli::{AttributeValue, DwAt, Endianity, Operation, RunTimeEndian};
+use memlens_model::{Base, Endian, Language, Member, Record, TypeReader, Variant, Variants};
+
+use super::entry::Entry;
+use super::session::Session;
+use super::{Slice, files};
+
+impl<'s> Session<'_, 's> {
+    pub fn read_record<'u>(&'u self, entry: Entry<'u, 's>) -> Record<'s> {
+        let mut record = Record { unsized_tail: entry.is_unsized(), ..Record::default() };
+        let is_cpp = entry.unit.producer.language == Language::Cpp;
+        for child in entry.children() {
+            match child.tag() {
+                // Before DWARF 5 a static member is a member that is only declared.
+                gimli::DW_TAG_member if !child.flag(gimli::DW_AT_declaration) => {
+                    record.encapsulated |= is_cpp && !is_public(&child, &entry);
+                    record.members.push(self.member(&child));
+                }
+                gimli::DW_TAG_inheritance => {
+                    let offset = (!is_virtual(&child)).then(|| member_offset(&child).unwrap_or(0));
+                    record.bases.push(Base { ty: child.type_id(), offset });
+                }
+                gimli::DW_TAG_subprogram if is_cpp => {
+                    record.polymorphic |= is_virtual(&child);
+                    record.encapsulated = record.encapsulated || self.is_special_function(&child, &entry);
+                }
+                gimli::DW_TAG_variant_part => record.variants = Some(self.variants(child)),
+                _ => {}
+            }
+        }
+        record
+    }
+
+    fn member(&self, entry: &Entry<'_, 's>) -> Member<'s> {
+        let name = entry.text(gimli::DW_AT_name);
+        let bit_width = entry.number(gimli::DW_AT_bit_size);
+        let unit_start = member_offset(entry).unwrap_or(0).wrapping_mul(8);
+        let bit_offset = entry.number(gimli::DW_AT_data_bit_offset).unwrap_or_else(|| {
+            unit_start
+                .wrapping_add(bit_width.and_then(|width| self.old_bit_offset(entry, width)).unwrap_or(0))
+        });
+        Member {
+            vptr: entry.flag(gimli::DW_AT_artificial)
+                && name.as_ref().is_some_and(|name| name.starts_with("_vptr")),
+            name,
+            ty: entry.type_id(),
+            bit_offset,
+            bit_width,
+            align: entry.number(gimli::DW_AT_alignment).filter(|align| align.is_power_of_two()),
+        }
+    }
+
+    /// `DW_AT_bit_offset` counts from the most significant bit of a storage unit, and may be negative.
+    fn old_bit_offset(&self, entry: &Entry<'_, 's>, width: u64) -> Option<u64> {
+        let from_top = signed_constant(entry, gimli::DW_AT_bit_offset)? as u64;
+        if self.dwarf.target.endian == Endian::Big {
+            return Some(from_top);
+        }
+        let unit = entry
+            .number(gimli::DW_AT_byte_size)
+            .or_else(|| self.ty(self.without_aliases(entry.type_id())).size)?;
+        Some(unit.wrapping_mul(8).wrapping_sub(from_top).wrapping_sub(width))
+    }
+
+    /// Whether a member function is a constructor, destructor or copy assignment with a body of its own.
+    fn is_special_function<'u>(&'u self, function: &Entry<'u, 's>, record: &Entry<'u, 's>) -> bool {
+        let stem = |entry: &Entry<'u, 's>| entry.bytes(gimli::DW_AT_name)?.split(|byte| *byte == b'<').next();
+        let Some(name) = stem(function) else { return false };
+        let defaulted =
+            function.number(gimli::DW_AT_defaulted) == Some(u64::from(gimli::DW_DEFAULTED_in_class.0));
+        let special = name.starts_with(b"~")
+            || name == b"operator="
+            || Some(name) == self.origins(*record).find_map(|origin| stem(&origin));
+        special && !defaulted && !function.flag(gimli::DW_AT_deleted)
+    }
+
+    fn variants<'u>(&'u self, part: Entry<'u, 's>) -> Variants<'s> {
+        let tag = self.follow(&part, gimli::DW_AT_discr).map(|tag| self.member(&tag));
+        let is_future = part
+            .parent()
+            .and_then(|record| record.bytes(gimli::DW_AT_name))
+            .is_some_and(|name| name.starts_with(b"{"));
+        let variant = |entry: Entry<'u, 's>| {
+            let member = entry.children().find(|child| child.tag() == gimli::DW_TAG_member)?;
+            // A future's variants are only numbered; the name is on their structs.
+            let name = self.follow(&member, gimli::DW_AT_type)?.text(gimli::DW_AT_name)?;
+            let tag_value = signed_constant(&entry, gimli::DW_AT_discr_value).map(|value| value as u128);
+            let line = is_future.then(|| files::declared(std::iter::once(member))).flatten();
+            Some(Variant { name, tag_value, ty: member.type_id(), line })
+        };
+        Variants {
+            tag,
+            variants: part
+                .children()
+                .filter(|child| child.tag() == gimli::DW_TAG_variant)
+                .filter_map(variant)
+                .collect(),
+        }
+    }
+}
+
+/// A member's offset in bytes: a constant, or in DWARF 2 an expression that adds one.
+#[inline(always)]
+pub fn member_offset(entry: &Entry<'_, '_>) -> Option<u64> {
+    entry.number(gimli::DW_AT_data_member_location).or_else(|| {
+        let expression = entry.value(gimli::DW_AT_data_member_location)?.exprloc_value()?;
+        match expression.operations(entry.unit.raw.encoding()).next().ok()?? {
+            Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
+            _ => None,
+        }
+    })
+}
+
+/// A constant of up to 128 bits. gcc and LLVM use the signed form for every negative one.
+pub fn constant(value: AttributeValue<Slice<'_>>, endian: RunTimeEndian) -> Option<i128> {
+    let order = if endian.is_big_endian() { Endian::Big } else { Endian::Little };
+    match value {
+        AttributeValue::Sdata(value) => Some(value.into()),
+        AttributeValue::Data16(value) => Some(value as i128),
+        AttributeValue::Block(bytes) if bytes.len() <= 16 => Some(order.number(&bytes) as i128),
+        _ => value.udata_value().map(i128::from),
+    }
+}
+
+pub fn signed_constant(entry: &Entry<'_, '_>, name: DwAt) -> Option<i128> {
+    constant(entry.raw_value(name)?, entry.unit.endian)
+}
+
+fn is_virtual(entry: &Entry<'_, '_>) -> bool {
+    entry.number(gimli::DW_AT_virtuality).is_some_and(|virtuality| virtuality != 0)
+}
+
+fn is_public(member: &Entry<'_, '_>, record: &Entry<'_, '_>) -> bool {
+    match member.number(gimli::DW_AT_accessibility) {
+        Some(access) => access == u64::from(gimli::DW_ACCESS_public.0),
+        None => record.tag() != gimli::DW_TAG_class_type || record.unit.raw.header.version() == 2,
+    }
+}
