@@ -1,0 +1,282 @@
+//! Padding: the bits that nothing covers, each stretch with the rule that caused it.
+//!
+//! Members are flattened into covered spans and rules. Each gap between spans is then cut wherever
+//! a rule accounts for it, and what no rule accounts for is called unexplained.
+
+use memlens_model::{Language, Name, RecordKind, TypeId};
+
+use super::{Basis, Field, Layout, Role, Tail, VariantLayout};
+use crate::Types;
+use crate::abi::round_up;
+
+/// How many anonymous members one record may hold, at any depth.
+const MAX_ANONYMOUS: usize = 100_000;
+
+/// A stretch of padding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gap<'d> {
+    /// Its first bit.
+    pub bit_offset: u64,
+    /// Its length.
+    pub bit_size: u64,
+    /// Whether it runs to the end of the record.
+    pub is_tail: bool,
+    /// Why it is there.
+    pub reason: Reason<'d>,
+}
+
+/// Why bits are left unused. Alignments are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason<'d> {
+    /// What follows must start at a multiple of `align`.
+    Start {
+        /// What follows.
+        of: Subject<'d>,
+        /// Its alignment.
+        align: u64,
+        /// Whether the source asked for it.
+        requested: bool,
+    },
+    /// The bitfield that follows may not cross a multiple of `align`.
+    Straddle {
+        /// The bitfield.
+        of: Subject<'d>,
+        /// The alignment of its type.
+        align: u64,
+    },
+    /// The size of the record, or of an anonymous member, must be a multiple of `align`.
+    Size {
+        /// The anonymous member's keyword.
+        of: Option<RecordKind>,
+        /// The alignment.
+        align: u64,
+    },
+    /// The last member grows into these bits at run time, so they are not wasted.
+    Extended(Subject<'d>),
+    /// An object needs an address of its own.
+    EmptyClass,
+    /// Two empty objects of one type need different addresses.
+    DistinctAddress,
+    /// Another variant needs the room.
+    OtherVariant,
+    /// No rule that debug info shows accounts for it.
+    Unexplained,
+}
+
+/// What a rule applies to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject<'d> {
+    /// A named member.
+    Field(Name<'d>),
+    /// An anonymous struct or union.
+    Anonymous(RecordKind),
+    /// A base class.
+    Base(TypeId),
+    /// An enum's tag.
+    Tag,
+}
+
+/// Something must lie at `position`, for a reason.
+struct Rule<'d> {
+    position: u64,
+    align: u64,
+    reason: Reason<'d>,
+    /// For a bitfield, its width and the bits of its type.
+    bitfield: Option<(u64, u64)>,
+}
+
+#[derive(Default)]
+struct Flattened<'d> {
+    /// An unknown end means that the span runs up to whatever comes next.
+    spans: Vec<(u64, Option<u64>)>,
+    rules: Vec<Rule<'d>>,
+    /// Where an extensible last member starts.
+    extended: Option<(u64, Subject<'d>)>,
+    anonymous: usize,
+}
+
+impl<'d> Layout<'d> {
+    /// The padding of the record as a whole: for an enum, the bits that no variant uses.
+    pub fn gaps(&self, types: &Types<'d>) -> Vec<Gap<'d>> {
+        self.gaps_up_to(types, self.bit_size(), true)
+    }
+
+    /// The padding in its first `size` bytes when it is a base, which leaves its virtual bases to the whole.
+    pub fn gaps_as_base(&self, types: &Types<'d>, size: u64) -> Vec<Gap<'d>> {
+        self.gaps_up_to(types, size.saturating_mul(8), false)
+    }
+
+    fn gaps_up_to(&self, types: &Types<'d>, bit_size: u64, complete: bool) -> Vec<Gap<'d>> {
+        let mut flat = Flattened::default();
+        flat.add_bases(self, 0, complete);
+        flat.add_fields(
+            types,
+            self,
+            self.fields.iter().chain(self.variants.iter().flat_map(|variant| &variant.fields)),
+            0,
+        );
+        let otherwise = match self.language {
+            Language::Cpp if self.is_empty_class() => Reason::EmptyClass,
+            _ => Reason::Unexplained,
+        };
+        flat.gaps(bit_size, self.align.bytes, &otherwise)
+    }
+
+    /// The bits that one variant leaves unused.
+    pub fn variant_gaps(&self, types: &Types<'d>, variant: &VariantLayout<'d>) -> Vec<Gap<'d>> {
+        let mut flat = Flattened::default();
+        let tag = self.tag().filter(|_| variant.tag_value.is_some());
+        flat.add_fields(types, self, tag.into_iter().chain(&variant.fields), 0);
+        flat.gaps(self.bit_size(), self.align.bytes, &Reason::OtherVariant)
+    }
+}
+
+impl<'d> Flattened<'d> {
+    fn add_bases(&mut self, layout: &Layout<'d>, start: u64, complete: bool) {
+        for base in layout.bases.iter().filter(|base| complete || !base.is_virtual) {
+            let Some(offset) = base.offset else {
+                // It lies somewhere after everything else.
+                let last = layout
+                    .fields
+                    .iter()
+                    .filter_map(Field::bit_end)
+                    .chain(self.spans.iter().filter_map(|span| span.1));
+                self.spans.push((last.max().unwrap_or(start), None));
+                continue;
+            };
+            let position = start.saturating_add(offset.saturating_mul(8));
+            let (align, of) = (base.align.bytes, Subject::Base(base.ty));
+            if base.size == Some(0) && offset > 0 {
+                let position = position.saturating_add(8);
+                self.rules.push(Rule { position, align: 0, reason: Reason::DistinctAddress, bitfield: None });
+            }
+            self.spans
+                .push((position, base.size.map(|size| position.saturating_add(size.saturating_mul(8)))));
+            self.rules.push(Rule {
+                position,
+                align,
+                reason: Reason::Start { of, align, requested: false },
+                bitfield: None,
+            });
+        }
+    }
+
+    fn add_fields<'f>(
+        &mut self,
+        types: &Types<'d>,
+        owner: &Layout<'d>,
+        fields: impl Iterator<Item = &'f Field<'d>>,
+        start: u64,
+    ) where
+        'd: 'f,
+    {
+        for field in fields {
+            let position = start.saturating_add(field.bit_offset);
+            let is_anonymous =
+                field.name.is_none() && field.role == Role::Field && self.anonymous < MAX_ANONYMOUS;
+            let inner = is_anonymous.then(|| types.layout(field.ty)).flatten();
+            let of = match (&field.name, &inner) {
+                (Some(name), _) => Subject::Field(name.clone()),
+                (None, Some(inner)) => Subject::Anonymous(inner.kind),
+                (None, None) => Subject::Tag,
+            };
+            if let Some(tail) = field.tail {
+                let first_free =
+                    if tail == Tail::OneElement { field.bit_end().unwrap_or(0) } else { field.bit_offset };
+                self.extended = Some((start.saturating_add(first_free), of.clone()));
+            }
+            self.rules.push(rule(types, owner, field, position, of));
+            let Some(inner) = inner else {
+                self.spans.push((position, field.bit_size.map(|size| position.saturating_add(size))));
+                continue;
+            };
+            self.anonymous += 1;
+            self.add_bases(&inner, position, true);
+            self.add_fields(types, &inner, inner.fields.iter(), position);
+            let (position, align) = (position.saturating_add(inner.bit_size()), inner.align.bytes);
+            self.rules.push(Rule {
+                position,
+                align,
+                reason: Reason::Size { of: Some(inner.kind), align },
+                bitfield: None,
+            });
+        }
+    }
+
+    fn gaps(mut self, bit_size: u64, align: u64, otherwise: &Reason<'d>) -> Vec<Gap<'d>> {
+        self.spans.retain(|(start, end)| *end != Some(*start));
+        self.spans.sort_by_key(|span| span.0);
+        self.rules.push(Rule {
+            position: bit_size,
+            align,
+            reason: Reason::Size { of: None, align },
+            bitfield: None,
+        });
+        self.rules.sort_by_key(|rule| rule.position);
+        let mut gaps = Vec::new();
+        let mut covered = Some(0);
+        for &(start, end) in self.spans.iter().chain(&[(bit_size, Some(bit_size))]) {
+            let start = start.min(bit_size);
+            if let Some(covered) = covered.filter(|covered| *covered < start) {
+                self.explain(covered..start, bit_size, otherwise, &mut gaps);
+            }
+            covered = end.map(|end| end.max(covered.unwrap_or(0)));
+        }
+        gaps
+    }
+
+    fn explain(
+        &self,
+        gap: std::ops::Range<u64>,
+        bit_size: u64,
+        otherwise: &Reason<'d>,
+        gaps: &mut Vec<Gap<'d>>,
+    ) {
+        let mut push = |start: u64, end: u64, reason| {
+            gaps.push(Gap { bit_offset: start, bit_size: end - start, is_tail: end == bit_size, reason });
+        };
+        let extended = self.extended.as_ref().filter(|(from, _)| gap.end == bit_size && gap.contains(from));
+        let (mut start, end) = (gap.start, extended.map_or(gap.end, |(from, _)| *from));
+        let first = self.rules.partition_point(|rule| rule.position <= start);
+        for rule in self.rules[first..].iter().take_while(|rule| rule.position <= end) {
+            if start < rule.position && rule.explains(start) {
+                push(start, rule.position, rule.reason.clone());
+                start = rule.position;
+            }
+        }
+        if start < end {
+            push(start, end, otherwise.clone());
+        }
+        if let Some((from, subject)) = extended {
+            push(*from, gap.end, Reason::Extended(subject.clone()));
+        }
+    }
+}
+
+fn rule<'d>(
+    types: &Types<'d>,
+    owner: &Layout<'d>,
+    field: &Field<'d>,
+    position: u64,
+    of: Subject<'d>,
+) -> Rule<'d> {
+    let align = field.align.bytes;
+    if field.is_bitfield {
+        let bitfield = field.bit_size.zip(types.size(field.ty).map(|size| size.saturating_mul(8)));
+        return Rule { position, align, reason: Reason::Straddle { of, align }, bitfield };
+    }
+    let requested = field.align.basis == Basis::Stated && owner.language != Language::Rust;
+    Rule { position, align, reason: Reason::Start { of, align, requested }, bitfield: None }
+}
+
+impl Rule<'_> {
+    /// Whether this rule alone moves the next free bit from `start` to its position.
+    fn explains(&self, start: u64) -> bool {
+        if self.reason == Reason::DistinctAddress {
+            return self.position - start <= 8;
+        }
+        let align = self.align.saturating_mul(8);
+        round_up(start, align) == self.position
+            && self.bitfield.is_none_or(|(width, unit)| (start % align).saturating_add(width) > unit)
+    }
+}

@@ -1,0 +1,204 @@
+//! Which bits of a record hold what.
+//!
+//! Debug info states offsets and sizes. From those and the ABI this derives the alignment
+//! ([`alignment`]), the places of virtual bases ([`classes`]), and the padding with its reasons ([`gaps`]).
+
+mod alignment;
+mod classes;
+mod gaps;
+mod ranges;
+mod rust;
+mod search;
+
+use memlens_model::{Compiler, Language, Member, Name, RecordKind, SourceLine, Type, TypeId, TypeKind};
+
+pub use self::alignment::{Alignment, Basis};
+use self::classes::Class;
+pub use self::gaps::{Gap, Reason, Subject};
+pub use self::ranges::{ValueRange, value_range};
+pub use self::rust::{Form, Niche, owner_of_closure};
+pub use self::search::{Found, at_offset, members_of_type};
+use crate::Types;
+
+/// A struct, class, union, or Rust enum.
+#[derive(Debug)]
+pub struct Layout<'d> {
+    /// The record's type.
+    pub id: TypeId,
+    /// The keyword that declared it.
+    pub kind: RecordKind,
+    /// The language that declared it.
+    pub language: Language,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its alignment.
+    pub align: Alignment,
+    /// Whether some member lies where its type's alignment would not put it.
+    pub packed: bool,
+    /// Its direct bases, then the virtual bases that it has through them.
+    pub bases: Vec<BaseLayout>,
+    /// Its own members, in declaration order. An enum's tag is one of them.
+    pub fields: Vec<Field<'d>>,
+    /// The variants of a Rust enum, or the states of a future.
+    pub variants: Vec<VariantLayout<'d>>,
+    class: Class,
+}
+
+/// One member.
+#[derive(Clone, Debug)]
+pub struct Field<'d> {
+    /// Its name, unless it is anonymous.
+    pub name: Option<Name<'d>>,
+    /// Its type.
+    pub ty: TypeId,
+    /// What it is there for.
+    pub role: Role,
+    /// Its first bit, from the start of the record, in memory order.
+    pub bit_offset: u64,
+    /// How many bits it takes; unknown if its type is defined nowhere.
+    pub bit_size: Option<u64>,
+    /// Whether it was declared with a width.
+    pub is_bitfield: bool,
+    /// The alignment that it has in this record.
+    pub align: Alignment,
+    /// How it may run past the end of the record.
+    pub tail: Option<Tail>,
+}
+
+/// What a member is there for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The program declared it.
+    Field,
+    /// It points at the class's virtual functions and bases.
+    Vptr,
+    /// It tells an enum's variants apart.
+    Tag,
+}
+
+/// A last member that can be longer than its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tail {
+    /// An array declared with `[]` or `[0]`.
+    Flexible,
+    /// An array declared with `[1]`, as older code does to the same end.
+    OneElement,
+    /// A Rust slice, of which [`Field::ty`] is the element.
+    Slice,
+    /// Any other unsized Rust type.
+    Unsized,
+}
+
+/// One base class.
+#[derive(Clone, Copy, Debug)]
+pub struct BaseLayout {
+    /// Its type.
+    pub ty: TypeId,
+    /// Its offset in bytes; for a virtual base, in a complete object, and unknown if the ABI's rules do not add up.
+    pub offset: Option<u64>,
+    /// The bytes that it keeps to itself: without virtual bases, or tail padding that may be reused.
+    pub size: Option<u64>,
+    /// The alignment that it needs as a base.
+    pub align: Alignment,
+    /// Whether it is shared by every class that names it.
+    pub is_virtual: bool,
+}
+
+/// One variant of a Rust enum, or one state of a future.
+#[derive(Debug)]
+pub struct VariantLayout<'d> {
+    /// Its name.
+    pub name: Name<'d>,
+    /// The tag that selects it; without one, any tag that no other variant has selects it.
+    pub tag_value: Option<u128>,
+    /// Its fields, with offsets from the start of the enum.
+    pub fields: Vec<Field<'d>>,
+    /// For a future's state, the line at which it waits.
+    pub line: Option<SourceLine>,
+}
+
+impl<'d> Field<'d> {
+    fn new(types: &Types<'d>, member: Member<'d>, role: Role, compiler: Compiler) -> Self {
+        let natural = types.align(member.ty);
+        let align = match member.align {
+            // clang repeats what was asked for, even where that is less than the type needs.
+            Some(bytes) if compiler != Compiler::Clang || bytes >= natural.bytes => {
+                Alignment { bytes, basis: Basis::Stated }
+            }
+            _ => natural,
+        };
+        Self {
+            name: member.name,
+            ty: member.ty,
+            role: if member.vptr { Role::Vptr } else { role },
+            bit_offset: member.bit_offset,
+            bit_size: member.bit_width.or_else(|| Some(types.size(member.ty)?.saturating_mul(8))),
+            is_bitfield: member.bit_width.is_some(),
+            align,
+            tail: None,
+        }
+    }
+
+    /// The bit after its last.
+    pub fn bit_end(&self) -> Option<u64> {
+        Some(self.bit_offset.saturating_add(self.bit_size?))
+    }
+}
+
+impl<'d> Layout<'d> {
+    pub(crate) fn build(types: &Types<'d>, id: TypeId, ty: Type, kind: RecordKind) -> Option<Self> {
+        let mut record = types.reader().record(id);
+        let field = |member, role| Field::new(types, member, role, ty.producer.compiler);
+        let mut layout = Self {
+            id,
+            kind,
+            language: ty.producer.language,
+            size: ty.size?,
+            align: Alignment::UNKNOWN,
+            packed: false,
+            bases: Vec::new(),
+            fields: record.members.drain(..).map(|member| field(member, Role::Field)).collect(),
+            variants: Vec::new(),
+            class: Class::default(),
+        };
+        if let Some(variants) = record.variants.take() {
+            layout.fields.extend(variants.tag.map(|tag| field(tag, Role::Tag)));
+            layout.variants.extend(variants.variants.into_iter().map(|variant| {
+                let members = types.reader().record(variant.ty).members;
+                let fields = members.into_iter().map(|member| field(member, Role::Field)).collect();
+                VariantLayout { name: variant.name, tag_value: variant.tag_value, fields, line: variant.line }
+            }));
+        }
+        if layout.language == Language::Rust {
+            layout.mark_unsized_tail(types, record.unsized_tail);
+        } else {
+            layout.mark_flexible_tail(types);
+        }
+        layout.add_bases(types, &record.bases);
+        layout.infer_alignment(types, ty.align);
+        if layout.language == Language::Cpp {
+            layout.finish_class(types, &record);
+        }
+        Some(layout)
+    }
+
+    fn mark_flexible_tail(&mut self, types: &Types<'d>) {
+        let has_head = self.fields.len() > 1 || self.kind == RecordKind::Union;
+        let Some(last) = self.fields.last_mut() else { return };
+        last.tail = match types.peel(last.ty).1.kind {
+            TypeKind::Array { count: None | Some(0), .. } => Some(Tail::Flexible),
+            TypeKind::Array { count: Some(1), vector: false, .. } if has_head => Some(Tail::OneElement),
+            _ => None,
+        };
+    }
+
+    /// The tag of a Rust enum or future.
+    pub fn tag(&self) -> Option<&Field<'d>> {
+        self.fields.iter().find(|field| field.role == Role::Tag)
+    }
+
+    /// The size in bits.
+    pub fn bit_size(&self) -> u64 {
+        self.size.saturating_mul(8)
+    }
+}

@@ -1,0 +1,107 @@
+//! What rustc's records stand for: it describes tuples, fat pointers, closures and futures all as structs.
+
+use memlens_model::{Language, TypeKind};
+
+use super::{Field, Layout, Tail, VariantLayout};
+use crate::Types;
+
+/// What a record is in its own language.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A struct, class or union.
+    Plain,
+    /// An enum with data.
+    Enum,
+    /// A tuple.
+    Tuple,
+    /// A pointer and a length.
+    SlicePointer,
+    /// A pointer and a vtable's address.
+    DynPointer,
+    /// What a closure captured.
+    Closure,
+    /// The states of an async function or block.
+    Future,
+}
+
+/// A tag that is stored in a field of one variant, as values that the field never has.
+pub struct Niche<'l, 'd> {
+    /// The variant whose data is there.
+    pub variant: &'l VariantLayout<'d>,
+    /// Its field that the tag lies in.
+    pub field: &'l Field<'d>,
+}
+
+impl<'d> Layout<'d> {
+    /// What the record is, given its qualified name.
+    pub fn form(&self, name: &str) -> Form {
+        let fields =
+            |names: [&str; 2]| self.fields.iter().map(|field| field.name.as_deref()).eq(names.map(Some));
+        let is_pointer = name.starts_with(['&', '*']) || name.starts_with("alloc::boxed::Box<");
+        match (self.language, owner_of_closure(name).is_some(), self.variants.is_empty()) {
+            (Language::Rust, true, true) => Form::Closure,
+            (Language::Rust, true, false) => Form::Future,
+            (Language::Rust, false, false) => Form::Enum,
+            (Language::Rust, ..) if name.starts_with('(') => Form::Tuple,
+            (Language::Rust, ..) if is_pointer && fields(["data_ptr", "length"]) => Form::SlicePointer,
+            (Language::Rust, ..) if is_pointer && fields(["pointer", "vtable"]) => Form::DynPointer,
+            _ => Form::Plain,
+        }
+    }
+
+    /// Where the tag hides, if it has no bytes of its own.
+    pub fn niche(&self) -> Option<Niche<'_, 'd>> {
+        let tag = self.tag()?;
+        let variant = self.variants.iter().find(|variant| variant.tag_value.is_none())?;
+        let holds_tag =
+            |field: &&Field<'d>| (field.bit_offset..field.bit_end().unwrap_or(0)).contains(&tag.bit_offset);
+        Some(Niche { variant, field: variant.fields.iter().find(holds_tag)? })
+    }
+
+    /// Whether rustc put the fields in another order than the source has them.
+    pub fn is_reordered(&self) -> bool {
+        let sized = self.fields.iter().filter(|field| field.bit_size != Some(0));
+        self.language == Language::Rust && !sized.is_sorted_by_key(|field| field.bit_offset)
+    }
+
+    /// rustc describes a slice at the end of a struct as one element.
+    pub(super) fn mark_unsized_tail(&mut self, types: &Types<'d>, behind_fat_pointer: bool) {
+        let bit_size = self.bit_size();
+        let Some(last) = self.fields.last_mut().filter(|_| self.variants.is_empty()) else { return };
+        let holds_unsized = types
+            .layout(last.ty)
+            .is_some_and(|inner| inner.fields.last().is_some_and(|field| field.tail.is_some()));
+        if !(behind_fat_pointer || holds_unsized || last.bit_end().is_some_and(|end| end > bit_size)) {
+            return;
+        }
+        let (own, element) = (types.spell(self.id), types.spell(last.ty));
+        let is_record = matches!(types.get(last.ty).kind, TypeKind::Record(_));
+        let is_argument = own.strip_suffix('>').is_some_and(|own| own.ends_with(&*element));
+        if is_record && (holds_unsized || is_argument || element.trim_start_matches('(').starts_with("dyn "))
+        {
+            last.tail = Some(Tail::Unsized);
+        } else {
+            (last.tail, last.bit_size) = (Some(Tail::Slice), Some(0));
+        }
+    }
+}
+
+impl VariantLayout<'_> {
+    /// The bits that its fields take.
+    pub fn used_bits(&self) -> u64 {
+        self.fields.iter().filter_map(|field| field.bit_size).fold(0, u64::saturating_add)
+    }
+}
+
+/// For a closure or future, the function that it is written in: `app::serve` for `app::serve::{async_fn_env#0}<T>`.
+pub fn owner_of_closure(name: &str) -> Option<&str> {
+    let path = &name[..name.find('<').unwrap_or(name.len())];
+    let (mut owner, last) = path.rsplit_once("::")?;
+    if !(last.starts_with('{') && last.contains("_env#")) || name.starts_with(['&', '*', '(', '[']) {
+        return None;
+    }
+    while let Some((outer, _)) = owner.rsplit_once("::").filter(|(_, last)| last.starts_with('{')) {
+        owner = outer;
+    }
+    Some(owner)
+}

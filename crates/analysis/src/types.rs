@@ -1,0 +1,231 @@
+//! One thread's view of a program's types, with the sizes and alignments that the ABI implies.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use memlens_model::{
+    DebugInfo, Encoding, Enumerator, Name, Qualifier, SourceLine, Target, Type, TypeId, TypeKind, TypeReader,
+};
+
+use crate::abi;
+use crate::layout::{Alignment, Basis, Layout};
+
+/// How deep types may contain one another. Only damage gets near it.
+pub(crate) const MAX_NESTING: usize = 256;
+
+/// Reads types and remembers them. Make one for each thread and each batch of work.
+pub struct Types<'d> {
+    reader: Box<dyn TypeReader<'d> + 'd>,
+    target: Target,
+    types: Memo<Type>,
+    extents: Memo<Extent>,
+    spellings: Memo<Arc<str>>,
+    layouts: Memo<Option<Rc<Layout<'d>>>>,
+    definitions: Memo<Option<TypeId>>,
+    depth: Cell<usize>,
+}
+
+type Memo<T> = RefCell<HashMap<TypeId, T>>;
+
+#[derive(Clone, Copy)]
+struct Extent {
+    size: Option<u64>,
+    align: Alignment,
+}
+
+impl Extent {
+    const UNKNOWN: Self = Self { size: None, align: Alignment::UNKNOWN };
+}
+
+impl<'d> Types<'d> {
+    /// Starts with nothing read.
+    pub fn new(debug: &'d dyn DebugInfo) -> Self {
+        Self {
+            reader: debug.reader(),
+            target: debug.target(),
+            types: Memo::default(),
+            extents: Memo::default(),
+            spellings: Memo::default(),
+            layouts: Memo::default(),
+            definitions: Memo::default(),
+            depth: Cell::new(0),
+        }
+    }
+
+    /// The machine that the program was built for.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The reader underneath, for what needs no ABI.
+    pub fn reader(&self) -> &dyn TypeReader<'d> {
+        &*self.reader
+    }
+
+    /// A type as it is stated.
+    pub fn get(&self, id: TypeId) -> Type {
+        *self.types.borrow_mut().entry(id).or_insert_with(|| self.reader.ty(id))
+    }
+
+    /// A type, then each type that it stands for through a typedef, a qualifier or a declaration.
+    pub fn synonyms(&self, id: TypeId) -> impl Iterator<Item = (TypeId, Type)> {
+        let mut last: Option<(TypeId, Type)> = None;
+        let next = move || {
+            let id = match last {
+                None => id,
+                Some((_, Type { kind: TypeKind::Alias(target) | TypeKind::Qualified(_, target), .. })) => {
+                    target
+                }
+                Some((declared, Type { kind: TypeKind::Declared(_), .. })) => self.definition(declared)?,
+                Some(_) => return None,
+            };
+            last = Some((id, self.get(id)));
+            last
+        };
+        std::iter::from_fn(next).take(MAX_NESTING)
+    }
+
+    /// The type behind typedefs, qualifiers and declarations.
+    pub fn peel(&self, id: TypeId) -> (TypeId, Type) {
+        self.synonyms(id).last().unwrap_or((id, Type::bare(TypeKind::Unknown)))
+    }
+
+    /// The type itself, or for an array what is left after every subscript.
+    pub fn innermost_element(&self, ty: TypeId) -> TypeId {
+        let element = |ty: &TypeId| match self.peel(*ty).1.kind {
+            TypeKind::Array { element, .. } => Some(element),
+            _ => None,
+        };
+        std::iter::successors(Some(ty), element).take(MAX_NESTING).last().unwrap_or(ty)
+    }
+
+    /// A type's qualified name, if it has one of its own.
+    pub fn name(&self, id: TypeId) -> Option<Name<'d>> {
+        self.reader.name(id)
+    }
+
+    /// The line that declares a type.
+    pub fn declared(&self, id: TypeId) -> Option<SourceLine> {
+        self.reader.declared(id)
+    }
+
+    /// A type as its language writes it.
+    pub fn spell(&self, id: TypeId) -> Arc<str> {
+        let spell = || memlens_model::spell(self.reader(), id).into();
+        Arc::clone(self.spellings.borrow_mut().entry(id).or_insert_with(spell))
+    }
+
+    /// A type's size in bytes. An array whose length is chosen at run time counts as empty.
+    pub fn size(&self, id: TypeId) -> Option<u64> {
+        self.extent(id).size
+    }
+
+    /// A type's alignment as a member of a record.
+    pub fn align(&self, id: TypeId) -> Alignment {
+        self.extent(id).align
+    }
+
+    /// The layout of a record, given by any of its synonyms.
+    pub fn layout(&self, id: TypeId) -> Option<Rc<Layout<'d>>> {
+        let (id, ty) = self.peel(id);
+        let TypeKind::Record(kind) = ty.kind else { return None };
+        self.memo(&self.layouts, id, None, || Some(Rc::new(Layout::build(self, id, ty, kind)?)))
+    }
+
+    /// The values of an enum, given by any of its synonyms.
+    pub fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'d>> {
+        let (id, ty) = self.peel(id);
+        let mut enumerators = self.reader.enumerators(id);
+        if let TypeKind::Enum { underlying: Some(underlying) } = ty.kind
+            && let TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar) = self.peel(underlying).1.kind
+            && let Some(size @ 1..16) = ty.size
+        {
+            let unused = 128 - 8 * size;
+            enumerators.iter_mut().for_each(|named| named.value = named.value << unused >> unused);
+        }
+        enumerators
+    }
+
+    fn definition(&self, id: TypeId) -> Option<TypeId> {
+        *self.definitions.borrow_mut().entry(id).or_insert_with(|| self.reader.definition(id))
+    }
+
+    /// Computes a value once. A type that contains itself meets `unknown` inside.
+    fn memo<T: Clone>(&self, memo: &Memo<T>, id: TypeId, unknown: T, compute: impl FnOnce() -> T) -> T {
+        if let Some(known) = memo.borrow().get(&id) {
+            return known.clone();
+        }
+        if self.depth.get() >= 4 * MAX_NESTING {
+            return unknown;
+        }
+        memo.borrow_mut().insert(id, unknown);
+        self.depth.set(self.depth.get() + 1);
+        let value = compute();
+        self.depth.set(self.depth.get() - 1);
+        memo.borrow_mut().insert(id, value.clone());
+        value
+    }
+
+    fn extent(&self, id: TypeId) -> Extent {
+        self.memo(&self.extents, id, Extent::UNKNOWN, || {
+            let ty = self.get(id);
+            let implied = self.implied_extent(id, ty);
+            let stated = ty.align.map(|bytes| Alignment { bytes, basis: Basis::Stated });
+            Extent { size: implied.size, align: stated.unwrap_or(implied.align) }
+        })
+    }
+
+    fn implied_extent(&self, id: TypeId, ty: Type) -> Extent {
+        let word = u64::from(self.target.pointer_size);
+        let by_abi = |size, bytes| Extent { size: Some(size), align: Alignment { bytes, basis: Basis::Abi } };
+        let scalar = |encoding, size, is_bit_int| {
+            by_abi(size, abi::scalar_align(self.target, encoding, size, is_bit_int))
+        };
+        match (ty.kind, ty.size) {
+            (TypeKind::Scalar(Encoding::NullPointer) | TypeKind::Pointer { .. }, size) => {
+                scalar(Encoding::Unsigned, size.unwrap_or(word), false)
+            }
+            (TypeKind::Scalar(encoding), Some(size)) => scalar(
+                encoding,
+                size,
+                size >= 16 && self.name(id).is_some_and(|name| name.contains("_BitInt")),
+            ),
+            // A pointer to a member function also holds an adjustment for `this`.
+            (TypeKind::MemberPointer { target, .. }, size) => {
+                let words = if self.peel(target).1.kind == TypeKind::Function { 2 } else { 1 };
+                by_abi(size.unwrap_or(words * word), word)
+            }
+            (TypeKind::Array { element, count, vector }, size) => {
+                let element = self.extent(element);
+                let total = element.size.and_then(|size| size.checked_mul(count.unwrap_or(0)));
+                match total.and_then(u64::checked_next_power_of_two) {
+                    Some(padded) if vector => {
+                        let size = size.unwrap_or(padded);
+                        by_abi(size, abi::vector_align(self.target, size))
+                    }
+                    _ => Extent { size: size.or(total), align: element.align },
+                }
+            }
+            (TypeKind::Qualified(Qualifier::Atomic, plain), _) => {
+                let plain = self.extent(plain);
+                match plain.size.map(|size| abi::atomic(self.target, ty.producer.compiler, size)) {
+                    Some((size, Some(align))) => by_abi(size, align.max(plain.align.bytes)),
+                    _ => plain,
+                }
+            }
+            (TypeKind::Alias(target) | TypeKind::Qualified(_, target), _) => self.extent(target),
+            (TypeKind::Enum { .. }, Some(size)) => scalar(Encoding::Unsigned, size, false),
+            (TypeKind::Enum { underlying: Some(underlying) }, None) => self.extent(underlying),
+            (TypeKind::Record(_), size) => {
+                Extent { size, align: self.layout(id).map_or(Alignment::UNKNOWN, |layout| layout.align) }
+            }
+            (TypeKind::Declared(_), size) => match self.definition(id) {
+                Some(definition) => self.extent(definition),
+                None => Extent { size, ..Extent::UNKNOWN },
+            },
+            _ => Extent::UNKNOWN,
+        }
+    }
+}
