@@ -3,8 +3,12 @@
 //! Nothing here does I/O or knows a file format.
 
 mod abi;
+mod demangle;
 pub mod layout;
 pub mod names;
+pub mod statics;
 mod types;
+pub mod value;
 
+pub use demangle::demangle;
 pub use types::Types;

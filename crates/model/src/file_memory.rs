@@ -1,6 +1,6 @@
 //! A file's memory as it is once loaded, before any of its code has run.
 
-use crate::{Address, Binary, Contents, Endian, Memory, Name, Role, Section};
+use crate::{Address, Binary, Contents, Endian, Memory, Name, Role, Section, SectionId};
 
 /// Bytes that the loader or the linker sets.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub enum FixupValue<'a> {
 pub struct FileMemory<'a> {
     endian: Endian,
     /// The sections that take up addresses, in order.
-    sections: Vec<Section<'a>>,
+    sections: Vec<(SectionId, Section<'a>)>,
     /// In address order.
     fixups: Vec<Fixup<'a>>,
 }
@@ -39,17 +39,18 @@ pub struct FileMemory<'a> {
 impl<'a> FileMemory<'a> {
     /// The memory of a binary's sections.
     pub fn new(binary: &Binary<'a>, mut fixups: Vec<Fixup<'a>>) -> Self {
-        let mut sections = binary.sections.clone();
-        sections.retain(|section| section.size > 0 && !section.is_thread_local());
-        sections.sort_by_key(|section| section.address);
+        let mut sections: Vec<_> = binary.each_section().map(|(id, section)| (id, section.clone())).collect();
+        sections.retain(|(_, section)| section.size > 0 && !section.is_thread_local());
+        sections.sort_by_key(|(_, section)| section.address);
         fixups.sort_by_key(|fixup| fixup.address);
         Self { endian: binary.target.endian, sections, fixups }
     }
 
     /// The section that holds an address. Thread-locals have no address that a pointer could hold.
-    pub fn section_at(&self, address: Address) -> Option<&Section<'a>> {
-        let after = self.sections.partition_point(|section| section.address <= address);
-        self.sections[..after].last().filter(|section| section.contains(address))
+    pub fn section_at(&self, address: Address) -> Option<(SectionId, &Section<'a>)> {
+        let after = self.sections.partition_point(|(_, section)| section.address <= address);
+        let (id, section) = self.sections[..after].last()?;
+        section.contains(address).then_some((*id, section))
     }
 
     /// The fixups that touch a range.
@@ -91,6 +92,6 @@ impl<'a> FileMemory<'a> {
 impl Memory for FileMemory<'_> {
     fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
         let address = Address(address);
-        self.section_at(address).is_some_and(|section| self.read_in(section, address, buffer))
+        self.section_at(address).is_some_and(|(_, section)| self.read_in(section, address, buffer))
     }
 }

@@ -1,0 +1,73 @@
+//! Symbols as source code writes them.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::DemangleOptions;
+use memlens_model::Name;
+
+/// Back-references let a short symbol stand for an enormous name.
+const MAX_LENGTH: usize = 1 << 14;
+
+/// The qualified name that a C++ or Rust symbol encodes, without hashes, parameters or a compiler's suffix.
+/// Any other symbol is only rid of the suffix.
+pub fn demangle(symbol: &str) -> Name<'_> {
+    let stem = without_suffix(symbol);
+    let mut name = Bounded(String::new());
+    // Rust's older mangling is C++'s, with a hash as the last part.
+    let written = if stem.starts_with("_R") || stem.starts_with("_ZN") && has_rust_hash(stem) {
+        rustc_demangle::try_demangle(stem).ok().map(|path| write!(name, "{path:#}"))
+    } else if stem.starts_with("_Z") {
+        let options = DemangleOptions::new().no_params().no_return_type();
+        cpp_demangle::Symbol::new(stem).ok().map(|tree| tree.structured_demangle(&mut name, &options))
+    } else {
+        None
+    };
+    if written == Some(Ok(())) { name.0.into() } else { stem.into() }
+}
+
+/// Compilers number the symbols of statics and of cloned functions, differently in each build.
+fn without_suffix(mut symbol: &str) -> &str {
+    const WORDS: [&str; 7] = ["llvm", "lto_priv", "constprop", "isra", "part", "cold", "__uniq"];
+    while let Some((stem, last)) = symbol.rsplit_once('.')
+        && !stem.is_empty()
+        && (WORDS.contains(&last) || last.bytes().all(|byte| byte.is_ascii_digit()))
+    {
+        symbol = stem;
+    }
+    symbol
+}
+
+fn has_rust_hash(symbol: &str) -> bool {
+    symbol.len().checked_sub("17h0123456789abcdefE".len()).and_then(|at| symbol.get(at..at + 3))
+        == Some("17h")
+}
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_lose_their_mangling_and_suffixes() {
+        for (symbol, name) in [
+            ("calls.0", "calls"),
+            ("parse.constprop.0.cold", "parse"),
+            ("main.calls", "main.calls"),
+            ("_ZN2ns3BoxIiE4openEi.isra.0", "ns::Box<int>::open"),
+            ("_ZTV5Shape", "vtable for Shape"),
+            ("_ZN3app5COUNT17h0123456789abcdefE.llvm.42", "app::COUNT"),
+            ("_RNvCs1234_3app5COUNT", "app::COUNT"),
+            ("_Zebra", "_Zebra"),
+        ] {
+            assert_eq!(demangle(symbol), name);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Adds up a section's bytes by file, namespace or crate.
+
+use foldhash::HashMap;
+use memlens_model::SectionId;
+use rayon::prelude::*;
+
+use super::{Static, Statics, of_section, paths};
+use crate::demangle;
+
+/// What to add up by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupBy {
+    /// The source file that declares a static.
+    File,
+    /// The namespace, module or class around a static or a function.
+    Namespace,
+    /// The outermost of those.
+    Crate,
+}
+
+/// Who some bytes are counted under.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Group {
+    /// A file, a namespace or a crate.
+    Named(String),
+    /// What is in no namespace.
+    Global,
+    /// Statics whose file is not known.
+    UnknownFile,
+    /// Functions, when adding up by file.
+    Functions,
+    /// String literals that belong to no known file or function.
+    Literals,
+    /// Bytes that no symbol covers: alignment, and constants and tables without names.
+    Unclaimed,
+}
+
+/// One group's share of a section.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// The group.
+    pub group: Group,
+    /// Its bytes.
+    pub size: u64,
+    /// How many statics and functions they are in.
+    pub count: u64,
+}
+
+impl Statics<'_, '_> {
+    /// The parts of some sections, which add up to their size: largest first, then the unclaimed bytes.
+    pub fn roll_up(&self, sections: &[SectionId], by: GroupBy) -> Vec<Part> {
+        let statics = sections.par_iter().flat_map(|&id| self.in_section(id));
+        let functions =
+            sections.par_iter().flat_map(|&id| of_section(&self.functions, id, |each| &each.extent));
+        let functions = functions.map(|function| match by {
+            GroupBy::File => (Group::Functions, function.extent.cost),
+            _ => (scope(&demangle(&function.symbol), by), function.extent.cost),
+        });
+        let claims: Vec<_> =
+            statics.map(|each| (group(each, by), each.extent.cost)).chain(functions).collect();
+
+        let mut totals = HashMap::<Group, (u64, u64)>::default();
+        for (group, cost) in claims.into_iter().filter(|(_, cost)| *cost > 0) {
+            let (size, count) = totals.entry(group).or_default();
+            (*size, *count) = (size.saturating_add(cost), *count + 1);
+        }
+        let mut parts: Vec<_> =
+            totals.into_iter().map(|(group, (size, count))| Part { group, size, count }).collect();
+        parts.sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.group.cmp(&b.group)));
+        let size = sections.iter().fold(0_u64, |sum, &id| sum.saturating_add(self.unclaimed(id)));
+        parts.extend((size > 0).then_some(Part { group: Group::Unclaimed, size, count: 0 }));
+        parts
+    }
+}
+
+fn group(each: &Static, by: GroupBy) -> Group {
+    match (by, each.file()) {
+        (GroupBy::File, Some(file)) => Group::Named(file.to_owned()),
+        _ if each.is_literal() => Group::Literals,
+        (GroupBy::File, None) => Group::UnknownFile,
+        _ => scope(each.function.as_ref().unwrap_or(&each.name), by),
+    }
+}
+
+fn scope(name: &str, by: GroupBy) -> Group {
+    match &paths::scopes(name)[..] {
+        [] => Group::Global,
+        [outermost, ..] if by == GroupBy::Crate => Group::Named((*outermost).to_owned()),
+        scopes => Group::Named(scopes.join("::")),
+    }
+}

@@ -1,0 +1,216 @@
+//! Turns bytes into values as source code would write them, whatever [`Memory`] holds them.
+//!
+//! The decoder walks a type and reads only the bytes that it is about to print, so a value costs
+//! no more than its text. The text is cut short with `…`, and bytes that are unknown read as `?`.
+
+mod array;
+mod float;
+mod pointer;
+mod quote;
+mod record;
+mod scalar;
+mod untyped;
+
+use std::fmt::{self, Write};
+
+use memlens_model::{Memory, Name, Target, TypeId, TypeKind};
+
+pub(crate) use quote::is_text;
+pub use quote::quote;
+
+use crate::Types;
+
+/// How deep values may nest, and how many parts of one are looked at. Both outlast any line of text.
+const MAX_DEPTH: u32 = 48;
+const MAX_STEPS: u32 = 20_000;
+
+/// How many bytes are read to learn whether they are all alike.
+const MAX_SCAN: u64 = 4 << 20;
+
+/// What is known of a program's addresses.
+pub trait Places {
+    /// What the word at an address can hold.
+    fn slot(&self, address: u64) -> Slot<'_>;
+
+    /// The variable or function that has a byte at an address.
+    fn object_at(&self, address: u64) -> Option<Object<'_>>;
+
+    /// An address in no object, as people would look it up.
+    fn label(&self, address: u64) -> String;
+
+    /// Whether a range is known to be zero without reading it.
+    fn is_zero_filled(&self, address: u64, size: u64) -> bool;
+}
+
+/// What a word of memory can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot<'p> {
+    /// An address or a number: only its type can tell.
+    Either,
+    /// An address, whatever its type.
+    Address,
+    /// A number, because nothing relocates it.
+    Number,
+    /// The address of another file's symbol, plus an offset.
+    Import(&'p str, i64),
+}
+
+/// Something that a pointer can point into.
+#[derive(Clone, Debug)]
+pub struct Object<'p> {
+    /// Its name.
+    pub name: Name<'p>,
+    /// Its first byte.
+    pub address: u64,
+    /// Its type, if known.
+    pub ty: Option<TypeId>,
+    /// Whether it is code.
+    pub is_function: bool,
+}
+
+/// Reads values from one memory.
+#[derive(Clone, Copy)]
+pub struct Decoder<'d> {
+    /// The machine whose memory it is.
+    pub target: Target,
+    /// The bytes.
+    pub memory: &'d dyn Memory,
+    /// Names for what pointers point at.
+    pub places: &'d dyn Places,
+    /// The length at which the text is cut short. Brackets that are open then are still closed.
+    pub limit: usize,
+}
+
+impl Decoder<'_> {
+    /// The value of a type at an address. A `size` beyond the type's gives a flexible array its length.
+    pub fn value(self, types: &Types, ty: TypeId, address: u64, size: u64) -> String {
+        let mut writer = Writer::new(self);
+        writer.value(types, ty, Span { address, size });
+        writer.out
+    }
+
+    /// Whether some bytes are known to be zero.
+    pub fn is_zero(self, address: u64, size: u64) -> bool {
+        Writer::new(self).is_zero(Span { address, size })
+    }
+
+    /// Bytes of no known type: as text or addresses where they plainly are, or else in hex.
+    pub fn bytes(self, address: u64, size: u64) -> String {
+        let mut writer = Writer::new(self);
+        writer.untyped(Span { address, size });
+        writer.out
+    }
+}
+
+/// The type behind typedefs and qualifiers. A declaration stays one: its definition is costly to find.
+fn unaliased(types: &Types, ty: TypeId) -> (TypeId, TypeKind) {
+    let mut kinds = types.synonyms(ty).map(|(id, ty)| (id, ty.kind));
+    let found = kinds.find(|(_, kind)| !matches!(kind, TypeKind::Alias(_) | TypeKind::Qualified(..)));
+    found.unwrap_or((ty, TypeKind::Unknown))
+}
+
+/// The bytes of one value.
+#[derive(Clone, Copy)]
+struct Span {
+    address: u64,
+    size: u64,
+}
+
+impl Span {
+    fn part(self, offset: u64, size: u64) -> Self {
+        Self { address: self.address.wrapping_add(offset), size }
+    }
+}
+
+struct Writer<'d> {
+    decoder: Decoder<'d>,
+    out: String,
+    depth: u32,
+    steps: u32,
+    /// How many more bytes may be compared.
+    scan_left: u64,
+}
+
+impl<'d> Writer<'d> {
+    fn new(decoder: Decoder<'d>) -> Self {
+        Self { decoder, out: String::new(), depth: 0, steps: 0, scan_left: MAX_SCAN }
+    }
+
+    fn value(&mut self, types: &Types, ty: TypeId, span: Span) {
+        if self.depth >= MAX_DEPTH {
+            return self.push("…");
+        }
+        self.depth += 1;
+        let (id, peeled) = types.peel(ty);
+        match peeled.kind {
+            TypeKind::Scalar(_) | TypeKind::Enum { .. } => self.scalar(types, ty, span),
+            TypeKind::Pointer { target, .. } => self.pointer(types, id, target, span),
+            TypeKind::Array { element, count, .. } => self.array(types, element, count, span),
+            TypeKind::Record(_) => self.record(types, id, span),
+            _ => self.untyped(span),
+        }
+        self.depth -= 1;
+    }
+
+    fn push(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    fn write(&mut self, text: fmt::Arguments) {
+        // Writing to a string cannot fail.
+        let _ = self.out.write_fmt(text);
+    }
+
+    fn room(&self) -> usize {
+        if self.steps > MAX_STEPS { 0 } else { self.decoder.limit.saturating_sub(self.out.len()) }
+    }
+
+    /// Starts the next item of a list. If there is no room for it, ends the list with `…` instead.
+    fn next_item(&mut self, is_first: bool, separator: &str) -> bool {
+        let has_room = self.room() > 0;
+        // One mark is enough for all the lists that end at one point.
+        if !has_room && self.out.trim_end_matches(['}', ']', ')', ' ']).ends_with('…') {
+            return false;
+        }
+        self.steps += 1;
+        self.push(if is_first { "" } else { separator });
+        self.push(if has_room { "" } else { "…" });
+        has_room
+    }
+
+    fn read(&self, span: Span) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(span.size).ok()?];
+        self.decoder.memory.read(span.address, &mut bytes).then_some(bytes)
+    }
+
+    /// The unsigned number in up to 16 bytes.
+    fn number(&self, span: Span) -> Option<u128> {
+        let mut buffer = [0; 16];
+        let bytes = buffer.get_mut(..usize::try_from(span.size).ok()?)?;
+        self.decoder.memory.read(span.address, bytes).then(|| self.decoder.target.endian.number(bytes))
+    }
+
+    fn is_zero(&mut self, span: Span) -> bool {
+        self.leading_zeros(span) == span.size
+    }
+
+    /// How many of the first bytes are known to be zero.
+    fn leading_zeros(&mut self, span: Span) -> u64 {
+        if self.decoder.places.is_zero_filled(span.address, span.size) {
+            return span.size;
+        }
+        let mut buffer = [0; 256];
+        let mut count = 0;
+        while count < span.size && self.scan_left > 0 {
+            let chunk = &mut buffer[..(span.size - count).min(256) as usize];
+            self.scan_left = self.scan_left.saturating_sub(chunk.len() as u64);
+            if !self.decoder.memory.read(span.address.wrapping_add(count), chunk) {
+                break;
+            } else if let Some(at) = chunk.iter().position(|&byte| byte != 0) {
+                return count + at as u64;
+            }
+            count += chunk.len() as u64;
+        }
+        count
+    }
+}

@@ -1,0 +1,155 @@
+//! Pointers, named by what they point at.
+
+use memlens_model::{Language, RecordKind, TypeId, TypeKind};
+
+use super::scalar::is_character;
+use super::{MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
+use crate::{Types, demangle};
+
+/// A pointer below this is likelier a small number than an address inside something.
+pub(super) const SMALL: u64 = 0x10000;
+
+/// The type that a pointer says it points at.
+#[derive(Clone, Copy)]
+pub(super) struct Pointee<'t, 'd> {
+    pub(super) types: &'t Types<'d>,
+    pub(super) ty: TypeId,
+}
+
+impl Writer<'_> {
+    pub(super) fn pointer(&mut self, types: &Types, pointer: TypeId, target: TypeId, span: Span) {
+        if self.number(span) == Some(0) && self.decoder.places.slot(span.address) != Slot::Address {
+            return self.push(match types.get(pointer).producer.language {
+                Language::Cpp => "nullptr",
+                Language::Rust => "null",
+                _ => "NULL",
+            });
+        }
+        self.address(Some(Pointee { types, ty: target }), span);
+    }
+
+    /// Writes the address that a word holds.
+    pub(super) fn address(&mut self, pointee: Option<Pointee>, word: Span) {
+        let places = self.decoder.places;
+        let slot = places.slot(word.address);
+        if let Slot::Import(symbol, offset) = slot {
+            let is_function = pointee.is_some_and(|p| unaliased(p.types, p.ty).1 == TypeKind::Function);
+            self.write(format_args!("{}{}", if is_function { "" } else { "&" }, demangle(symbol)));
+            return self.offset(offset);
+        }
+        let Some(address) = self.number(word).map(|number| number as u64) else { return self.push("?") };
+        let object = places.object_at(address).filter(|_| slot != Slot::Number);
+        // Firmware has code and constants at small addresses.
+        let is_doubtful = slot == Slot::Either && address < SMALL;
+        let object = object.filter(|object| !is_doubtful || object.is_function || object.address == address);
+        if slot != Slot::Number && self.c_string(pointee, address, object.is_some()) {
+            return;
+        }
+        match (object, pointee) {
+            (Some(object), _) if object.is_function => {
+                self.push(&object.name);
+                self.offset(address.wrapping_sub(object.address).cast_signed());
+            }
+            (Some(object), _) => {
+                self.write(format_args!("&{}", object.name));
+                let offset = address.wrapping_sub(object.address);
+                let rest =
+                    pointee.zip(object.ty).map_or(offset, |(pointee, ty)| self.path(pointee, ty, offset));
+                self.offset(rest.cast_signed());
+            }
+            (None, _) if slot == Slot::Number || is_doubtful => self.write(format_args!("{address:#x}")),
+            (None, Some(pointee)) if self.constant(pointee, address) => {}
+            (None, _) => self.push(&places.label(address)),
+        }
+    }
+
+    fn offset(&mut self, bytes: i64) {
+        if bytes != 0 {
+            self.write(format_args!("{bytes:+}"));
+        }
+    }
+
+    /// Writes the string at an address, if the pointer can be one to a string and there is one.
+    fn c_string(&mut self, pointee: Option<Pointee>, address: u64, is_named: bool) -> bool {
+        let stride = match pointee {
+            Some(Pointee { types, ty }) if types.get(ty).producer.language == Language::Rust => return false,
+            Some(Pointee { types, ty }) if is_character(types, ty) => types.size(ty),
+            _ => None,
+        };
+        let declared = stride.is_some();
+        let stride = stride.filter(|stride| matches!(stride, 2 | 4)).unwrap_or(1);
+        if is_named && !declared {
+            return false;
+        }
+        let mut bytes = Vec::new();
+        let mut unit = vec![0; stride as usize];
+        while bytes.len() < (self.room() + 8) * unit.len() {
+            if !self.decoder.memory.read(address.wrapping_add(bytes.len() as u64), &mut unit) {
+                return false;
+            } else if unit.iter().all(|&byte| byte == 0) {
+                break;
+            }
+            bytes.extend(&unit);
+        }
+        let text = if stride > 1 { self.widen(&bytes, stride) } else { bytes };
+        let is_string =
+            if declared { !is_named || !text.is_empty() } else { text.len() > 3 && is_text(&text) };
+        if is_string {
+            self.quote(&text);
+        }
+        is_string
+    }
+
+    /// Writes what a pointer points at, where that has no name: Rust's `&5`, or a compound literal.
+    fn constant(&mut self, Pointee { types, ty }: Pointee, address: u64) -> bool {
+        let size = pointee_size(types, ty).filter(|&size| size > 0 && self.room() > 0);
+        let Some(size) = size.filter(|_| self.number(Span { address, size: 1 }).is_some()) else {
+            return false;
+        };
+        self.push("&");
+        self.value(types, ty, Span { address, size });
+        true
+    }
+
+    /// Writes the elements and members that lead `offset` bytes into a `whole`, down to the
+    /// pointer's own type. Returns the bytes that are left over.
+    fn path(&mut self, Pointee { types, ty: wanted }: Pointee, mut whole: TypeId, mut offset: u64) -> u64 {
+        let wanted_size = pointee_size(types, wanted);
+        for _ in 0..MAX_DEPTH {
+            // Copies of a type in two units have different ids, so a size has to tell.
+            if offset == 0 && (wanted_size.is_none() || types.size(whole) <= wanted_size) {
+                break;
+            }
+            if let TypeKind::Array { element, .. } = types.peel(whole).1.kind
+                && let Some(stride) = types.size(element).filter(|&stride| stride > 0)
+            {
+                self.write(format_args!("[{}]", offset / stride));
+                (whole, offset) = (element, offset % stride);
+            } else if let Some(layout) = types.layout(whole)
+                && layout.kind != RecordKind::Union
+                && layout.variants.is_empty()
+                && let Some(field) = layout.fields.iter().find(|field| {
+                    !field.is_bitfield
+                        && (field.bit_offset / 8..field.bit_end().unwrap_or(0) / 8).contains(&offset)
+                })
+            {
+                if let Some(name) = &field.name {
+                    // rustc calls a tuple's fields `__0` and so on.
+                    let index = name.strip_prefix("__").filter(|_| layout.language == Language::Rust);
+                    self.write(format_args!(".{}", index.unwrap_or(name)));
+                }
+                (whole, offset) = (field.ty, offset - field.bit_offset / 8);
+            } else {
+                break;
+            }
+        }
+        offset
+    }
+}
+
+fn pointee_size(types: &Types, ty: TypeId) -> Option<u64> {
+    match unaliased(types, ty).1 {
+        TypeKind::Declared(_) | TypeKind::Function | TypeKind::Void => None,
+        _ => types.size(ty),
+    }
+}

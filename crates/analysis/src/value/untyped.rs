@@ -1,0 +1,69 @@
+//! Bytes whose type is not known.
+
+use super::{Slot, Span, Writer, is_text};
+
+/// How many words are looked at to tell a table of addresses, such as a vtable.
+const WORDS_SAMPLED: u64 = 8;
+
+impl Writer<'_> {
+    pub(super) fn untyped(&mut self, span: Span) {
+        let word = u64::from(self.decoder.target.pointer_size);
+        let words = if span.size.is_multiple_of(word) { span.size / word } else { 0 };
+        let word_at = |index: u64| span.part(index * word, word);
+        if span.size > word && self.is_zero(span) {
+            return self.write(format_args!("00 × {}", span.size));
+        }
+        if (0..words.min(WORDS_SAMPLED)).any(|index| self.holds_address(word_at(index))) {
+            self.push(if words > 1 { "{" } else { "" });
+            for index in 0..words {
+                if !self.next_item(index == 0, ", ") {
+                    break;
+                }
+                self.untyped_word(word_at(index));
+            }
+            return self.push(if words > 1 { "}" } else { "" });
+        }
+        let start = self.read(span.part(0, span.size.min(self.room() as u64 + 8))).unwrap_or_default();
+        let text = start.strip_suffix(b"\0").unwrap_or(&start);
+        // A shorter one could as well be a number.
+        if text.len() > 4 && is_text(text) { self.quote(text) } else { self.hex(span) }
+    }
+
+    /// Whether a word is relocated or, where nothing is, holds exactly the address of something.
+    pub(super) fn holds_address(&self, word: Span) -> bool {
+        let places = self.decoder.places;
+        match places.slot(word.address) {
+            Slot::Address | Slot::Import(..) => true,
+            Slot::Number => false,
+            Slot::Either => self.number(word).is_some_and(|number| {
+                let address = number as u64;
+                address >= super::pointer::SMALL
+                    && places.object_at(address).is_some_and(|o| o.address == address)
+            }),
+        }
+    }
+
+    pub(super) fn untyped_word(&mut self, word: Span) {
+        if self.holds_address(word) {
+            return self.address(None, word);
+        }
+        match self.number(word) {
+            Some(number @ 0..10) => self.write(format_args!("{number}")),
+            Some(number) => self.write(format_args!("{number:#x}")),
+            None => self.push("?"),
+        }
+    }
+
+    /// Bytes in memory order.
+    pub(super) fn hex(&mut self, span: Span) {
+        for offset in 0..span.size {
+            if !self.next_item(offset == 0, " ") {
+                break;
+            }
+            match self.number(span.part(offset, 1)) {
+                Some(byte) => self.write(format_args!("{byte:02x}")),
+                None => self.push("??"),
+            }
+        }
+    }
+}
