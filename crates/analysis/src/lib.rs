@@ -12,3 +12,4 @@ pub mod value;
 
 pub use demangle::demangle;
 pub use types::Types;
+pub mod flow;

@@ -1,0 +1,217 @@
+//! The one data-flow pass: what each instruction of a function does, in symbols.
+//!
+//! [`Analyser::analyse`] gives a [`Flow`], which knows for each instruction its memory accesses, the
+//! registers that it sets and the stack pointer. Instructions go by their index in
+//! [`Flow::instructions`], which is in address order. The pass reads no debug info.
+//!
+//! # Values
+//!
+//! A [`Value`] is a constant plus multiples of [`Atom`]s, and [`Values::node`] tells what an atom is: a
+//! place such as the CFA, a load, a call's result, a join of paths. Equal values are the same number at
+//! run time, so a name that debug info gives to a register holds for its value wherever that goes.
+//!
+//! Values keep to the code's own spelling. Each load is an atom of its own, even where the pass knows
+//! what it fetches, so at -O0 `p->next->path[i].x` stays
+//! `load(load(cfa-0x18) + 0x10) + 12*load(cfa-0x20) + 0x1c`. Only constants in the file (literal pools,
+//! the GOT) are replaced outright. To name an address, take each of its atoms and try in turn:
+//!
+//! | Question | Answer |
+//! |---|---|
+//! | Is it a variable in a register? | [`Flow::registers`], here or where the atom was made |
+//! | Was it loaded from something with a name? | [`Load::address`], at [`Load::instruction`] |
+//! | Does that name still lead to it? | [`Flow::change_since`] |
+//! | Was it reloaded from a spill? | [`Load::known`], or [`Values::resolved`] for all at once |
+//! | Does it step through an array? | [`Flow::induction`] |
+//! | Do all paths bring the same type? | [`Flow::join_inputs`] |
+//!
+//! # Algorithm
+//!
+//! `graph` splits the code into blocks. `solver` runs `step` over them in reverse postorder. It first
+//! assumes that a loop changes nothing, gives up that assumption for each register and stack slot that
+//! a back edge contradicts, and starts over until none does. `tables` finds the cases of indirect
+//! jumps on the way, which adds edges. [`FrameFacts`] are read off the result.
+//!
+//! # Assumptions
+//!
+//! Callees keep to the calling convention. A pointer into the frame reaches only the bytes at and above
+//! it. A 32-bit product that is widened did not overflow.
+
+mod arithmetic;
+mod changes;
+mod frame;
+mod graph;
+mod joins;
+mod merge;
+mod record;
+mod registers;
+mod roots;
+mod slots;
+mod solver;
+mod states;
+mod step;
+mod surroundings;
+mod tables;
+mod value;
+mod values;
+
+use std::ops::Range;
+
+pub use changes::Change;
+pub use frame::{Canary, FrameBase, FrameFacts, Guard, Realignment, SavedRegister, StackSpan};
+pub use joins::Induction;
+use memlens_isa::{Code, Decoder, Instruction, Machine, Operation, Register, Sum};
+use memlens_model::{Address, Target};
+pub use registers::Registers;
+pub use surroundings::{CfaRule, Constant, Surroundings};
+pub use value::{Atom, Load, Node, StackAddress, StackBase, Value};
+pub use values::Values;
+
+use self::graph::Graph;
+use self::record::Record;
+use self::states::BlockStates;
+
+/// Analyses the functions of one target. Keep one for each thread.
+pub struct Analyser {
+    target: Target,
+    decoder: Decoder,
+}
+
+impl Analyser {
+    /// An analyser for `target`, if its instructions can be decoded.
+    pub fn new(target: Target) -> Option<Self> {
+        Some(Self { target, decoder: Decoder::new(Machine::of(target)?) })
+    }
+
+    /// Analyses the function whose code lies in `ranges`. It is entered at the start of the first.
+    pub fn analyse(&mut self, ranges: &[Range<Address>], surroundings: &dyn Surroundings) -> Flow {
+        let mut sorted = ranges.to_vec();
+        sorted.sort_by_key(|range| range.start);
+        let (mut code, mut decoded) = (Code::default(), Address(0));
+        for range in sorted {
+            self.decoder.decode(surroundings, range.start.max(decoded)..range.end, &mut code);
+            decoded = decoded.max(range.end);
+        }
+        let entry = ranges.first().and_then(|first| graph::index_of(code.instructions(), first.start));
+        let machine = self.decoder.machine();
+        let mut flow = Flow {
+            machine,
+            graph: Graph::new(&code, entry.unwrap_or(0), surroundings),
+            values: Values::new(machine, self.target),
+            record: Record::new(code.instructions().len()),
+            states: BlockStates::default(),
+            code,
+        };
+        solver::solve(&mut flow, surroundings);
+        flow
+    }
+}
+
+/// What the pass found in one function.
+pub struct Flow {
+    machine: &'static Machine,
+    code: Code,
+    graph: Graph,
+    values: Values,
+    record: Record,
+    states: BlockStates,
+}
+
+/// One instruction's access to memory. It reads, writes or does both.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// The first byte.
+    pub address: Value,
+    /// How many bytes; 0 if the instruction does not fix that.
+    pub size: u32,
+    /// How many such elements follow one another, if the instruction repeats.
+    pub count: Option<Value>,
+    /// If it reads, what it gets: a [`Node::Load`], or a constant of the file.
+    pub loaded: Option<Value>,
+    /// If it writes, the value whose low `size` bytes it writes.
+    pub stored: Option<Value>,
+    /// The address as the instruction writes it.
+    pub operand: Sum,
+}
+
+/// A call, or a jump that leaves the function.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// The instruction.
+    pub instruction: usize,
+    /// Where it goes. [`Values::address`] gives the address if that is fixed.
+    pub target: Value,
+    /// Whether it is a jump. An indirect jump whose cases were not found counts as one.
+    pub is_tail: bool,
+}
+
+/// How control gets to an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// By known edges from the entry.
+    Entry,
+    /// By no known edge, as to a landing pad. The unwind table gave the stack pointer.
+    Unwinding,
+    /// By no known edge. The stack pointer is taken to be as at the function's calls.
+    Guessed,
+    /// Not at all: padding or data, of which nothing is recorded.
+    Never,
+}
+
+impl Flow {
+    /// The processor.
+    pub fn machine(&self) -> &'static Machine {
+        self.machine
+    }
+
+    /// The function's instructions, by rising address.
+    pub fn instructions(&self) -> &[Instruction] {
+        self.code.instructions()
+    }
+
+    /// The instruction that starts at `address`.
+    pub fn instruction_at(&self, address: Address) -> Option<usize> {
+        graph::index_of(self.instructions(), address)
+    }
+
+    /// The neutral operations of an instruction.
+    pub fn operations(&self, instruction: usize) -> &[Operation] {
+        self.code.operations(&self.instructions()[instruction])
+    }
+
+    /// The table that explains this function's values.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// How control gets to an instruction.
+    pub fn reach(&self, instruction: usize) -> Reach {
+        self.states.of(self.graph.block_of(instruction)).reach
+    }
+
+    /// An instruction's accesses to memory, in order.
+    pub fn accesses(&self, instruction: usize) -> &[Access] {
+        self.record.accesses(instruction)
+    }
+
+    /// The registers that an instruction sets, with their new values; what a callee sets is left out.
+    ///
+    /// An address that is taken, by `lea` or by an addition, shows here.
+    pub fn results(&self, instruction: usize) -> &[(Register, Value)] {
+        self.record.results(instruction)
+    }
+
+    /// Where the stack pointer is before an instruction, if that is a fixed place.
+    pub fn stack_pointer(&self, instruction: usize) -> Option<StackAddress> {
+        self.values.stack_address(self.record.stack_pointer(instruction))
+    }
+
+    /// The calls and the tail calls, by rising address.
+    pub fn calls(&self) -> &[Call] {
+        &self.record.calls
+    }
+
+    /// The instructions to which an indirect jump leads, by rising address.
+    pub fn cases(&self, jump: usize) -> &[usize] {
+        self.graph.cases(jump)
+    }
+}

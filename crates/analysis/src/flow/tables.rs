@@ -1,0 +1,228 @@
+//! Finds the cases of indirect jumps.
+//!
+//! A switch jumps to `origin + unit * entry`, where the entry is loaded from `table + stride * index`.
+//! The comparison that guards the jump bounds the index. Without one, the table runs until an entry
+//! names no instruction of the function, or until the next table.
+
+use memlens_isa::{Condition, Content, Control, Operator};
+use memlens_model::Address;
+
+use super::arithmetic::extend_number;
+use super::step::constant_value;
+use super::{Atom, Flow, Node, Surroundings, Value, Values};
+
+const MOST_ENTRIES: u64 = 1 << 16;
+/// How many blocks may lie between the comparison and the jump.
+const GUARD_DISTANCE: u32 = 3;
+
+/// A sum that is a fixed address plus a multiple of one atom.
+#[derive(Clone, Copy)]
+struct Scaled {
+    origin: i64,
+    atom: Atom,
+    factor: i64,
+}
+
+impl Scaled {
+    fn of(values: &Values, value: Value) -> Option<Self> {
+        let value = values.resolved(value);
+        let mut terms = values.terms(value).filter(|&term| term != (Atom::IMAGE, 1));
+        let (atom, factor) = terms.next()?;
+        terms.next().is_none().then_some(Self { origin: value.constant, atom, factor })
+    }
+}
+
+struct Table {
+    jump: usize,
+    /// The address of the first entry, and the distance to the next.
+    start: Address,
+    stride: u64,
+    count: Option<u64>,
+    /// How entries are read. Without this, each is itself a case: a jump, in Arm's older switches.
+    entry: Option<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    size: u32,
+    signed: bool,
+    target: Scaled,
+}
+
+/// Adds the cases that the latest pass shows to the graph, and tells whether any was new.
+pub(super) fn find_cases(flow: &mut Flow, surroundings: &dyn Surroundings) -> bool {
+    let (mut tables, mut found) = (Vec::new(), Vec::new());
+    for &(jump, target) in &flow.record.jumps {
+        for (block, target) in flow.alternatives(flow.graph.block_of(jump), target) {
+            match flow.values.address(target) {
+                Some(address) => found.extend(flow.case_at(address).map(|case| (jump, vec![case]))),
+                None => tables.extend(flow.table(jump, block, target)),
+            }
+        }
+    }
+    tables.sort_by_key(|table| table.start);
+    // An interpreter jumps through one table from each of its cases.
+    for sharing in tables.chunk_by(|a, b| (a.start, a.count) == (b.start, b.count)) {
+        let table = &sharing[0];
+        let next =
+            tables.get(tables.partition_point(|other| other.start <= table.start)).map(|next| next.start);
+        let mut cases = flow.read(table, next, surroundings);
+        cases.sort_unstable();
+        cases.dedup();
+        let lacking = sharing.iter().filter(|table| flow.graph.cases(table.jump) != cases);
+        found.extend(lacking.map(|table| (table.jump, cases.clone())));
+    }
+    found.into_iter().fold(false, |any, (jump, cases)| flow.graph.add_cases(jump, &cases) || any)
+}
+
+impl Flow {
+    /// The values that a target may have, each with the block that it comes from. gcc sends all computed
+    /// gotos of a function through one jump.
+    fn alternatives(&self, block: usize, target: Value) -> Vec<(usize, Value)> {
+        let (mut open, mut joins, mut found) = (vec![(block, target)], Vec::new(), Vec::new());
+        while let Some((block, value)) = open.pop() {
+            let value = self.values.resolved(value);
+            match self.values.sole_node(value) {
+                Some(Node::Join { .. }) if joins.contains(&value) || joins.len() > 64 => {}
+                Some(Node::Join { .. }) => {
+                    joins.push(value);
+                    open.extend(self.edges_into(value.terms));
+                }
+                _ => found.push((block, value)),
+            }
+        }
+        found
+    }
+
+    fn table(&self, jump: usize, block: usize, target: Value) -> Option<Table> {
+        let target = Scaled::of(&self.values, target)?;
+        let (read, signed) = match self.values.node(target.atom) {
+            Node::Extend { value, signed, .. } => (self.values.sole_node(value), signed),
+            node => (Some(node), false),
+        };
+        let from_table = match read {
+            Some(Node::Load(load)) if (1..=8).contains(&load.size) => Scaled::of(&self.values, load.address)
+                .filter(|at| at.factor == load.size.into())
+                .map(|at| (at, Entry { size: load.size, signed, target })),
+            _ => None,
+        };
+        let (at, entry) = from_table.map_or((target, None), |(at, entry)| (at, Some(entry)));
+        let stride = u64::try_from(at.factor).ok()?;
+        let bound = self
+            .bound(block, at.atom, GUARD_DISTANCE)
+            .or_else(|| Some((0, self.range(at.atom)?)).filter(|_| entry.is_none()));
+        if entry.is_none() && bound.is_none() {
+            return None;
+        }
+        let start = self.values.to_address(
+            at.origin.wrapping_add(at.factor.wrapping_mul(bound.map_or(0, |(lowest, _)| lowest))),
+        );
+        let count = bound.map(|(_, count)| count);
+        Some(Table { jump, start, stride, count, entry })
+    }
+
+    /// How many values an index can have by its own form.
+    fn range(&self, index: Atom) -> Option<u64> {
+        match self.values.node(index) {
+            Node::Compute { operator: Operator::And, right, .. } => {
+                u64::try_from(right.as_number()?).ok()?.checked_add(1).filter(|&count| count <= 256)
+            }
+            _ => None,
+        }
+    }
+
+    /// The lowest value that `index` has in a block, and how many it can have, by the comparisons on the
+    /// edges to that block.
+    fn bound(&self, block: usize, index: Atom, distance: u32) -> Option<(i64, u64)> {
+        let join = self.values.unextended(index.into());
+        let is_made_here = matches!(self.values.sole_node(join), Some(Node::Join { instruction, .. }) if self.graph.block_of(instruction) == block);
+        let mut edges = self.visited_predecessors(block).map(|from| {
+            let index = if is_made_here {
+                self.states.on_edge(self.machine, from, block, join.terms.register())
+            } else {
+                index.into()
+            };
+            if let Some(only) = index.as_number() {
+                return Some((0, u64::try_from(only).ok()? + 1));
+            }
+            self.guard(from, block, index).or_else(|| {
+                let is_straight = self.graph.blocks[from].predecessors.len() <= 2 && index.constant == 0;
+                self.bound(from, self.values.atom(index).filter(|_| is_straight)?, distance.checked_sub(1)?)
+            })
+        });
+        let first = edges.next()??;
+        edges.try_fold(first, |(lowest, count), other| {
+            other.filter(|other| other.0 == lowest).map(|other| (lowest, count.max(other.1)))
+        })
+    }
+
+    /// The same, by the comparison on one edge.
+    fn guard(&self, from: usize, to: usize, index: Value) -> Option<(i64, u64)> {
+        let (left, right) = self.states.of(from).compared?;
+        let last = self.graph.blocks[from].instructions.end - 1;
+        let first = self.graph.blocks[to].instructions.start;
+        let (condition, holds) =
+            match (self.instructions()[last].control, self.instructions()[first].predicate) {
+                (Control::Branch(condition, _), _) => (condition, self.graph.target(last) == Some(first)),
+                (_, predicate) => (predicate?, true),
+            };
+        let (is_less, or_equal) = match condition {
+            Condition::Below => (holds, !holds),
+            Condition::BelowOrEqual => (holds, holds),
+            Condition::Above => (!holds, !holds),
+            Condition::AboveOrEqual => (!holds, holds),
+            _ => return None,
+        };
+        let (tested, limit) = if is_less { (left, right) } else { (right, left) };
+        let count = u64::try_from(self.values.resolved(limit).as_number()?).ok()? + u64::from(or_equal);
+        let [tested, index] =
+            [tested, index].map(|value| self.values.unextended(self.values.resolved(value)));
+        let is_same =
+            self.values.spelled_alike(Value { constant: 0, ..tested }, Value { constant: 0, ..index });
+        is_same.then_some((index.constant.wrapping_sub(tested.constant), count))
+    }
+
+    fn read(
+        &self,
+        table: &Table,
+        next_table: Option<Address>,
+        surroundings: &dyn Surroundings,
+    ) -> Vec<usize> {
+        let mut cases = Vec::new();
+        for index in 0..table.count.unwrap_or(u64::MAX).min(MOST_ENTRIES) {
+            let at = table.start.plus(index.wrapping_mul(table.stride));
+            let target = match table.entry {
+                Some(entry) => entry.target_at(&self.values, at, surroundings),
+                None => Some(at),
+            };
+            // A table among the instructions ends where they resume.
+            let is_code = table.entry.is_some() && self.case_at(at).is_some();
+            match target.and_then(|target| self.case_at(target)) {
+                _ if is_code || target.is_none() => break,
+                Some(case) if table.count.is_some() || Some(at) != next_table => cases.push(case),
+                // The case lies in a part of the function that was not given, or cannot happen.
+                None if table.count.is_some()
+                    || target == self.instructions().last().map(|last| last.end()) => {}
+                _ => break,
+            }
+        }
+        cases
+    }
+
+    fn case_at(&self, address: Address) -> Option<usize> {
+        let even = || {
+            self.instruction_at(Address(address.0 & !1))
+                .filter(|&case| self.instructions()[case].content == Content::Thumb)
+        };
+        let case = self.instruction_at(address).or_else(even)?;
+        (self.instructions()[case].content != Content::Data && case != self.graph.entry).then_some(case)
+    }
+}
+
+impl Entry {
+    fn target_at(self, values: &Values, at: Address, surroundings: &dyn Surroundings) -> Option<Address> {
+        let number = constant_value(values, surroundings.constant_at(at, self.size)?).constant;
+        let number = if self.signed { extend_number(number, self.size as u8, true) } else { number };
+        Some(values.to_address(self.target.origin.wrapping_add(number.wrapping_mul(self.target.factor))))
+    }
+}
