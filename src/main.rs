@@ -1,3 +1,46 @@
 //! The `memlens` command.
 
-fn main() {}
+mod commands;
+mod input;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use memlens_report::text::printable;
+
+use crate::commands::{Cli, Outcome};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Types are followed by recursion, up to a limit that this leaves room for.
+const STACK_SIZE: usize = 64 << 20;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build_global();
+    match pool.map_err(anyhow::Error::from).and_then(|()| rayon::scope(|_| cli.run())) {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            complain(&format!("{error:#}"));
+            ExitCode::from(Outcome::Failed as u8)
+        }
+    }
+}
+
+/// Writes a message to standard error.
+fn complain(message: &str) {
+    terminal::stop_progress();
+    let lines: Vec<_> =
+        message.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned()).collect();
+    let _ = writeln!(io::stderr(), "memlens: {}", lines.join("\n"));
+}

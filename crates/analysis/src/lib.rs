@@ -6,6 +6,7 @@ mod abi;
 mod demangle;
 pub mod layout;
 pub mod names;
+pub mod ownership;
 pub mod statics;
 mod types;
 pub mod value;

@@ -1,6 +1,6 @@
 //! The questions that a reader of debug info answers.
 
-use crate::{Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target, Type, TypeId};
+use crate::{Crate, Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target, Type, TypeId};
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
 ///
@@ -15,6 +15,12 @@ pub trait DebugInfo: Sync {
 
     /// The variables with a fixed place, in file order.
     fn statics(&self) -> Vec<StaticVariable<'_>>;
+
+    /// The Rust crates that have functions in the program, in file order.
+    fn crates(&self) -> Vec<Crate>;
+
+    /// The name and version of the compiler of the first unit that states them.
+    fn compiler(&self) -> Option<String>;
 
     /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;

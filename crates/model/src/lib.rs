@@ -20,7 +20,7 @@ pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, Secti
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};
 pub use memory::Memory;
-pub use source::{Compiler, Language, Name, Producer, SourceLine};
+pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
 pub use spelling::{GCC_SCALAR_NAMES, spell};
 pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Target};

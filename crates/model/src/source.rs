@@ -55,6 +55,20 @@ pub struct SourceLine {
 impl SourceLine {
     /// The file's name without its folders.
     pub fn file_name(&self) -> &str {
-        self.file.rsplit(['/', '\\']).next().unwrap_or_default()
+        Self::file_name_of(&self.file)
     }
+
+    /// The last part of a path from any system.
+    pub fn file_name_of(path: &str) -> &str {
+        path.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
+/// A Rust crate.
+#[derive(Clone, Debug)]
+pub struct Crate {
+    /// The first part of the names in it.
+    pub name: String,
+    /// One of its source files.
+    pub file: Arc<str>,
 }

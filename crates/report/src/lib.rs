@@ -1,1 +1,11 @@
 //! The output of memlens, as text and JSON.
+//!
+//! Each command has report types that are built from an analysis, and that are its JSON. The text is
+//! drawn from the same types, so the two never disagree.
+
+mod common;
+mod output;
+pub mod text;
+
+pub use common::{Input, Place, language_name};
+pub use output::{Output, Report, SCHEMA};

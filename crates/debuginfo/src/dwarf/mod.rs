@@ -5,6 +5,7 @@
 
 mod abbreviations;
 mod catalog;
+mod crates;
 mod entry;
 mod files;
 mod fingerprint;
@@ -27,7 +28,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
-use memlens_model::{DebugInfo, Problem, Producer, StaticVariable, Target, TypeEntry, TypeQuery, TypeReader};
+use memlens_model::{
+    Crate, DebugInfo, Problem, Producer, StaticVariable, Target, TypeEntry, TypeQuery, TypeReader,
+};
 use rayon::prelude::*;
 
 use self::abbreviations::Shapes;
@@ -112,6 +115,15 @@ impl DebugInfo for Dwarf<'_> {
 
     fn statics(&self) -> Vec<StaticVariable<'_>> {
         self.scan(statics::of_unit).into_iter().flatten().collect()
+    }
+
+    fn crates(&self) -> Vec<Crate> {
+        crates::list(self)
+    }
+
+    fn compiler(&self) -> Option<String> {
+        let listed = (0..self.units.len()).filter(|&index| self.units[index].listed);
+        listed.filter_map(|index| Unit::open(self, index)).find_map(|unit| unit.compiler_version())
     }
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {

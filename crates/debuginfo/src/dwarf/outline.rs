@@ -39,6 +39,16 @@ impl<'u, 's> Unit<'u, 's> {
         self.slot.outline.get_or_init(|| outline);
     }
 
+    /// Each scope that no other holds, with the scopes inside it.
+    pub fn outermost_scopes(
+        &'u self,
+    ) -> impl Iterator<Item = (Entry<'u, 's>, impl Iterator<Item = Entry<'u, 's>>)> {
+        let trees = self.outline().scopes.chunk_by(|_, next| next.parent != NO_SCOPE);
+        trees.filter_map(|tree| {
+            Some((self.entry(tree[0].start)?, tree[1..].iter().filter_map(|scope| self.entry(scope.start))))
+        })
+    }
+
     fn outline(&self) -> &Outline {
         self.slot.outline.get_or_init(|| Outline::walk(self, |_| {}))
     }

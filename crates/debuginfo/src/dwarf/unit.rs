@@ -138,6 +138,19 @@ impl<'d, 's> Unit<'d, 's> {
         self.raw.name.map(|name| name.to_string_lossy())
     }
 
+    /// The compiler's name and version: `gcc 12.2.0`.
+    pub fn compiler_version(&self) -> Option<String> {
+        let (name, before_version) = match self.producer.compiler {
+            Compiler::Gcc => ("gcc", "GNU "),
+            Compiler::Clang => ("clang", "clang version"),
+            Compiler::Rustc => ("rustc", "rustc version"),
+            Compiler::Other => return None,
+        };
+        let producer = self.root()?.text(gimli::DW_AT_producer).filter(|text| !text.starts_with("GNU AS"))?;
+        let is_version = |word: &&str| word.starts_with(|letter: char| letter.is_ascii_digit());
+        Some(format!("{name} {}", producer.split_once(before_version)?.1.split(' ').find(is_version)?))
+    }
+
     pub fn root(&self) -> Option<Entry<'_, 's>> {
         self.entry(self.raw.header.header_size() as u32)
     }

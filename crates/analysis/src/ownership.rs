@@ -1,0 +1,79 @@
+//! Whose code something is: the user's own, a dependency's, or the language's.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use memlens_model::{DebugInfo, Language};
+
+const STANDARD_FOLDERS: [&str; 6] =
+    ["/include/c++/", "/lib/gcc", "/lib/clang/", "/lib/llvm", "/rustlib/", "<built-in>"];
+const STANDARD_ROOTS: [&str; 3] = ["/rustc/", "/rust/deps/", "library/"];
+const DEPENDENCY_FOLDERS: [&str; 4] = ["/registry/src/", "/git/checkouts/", "/vendor/", "/third_party/"];
+const STANDARD_NAMESPACES: [&str; 4] = ["std", "__gnu_cxx", "__gnu_debug", "__cxxabiv1"];
+
+/// Whose code something is, in the order in which it interests the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Owner {
+    /// The program's own.
+    Own,
+    /// Another project's.
+    Dependency,
+    /// The standard library's, the system's or the compiler's.
+    Standard,
+}
+
+/// Tells owners by where sources were kept. rustc names no file for a type, so there its crate decides.
+pub struct Owners {
+    crates: HashMap<String, Arc<str>>,
+}
+
+impl Owners {
+    /// Looks up the program's crates.
+    pub fn new(debug: &dyn DebugInfo) -> Self {
+        Self { crates: debug.crates().into_iter().map(|found| (found.name, found.file)).collect() }
+    }
+
+    /// The owner of something with a qualified name, declared in `file`.
+    pub fn of(&self, name: &str, language: Language, file: Option<&str>) -> Owner {
+        let root = root_of(name);
+        match (language, file) {
+            (Language::Rust, _) => match root {
+                None | Some("core" | "alloc" | "std") => Owner::Standard,
+                // A crate of types alone has no function that would tell.
+                Some(_) => file.or_else(|| self.crate_file(name)).map_or(Owner::Dependency, Owner::of_file),
+            },
+            _ if root.is_some_and(|root| STANDARD_NAMESPACES.contains(&root)) => Owner::Standard,
+            (_, file) => file.map_or(Owner::Standard, Owner::of_file),
+        }
+    }
+
+    /// One source file of the crate that a Rust name is in.
+    pub fn crate_file(&self, name: &str) -> Option<&str> {
+        self.crates.get(root_of(name)?).map(|file| &**file)
+    }
+}
+
+impl Owner {
+    /// The owner of a source file.
+    pub fn of_file(path: &str) -> Self {
+        let is_system_header = ["/usr/", "/opt/", "/nix/"].iter().any(|root| path.starts_with(root))
+            && path.contains("/include/")
+            && !path.contains("/src/");
+        if is_system_header
+            || STANDARD_ROOTS.iter().any(|root| path.starts_with(root))
+            || STANDARD_FOLDERS.iter().any(|folder| path.contains(folder))
+        {
+            Self::Standard
+        } else if DEPENDENCY_FOLDERS.iter().any(|folder| path.contains(folder)) {
+            Self::Dependency
+        } else {
+            Self::Own
+        }
+    }
+}
+
+/// The crate or outermost namespace of a qualified name.
+pub fn root_of(name: &str) -> Option<&str> {
+    let end = name.find(|letter: char| !letter.is_alphanumeric() && letter != '_')?;
+    (end > 0 && name[end..].starts_with("::")).then(|| &name[..end])
+}

@@ -1,0 +1,139 @@
+//! Writing for a terminal. Names and strings come from the user's program, so no control character gets through.
+
+mod table;
+mod words;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use anstyle::AnsiColor;
+
+pub use self::table::{Column, Table};
+pub use self::words::{bits, count, grouped, hex_bytes, list};
+
+/// What a piece of text is, which decides its colour in every command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Names of members and variables, and anything else.
+    Plain,
+    /// What a block of output is about.
+    Title,
+    /// A type.
+    Type,
+    /// An address or a value.
+    Value,
+    /// Bytes that hold nothing.
+    Padding,
+    /// Bytes that the compiler added, such as a tag or a return address.
+    Hidden,
+    /// Explanations, column headings and places in the source.
+    Note,
+    /// Something that may mislead if it is overlooked.
+    Warning,
+}
+
+impl Style {
+    fn ansi(self) -> anstyle::Style {
+        match self {
+            Self::Plain => anstyle::Style::new(),
+            Self::Title => anstyle::Style::new().bold(),
+            Self::Type => AnsiColor::Cyan.on_default(),
+            Self::Value => AnsiColor::Green.on_default(),
+            Self::Padding => AnsiColor::Yellow.on_default(),
+            Self::Hidden => AnsiColor::Magenta.on_default(),
+            Self::Note => anstyle::Style::new().dimmed(),
+            Self::Warning => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+/// Lines of text being put together.
+#[derive(Debug)]
+pub struct Text {
+    buffer: String,
+    colour: bool,
+}
+
+impl Text {
+    /// Starts with nothing.
+    pub fn new(colour: bool) -> Self {
+        Self { buffer: String::new(), colour }
+    }
+
+    /// Adds text to the line.
+    pub fn add(&mut self, style: Style, text: &str) -> &mut Self {
+        self.add_printable(style, &printable(text))
+    }
+
+    /// Adds text without a style.
+    pub fn plain(&mut self, text: &str) -> &mut Self {
+        self.add(Style::Plain, text)
+    }
+
+    /// Adds spaces.
+    pub fn pad(&mut self, mut count: usize) -> &mut Self {
+        const SPACES: &str = "                                                                ";
+        while count > 0 {
+            let step = count.min(SPACES.len());
+            self.buffer.push_str(&SPACES[..step]);
+            count -= step;
+        }
+        self
+    }
+
+    /// Ends the line.
+    pub fn end_line(&mut self) -> &mut Self {
+        self.buffer.push('\n');
+        self
+    }
+
+    /// Adds text and ends the line.
+    pub fn line(&mut self, style: Style, text: &str) -> &mut Self {
+        self.add(style, text).end_line()
+    }
+
+    /// All that was added.
+    pub fn finish(self) -> String {
+        self.buffer
+    }
+
+    fn add_printable(&mut self, style: Style, text: &str) -> &mut Self {
+        if self.colour && style != Style::Plain && !text.is_empty() {
+            let style = style.ansi();
+            let _ = write!(self.buffer, "{style}{text}{style:#}");
+        } else {
+            self.buffer.push_str(text);
+        }
+        self
+    }
+}
+
+/// Text with its control characters, and the marks that reverse its direction, written as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_control = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if is_plain_ascii(text) || !text.contains(is_control) {
+        return text.into();
+    }
+    let escape =
+        |letter: char| if is_control(letter) { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// Without an early exit, the compiler tests many bytes at once.
+fn is_plain_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & (0x20..0x7f).contains(&byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_stay_text() {
+        let mut text = Text::new(false);
+        text.plain("é\x1b[2J\u{9b}\n\u{202e}");
+        assert_eq!(text.finish(), r"é\u{1b}[2J\u{9b}\n\u{202e}");
+    }
+}

@@ -1,0 +1,136 @@
+//! The program that a command is about: a file, or a source that is compiled first.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use memlens::compile::{self, Compiled, Language, Purpose, Request, Source};
+use memlens_image::{Image, Store};
+use memlens_model::DebugInfo;
+
+use crate::commands::Outcome;
+use crate::{complain, terminal};
+
+/// How many damaged units are named before the rest are only counted.
+const MAX_PROBLEMS_SHOWN: usize = 10;
+
+/// The arguments that say what to read.
+#[derive(clap::Args, Debug, Default)]
+pub struct InputArgs {
+    /// A binary, library or object, or a C, C++ or Rust source or header
+    #[arg(value_name = "INPUT")]
+    pub path: Option<PathBuf>,
+    /// Declarations or statements to compile, in place of INPUT
+    #[arg(short = 'e', value_name = "SNIPPET", allow_hyphen_values = true, help_heading = "Compiling")]
+    pub snippet: Option<String>,
+    /// The language, if not the one that the extension or the text suggests: c, c++ or rust
+    #[arg(long, value_parser = language, help_heading = "Compiling")]
+    pub lang: Option<Language>,
+    /// The compiler [default: $CC, $CXX or $RUSTC, or else cc, c++ or rustc]
+    #[arg(long, value_name = "COMMAND", help_heading = "Compiling")]
+    cc: Option<String>,
+    /// Flags for the compiler, such as '-O2 -DPACKED'
+    #[arg(long, allow_hyphen_values = true, help_heading = "Compiling")]
+    flags: Vec<String>,
+    /// The target to compile for: a triple, or a name such as i386, aarch64, arm or riscv64
+    #[arg(long, help_heading = "Compiling")]
+    target: Option<String>,
+}
+
+fn language(name: &str) -> Result<Language, &'static str> {
+    match name.to_lowercase().as_str() {
+        "c" => Ok(Language::C),
+        "c++" | "cpp" | "cxx" | "cc" => Ok(Language::Cpp),
+        "rust" | "rs" => Ok(Language::Rust),
+        _ => Err("the languages are c, c++ and rust"),
+    }
+}
+
+/// An open program.
+pub struct Program<'s> {
+    /// The name that the user knows it by.
+    pub name: String,
+    pub image: Image<'s>,
+    /// Present if it was given as source.
+    pub compiled: Option<Compiled>,
+}
+
+impl InputArgs {
+    /// With a snippet there is no INPUT, so the first word is a NAME too.
+    pub fn with_names(&mut self, mut names: Vec<String>) -> Vec<String> {
+        if let Some(first) = self.path.take_if(|_| self.snippet.is_some()) {
+            names.insert(0, first.to_string_lossy().into_owned());
+        }
+        names
+    }
+
+    /// Opens the input. A source is compiled for `purpose`, with `type_expressions` forced into its debug info.
+    pub fn open<'s>(
+        &self,
+        store: &'s Store,
+        purpose: Purpose,
+        type_expressions: &[String],
+    ) -> anyhow::Result<Program<'s>> {
+        let source = match (&self.snippet, &self.path) {
+            (Some(_), Some(path)) => bail!("give either {} or a snippet, not both", path.display()),
+            (Some(snippet), None) => Source::Snippet(snippet.clone()),
+            (None, Some(path)) if self.lang.is_some() || compile::language_of(path).is_some() => {
+                Source::File(path.clone())
+            }
+            (None, Some(path)) => {
+                if self.cc.is_some() || self.target.is_some() || !self.flags.is_empty() {
+                    bail!(
+                        "{}: --cc, --flags and --target apply to sources only; if this is one, add --lang",
+                        path.display()
+                    );
+                }
+                let name = path.display().to_string();
+                terminal::start_progress(format!("reading {}", memlens_report::text::printable(&name)));
+                return Ok(Program { name, image: Image::open(store, path)?, compiled: None });
+            }
+            (None, None) => bail!("nothing to read: give a file, or a snippet with -e"),
+        };
+        terminal::start_progress("compiling".into());
+        let split = |flags: &String| {
+            shlex::split(flags).with_context(|| format!("--flags has an open quote: {flags}"))
+        };
+        let compiled = compile::compile(&Request {
+            source,
+            language: self.lang,
+            compiler: self.cc.clone(),
+            flags: self.flags.iter().map(split).collect::<anyhow::Result<Vec<_>>>()?.concat(),
+            target: self.target.clone(),
+            purpose,
+            type_expressions: type_expressions.to_vec(),
+        })?;
+        if !compiled.warnings.is_empty() {
+            complain(&format!("`{}` warns:\n{}", compiled.description, compiled.warnings));
+        }
+        let path = self.path.as_ref().map(|path| path.display().to_string());
+        let name = path.or_else(|| Some(compiled.snippet.as_ref()?.file_name.to_owned())).unwrap_or_default();
+        Ok(Program { name, image: Image::open(store, &compiled.output)?, compiled: Some(compiled) })
+    }
+}
+
+impl Program<'_> {
+    /// The program as reports describe it.
+    pub fn describe(&self, debug: Option<&dyn DebugInfo>) -> memlens_report::Input {
+        memlens_report::Input {
+            command: self.compiled.as_ref().map(|compiled| compiled.description.clone()),
+            compiler: debug.and_then(DebugInfo::compiler),
+            ..memlens_report::Input::new(self.name.clone(), self.image.target())
+        }
+    }
+
+    /// Reports what could not be read. An answer with parts missing is never a success.
+    pub fn conclude(&self, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
+        let mut problems = debug.problems();
+        problems.dedup_by(|next, first| next.place == first.place);
+        for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
+            complain(&format!("{}: {}: {}", self.name, problem.place, problem.cause));
+        }
+        if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
+            complain(&format!("{}: {more} more parts of the debug info cannot be read", self.name));
+        }
+        if problems.is_empty() { outcome } else { Outcome::Failed }
+    }
+}
