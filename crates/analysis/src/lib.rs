@@ -3,6 +3,7 @@
 //! Nothing here does I/O or knows a file format.
 
 mod abi;
+pub mod catalog;
 mod demangle;
 pub mod layout;
 pub mod names;

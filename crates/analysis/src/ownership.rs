@@ -23,6 +23,7 @@ pub enum Owner {
 }
 
 /// Tells owners by where sources were kept. rustc names no file for a type, so there its crate decides.
+#[derive(Debug, Default)]
 pub struct Owners {
     crates: HashMap<String, Arc<str>>,
 }

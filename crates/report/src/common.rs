@@ -65,6 +65,13 @@ impl Place {
     }
 }
 
+pub(crate) fn serialize_language<S: serde::Serializer>(
+    language: &Language,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.serialize_str(language_name(*language))
+}
+
 /// A language as the JSON names it.
 pub fn language_name(language: Language) -> &'static str {
     match language {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use memlens_model::{Base, Record, TypeId};
 
-use super::{Alignment, BaseLayout, Basis, Layout, Role};
+use super::{Alignment, BaseLayout, Basis, Field, Layout, Role};
 use crate::Types;
 use crate::abi::round_up;
 
@@ -38,6 +38,21 @@ impl<'d> Layout<'d> {
     /// Whether it is a C++ class without data, which as a base takes no room.
     pub fn is_empty_class(&self) -> bool {
         self.class.empty
+    }
+
+    /// Whether a member is an empty class that lies where another member or a base does.
+    pub fn overlaps_if_empty(&self, types: &Types<'d>, field: &Field<'d>) -> bool {
+        let holds = |start: u64, size: Option<u64>| {
+            (start..start.saturating_add(size.unwrap_or(0))).contains(&field.bit_offset)
+        };
+        let in_base = |base: &BaseLayout| {
+            base.offset
+                .is_some_and(|at| holds(at.saturating_mul(8), base.size.map(|size| size.saturating_mul(8))))
+        };
+        field.bit_size == Some(8)
+            && types.layout(field.ty).is_some_and(|member| member.class.empty)
+            && (self.fields.iter().filter(|other| holds(other.bit_offset, other.bit_size)).count() > 1
+                || self.bases.iter().any(in_base))
     }
 
     /// The bytes that it keeps to itself as a base; with `reuse`, even a plain class gives up its tail.

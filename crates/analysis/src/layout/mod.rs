@@ -17,7 +17,7 @@ use self::classes::Class;
 pub use self::gaps::{Gap, Reason, Subject};
 pub use self::ranges::{ValueRange, value_range};
 pub use self::rust::{Form, Niche, owner_of_closure};
-pub use self::search::{Found, at_offset, members_of_type};
+pub use self::search::{Found, at_offset, members_of_type, starting_at};
 use crate::Types;
 
 /// A struct, class, union, or Rust enum.

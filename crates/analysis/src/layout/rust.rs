@@ -58,6 +58,11 @@ impl<'d> Layout<'d> {
         Some(Niche { variant, field: variant.fields.iter().find(holds_tag)? })
     }
 
+    /// The bytes that the tag holds for a variant, in memory order.
+    pub fn tag_bytes(&self, types: &Types<'d>, variant: &VariantLayout<'d>) -> Option<Vec<u8>> {
+        Some(types.target().endian.bytes(variant.tag_value?, (self.tag()?.bit_size? / 8) as usize))
+    }
+
     /// Whether rustc put the fields in another order than the source has them.
     pub fn is_reordered(&self) -> bool {
         let sized = self.fields.iter().filter(|field| field.bit_size != Some(0));
@@ -87,6 +92,11 @@ impl<'d> Layout<'d> {
 }
 
 impl VariantLayout<'_> {
+    /// Whether it is the state of a future at an `await`.
+    pub fn is_waiting(&self) -> bool {
+        self.line.is_some() && self.name.starts_with("Suspend")
+    }
+
     /// The bits that its fields take.
     pub fn used_bits(&self) -> u64 {
         self.fields.iter().filter_map(|field| field.bit_size).fold(0, u64::saturating_add)

@@ -109,12 +109,36 @@ pub fn at_offset(types: &Types<'_>, ty: TypeId, offset: u64) -> Vec<Found> {
     found
 }
 
+/// The direct members of a record that start at an offset, those of anonymous members included.
+pub fn starting_at(types: &Types<'_>, record: TypeId, offset: u64) -> Vec<Found> {
+    let mut members = members_where(types, record, |_, held| held != Held::Anonymous, |_| false);
+    members.retain(|member| member.bit_offset / 8 == offset);
+    members
+}
+
 /// The members and bases of a record that are of a wanted type, or arrays of it; with `nested`, at any depth.
 pub fn members_of_type(
     types: &Types<'_>,
     record: TypeId,
     nested: bool,
     wanted: &dyn Fn(TypeId) -> bool,
+) -> Vec<Found> {
+    let is_wanted = |part: &Found, _| {
+        part.ty.is_some_and(|ty| {
+            types.synonyms(ty).chain(types.synonyms(types.innermost_element(ty))).any(|(id, _)| wanted(id))
+        })
+    };
+    members_where(types, record, is_wanted, |element| {
+        nested || !types.synonyms(element).any(|(_, ty)| ty.named)
+    })
+}
+
+/// Walks a record's members, and goes into those that are anonymous or that `opens` allows.
+fn members_where(
+    types: &Types<'_>,
+    record: TypeId,
+    is_wanted: impl Fn(&Found, Held) -> bool,
+    opens: impl Fn(TypeId) -> bool,
 ) -> Vec<Found> {
     let mut found = Vec::new();
     let whole = Found::whole(types, record);
@@ -125,9 +149,9 @@ pub fn members_of_type(
         let Some((mut part, held)) = pending.pop() else { break };
         let Some(ty) = part.ty else { continue };
         let element = types.innermost_element(ty);
-        if types.synonyms(ty).chain(types.synonyms(element)).any(|(id, _)| wanted(id)) {
+        if is_wanted(&part, held) {
             found.push(part);
-        } else if (nested || held == Held::Anonymous || !types.synonyms(element).any(|(_, ty)| ty.named))
+        } else if (held == Held::Anonymous || opens(element))
             && let Some(layout) = types.layout(element)
         {
             part.path.push_str(if element == ty { "" } else { "[0]" });

@@ -8,7 +8,7 @@ mod syntax;
 
 use wildmatch::WildMatch;
 
-pub use self::short::shorten;
+pub use self::short::{shorten, shorten_cpp};
 use self::syntax::{Segment, Term};
 
 /// A name that a user typed.
@@ -111,7 +111,7 @@ impl Pattern {
 }
 
 /// Keeps the candidates of the best rank, in their order.
-pub fn best<T>(ranked: impl IntoIterator<Item = (Rank, T)>) -> Vec<T> {
+pub fn best<R: Ord + Copy, T>(ranked: impl IntoIterator<Item = (R, T)>) -> Vec<T> {
     let ranked: Vec<_> = ranked.into_iter().collect();
     let best = ranked.iter().map(|(rank, _)| *rank).min();
     ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, candidate)| candidate).collect()

@@ -1,0 +1,160 @@
+//! The facts of a layout, in words.
+
+use memlens_analysis::Types;
+use memlens_analysis::layout::{BaseLayout, Field, Form, Layout, Reason, Role, Subject, Tail};
+use memlens_model::{Language, RecordKind};
+
+use super::rows::{member_label, type_label};
+use crate::text::{count, grouped, hex_bytes, list};
+
+pub const UNDEFINED_TYPE: &str = "It is only declared here. If it is a class, -fstandalone-debug (clang) or -femit-class-debug-always (gcc) describes it.";
+
+/// How many variants a sentence names before it only counts them.
+const MAX_NAMED: usize = 3;
+
+pub fn gap(types: &Types<'_>, reason: &Reason<'_>) -> String {
+    let subject = |subject: &Subject<'_>| match subject {
+        Subject::Field(name) => member_label(name).into_owned(),
+        Subject::Anonymous(kind) => format!("the {}", kind.keyword()),
+        Subject::Base(ty) => format!("the base {}", type_label(&types.spell(*ty), Language::Cpp)),
+        Subject::Tag => "the tag".into(),
+    };
+    match reason {
+        Reason::Start { of, align: 1, .. } => subject(of) + " must start on a whole byte",
+        Reason::Start { of, align, requested } => {
+            subject(of)
+                + " must start at a multiple of "
+                + &grouped(*align)
+                + if *requested { ", as requested" } else { "" }
+        }
+        Reason::Straddle { of, align: 1 } => subject(of) + " may not cross into the next byte",
+        Reason::Straddle { of, align } => {
+            format!("{} may not cross a multiple of {align} bytes", subject(of))
+        }
+        Reason::Size { align: 1, .. } => "a size is a whole number of bytes".into(),
+        Reason::Size { of: None, align } => "the size must be a multiple of ".to_owned() + &grouped(*align),
+        Reason::Size { of: Some(kind), align } => {
+            format!("the inner {}'s size must be a multiple of {align}", kind.keyword())
+        }
+        Reason::Extended(of) => format!("not wasted: {} can grow into it", subject(of)),
+        Reason::EmptyClass => "an empty object still needs an address of its own".into(),
+        Reason::DistinctAddress => "two empty objects of one type need different addresses".into(),
+        Reason::OtherVariant => "room that another variant needs".into(),
+        Reason::Unexplained => "cause unknown; debug info omits unnamed bitfields and some alignments".into(),
+    }
+}
+
+pub fn field<'d>(types: &Types<'d>, owner: &Layout<'d>, field: &Field<'d>) -> Option<String> {
+    let note = match (field.role, field.tail) {
+        (Role::Vptr, _) => "points at the class's vtable",
+        (Role::Tag, _) => return None,
+        _ if field.bit_size.is_none() => "size unknown: its type is only declared",
+        (_, Some(Tail::Flexible)) => "its elements follow the record, as many as were allocated",
+        (_, Some(Tail::OneElement)) => "more elements may follow the record",
+        (_, Some(Tail::Slice)) => "its length is kept in the pointer to the record",
+        (_, Some(Tail::Unsized)) => "its size is known only through the pointer to the record",
+        _ if owner.language == Language::Rust
+            && field.bit_size == Some(16 * u64::from(types.target().pointer_size)) =>
+        {
+            match types.layout(field.ty)?.form(&types.spell(field.ty)) {
+                Form::SlicePointer => "address and length",
+                Form::DynPointer => "address and vtable",
+                _ => return None,
+            }
+        }
+        _ if owner.language == Language::Cpp
+            && owner.kind != RecordKind::Union
+            && owner.overlaps_if_empty(types, field) =>
+        {
+            "empty, so it shares its place"
+        }
+        _ => return None,
+    };
+    Some(note.into())
+}
+
+pub fn base(types: &Types<'_>, base: &BaseLayout) -> Option<String> {
+    let Some((size, layout)) = base.size.zip(types.layout(base.ty)) else {
+        return Some("only declared, so its contents are unknown".into());
+    };
+    Some(match base.offset {
+        None => "offset unknown: the ABI's rules do not give this class's size".into(),
+        _ if layout.is_empty_class() => "empty, so it takes no room".into(),
+        _ if size == layout.size => return None,
+        _ if layout.bases.iter().any(|base| base.is_virtual) => "without its virtual bases".into(),
+        _ => format!("{} alone; here its tail padding can be reused", count(layout.size, "byte")),
+    })
+}
+
+/// Why a future holds a variable.
+pub fn kept(future: &Layout<'_>, field: &Field<'_>) -> Option<String> {
+    let holds = |fields: &[Field<'_>]| {
+        fields.iter().any(|held| (&held.name, held.bit_offset) == (&field.name, field.bit_offset))
+    };
+    if future.variants.first().is_some_and(|start| holds(&start.fields)) {
+        return Some("held from the start".into());
+    }
+    let awaits = future.variants.iter().filter(|state| state.is_waiting() && holds(&state.fields)).count();
+    Some(if awaits == 1 { "kept across this await".into() } else { format!("kept across {awaits} awaits") })
+}
+
+pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<String> {
+    let mut notes = Vec::new();
+    match form {
+        Form::Enum => notes.extend(tag(types, layout)),
+        Form::SlicePointer => notes.push("A fat pointer: an address, and a number of elements.".into()),
+        Form::DynPointer => {
+            notes.push("A fat pointer: the value's address, and that of its type's vtable.".into())
+        }
+        Form::Closure if layout.fields.is_empty() => notes.push("It captures nothing.".into()),
+        Form::Closure => notes.push("A closure holds what it captures, and no code.".into()),
+        _ => {}
+    }
+    if layout.is_reordered() && matches!(form, Form::Plain | Form::Tuple) {
+        notes.push("rustc has reordered the fields.".into());
+    }
+    if layout.packed {
+        notes.push("It is packed: some members lie where their types' alignment would not put them.".into());
+    }
+    if layout.bases.iter().any(|base| base.is_virtual) {
+        notes.push("Virtual bases are placed by the ABI's rules for a complete object; in a derived class they move.".into());
+    }
+    notes
+}
+
+fn tag<'d>(types: &Types<'d>, layout: &Layout<'d>) -> Option<String> {
+    let Some(tag) = layout.tag() else {
+        return Some("No tag: at most one variant can exist.".into());
+    };
+    let niche = layout.niche()?;
+    let tagged =
+        layout.variants.iter().filter_map(|variant| Some((&variant.name, layout.tag_bytes(types, variant)?)));
+    let values = match tagged.clone().count() {
+        0..=MAX_NAMED => list(
+            &tagged.map(|(name, bytes)| format!("{name} is {}", hex_bytes(&bytes))).collect::<Vec<_>>(),
+            "and",
+        ),
+        many => format!("{many} variants are values"),
+    };
+    let holder = type_label(&types.spell(niche.field.ty), Language::Rust).into_owned();
+    Some(if tag.bit_size == niche.field.bit_size && tag.bit_offset == 0 {
+        format!("No separate tag: {values}, which {holder} never holds.")
+    } else {
+        let (offset, variant) = (grouped(tag.bit_offset / 8), &niche.variant.name);
+        format!(
+            "No separate tag: {values} at offset {offset}, which the {holder} of {variant} never holds there."
+        )
+    })
+}
+
+pub fn array(stride: Option<u64>, count: Option<u64>) -> Option<String> {
+    let rule = format!("Element i starts at byte {} * i: there is nothing between elements.", stride?);
+    Some(if count.is_some() { rule } else { rule + " Their number is chosen at run time." })
+}
+
+pub fn float((exponent, significand): (u32, u32), size: u64) -> Option<String> {
+    let unused = size.checked_sub(u64::from(1 + exponent + significand) / 8)?;
+    let rest =
+        if unused > 0 { format!(", then {} of padding", count(unused, "byte")) } else { String::new() };
+    Some(format!("1 sign bit, {exponent} bits of exponent and {significand} of significand{rest}."))
+}

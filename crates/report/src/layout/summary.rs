@@ -1,0 +1,54 @@
+//! Many types at one line each.
+
+use memlens_analysis::ownership::Owner;
+
+use super::TypeReport;
+use super::text::{origin, range_label, title};
+use crate::text::{Column, Style, Table, Text, grouped};
+
+/// A longer name is cut in a ranking; `layout NAME` shows it whole.
+const MAX_TITLE: usize = 72;
+
+/// Writes types in their order, with a line wherever they stop being the program's own.
+pub fn write_ranking(text: &mut Text, types: &[TypeReport]) {
+    let mut table = Table::new(&[Column::Right, Column::Right, Column::Left(MAX_TITLE), Column::Left(0)]);
+    table.headings(&["bytes", "padding", "type"]);
+    let mut owner = Owner::Own;
+    for report in types {
+        if std::mem::replace(&mut owner, report.owner) != report.owner {
+            let group = if owner == Owner::Dependency {
+                "from dependencies"
+            } else {
+                "from the standard library and the system"
+            };
+            table.cell(Style::Note, "").cell(Style::Note, "").cell(Style::Note, group).end_row();
+        }
+        let mut title = title(report);
+        if let Some((cut, _)) =
+            title.char_indices().nth(MAX_TITLE - 3).filter(|_| title.chars().count() > MAX_TITLE)
+        {
+            title.replace_range(cut.., "...");
+        }
+        let wasted = if report.wasted_bits < 8 { String::new() } else { grouped(report.wasted_bits / 8) };
+        table
+            .cell(Style::Plain, &report.size.map_or_else(|| "?".into(), grouped))
+            .cell(Style::Padding, &wasted);
+        table.cell(Style::Type, &title).cell(Style::Note, &origin(report)).end_row();
+    }
+    table.write(text, 2);
+}
+
+/// Writes scalars and pointers side by side.
+pub fn write_scalars(text: &mut Text, types: &[TypeReport]) {
+    let mut table = Table::new(&[Column::Left(40), Column::Right, Column::Right, Column::Left(0)]);
+    table.headings(&["type", "size", "align", "range"]);
+    for report in types {
+        let number = |number: Option<u64>| number.map_or_else(|| "?".into(), grouped);
+        let variable = report.variable.as_ref().map_or_else(String::new, |variable| format!("{variable}: "));
+        let name = report.typedef.clone().unwrap_or_else(|| title(report));
+        table.cell(Style::Type, &variable).append(name.trim_start_matches("struct "));
+        table.cell(Style::Plain, &number(report.size)).cell(Style::Plain, &number(report.align));
+        table.cell(Style::Value, &report.range.as_deref().map(range_label).unwrap_or_default()).end_row();
+    }
+    table.write(text, 2);
+}
