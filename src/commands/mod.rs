@@ -1,6 +1,7 @@
 //! The command line, with one module for each command.
 
 mod layout;
+mod map;
 
 use memlens_analysis::names::Pattern;
 use memlens_report::text::list;
@@ -21,6 +22,7 @@ pub struct Cli {
 #[derive(clap::Subcommand, Debug)]
 enum Command {
     Layout(layout::Args),
+    Map(map::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -37,6 +39,7 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self.command {
             Command::Layout(args) => layout::run(args, self.json),
+            Command::Map(args) => map::run(args, self.json),
         }
     }
 }

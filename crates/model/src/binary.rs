@@ -28,6 +28,17 @@ impl<'a> Binary<'a> {
         (0..).map(SectionId).zip(&self.sections)
     }
 
+    /// Where a section's bytes are put at first, if not where they are used: firmware keeps the
+    /// initial values of its variables in flash.
+    pub fn load_address(&self, id: SectionId) -> Option<Address> {
+        let section = self.section(id);
+        let segment = self.segments.get(section.segment?)?;
+        // A kernel's load addresses are the physical ones of the same bytes.
+        let is_copied = self.kind == BinaryKind::Executable && segment.load_address != segment.address;
+        (is_copied && section.file_size() > 0)
+            .then_some(segment.load_address.plus(section.address.offset_from(segment.address)?))
+    }
+
     /// Where the pattern for each thread's block starts: offsets of thread-locals count from here.
     pub fn thread_block(&self) -> Option<Address> {
         self.sections.iter().filter(|section| section.is_thread_local()).map(|section| section.address).min()

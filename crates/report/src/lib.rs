@@ -5,6 +5,7 @@
 
 mod common;
 pub mod layout;
+pub mod map;
 mod output;
 pub mod text;
 

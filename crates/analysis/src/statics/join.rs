@@ -146,7 +146,7 @@ fn of_symbol<'a>(symbol: Symbol<'a>, variable: Option<StaticVariable<'a>>) -> St
 fn described(extent: Extent, variable: StaticVariable<'_>) -> Static<'_> {
     let kind = if variable.name.is_some() { StaticKind::Variable } else { StaticKind::Literal };
     Static {
-        name: variable.name.unwrap_or_default(),
+        name: variable.name.map(paths::without_storage).unwrap_or_default(),
         function: variable.function,
         ty: Some(variable.ty),
         declared: variable.declared,

@@ -10,6 +10,7 @@ mod join;
 mod literals;
 mod paths;
 mod places;
+mod rank;
 mod reason;
 mod rollup;
 mod select;
@@ -151,6 +152,11 @@ impl<'p, 'a> Statics<'p, 'a> {
         statics.mark_literals();
         statics.settle();
         statics
+    }
+
+    /// Whether debug info had a part in it.
+    pub fn has_debug_info(&self) -> bool {
+        self.debug.is_some()
     }
 
     /// Every static, by section and address.

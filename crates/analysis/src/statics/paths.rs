@@ -55,7 +55,16 @@ pub(super) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>)
     };
     match split {
         Some((function, own)) => (Some(function.to_owned().into()), own.to_owned().into()),
-        None => (None, name),
+        None => (None, without_storage(name)),
+    }
+}
+
+/// Rust's `thread_local!` keeps its value in a static of its own, inside the one that the user named.
+pub(super) fn without_storage(name: Name<'_>) -> Name<'_> {
+    let is_storage = name.ends_with("::VAL") || name.ends_with("::__RUST_STD_INTERNAL_VAL");
+    match is_storage.then(|| name.find("::{constant#").or(name.find("::{{constant}}"))).flatten() {
+        Some(end) => name[..end].to_owned().into(),
+        None => name,
     }
 }
 

@@ -42,11 +42,4 @@ impl<'a> Statics<'_, 'a> {
         };
         self.binary.each_section().filter(|(_, section)| is_named(&section.name)).map(|(id, _)| id).collect()
     }
-
-    /// The names of statics and sections that are nearly what was typed.
-    pub fn suggestions(&self, pattern: &Pattern) -> Vec<String> {
-        let paths: Vec<_> = self.list.iter().filter(|each| !each.is_literal()).map(Static::path).collect();
-        let sections = self.binary.sections.iter().map(|section| &*section.name);
-        pattern.suggestions(paths.iter().map(|path| &**path).chain(sections))
-    }
 }

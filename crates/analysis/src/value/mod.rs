@@ -145,6 +145,7 @@ impl<'d> Writer<'d> {
         match peeled.kind {
             TypeKind::Scalar(_) | TypeKind::Enum { .. } => self.scalar(types, ty, span),
             TypeKind::Pointer { target, .. } => self.pointer(types, id, target, span),
+            TypeKind::MemberPointer { .. } => self.member_pointer(span),
             TypeKind::Array { element, count, .. } => self.array(types, element, count, span),
             TypeKind::Record(_) => self.record(types, id, span),
             _ => self.untyped(span),

@@ -2,7 +2,7 @@
 
 use memlens_model::{Language, RecordKind, TypeId, TypeKind};
 
-use super::scalar::is_character;
+use super::scalar::{is_character, mask};
 use super::{MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
 use crate::{Types, demangle};
 
@@ -26,6 +26,16 @@ impl Writer<'_> {
             });
         }
         self.address(Some(Pointee { types, ty: target }), span);
+    }
+
+    /// A pointer to a data member is its offset, or -1 for none.
+    pub(super) fn member_pointer(&mut self, span: Span) {
+        let bits = u32::from(self.decoder.target.pointer_size) * 8;
+        match self.number(span).filter(|_| span.size * 8 == bits.into()) {
+            Some(offset) if offset == mask(bits) => self.push("nullptr"),
+            Some(offset) => self.write(format_args!("the member at +{offset}")),
+            None => self.untyped(span),
+        }
     }
 
     /// Writes the address that a word holds.
@@ -102,7 +112,7 @@ impl Writer<'_> {
 
     /// Writes what a pointer points at, where that has no name: Rust's `&5`, or a compound literal.
     fn constant(&mut self, Pointee { types, ty }: Pointee, address: u64) -> bool {
-        let size = pointee_size(types, ty).filter(|&size| size > 0 && self.room() > 0);
+        let size = pointee_size(types, ty).filter(|&size| size > 0);
         let Some(size) = size.filter(|_| self.number(Span { address, size: 1 }).is_some()) else {
             return false;
         };

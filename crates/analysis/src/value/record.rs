@@ -7,6 +7,7 @@ use super::{MAX_DEPTH, Span, Writer};
 use crate::Types;
 use crate::layout::{Field, Form, Layout, Role, Tail};
 use crate::names::shorten;
+use crate::ownership::root_of;
 
 /// A C or C++ record with more members shows only those that are not zero, as its initialiser would.
 const MAX_MEMBERS_IN_FULL: usize = 6;
@@ -18,7 +19,9 @@ impl Writer<'_> {
             return self.push(if span.size == 0 { "{}" } else { "{0}" });
         }
         let Some(layout) = types.layout(id) else { return self.untyped(span) };
-        if let Some(field) = wrapped(types, &layout) {
+        if let ([base], [], true) = (&layout.bases[..], &layout.fields[..], is_standard(types, &layout)) {
+            self.value(types, base.ty, span.part(base.offset.unwrap_or(0), base.size.unwrap_or(0)));
+        } else if let Some(field) = wrapped(types, &layout) {
             self.field(types, field, span);
         } else if is_rust {
             self.rust_record(types, &layout, span);
@@ -151,8 +154,12 @@ impl Writer<'_> {
         match is_str.then(|| if length == 0 { Some(Vec::new()) } else { self.read(text) }).flatten() {
             Some(bytes) => self.quote(&bytes),
             None if name.contains('[') && types.size(target).is_some() => {
-                self.push("&");
+                let start = self.out.len();
                 self.array(types, target, Some(length), Span { address, size: 0 });
+                // A byte string is a reference already.
+                if !self.out[start..].starts_with('b') {
+                    self.out.insert(start, '&');
+                }
             }
             None => self.rust_fields(types, "", &layout.fields, span),
         }
@@ -172,8 +179,12 @@ fn field_span(field: &Field, record: Span) -> Span {
 fn wrapped<'l, 'd>(types: &Types, layout: &'l Layout<'d>) -> Option<&'l Field<'d>> {
     let mut sized = layout.fields.iter().filter(|field| field.bit_size != Some(0));
     let only = sized.next().filter(|_| sized.next().is_none() && layout.variants.is_empty())?;
-    let is_standard =
-        || ["std::", "core::", "alloc::"].iter().any(|root| types.spell(layout.id).starts_with(root));
+
     let is_alone = layout.bases.is_empty() && layout.kind != RecordKind::Union && only.role == Role::Field;
-    (layout.language != Language::C && is_alone && is_standard()).then_some(only)
+    (is_alone && is_standard(types, layout)).then_some(only)
+}
+
+fn is_standard(types: &Types, layout: &Layout) -> bool {
+    layout.language != Language::C
+        && matches!(root_of(&types.spell(layout.id)), Some("std" | "core" | "alloc"))
 }
