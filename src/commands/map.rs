@@ -20,11 +20,18 @@ const TOP_GROUPS: usize = 8;
 const MAX_OWN_WITHOUT_LINE: usize = 300;
 
 /// Which section holds each static, at what address and cost?
+///
+/// With no NAME, a source shows the statics that it defines, and a binary the largest.
 #[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens map -e 'int counter = 1; static char buffer[4096];'
+  memlens map app 'parse::*' .bss
+  memlens map vmlinux init_task
+  memlens map app --by crate")]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
-    /// Statics to show: a name, function::name, a symbol, a glob, a section or an address
+    /// A static, as the source names it or as function::name; a glob; a symbol; a section; or an address
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// List every section, static and string literal
@@ -33,7 +40,7 @@ pub struct Args {
     /// Add up each section, or the sections that are named
     #[arg(long, value_name = "WHAT")]
     by: Option<By>,
-    /// How many rows a ranking has
+    /// How many rows a ranking has [default: 12; with --by, 8]
     #[arg(long, value_name = "N", conflicts_with = "all")]
     top: Option<usize>,
 }
@@ -174,10 +181,18 @@ fn find_statics<'s, 'a>(
         }
         if !found.is_empty() {
             chosen.append(&mut found);
-        } else if let Some(function) = statics.function_named(pattern.text()) {
-            let (name, size) = (pattern.text(), count(function.size, "byte"));
-            let section = &statics.binary.section(function.section).name;
-            complain(&format!("`{name}` is not a static but a function, {size} of code in {section}"));
+        } else if let Some(other) = statics.other_symbol(pattern.text()) {
+            let section = &statics.binary.section(other.section).name;
+            let what = match other.size {
+                0 => "a symbol without a size".to_owned(),
+                size => format!("a function of {}", count(size, "byte")),
+            };
+            let place = if statics.binary.kind.is_linked() {
+                format!(" at {}", other.address)
+            } else {
+                String::new()
+            };
+            complain(&format!("`{}` is not a static: it is {what},{place} in {section}", pattern.text()));
             *outcome = Outcome::Finding;
         } else {
             let names: Vec<_> =

@@ -13,8 +13,7 @@ const MAX_LENGTH: usize = 1 << 14;
 pub fn demangle(symbol: &str) -> Name<'_> {
     let stem = without_suffix(symbol);
     let mut name = Bounded(String::new());
-    // Rust's older mangling is C++'s, with a hash as the last part.
-    let written = if stem.starts_with("_R") || stem.starts_with("_ZN") && has_rust_hash(stem) {
+    let written = if is_rust_symbol(stem) {
         rustc_demangle::try_demangle(stem).ok().map(|path| write!(name, "{path:#}"))
     } else if stem.starts_with("_Z") {
         let options = DemangleOptions::new().no_params().no_return_type();
@@ -37,9 +36,10 @@ fn without_suffix(mut symbol: &str) -> &str {
     symbol
 }
 
-fn has_rust_hash(symbol: &str) -> bool {
-    symbol.len().checked_sub("17h0123456789abcdefE".len()).and_then(|at| symbol.get(at..at + 3))
-        == Some("17h")
+/// Rust's older mangling is C++'s, with a hash as the last part.
+pub(crate) fn is_rust_symbol(symbol: &str) -> bool {
+    let hash = symbol.len().checked_sub("17h0123456789abcdefE".len()).and_then(|at| symbol.get(at..at + 3));
+    symbol.starts_with("_RN") || symbol.starts_with("_RI") || symbol.starts_with("_ZN") && hash == Some("17h")
 }
 
 struct Bounded(String);

@@ -56,7 +56,7 @@ pub enum Cause {
     #[error("the file is damaged: {0}")]
     Damaged(String),
     /// It names a file that holds its debug info, which was not found.
-    #[error("its debug info is in {name}, which {}", not_found(looked, mismatched))]
+    #[error("its debug info is in {name}, which {}", not_found(name, looked, mismatched))]
     MissingCompanion {
         /// The name that it gives.
         name: String,
@@ -80,10 +80,15 @@ impl From<object::Error> for Cause {
     }
 }
 
-fn not_found(looked: &[PathBuf], mismatched: &[String]) -> String {
+fn not_found(name: &str, looked: &[PathBuf], mismatched: &[String]) -> String {
     if mismatched.is_empty() {
-        let places: Vec<_> = looked.iter().map(|path| path.display().to_string()).collect();
-        format!("is missing (looked for {})", places.join(", "))
+        let place = |path: &PathBuf| {
+            let path = path.display().to_string();
+            let folder = path.strip_suffix(name).filter(|folder| folder.is_empty() || folder.ends_with('/'));
+            folder.map_or(path.clone(), |folder| if folder.is_empty() { "./" } else { folder }.to_owned())
+        };
+        let places: Vec<_> = looked.iter().map(place).collect();
+        format!("is missing (looked in {})", places.join(", "))
     } else {
         format!("cannot be used: {}", mismatched.join("; "))
     }

@@ -11,8 +11,18 @@ const SURE_LENGTH: usize = 4;
 /// Text that follows other data or has no terminator needs this many bytes.
 const SURE_LENGTH_UNDELIMITED: usize = 12;
 
-/// The literals in some bytes, each with its terminator. With `only_strings`, nothing else is there.
-pub(super) fn find(bytes: &[u8], only_strings: bool) -> Vec<Range<usize>> {
+/// What some constant bytes may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pool {
+    OnlyStrings,
+    Mixed,
+    /// Rust's literals too, which have no terminator.
+    MixedWithRust,
+}
+
+/// The literals in some bytes, each with its terminator.
+pub(super) fn find(bytes: &[u8], pool: Pool) -> Vec<Range<usize>> {
+    let only_strings = pool == Pool::OnlyStrings;
     let mut found: Vec<Range<usize>> = Vec::new();
     // Short runs that abut one another, waiting for a literal to follow them.
     let mut doubtful: Vec<Range<usize>> = Vec::new();
@@ -35,7 +45,7 @@ pub(super) fn find(bytes: &[u8], only_strings: bool) -> Vec<Range<usize>> {
         let follows_literal = found.last().is_some_and(|last| last.end == start);
         start = run.end;
         if only_strings
-            || length >= SURE_LENGTH_UNDELIMITED
+            || length >= SURE_LENGTH_UNDELIMITED && (terminated || pool == Pool::MixedWithRust)
             || delimited && (length >= SURE_LENGTH || is_format || follows_literal)
         {
             found.append(&mut doubtful);
@@ -49,7 +59,8 @@ pub(super) fn find(bytes: &[u8], only_strings: bool) -> Vec<Range<usize>> {
 
 /// How many of the first bytes are printable UTF-8.
 fn text_length(bytes: &[u8]) -> usize {
-    let mut length = 0;
+    // Linux starts a message with its level.
+    let mut length = usize::from(matches!(bytes, [1, b'0'..=b'7' | b'c', b' '..=b'~', ..]));
     loop {
         length += match bytes.get(length) {
             Some(b' '..=b'~' | b'\t' | b'\n' | b'\r' | 0x1b) => 1,
@@ -67,13 +78,13 @@ fn text_length(bytes: &[u8]) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::find;
+    use super::{Pool, find};
 
     #[test]
     fn text_is_told_from_numbers() {
         let bytes =
             b"\0\0HB\0\0\0\0r\0caf\xc3\xa9\0w\0\0\0AR@\0\0\0%d\n\0\xff\xffpacked one after another\x01";
-        let found: Vec<_> = find(bytes, false).into_iter().map(|range| &bytes[range]).collect();
+        let found: Vec<_> = find(bytes, Pool::MixedWithRust).into_iter().map(|range| &bytes[range]).collect();
         assert_eq!(found, [&b"r\0"[..], b"caf\xc3\xa9\0", b"w\0", b"%d\n\0", b"packed one after another"]);
     }
 }

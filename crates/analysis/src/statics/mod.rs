@@ -28,6 +28,8 @@ pub use describe::Description;
 pub use reason::Reason;
 pub use rollup::{Group, GroupBy, Part};
 
+use self::literals::Pool;
+use crate::demangle::is_rust_symbol;
 use crate::value::is_text;
 
 /// The statics of one program.
@@ -179,14 +181,6 @@ impl<'p, 'a> Statics<'p, 'a> {
         of_section(&self.functions, id, |each| &each.extent).iter().map(|each| each.extent.cost).sum()
     }
 
-    /// The function that has this name or symbol.
-    pub fn function_named(&self, name: &str) -> Option<Extent> {
-        let is_named = |each: &&Function| {
-            each.symbol.contains(name) && (each.symbol == name || crate::demangle(&each.symbol) == name)
-        };
-        self.functions.iter().find(is_named).map(|function| function.extent)
-    }
-
     /// The bytes that the file stores for a range, before any fixup.
     fn stored(&self, section: SectionId, range: Range<Address>) -> &'a [u8] {
         let section = self.binary.section(section);
@@ -232,14 +226,19 @@ impl<'p, 'a> Statics<'p, 'a> {
         let has_constants =
             self.binary.sections.iter().any(|s| matches!(s.role, Role::Constants | Role::Strings));
         let constants_in_code = !has_constants && !self.functions.is_empty() && self.binary.kind.is_linked();
+        let has_rust = self.list.iter().any(|each| each.language == Language::Rust)
+            || self.functions.iter().any(|each| is_rust_symbol(&each.symbol));
+        let mixed = if has_rust { Pool::MixedWithRust } else { Pool::Mixed };
         self.unclaimed = vec![0; self.binary.sections.len()];
         for (section, gap) in gaps {
             let role = self.binary.section(section).role;
             let mut left = gap.end.0 - gap.start.0;
             if matches!(role, Role::Constants | Role::Strings) || role == Role::Code && constants_in_code {
-                let kind =
-                    if role == Role::Strings { StaticKind::Literal } else { StaticKind::InferredLiteral };
-                for found in literals::find(self.stored(section, gap.clone()), role == Role::Strings) {
+                let (kind, pool) = match role {
+                    Role::Strings => (StaticKind::Literal, Pool::OnlyStrings),
+                    _ => (StaticKind::InferredLiteral, mixed),
+                };
+                for found in literals::find(self.stored(section, gap.clone()), pool) {
                     let size = found.len() as u64;
                     let extent =
                         Extent { section, address: gap.start.plus(found.start as u64), size, cost: size };

@@ -98,7 +98,9 @@ pub(super) fn scopes(name: &str) -> Vec<&str> {
         let is_path = own.starts_with(char::is_alphabetic) && parts(own).nth(1).is_some();
         scopes = parts(if is_path { own } else { inner.get(at + 4..).unwrap_or("core") }).collect();
     }
-    scopes.into_iter().filter(|part| !part.starts_with(['<', '{'])).map(bare).collect()
+    let is_function = |part: &&str| bare(part) != *part && part.trim_end_matches(" const").ends_with(')');
+    let scopes = scopes.into_iter().take_while(|part| !is_function(part));
+    scopes.filter(|part| !part.starts_with(['<', '{'])).map(bare).collect()
 }
 
 #[cfg(test)]
@@ -113,6 +115,7 @@ mod tests {
             ("ns::Box<int>::operator<<", "ns::Box"),
             ("vtable for ns::Shape", "ns::Shape"),
             ("guard variable for ns::x", "ns"),
+            ("guard variable for ns::run<int>(int) const::x", "ns"),
             ("(anonymous namespace)::x", "(anonymous namespace)"),
             ("core::ptr::drop_in_place::<app::A>", "core::ptr"),
             ("<&mut app::A<fn() -> u8> as core::fmt::Debug>::fmt", "app::A"),

@@ -3,7 +3,8 @@
 use memlens_model::{Address, SectionId};
 use rayon::prelude::*;
 
-use super::{Static, Statics};
+use super::{Extent, Static, Statics};
+use crate::demangle;
 use crate::names::{Pattern, Rank, best};
 
 impl<'a> Statics<'_, 'a> {
@@ -19,19 +20,29 @@ impl<'a> Statics<'_, 'a> {
         };
         let named = self.list.par_iter().filter(|each| !each.is_literal());
         let found = best(named.filter_map(|each| Some((rank(each)?, each))).collect::<Vec<_>>());
-        let address =
-            pattern.text().strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        match address.filter(|_| found.is_empty() && self.binary.kind.is_linked()).map(Address) {
-            Some(address) => {
-                let holds = |each: &&Static| (each.extent.address..each.extent.end()).contains(&address);
-                self.list
-                    .iter()
-                    .filter(holds)
-                    .filter(|each| !self.binary.section(each.extent.section).is_thread_local())
-                    .collect()
-            }
-            None => found,
+        if !found.is_empty() {
+            return found;
         }
+        let typed = pattern.text().strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let typed = typed.filter(|_| self.binary.kind.is_linked()).map(Address);
+        // A linker script can give a static a second name that has no size, as Linux does `jiffies`.
+        let label = self.labels.iter().find(|label| label.name == pattern.text()).map(|label| label.address);
+        let is_there = |each: &&Static| match typed {
+            Some(address) => (each.extent.address..each.extent.end()).contains(&address),
+            None => label == Some(each.extent.address),
+        };
+        let shared =
+            self.list.iter().filter(|each| !self.binary.section(each.extent.section).is_thread_local());
+        shared.filter(is_there).collect()
+    }
+
+    /// The function that has this name or symbol, or else the label, whose size is 0.
+    pub fn other_symbol(&self, name: &str) -> Option<Extent> {
+        let own = name.rsplit("::").next().unwrap_or(name);
+        let is_named = |symbol: &str| symbol.contains(own) && (symbol == name || demangle(symbol) == name);
+        let function = self.functions.iter().find(|each| is_named(&each.symbol)).map(|each| each.extent);
+        let label = || self.labels.iter().find(|label| is_named(&label.name));
+        function.or_else(|| label().map(|label| Extent::new(label.section, label.address, 0)))
     }
 
     /// The sections that have a name, or match a glob that starts with a dot.

@@ -102,8 +102,11 @@ impl Writer<'_> {
             bytes.extend(&unit);
         }
         let text = if stride > 1 { self.widen(&bytes, stride) } else { bytes };
-        let is_string =
-            if declared { !is_named || !text.is_empty() } else { text.len() > 3 && is_text(&text) };
+        let is_string = match (declared, is_named) {
+            (true, false) => true,
+            (true, true) => !text.is_empty() && is_text(&text),
+            (false, _) => text.len() > 3 && is_text(&text),
+        };
         if is_string {
             self.quote(&text);
         }

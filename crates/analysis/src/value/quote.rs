@@ -38,5 +38,10 @@ pub(super) fn escape(out: &mut String, character: char, quote: char) {
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     let is_printable =
         |character: char| !character.is_control() || matches!(character, '\t' | '\n' | '\r' | '\x1b');
-    str::from_utf8(bytes).is_ok_and(|text| text.chars().all(is_printable))
+    // A sample may end inside a character.
+    let whole = str::from_utf8(bytes).or_else(|error| match error.error_len() {
+        None if error.valid_up_to() >= 4 => str::from_utf8(&bytes[..error.valid_up_to()]),
+        _ => Err(error),
+    });
+    whole.is_ok_and(|text| text.chars().all(is_printable))
 }

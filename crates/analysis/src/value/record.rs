@@ -77,7 +77,7 @@ impl Writer<'_> {
                 Some(bits) => self.integer(types, field.ty, bits, width as u32),
                 None => self.push("?"),
             },
-            Some(_) if field.role == Role::Vptr => self.untyped_word(field_span(field, record)),
+            Some(_) if field.role == Role::Vptr => self.address(None, field_span(field, record)),
             Some(_) => self.value(types, field.ty, field_span(field, record)),
             None => self.push("?"),
         }

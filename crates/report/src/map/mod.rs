@@ -11,7 +11,7 @@ mod wording;
 use std::io;
 
 use memlens_analysis::statics::{GroupBy, Static, Statics};
-use memlens_model::SectionId;
+use memlens_model::{Contents, Role, SectionId};
 use serde::{Serialize, Serializer};
 
 pub use self::brief::Brief;
@@ -37,6 +37,8 @@ pub struct Map<'a> {
     memory: Memory<'a>,
     /// Whether the statics have types, or come from symbols alone.
     debug_info: bool,
+    /// Whether the file holds only debug info, and so no initial values.
+    lacks_contents: bool,
     #[serde(flatten)]
     totals: Totals,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -144,6 +146,9 @@ impl<'a> Map<'a> {
             input,
             memory: Memory::new(statics),
             debug_info: statics.has_debug_info(),
+            lacks_contents: statics.binary.sections.iter().any(|section| {
+                matches!((section.role, section.contents), (Role::Code | Role::Data, Contents::Unknown))
+            }),
             totals: Totals { variable_count: statics.all().len() as u64 - literal_count, literal_count },
             groups: Vec::new(),
             variables,
@@ -200,6 +205,9 @@ impl<'a> Map<'a> {
                 text.end_line();
             }
             text.end_line().line(Style::Note, wording::NOT_IN_THE_FILE);
+        }
+        if self.lacks_contents && !self.variables.is_empty() {
+            text.end_line().line(Style::Warning, wording::ONLY_DEBUG_INFO);
         }
         if !self.debug_info {
             text.end_line().line(Style::Warning, wording::NO_DEBUG_INFO);

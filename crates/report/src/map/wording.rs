@@ -9,6 +9,9 @@ pub(super) const NOT_IN_THE_FILE: &str =
 pub(super) const NO_DEBUG_INFO: &str =
     "No debug info, so these statics come from symbols alone. Compile with -g to see types and lines.";
 
+pub(super) const ONLY_DEBUG_INFO: &str =
+    "This file holds only debug info. For initial values, literals and file sizes, give the program itself.";
+
 /// A kind of file in JSON, and in words.
 pub(super) fn kind(kind: BinaryKind) -> (&'static str, &'static str) {
     match kind {
