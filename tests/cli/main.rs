@@ -1,0 +1,4 @@
+//! The `memlens` command, held against what compilers and binutils say.
+
+mod layout;
+mod support;
