@@ -3,11 +3,13 @@
 //! This is the only crate that knows DWARF.
 
 mod dwarf;
+mod live;
+mod unwind;
 
 use std::path::PathBuf;
 
 use memlens_image::Image;
-use memlens_model::DebugInfo;
+use memlens_model::{Binary, DebugInfo, UnwindTables};
 
 /// Why a program's debug info could not be opened.
 #[derive(Debug, thiserror::Error)]
@@ -32,4 +34,13 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
         Some(companion) if dwarf::is_in(&companion) => Ok(Box::new(dwarf::Dwarf::load(image, &companion)?)),
         _ => Err(Error::Absent(image.path().to_owned())),
     }
+}
+
+/// Opens the unwind tables of an image, and those that went to its separate debug file. It may have none.
+pub fn unwind_tables<'s>(
+    image: &Image<'s>,
+    binary: &Binary<'s>,
+    debug_file: Option<&Image<'s>>,
+) -> Result<Box<dyn UnwindTables + 's>, memlens_image::Error> {
+    Ok(Box::new(unwind::Tables::load(image, binary, debug_file)?))
 }

@@ -8,6 +8,7 @@ use crate::elf::Elf;
 use crate::{Cause, Error, Store, companion, foreign};
 
 /// An executable, a library, an object or a file of debug info.
+#[derive(Clone)]
 pub struct Image<'s> {
     store: &'s Store,
     path: PathBuf,

@@ -1,6 +1,11 @@
 //! The questions that a reader of debug info answers.
 
-use crate::{Crate, Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target, Type, TypeId};
+use std::ops::Range;
+
+use crate::{
+    Address, CodeReader, Crate, Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target,
+    Type, TypeId, UnitId,
+};
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
 ///
@@ -21,6 +26,9 @@ pub trait DebugInfo: Sync {
 
     /// The name and version of the compiler of the first unit that states them.
     fn compiler(&self) -> Option<String>;
+
+    /// The code that each unit describes, in no particular order. Units may describe the same code.
+    fn unit_ranges(&self) -> Vec<(Range<Address>, UnitId)>;
 
     /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;
@@ -54,8 +62,8 @@ pub struct TypeEntry {
     pub unit: u32,
 }
 
-/// Reads types on demand.
-pub trait TypeReader<'a> {
+/// Reads types on demand, and functions through the same open units.
+pub trait TypeReader<'a>: CodeReader<'a> {
     /// The type itself.
     fn ty(&self, id: TypeId) -> Type;
 

@@ -7,18 +7,28 @@ mod address;
 mod binary;
 mod debug_info;
 mod file_memory;
+mod function;
+mod lines;
+mod location;
 mod memory;
 mod source;
 mod spelling;
 mod symbol;
 mod target;
 mod types;
+mod unwind;
 mod variable;
 
 pub use address::{Address, FileOffset};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};
+pub use function::{
+    CallSite, CodeReader, Function, FunctionEntry, FunctionId, InlinedCall, Parameter, Prototype, Scope,
+    ScopeId, UnitId, Variable,
+};
+pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
+pub use location::{Anchor, Location, Piece, RegisterNumber};
 pub use memory::Memory;
 pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
 pub use spelling::{GCC_SCALAR_NAMES, spell};
@@ -28,4 +38,5 @@ pub use types::{
     Base, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type, TypeId,
     TypeKind, Variant, Variants,
 };
+pub use unwind::{CfaRule, LandingPad, Save, UnwindTables, Unwinding};
 pub use variable::{StaticPlace, StaticVariable};

@@ -255,7 +255,7 @@ impl<'u, 's> Entry<'u, 's> {
 
     /// The offset after the entry and all that it contains.
     #[inline(always)]
-    fn subtree_end(&self) -> u32 {
+    pub fn subtree_end(&self) -> u32 {
         if self.has_children() {
             self.stated_sibling().unwrap_or_else(|| self.walk_to_subtree_end())
         } else {

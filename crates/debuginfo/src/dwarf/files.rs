@@ -3,16 +3,16 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, LineProgramHeader};
+use gimli::{AttributeValue, IncompleteLineProgram};
 use memlens_model::SourceLine;
 
 use super::Slice;
 use super::entry::Entry;
 use super::unit::Unit;
 
-/// The header of a line program, and the paths that have been asked for.
+/// A line program, and the paths that have been asked for.
 pub struct FileTable<'s> {
-    header: LineProgramHeader<Slice<'s>, usize>,
+    program: IncompleteLineProgram<Slice<'s>, usize>,
     paths: Vec<OnceCell<Option<Arc<str>>>>,
 }
 
@@ -25,10 +25,13 @@ impl<'s> Unit<'_, 's> {
                 lines.program(offset, self.raw.header.address_size(), self.raw.comp_dir, self.raw.name);
             let program =
                 program.map_err(|error| self.damaged(0, format_args!("its line table: {error}"))).ok()?;
-            let header = program.header().clone();
-            Some(FileTable { paths: vec![OnceCell::new(); header.file_names().len() + 1], header })
+            Some(FileTable { paths: vec![OnceCell::new(); program.header().file_names().len() + 1], program })
         };
         self.file_table.get_or_init(read).as_ref()
+    }
+
+    pub fn line_program(&self) -> Option<&IncompleteLineProgram<Slice<'s>, usize>> {
+        self.file_table().map(|table| &table.program)
     }
 
     /// The full path of a file, by its number in the line table.
@@ -39,12 +42,12 @@ impl<'s> Unit<'_, 's> {
             Some(sections.attr_string(&self.raw, value).ok()?.to_string_lossy())
         };
         let read = || {
-            let file = table.header.file(number)?;
+            let file = table.program.header().file(number)?;
             let mut path =
                 self.raw.comp_dir.map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
             // Folder 0 is the compiler's own, which only a type unit has not named already.
             if file.directory_index() != 0 || path.is_empty() {
-                push(&mut path, &file.directory(&table.header).and_then(text).unwrap_or_default());
+                push(&mut path, &file.directory(table.program.header()).and_then(text).unwrap_or_default());
             }
             push(&mut path, &text(file.path_name())?);
             Some(path.into())

@@ -26,6 +26,18 @@ const SECTIONS: [SectionId; 10] = [
     SectionId::DebugTuIndex,
 ];
 
+/// A split file is not kept, so what its functions need is loaded with the rest.
+const SPLIT_LISTS: [SectionId; 3] = [SectionId::DebugLocLists, SectionId::DebugLoc, SectionId::DebugRngLists];
+
+/// Bytes of an image, to be read in its byte order.
+pub fn slice_of<'s>(image: &Image<'_>, bytes: &'s [u8]) -> Slice<'s> {
+    let endian = match image.target().endian {
+        Endian::Little => RunTimeEndian::Little,
+        Endian::Big => RunTimeEndian::Big,
+    };
+    Slice::new(bytes, endian)
+}
+
 /// The debug sections of one image.
 pub struct Sections<'s> {
     loaded: Vec<(SectionId, &'s [u8])>,
@@ -39,13 +51,14 @@ impl<'s> Sections<'s> {
             let name = if split { id.dwo_name() } else { Some(id.name()) };
             Ok((id, name.map_or(Ok(&[][..]), |name| image.debug_section(name))?))
         };
+        let lists = if split { &SPLIT_LISTS[..] } else { &[] };
         let loaded: Vec<Result<_, memlens_image::Error>> =
-            SECTIONS.par_iter().with_max_len(1).map(load).collect();
-        let endian = match image.target().endian {
-            Endian::Little => RunTimeEndian::Little,
-            Endian::Big => RunTimeEndian::Big,
-        };
-        Ok(Self { loaded: loaded.into_iter().collect::<Result<_, _>>()?, endian })
+            SECTIONS.par_iter().chain(lists).with_max_len(1).map(load).collect();
+        Ok(Self::of(image, loaded.into_iter().collect::<Result<_, _>>()?))
+    }
+
+    pub fn of(image: &Image<'s>, loaded: Vec<(SectionId, &'s [u8])>) -> Self {
+        Self { loaded, endian: gimli::Reader::endian(&slice_of(image, &[])) }
     }
 
     pub fn get(&self, wanted: SectionId) -> Slice<'s> {
@@ -64,6 +77,8 @@ impl<'s> Dwarf<'s> {
     pub fn load(program: &Image<'s>, holder: &Image<'s>) -> Result<Self, Error> {
         let mut dwarf = Self {
             target: program.target(),
+            holder: holder.clone(),
+            code_sections: OnceLock::new(),
             files: Vec::new(),
             units: Vec::new(),
             supplement: None,
@@ -139,6 +154,7 @@ impl<'s> Dwarf<'s> {
                 inherited: Producer::default(),
                 listed,
                 outline: OnceLock::new(),
+                functions: OnceLock::new(),
             });
         }
     }

@@ -9,11 +9,16 @@ mod crates;
 mod entry;
 mod files;
 mod fingerprint;
+mod functions;
 mod imports;
+mod lines;
 mod load;
+mod locations;
 mod names;
 mod outline;
+mod ranges;
 mod records;
+mod scopes;
 mod session;
 mod split;
 mod statics;
@@ -29,17 +34,19 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
-    Crate, DebugInfo, Problem, Producer, StaticVariable, Target, TypeEntry, TypeQuery, TypeReader,
+    Address, Crate, DebugInfo, FunctionEntry, Problem, Producer, StaticVariable, Target, TypeEntry,
+    TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
 use self::abbreviations::Shapes;
 use self::entry::Die;
+pub use self::load::slice_of;
 use self::outline::Outline;
 use self::session::Session;
 use self::unit::Unit;
 
-type Slice<'s> = EndianSlice<'s, RunTimeEndian>;
+pub type Slice<'s> = EndianSlice<'s, RunTimeEndian>;
 
 /// How deep entries may nest or refer to one another. Real programs stay far below it.
 const MAX_DEPTH: usize = 256;
@@ -52,6 +59,9 @@ pub fn is_in(image: &Image<'_>) -> bool {
 /// The DWARF of one program, with its companion files.
 pub struct Dwarf<'s> {
     target: Target,
+    /// The file that holds the program's own sections.
+    holder: Image<'s>,
+    code_sections: OnceLock<ranges::CodeSections<'s>>,
     files: Vec<File<'s>>,
     units: Vec<UnitSlot<'s>>,
     /// The index in `files` of dwz's shared file.
@@ -84,6 +94,7 @@ struct UnitSlot<'s> {
     /// False for a second copy of a type unit, and for another program's part of a shared file.
     listed: bool,
     outline: OnceLock<Outline>,
+    functions: OnceLock<Vec<FunctionEntry>>,
 }
 
 impl<'s> Dwarf<'s> {
@@ -124,6 +135,10 @@ impl DebugInfo for Dwarf<'_> {
     fn compiler(&self) -> Option<String> {
         let listed = (0..self.units.len()).filter(|&index| self.units[index].listed);
         listed.filter_map(|index| Unit::open(self, index)).find_map(|unit| unit.compiler_version())
+    }
+
+    fn unit_ranges(&self) -> Vec<(Range<Address>, UnitId)> {
+        self.unit_ranges()
     }
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {

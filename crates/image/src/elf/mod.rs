@@ -22,6 +22,7 @@ use object::{Endianness, elf};
 use crate::Cause;
 
 /// An ELF file's headers.
+#[derive(Clone)]
 pub(crate) struct Elf<'s> {
     pub(crate) data: &'s [u8],
     pub(crate) target: Target,
@@ -35,6 +36,7 @@ pub(crate) struct Elf<'s> {
     placement: OnceLock<placement::Placement>,
 }
 
+#[derive(Clone)]
 struct SectionHeader<'s> {
     name: Name<'s>,
     kind: elf::SectionType,

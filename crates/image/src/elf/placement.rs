@@ -17,6 +17,7 @@ pub(super) const OBJECT_BASE: u64 = 0x10000;
 /// Kept free after each section, so that the address of its end is in no other.
 const GAP: u64 = 16;
 
+#[derive(Clone)]
 pub(super) struct Placement {
     /// For each section that is not loaded, its offset among those of its name.
     joined_at: Vec<u64>,

@@ -1,0 +1,131 @@
+//! The functions of a unit, and what their declarations say.
+
+use memlens_model::{
+    Address, CodeReader, Function, FunctionEntry, FunctionId, LineTable, Name, Parameter, Prototype, TypeId,
+    UnitId,
+};
+
+use super::entry::{Die, Entry};
+use super::session::Session;
+use super::unit::Unit;
+use super::{files, scopes};
+
+impl Die {
+    pub fn function_id(self) -> FunctionId {
+        FunctionId(self.id().0)
+    }
+}
+
+impl<'s> Session<'_, 's> {
+    fn function_entry(&self, id: FunctionId) -> Option<Entry<'_, 's>> {
+        self.entry(Die::from_id(TypeId(id.0)).0)
+    }
+
+    /// The type of a function's result or of a variable, which may be left to its origin.
+    pub fn type_through_origins<'u>(&'u self, entry: Entry<'u, 's>) -> Option<TypeId> {
+        self.origins(entry).find(|origin| origin.has(gimli::DW_AT_type)).map(|origin| origin.type_id())
+    }
+
+    /// The entry that lists a function's parameters and variables as the source has them.
+    pub fn abstract_entry<'u>(&'u self, entry: Entry<'u, 's>) -> Entry<'u, 's> {
+        self.origins(entry).find(|origin| !origin.has(gimli::DW_AT_abstract_origin)).unwrap_or(entry)
+    }
+}
+
+impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
+    fn functions(&self, UnitId(index): UnitId) -> &[FunctionEntry] {
+        let Some(slot) = self.dwarf.units.get(index as usize) else { return &[] };
+        slot.functions.get_or_init(|| self.unit(index as usize).map(with_code).unwrap_or_default())
+    }
+
+    fn function(&self, id: FunctionId) -> Option<Function<'a>> {
+        Some(scopes::read(self, self.function_entry(id)?))
+    }
+
+    fn function_name(&self, id: FunctionId) -> Option<Name<'a>> {
+        // The unit that link-time optimisation makes need not be in the function's language.
+        self.qualified_name(self.abstract_entry(self.function_entry(id)?))
+    }
+
+    fn prototype(&self, id: FunctionId) -> Option<Prototype<'a>> {
+        let entry = self.function_entry(id)?;
+        let origins = self.origins(entry);
+        let source = self.abstract_entry(entry);
+        let flag = |name| origins.clone().any(|origin| origin.flag(name));
+        let symbol = |origin: Entry<'_, 's>| {
+            origin.text(gimli::DW_AT_linkage_name).or_else(|| origin.text(gimli::DW_AT_MIPS_linkage_name))
+        };
+        let mut prototype = Prototype {
+            symbol: origins.clone().find_map(symbol),
+            declared: files::declared(origins.clone()),
+            producer: source.unit.producer,
+            result: self.type_through_origins(entry).unwrap_or(TypeId::VOID),
+            parameters: Vec::new(),
+            variadic: false,
+            no_return: flag(gimli::DW_AT_noreturn),
+            artificial: flag(gimli::DW_AT_artificial),
+        };
+        for child in unpacked_children(source) {
+            match child.tag() {
+                gimli::DW_TAG_formal_parameter => prototype.parameters.push(Parameter {
+                    name: self.own_name(child),
+                    ty: self.type_through_origins(child).unwrap_or(TypeId::UNKNOWN),
+                }),
+                gimli::DW_TAG_unspecified_parameters => prototype.variadic = true,
+                _ => {}
+            }
+        }
+        Some(prototype)
+    }
+
+    fn inlinings(&self, unit: UnitId) -> Vec<(FunctionId, FunctionId)> {
+        let mut pairs = Vec::new();
+        for caller in self.functions(unit) {
+            if let Some(entry) = self.function_entry(caller.id) {
+                scopes::each_inlined(entry, |callee| pairs.push((callee.function_id(), caller.id)));
+            }
+        }
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    }
+
+    fn lines(&self, unit: UnitId) -> LineTable {
+        self.unit(unit.0 as usize).map(Unit::line_table).unwrap_or_default()
+    }
+
+    fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {
+        self.unit(unit.0 as usize)?.name()
+    }
+}
+
+/// An entry's children, with the parameters of g++'s packs in the packs' places.
+pub fn unpacked_children<'u, 's>(entry: Entry<'u, 's>) -> impl Iterator<Item = Entry<'u, 's>> {
+    entry.children().flat_map(|child| {
+        let is_pack = child.tag() == gimli::DW_TAG_GNU_formal_parameter_pack;
+        std::iter::once(child).chain(is_pack.then(|| child.children()).into_iter().flatten())
+    })
+}
+
+fn with_code(unit: &Unit<'_, '_>) -> Vec<FunctionEntry> {
+    let mut functions = Vec::new();
+    unit.declarations(|entry| {
+        if entry.tag() != gimli::DW_TAG_subprogram
+            || !entry.has(gimli::DW_AT_low_pc) && !entry.has(gimli::DW_AT_ranges)
+        {
+            return;
+        }
+        let mut ranges = entry.ranges();
+        // Where none is named, compilers list the range with the entry first.
+        let named = entry.address(gimli::DW_AT_entry_pc).map(Address);
+        if let Some(index) = ranges.iter().position(|range| Some(range.start) == named) {
+            ranges.swap(0, index);
+        }
+        if !ranges.is_empty() {
+            functions.push(FunctionEntry { id: entry.die().function_id(), ranges });
+        }
+    });
+    functions.sort_by_key(|function| function.ranges[0].start);
+    functions.shrink_to_fit();
+    functions
+}

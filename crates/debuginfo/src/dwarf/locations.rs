@@ -1,0 +1,220 @@
+//! Location expressions and lists as the model's pieces.
+//!
+//! Nothing is evaluated here. The few shapes that compilers use for nearly everything are recognised
+//! by folding an expression's operations from left to right; any other is kept as it is.
+
+use std::ops::Range;
+
+use gimli::{AttributeValue, DwAt, Expression, Operation, Reader};
+use memlens_model::{Address, Anchor, Location, Piece, RegisterNumber, StaticPlace};
+
+use super::Slice;
+use super::entry::Entry;
+use super::records::signed_constant;
+use super::unit::Unit;
+
+/// What the operations of one piece have come to so far.
+#[derive(Clone, Copy)]
+enum Fold<'s> {
+    Empty,
+    /// The top of the stack, and a constant that has been pushed over it.
+    Stack(Term, Option<i64>),
+    Done(Location<'s>),
+    Other {
+        in_memory: bool,
+    },
+}
+
+/// A value on the stack; the last field is a constant that has been added.
+#[derive(Clone, Copy)]
+enum Term {
+    Number(i64),
+    Address(i64),
+    ThreadLocal(i64),
+    Anchored(Anchor, i64),
+    Loaded(Anchor, i64, i64),
+    Entry(RegisterNumber, i64),
+}
+
+impl<'s> Entry<'_, 's> {
+    /// The pieces that a location attribute describes.
+    pub fn pieces(&self, name: DwAt) -> Vec<Piece<'s>> {
+        let mut pieces = Vec::new();
+        let mut read = |value| match value {
+            AttributeValue::Exprloc(expression) => add_pieces(self.unit, expression, None, &mut pieces),
+            _ => self.unit.location_list(value)?.into_iter().flatten().try_for_each(|entry| {
+                let gimli::LocationListEntry { range, data } = entry?;
+                add_pieces(self.unit, data, Some(Address(range.begin)..Address(range.end)), &mut pieces)
+            }),
+        };
+        if let Some(Err(error)) = self.value(name).map(&mut read) {
+            self.unit.damaged(self.offset, format_args!("its location: {error}"));
+        }
+        pieces
+    }
+
+    /// The one piece of a variable that is a constant throughout.
+    pub fn constant_piece(&self) -> Option<Piece<'s>> {
+        let location = match self.raw_value(gimli::DW_AT_const_value)? {
+            AttributeValue::Block(bytes) => Location::Bytes(bytes.slice()),
+            _ => match signed_constant(self, gimli::DW_AT_const_value) {
+                Some(number) => Location::Constant(
+                    i64::try_from(number).or(u64::try_from(number).map(u64::cast_signed)).ok()?,
+                ),
+                None => Location::Bytes(self.bytes(gimli::DW_AT_const_value)?),
+            },
+        };
+        Some(Piece { during: None, bit_offset: 0, bit_size: None, location })
+    }
+}
+
+/// The place of a variable that is a static or a thread-local as a whole.
+pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) -> Option<StaticPlace> {
+    let mut operations = expression.operations(unit.raw.encoding());
+    let fold = operations.try_fold(Fold::Empty, |fold, operation| Some(fold.then(unit, operation.ok()?)))?;
+    match fold.finish(&[])? {
+        Location::Static(place) => Some(place),
+        _ => None,
+    }
+}
+
+fn add_pieces<'s>(
+    unit: &Unit<'_, 's>,
+    Expression(mut rest): Expression<Slice<'s>>,
+    during: Option<Range<Address>>,
+    pieces: &mut Vec<Piece<'s>>,
+) -> gimli::Result<()> {
+    let (mut fold, mut code, mut bit_offset) = (Fold::Empty, rest.slice(), 0u64);
+    let mut add = |fold: Fold<'s>, code, bit_offset, bit_size| {
+        let piece = |location| Piece { during: during.clone(), bit_offset, bit_size, location };
+        pieces.extend(fold.finish(code).map(piece));
+    };
+    while !rest.is_empty() {
+        let before = &code[..code.len() - rest.len()];
+        match Operation::parse(&mut rest, unit.raw.encoding()) {
+            Ok(Operation::Piece { size_in_bits, bit_offset: within }) => {
+                if within.is_some_and(|skipped| skipped != 0) {
+                    fold = Fold::Other { in_memory: false };
+                }
+                add(fold, before, bit_offset, Some(size_in_bits));
+                (fold, code, bit_offset) =
+                    (Fold::Empty, rest.slice(), bit_offset.saturating_add(size_in_bits));
+            }
+            Ok(operation) => fold = fold.then(unit, operation),
+            // A vendor's operation, whose length is unknown too.
+            Err(gimli::Error::InvalidExpression(_)) => {
+                fold = Fold::Other { in_memory: false };
+                break;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if bit_offset == 0 {
+        add(fold, code, 0, None);
+    }
+    Ok(())
+}
+
+impl<'s> Fold<'s> {
+    fn then(self, unit: &Unit<'_, 's>, operation: Operation<Slice<'s>>) -> Self {
+        let top = |term| Self::Stack(term, None);
+        match (self, operation) {
+            (_, Operation::Nop | Operation::Uninitialized) => self,
+            (Self::Empty, Operation::Register { register }) => {
+                Self::Done(Location::Register(RegisterNumber(register.0)))
+            }
+            (Self::Empty, Operation::ImplicitValue { data }) => Self::Done(Location::Bytes(data.slice())),
+            (Self::Empty, _) if let Some(term) = Term::pushed_by(unit, operation) => top(term),
+            (Self::Stack(term, None), _)
+                if let Some(Term::Number(number)) = Term::pushed_by(unit, operation) =>
+            {
+                Self::Stack(term, Some(number))
+            }
+            (Self::Stack(term, Some(number)), Operation::Plus) => top(term.plus(number)),
+            (Self::Stack(term, Some(number)), Operation::Minus) => top(term.plus(number.wrapping_neg())),
+            (Self::Stack(term, None), Operation::PlusConstant { value }) => top(term.plus(value as i64)),
+            (
+                Self::Stack(Term::Anchored(anchor, offset), None),
+                Operation::Deref { size, base_type, space: false },
+            ) if size == unit.raw.header.address_size() && base_type.0 == 0 => {
+                top(Term::Loaded(anchor, offset, 0))
+            }
+            (Self::Stack(Term::Number(offset) | Term::Address(offset), None), Operation::TLS) => {
+                top(Term::ThreadLocal(offset))
+            }
+            (Self::Stack(term, None), Operation::StackValue) if let Some(value) = term.as_value() => {
+                Self::Done(value)
+            }
+            (_, Operation::StackValue | Operation::ImplicitPointer { .. }) => {
+                Self::Other { in_memory: false }
+            }
+            _ => Self::Other { in_memory: true },
+        }
+    }
+
+    fn finish(self, code: &'s [u8]) -> Option<Location<'s>> {
+        Some(match self {
+            Self::Empty => return None,
+            Self::Done(location) => location,
+            Self::Stack(Term::Anchored(anchor, offset), None) => Location::Memory(anchor, offset),
+            Self::Stack(Term::Loaded(anchor, offset, then), None) => Location::Indirect(anchor, offset, then),
+            Self::Stack(Term::Address(address), None) => {
+                Location::Static(StaticPlace::Address(Address(address as u64)))
+            }
+            Self::Stack(Term::ThreadLocal(offset), None) => {
+                Location::Static(StaticPlace::ThreadLocal(offset as u64))
+            }
+            Self::Stack(..) => Location::Expression { code, in_memory: true },
+            Self::Other { in_memory } => Location::Expression { code, in_memory },
+        })
+    }
+}
+
+impl Term {
+    fn pushed_by(unit: &Unit<'_, '_>, operation: Operation<Slice<'_>>) -> Option<Self> {
+        let indexed = |index| unit.sections.address(&unit.raw, index).ok().map(u64::cast_signed);
+        Some(match operation {
+            Operation::UnsignedConstant { value } => Self::Number(value as i64),
+            Operation::SignedConstant { value } => Self::Number(value),
+            Operation::ConstantIndex { index } => Self::Number(indexed(index)?),
+            Operation::Address { address } => Self::Address(address as i64),
+            Operation::AddressIndex { index } => Self::Address(indexed(index)?),
+            Operation::FrameOffset { offset } => Self::Anchored(Anchor::FrameBase, offset),
+            Operation::CallFrameCFA => Self::Anchored(Anchor::Cfa, 0),
+            Operation::RegisterOffset { register, offset, base_type } if base_type.0 == 0 => {
+                Self::Anchored(Anchor::Register(RegisterNumber(register.0)), offset)
+            }
+            Operation::EntryValue { mut expression } => {
+                match Operation::parse(&mut expression, unit.raw.encoding()) {
+                    Ok(Operation::Register { register }) if expression.is_empty() => {
+                        Self::Entry(RegisterNumber(register.0), 0)
+                    }
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    fn plus(mut self, number: i64) -> Self {
+        let (Self::Number(sum)
+        | Self::Address(sum)
+        | Self::ThreadLocal(sum)
+        | Self::Anchored(_, sum)
+        | Self::Loaded(_, _, sum)
+        | Self::Entry(_, sum)) = &mut self;
+        *sum = sum.wrapping_add(number);
+        self
+    }
+
+    /// The location of a variable whose value this is.
+    fn as_value<'s>(self) -> Option<Location<'s>> {
+        Some(match self {
+            Self::Number(number) => Location::Constant(number),
+            Self::Address(address) => Location::AddressOf(Address(address as u64)),
+            Self::Anchored(anchor, offset) => Location::Value(anchor, offset),
+            Self::Entry(register, offset) => Location::EntryValue(register, offset),
+            Self::Loaded(..) | Self::ThreadLocal(_) => return None,
+        })
+    }
+}
