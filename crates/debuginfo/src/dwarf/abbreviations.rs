@@ -1,11 +1,12 @@
 //! An index over a table of abbreviations.
 //!
-//! Most attributes have a fixed width, so most entries have a fixed size and keep each attribute at
-//! a fixed position. Knowing both lets a scan step over an entry, or read one attribute of it,
-//! without decoding the rest.
+//! Most attributes have a fixed width, so most entries have a fixed size, and nearly every attribute
+//! lies at a fixed distance from one end of its entry. Knowing both lets a scan step over an entry, or
+//! read one attribute of it, without decoding the rest.
+
+use std::ops::Range;
 
 use gimli::{Abbreviation, Abbreviations, DwAt, DwForm, DwTag, UnitHeader};
-use smallvec::SmallVec;
 
 use super::Slice;
 
@@ -21,26 +22,42 @@ pub struct Shapes {
 }
 
 /// Where the entries of one abbreviation keep their attributes.
+#[repr(C)]
 pub struct Shape {
-    pub code: u64,
     pub tag: DwTag,
     pub has_children: bool,
-    /// How many leading attributes have a fixed width.
-    pub fixed_count: usize,
-    /// The bytes that those take.
-    pub fixed_size: usize,
-    pub slots: SmallVec<[Slot; 12]>,
-    /// For each standard attribute, one more than its index in `slots`.
-    lookup: [u8; STANDARD_ATTRIBUTES],
+    /// The bytes before the first attribute whose width varies; if none does, all of them.
+    pub leading: u32,
+    /// The attributes from the first to the last whose width varies.
+    pub varying: Range<u32>,
+    /// The bytes after those.
+    pub trailing: u32,
+    pub code: u64,
+    slots: [Slot; STANDARD_ATTRIBUTES],
 }
 
-/// One attribute of a shape.
+/// The form and place of one attribute.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    name: DwAt,
-    pub form: DwForm,
-    /// Its distance from the first attribute, if it is among the fixed ones or follows them directly.
-    pub position: u16,
+    form: u8,
+    /// From the first attribute; if negative, from the end of the entry. An implicit constant has its value here.
+    place: i8,
+}
+
+impl Slot {
+    const ABSENT: Self = Self { form: 0, place: Self::UNKNOWN };
+    const UNKNOWN: i8 = i8::MIN;
+
+    #[inline(always)]
+    pub fn is_present(self) -> bool {
+        self.form != 0
+    }
+
+    /// Its form and its place, where both fit in a slot.
+    #[inline(always)]
+    pub fn known(self) -> Option<(DwForm, i8)> {
+        (self.place != Self::UNKNOWN).then_some((DwForm(self.form.into()), self.place))
+    }
 }
 
 impl Shapes {
@@ -66,38 +83,49 @@ impl Shapes {
 impl Shape {
     fn new(abbreviation: &Abbreviation, header: &UnitHeader<Slice<'_>>) -> Self {
         let mut shape = Self {
-            code: abbreviation.code(),
             tag: abbreviation.tag(),
             has_children: abbreviation.has_children(),
-            fixed_count: 0,
-            fixed_size: 0,
-            slots: SmallVec::new(),
-            lookup: [0; STANDARD_ATTRIBUTES],
+            leading: 0,
+            varying: 0..0,
+            trailing: 0,
+            code: abbreviation.code(),
+            slots: [Slot::ABSENT; STANDARD_ATTRIBUTES],
         };
-        for (index, spec) in abbreviation.attributes().iter().enumerate() {
-            shape.slots.push(Slot {
-                name: spec.name(),
-                form: spec.form(),
-                position: shape.fixed_size as u16,
-            });
-            let Ok(number) = u8::try_from(index + 1) else { continue };
-            if let Some(found) = shape.lookup.get_mut(usize::from(spec.name().0)) {
-                *found = number;
-            }
-            if let Some(size) = spec.size(header).filter(|_| shape.fixed_count == index) {
-                shape.fixed_count += 1;
-                shape.fixed_size += size;
-            }
+        let specs = abbreviation.attributes();
+        let mut rest = specs.iter();
+        while let Some(spec) = rest.next() {
+            shape.add(spec, Some(shape.leading.into()));
+            let Some(size) = spec.size(header) else {
+                let first = (specs.len() - rest.len() - 1) as u32;
+                shape.varying = first..first + 1;
+                break;
+            };
+            shape.leading = shape.leading.saturating_add(size as u32);
+        }
+        while let Some(spec) = rest.next_back() {
+            let Some(size) = spec.size(header) else {
+                shape.varying.end += rest.len() as u32 + 1;
+                rest.chain([spec]).for_each(|spec| shape.add(spec, None));
+                break;
+            };
+            shape.trailing = shape.trailing.saturating_add(size as u32);
+            shape.add(spec, Some(-i64::from(shape.trailing)));
         }
         shape
     }
 
-    /// The index in `slots` of an attribute.
     #[inline(always)]
-    pub fn find(&self, name: DwAt) -> Option<usize> {
-        match self.lookup.get(usize::from(name.0)) {
-            Some(number) => usize::from(*number).checked_sub(1),
-            None => self.slots.iter().position(|slot| slot.name == name),
-        }
+    fn add(&mut self, spec: &gimli::AttributeSpecification, place: Option<i64>) {
+        let Some(slot) = self.slots.get_mut(usize::from(spec.name().0)) else { return };
+        let form = u8::try_from(spec.form().0).ok();
+        let place =
+            form.and(spec.implicit_const_value().or(place)).and_then(|place| i8::try_from(place).ok());
+        *slot = Slot { form: form.unwrap_or(u8::MAX), place: place.unwrap_or(Slot::UNKNOWN) };
+    }
+
+    /// The slot of a standard attribute; a vendor's has none.
+    #[inline(always)]
+    pub fn slot(&self, name: DwAt) -> Option<Slot> {
+        self.slots.get(usize::from(name.0)).copied()
     }
 }

@@ -4,11 +4,12 @@ use foldhash::{HashMap, HashSet};
 use memlens_model::{Language, TypeEntry, TypeQuery};
 use rayon::prelude::*;
 
-use super::Dwarf;
 use super::entry::{Die, Entry, is_record};
 use super::fingerprint::Fingerprints;
 use super::session::Session;
+use super::sieve::Sieve;
 use super::unit::Unit;
+use super::{Dwarf, UnitSlot};
 
 pub fn select(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     match query {
@@ -26,7 +27,13 @@ fn definitions<'d>(dwarf: &'d Dwarf<'_>) -> &'d [TypeEntry] {
 }
 
 fn distinct(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
-    let units = dwarf.scan(|session, unit| (unit.index, hash_selected(session, unit, query)));
+    let sieve = match query {
+        TypeQuery::Named(words) | TypeQuery::OfVariables(words) => Sieve::new(dwarf, words),
+        _ => None,
+    };
+    let may_match = |slot: &UnitSlot<'_>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
+    let units =
+        dwarf.scan_where(may_match, |session, unit| (unit.index, hash_selected(session, unit, query)));
     let mut seen = HashSet::default();
     let mut entries = Vec::new();
     for (unit, hashed) in units {
@@ -124,10 +131,7 @@ fn starts_with_stem(name: &[u8], words: &[&str]) -> bool {
 #[inline(always)]
 fn is_closure(entry: &Entry<'_, '_>) -> bool {
     entry.unit.producer.language == Language::Rust
-        && entry
-            .name_onwards()
-            .or_else(|| entry.bytes(gimli::DW_AT_name))
-            .is_some_and(|name| name.starts_with(b"{"))
+        && entry.name_onwards().is_some_and(|name| name.starts_with(b"{"))
 }
 
 fn selects_closure(entry: &Entry<'_, '_>, query: TypeQuery<'_>) -> bool {

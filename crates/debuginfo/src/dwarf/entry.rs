@@ -6,7 +6,7 @@ use gimli::{Attribute, AttributeValue, DwAt, DwForm, DwTag, Endianity, EntriesRa
 use memlens_model::{Name, TypeId};
 
 use super::Slice;
-use super::abbreviations::Shape;
+use super::abbreviations::{Shape, Slot};
 use super::unit::Unit;
 
 /// Where an entry is: a unit and an offset in it.
@@ -84,11 +84,10 @@ impl<'u, 's> Entry<'u, 's> {
         let shape =
             unit.shapes.get(code, &unit.raw.header).ok_or(gimli::Error::InvalidAbbreviationCode(code))?;
         let mut entry = Self { unit, shape, offset, attributes, end: 0 };
-        let end = if shape.fixed_count == shape.slots.len() {
-            attributes as usize + shape.fixed_size
-        } else {
-            entry.position_past_variable_widths(shape.slots.len())?
-        };
+        let mut end = attributes as usize + shape.leading as usize;
+        if !shape.varying.is_empty() {
+            end = entry.past_varying_widths(end)?;
+        }
         if end > unit.bytes.len() {
             return Err(gimli::Error::NoEntryAtGivenOffset(u64::from(offset)));
         }
@@ -110,26 +109,35 @@ impl<'u, 's> Entry<'u, 's> {
         self.unit.shapes.abbreviations.get(self.shape.code).map_or(&[], gimli::Abbreviation::attributes)
     }
 
-    fn position_past_variable_widths(&self, index: usize) -> gimli::Result<usize> {
-        let mut decoder = self.decoder_at(self.attributes as usize + self.shape.fixed_size);
-        decoder.skip_attributes(&self.specifications()[self.shape.fixed_count..index])?;
-        Ok(decoder.next_offset().0)
+    fn past_varying_widths(&self, position: usize) -> gimli::Result<usize> {
+        let mut decoder = self.decoder_at(position);
+        decoder.skip_attributes(
+            &self.specifications()[self.shape.varying.start as usize..self.shape.varying.end as usize],
+        )?;
+        Ok(decoder.next_offset().0 + self.shape.trailing as usize)
+    }
+
+    /// The form and position of an attribute, where its shape tells.
+    #[inline(always)]
+    fn locate(&self, name: DwAt) -> Option<(DwForm, usize)> {
+        let (form, place) = self.shape.slot(name)?.known()?;
+        let from = if place < 0 { self.end } else { self.attributes };
+        Some((form, (from as usize).wrapping_add_signed(place.into())))
     }
 
     #[inline(always)]
-    fn locate(&self, name: DwAt) -> Option<(usize, DwForm, usize)> {
-        let index = self.shape.find(name)?;
-        let slot = self.shape.slots[index];
-        let position = if index <= self.shape.fixed_count {
-            self.attributes as usize + usize::from(slot.position)
-        } else {
-            self.position_past_variable_widths(index).ok()?
-        };
-        Some((index, slot.form, position))
+    fn attribute(&self, name: DwAt) -> Option<Attribute<Slice<'s>>> {
+        self.shape.slot(name).is_none_or(Slot::is_present).then(|| self.decode(name))?
     }
 
-    fn decode(&self, index: usize, position: usize) -> Option<Attribute<Slice<'s>>> {
-        self.decoder_at(position).read_attribute(self.specifications()[index]).ok()
+    fn decode(&self, name: DwAt) -> Option<Attribute<Slice<'s>>> {
+        let specs = self.specifications();
+        let index = specs.iter().position(|spec| spec.name() == name)?;
+        let (position, skipped) =
+            self.locate(name).map_or((self.attributes as usize, index), |(_, position)| (position, 0));
+        let mut decoder = self.decoder_at(position);
+        decoder.skip_attributes(&specs[..skipped]).ok()?;
+        decoder.read_attribute(specs[index]).ok()
     }
 
     #[inline(always)]
@@ -154,46 +162,49 @@ impl<'u, 's> Entry<'u, 's> {
 
     #[inline(always)]
     pub fn has(&self, name: DwAt) -> bool {
-        self.shape.find(name).is_some()
+        self.shape
+            .slot(name)
+            .map_or_else(|| self.specifications().iter().any(|spec| spec.name() == name), Slot::is_present)
     }
 
     /// An attribute, interpreted by its name as well as its form.
+    #[inline(always)]
     pub fn value(&self, name: DwAt) -> Option<AttributeValue<Slice<'s>>> {
-        let (index, _, position) = self.locate(name)?;
-        Some(self.decode(index, position)?.value())
+        Some(self.attribute(name)?.value())
     }
 
     /// An attribute, interpreted by its form alone.
+    #[inline(always)]
     pub fn raw_value(&self, name: DwAt) -> Option<AttributeValue<Slice<'s>>> {
-        let (index, _, position) = self.locate(name)?;
-        Some(self.decode(index, position)?.raw_value())
+        Some(self.attribute(name)?.raw_value())
     }
 
     #[inline(always)]
     pub fn flag(&self, name: DwAt) -> bool {
-        self.shape.find(name).is_some_and(|index| {
-            self.shape.slots[index].form == gimli::DW_FORM_flag_present
-                || self.raw_value(name) == Some(AttributeValue::Flag(true))
-        })
+        matches!(self.locate(name), Some((gimli::DW_FORM_flag_present, _)))
+            || self.raw_value(name) == Some(AttributeValue::Flag(true))
     }
 
     /// A constant that is not negative.
     #[inline(always)]
     pub fn number(&self, name: DwAt) -> Option<u64> {
-        let (index, form, position) = self.locate(name)?;
-        match form {
-            gimli::DW_FORM_data1 => self.unit.bytes.get(position).copied().map(u64::from),
-            _ => self.decode(index, position)?.udata_value(),
+        let bytes = self.unit.bytes;
+        match self.locate(name) {
+            Some((gimli::DW_FORM_data1, at)) => bytes.get(at).copied().map(u64::from),
+            Some((gimli::DW_FORM_data2, at)) => {
+                Some(self.unit.endian.read_u16(bytes.get(at..at + 2)?).into())
+            }
+            Some((gimli::DW_FORM_implicit_const, _)) => u64::try_from(self.shape.slot(name)?.known()?.1).ok(),
+            _ => self.attribute(name)?.udata_value(),
         }
     }
 
     /// The entry that an attribute refers to, in whichever unit or file.
     #[inline(always)]
     pub fn reference(&self, name: DwAt) -> Option<Die> {
-        let (index, form, position) = self.locate(name)?;
-        match form {
-            gimli::DW_FORM_ref4 => Some(Die { unit: self.unit.index, offset: self.word(position)? }),
-            _ => self.unit.resolve(self.decode(index, position)?.raw_value(), self.offset),
+        match self.locate(name) {
+            Some((gimli::DW_FORM_ref4, at)) => Some(Die { unit: self.unit.index, offset: self.word(at)? }),
+            _ => self.unit.resolve(self.raw_value(name)?, self.offset),
         }
     }
 
@@ -208,42 +219,61 @@ impl<'u, 's> Entry<'u, 's> {
 
     /// The bytes of a string attribute.
     pub fn bytes(&self, name: DwAt) -> Option<&'s [u8]> {
-        let (index, form, position) = self.locate(name)?;
-        let value = match (form, self.unit.raw.encoding().format) {
-            (gimli::DW_FORM_strp, gimli::Format::Dwarf32) => {
-                AttributeValue::DebugStrRef(gimli::DebugStrOffset(self.word(position)? as usize))
-            }
-            _ => self.decode(index, position)?.raw_value(),
+        let bytes = match self.locate(name) {
+            Some((gimli::DW_FORM_string, at)) => until_nul(self.unit.bytes, at),
+            _ => match self.string_offset(name) {
+                Some(offset) => until_nul(self.unit.strings, offset),
+                None => self
+                    .unit
+                    .sections
+                    .attr_string(&self.unit.raw, self.raw_value(name)?)
+                    .ok()
+                    .map(|text| text.slice()),
+            },
         };
-        self.unit.string(value).map_err(|error| self.unit.damaged(self.offset, error)).ok()
+        if bytes.is_none() {
+            self.unit.damaged(self.offset, "a name lies outside the table of strings");
+        }
+        bytes
     }
 
     /// A string attribute.
     pub fn text(&self, name: DwAt) -> Option<Name<'s>> {
-        self.bytes(name).map(String::from_utf8_lossy)
+        self.bytes(name).map(|bytes| {
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Name::Borrowed)
+        })
     }
 
-    /// Where the entry's name lies in a section of merged strings, which identifies it without reading it.
+    /// Where a string attribute lies in the file's table of strings, if it does.
     #[inline(always)]
-    pub fn merged_name_offset(&self) -> Option<u64> {
-        let (index, form, position) = self.locate(gimli::DW_AT_name).filter(|_| self.unit.merged_strings)?;
-        if form == gimli::DW_FORM_strp && self.unit.raw.encoding().format == gimli::Format::Dwarf32 {
-            return self.word(position).map(u64::from);
-        }
-        match self.decode(index, position)?.raw_value() {
-            AttributeValue::DebugStrOffsetsIndex(index) => {
-                self.unit.sections.string_offset(&self.unit.raw, index).ok().map(|offset| offset.0 as u64)
+    fn string_offset(&self, name: DwAt) -> Option<usize> {
+        match self.locate(name) {
+            Some((gimli::DW_FORM_strp, at)) if self.unit.raw.encoding().format == gimli::Format::Dwarf32 => {
+                Some(self.word(at)? as usize)
             }
-            _ => None,
+            Some((gimli::DW_FORM_string, _)) => None,
+            _ => match self.raw_value(name)? {
+                AttributeValue::DebugStrRef(offset) => Some(offset.0),
+                AttributeValue::DebugStrOffsetsIndex(index) => {
+                    Some(self.unit.sections.string_offset(&self.unit.raw, index).ok()?.0)
+                }
+                _ => None,
+            },
         }
     }
 
-    /// The string section from the entry's name on, which is enough to compare how the name starts.
+    /// Where the entry's name lies in a table of merged strings, which identifies it without reading it.
+    #[inline(always)]
+    pub fn merged_name_offset(&self) -> Option<usize> {
+        self.string_offset(gimli::DW_AT_name).filter(|_| self.unit.merged_strings)
+    }
+
+    /// The entry's name and maybe what follows its NUL, which is enough to compare how the name starts.
     #[inline(always)]
     pub fn name_onwards(&self) -> Option<&'s [u8]> {
-        gimli::Section::reader(&self.unit.sections.debug_str)
-            .slice()
-            .get(self.merged_name_offset()? as usize..)
+        self.string_offset(gimli::DW_AT_name)
+            .and_then(|offset| self.unit.strings.get(offset..))
+            .or_else(|| self.bytes(gimli::DW_AT_name))
     }
 
     /// Where the next sibling starts, if the entry says so.
@@ -297,6 +327,12 @@ impl<'u, 's> Iterator for Children<'u, 's> {
         self.next = entry.subtree_end();
         Some(entry)
     }
+}
+
+/// gimli looks for a string's end one byte at a time, and template names run to thousands.
+fn until_nul(bytes: &[u8], start: usize) -> Option<&[u8]> {
+    let rest = bytes.get(start..)?;
+    Some(&rest[..memchr::memchr(0, rest)?])
 }
 
 /// Whether a tag is that of a struct, class or union.

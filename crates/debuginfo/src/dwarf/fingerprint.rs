@@ -76,14 +76,18 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
         entry.reference(gimli::DW_AT_type).map_or(0, |die| self.cached(entry, die, extent))
     }
 
+    #[inline(always)]
     fn name(&self, entry: &Entry<'u, 's>) -> u64 {
-        if lacks_template_arguments(entry) {
-            return FixedState::default().hash_one(self.session.own_name(*entry));
+        let has_origin = entry.has(gimli::DW_AT_specification) || entry.has(gimli::DW_AT_abstract_origin);
+        if has_origin || lacks_template_arguments(entry) {
+            self.assembled_name(entry)
+        } else {
+            plain_name(entry)
         }
-        self.session
-            .origins(*entry)
-            .find(|origin| origin.has(gimli::DW_AT_name))
-            .map_or(0, |origin| plain_name(&origin))
+    }
+
+    fn assembled_name(&self, entry: &Entry<'u, 's>) -> u64 {
+        self.session.own_name(*entry).map_or(0, |name| FixedState::default().hash_one(name))
     }
 
     fn contents(&mut self, entry: &Entry<'u, 's>, extent: Extent) -> u64 {
@@ -154,7 +158,7 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
 #[inline(always)]
 fn plain_name(entry: &Entry<'_, '_>) -> u64 {
     match entry.merged_name_offset() {
-        Some(offset) => offset + 1,
+        Some(offset) => offset as u64 + 1,
         None => entry.bytes(gimli::DW_AT_name).map_or(0, |name| FixedState::default().hash_one(name)),
     }
 }

@@ -26,6 +26,7 @@ impl Dwarf<'_> {
         if self.supplement.is_none() && !Unit::open(self, 0).is_some_and(is_partial) {
             return;
         }
+        self.has_partial_units = true;
         let roots: Vec<Root> = (0..self.units.len()).into_par_iter().map(|index| self.root(index)).collect();
         let mut reached = vec![false; roots.len()];
         for root in roots.iter().filter(|root| !root.partial) {

@@ -82,6 +82,7 @@ impl<'s> Dwarf<'s> {
             files: Vec::new(),
             units: Vec::new(),
             supplement: None,
+            has_partial_units: false,
             signatures: HashMap::default(),
             definitions: OnceLock::new(),
             definitions_by_name: OnceLock::new(),

@@ -20,6 +20,7 @@ mod ranges;
 mod records;
 mod scopes;
 mod session;
+mod sieve;
 mod split;
 mod statics;
 mod types;
@@ -66,6 +67,7 @@ pub struct Dwarf<'s> {
     units: Vec<UnitSlot<'s>>,
     /// The index in `files` of dwz's shared file.
     supplement: Option<usize>,
+    has_partial_units: bool,
     signatures: HashMap<u64, Die>,
     definitions: OnceLock<Vec<TypeEntry>>,
     definitions_by_name: OnceLock<HashMap<String, Option<Die>>>,
@@ -105,8 +107,18 @@ impl<'s> Dwarf<'s> {
 
     /// Runs `visit` on every listed unit in parallel, and returns its results in unit order.
     fn scan<T: Send>(&self, visit: impl Fn(&Session<'_, 's>, &Unit<'_, 's>) -> T + Sync) -> Vec<T> {
-        let listed = self.units.par_iter().enumerate().with_max_len(8).filter(|(_, slot)| slot.listed);
-        listed
+        self.scan_where(|_| true, visit)
+    }
+
+    /// The same, without opening the units that `wanted` turns down.
+    fn scan_where<T: Send>(
+        &self,
+        wanted: impl Fn(&UnitSlot<'s>) -> bool + Sync,
+        visit: impl Fn(&Session<'_, 's>, &Unit<'_, 's>) -> T + Sync,
+    ) -> Vec<T> {
+        let units = self.units.par_iter().enumerate().with_max_len(8);
+        units
+            .filter(|(_, slot)| slot.listed && wanted(slot))
             .filter_map(|(index, _)| {
                 let session = Session::new(self);
                 Some(visit(&session, session.unit(index)?))

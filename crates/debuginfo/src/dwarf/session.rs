@@ -40,13 +40,13 @@ impl<'d, 's> Session<'d, 's> {
     }
 
     /// The entry at `die`, which is most often in the unit of `near`.
-    #[inline]
+    #[inline(always)]
     pub fn entry_near<'u>(&'u self, near: &Entry<'u, 's>, die: Die) -> Option<Entry<'u, 's>> {
         if die.unit == near.unit.index { near.unit.entry(die.offset) } else { self.entry(die) }
     }
 
     /// The entry that an attribute refers to.
-    #[inline]
+    #[inline(always)]
     pub fn follow<'u>(&'u self, entry: &Entry<'u, 's>, name: DwAt) -> Option<Entry<'u, 's>> {
         self.entry_near(entry, entry.reference(name)?)
     }
@@ -61,11 +61,13 @@ impl<'d, 's> Session<'d, 's> {
     }
 
     /// A type's entry; a stub that holds only a signature gives way to its type unit's.
+    #[inline(always)]
     pub fn defining<'u>(&'u self, entry: Entry<'u, 's>) -> Entry<'u, 's> {
         self.follow(&entry, gimli::DW_AT_signature).unwrap_or(entry)
     }
 
     /// Runs one step of a recursion through references, which only damage makes endless.
+    #[inline(always)]
     pub fn nested<T>(&self, entry: &Entry<'_, 's>, step: impl FnOnce() -> T) -> Option<T> {
         if self.depth.get() >= MAX_DEPTH {
             entry.unit.damaged(entry.offset, "types contain themselves or nest too deeply");

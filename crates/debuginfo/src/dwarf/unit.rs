@@ -22,6 +22,7 @@ pub struct Unit<'d, 's> {
     pub raw: gimli::Unit<Slice<'s>, usize>,
     /// The whole unit, so that an offset in it is an index.
     pub bytes: &'s [u8],
+    pub strings: &'s [u8],
     pub endian: RunTimeEndian,
     pub shapes: Arc<Shapes>,
     pub merged_strings: bool,
@@ -54,10 +55,6 @@ impl<'d, 's> Unit<'d, 's> {
         let parse = || Ok(Arc::new(Shapes::new(header.abbreviations(&sections.debug_abbrev)?, &header)));
         let shapes =
             slot.shared_shapes.as_ref().map_or_else(parse, |shared| shared.get_or_init(parse).clone())?;
-        let section = match header.section() {
-            gimli::SectionId::DebugTypes => sections.debug_types.reader(),
-            _ => sections.debug_info.reader(),
-        };
         let (encoding, file_type) = (header.encoding(), sections.file_type);
         let raw = gimli::Unit {
             header,
@@ -81,8 +78,9 @@ impl<'d, 's> Unit<'d, 's> {
             sections,
             index: index as u32,
             raw,
-            bytes: &section.slice()[header.offset().0..][..header.length_including_self()],
-            endian: section.endian(),
+            bytes: dwarf.bytes_of(slot),
+            strings: sections.debug_str.reader().slice(),
+            endian: sections.debug_info.reader().endian(),
             shapes,
             merged_strings: file.merged_strings,
             producer: slot.inherited,
@@ -171,18 +169,6 @@ impl<'d, 's> Unit<'d, 's> {
         Slice::new(self.bytes.get(position..).unwrap_or_default(), self.endian)
     }
 
-    /// The bytes of a string, in whichever form.
-    pub fn string(&self, value: AttributeValue<Slice<'s>>) -> gimli::Result<&'s [u8]> {
-        let offset = match value {
-            AttributeValue::DebugStrRef(offset) => offset,
-            AttributeValue::DebugStrOffsetsIndex(index) => self.sections.string_offset(&self.raw, index)?,
-            _ => return Ok(self.sections.attr_string(&self.raw, value)?.slice()),
-        };
-        // gimli looks for the end one byte at a time, and template names run to thousands.
-        let rest = self.sections.debug_str.reader().slice().get(offset.0..).unwrap_or_default();
-        Ok(&rest[..memchr::memchr(0, rest).ok_or(gimli::Error::OffsetOutOfBounds(offset.0 as u64))?])
-    }
-
     /// The entry that a reference of any form means.
     pub fn resolve(&self, value: AttributeValue<Slice<'s>>, from: u32) -> Option<Die> {
         let die = match value {
@@ -210,7 +196,17 @@ impl<'d, 's> Unit<'d, 's> {
     }
 }
 
-impl Dwarf<'_> {
+impl<'s> Dwarf<'s> {
+    /// A whole unit, with its header.
+    pub(super) fn bytes_of(&self, slot: &UnitSlot<'s>) -> &'s [u8] {
+        let sections = &self.files[slot.file].sections;
+        let section = match slot.header.section() {
+            gimli::SectionId::DebugTypes => sections.debug_types.reader(),
+            _ => sections.debug_info.reader(),
+        };
+        &section.slice()[slot.header.offset().0..][..slot.header.length_including_self()]
+    }
+
     fn die_at(&self, file: usize, offset: usize) -> Option<Die> {
         let range = self.files[file].units.clone();
         let after = self.units[range.clone()].partition_point(|slot| slot.header.offset().0 <= offset);
