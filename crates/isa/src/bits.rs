@@ -30,6 +30,15 @@ impl Bits {
         self.append(-i64::from(self.has(fields[0].0)), fields) << zeros
     }
 
+    /// These bits with the low bits of `number` spread over the fields: the inverse of [`Self::gather`].
+    pub fn scatter(mut self, fields: &[(u32, u32)], mut number: i64) -> Self {
+        for &(high, low) in fields.iter().rev() {
+            self.0 ^= (self.get(high, low) ^ Self(number as u32).get(high - low, 0)) << low;
+            number >>= high - low + 1;
+        }
+        self
+    }
+
     fn append(self, start: i64, fields: &[(u32, u32)]) -> i64 {
         fields
             .iter()

@@ -11,7 +11,10 @@ use memlens_model::Address;
 
 use crate::lift::Lift;
 use crate::machine::Family;
-use crate::{Code, Control, Destination, Machine, Operation, Register, aarch64, arm, riscv, routines, x86};
+use crate::{
+    Code, Condition, Control, Destination, Machine, Operand, Operation, Register, aarch64, arm, riscv,
+    routines, x86,
+};
 
 /// How to read bytes in a section of code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +30,7 @@ pub enum Content {
 /// What a decoder needs to know of the file that holds the code.
 pub trait Program {
     /// The bytes from `address` to the end of its section, if the program cannot change them.
+    /// An object's must have their relocations applied: see [`Machine::link`].
     fn bytes_at(&self, address: Address) -> &[u8];
 
     /// The symbol that starts at `address`, or for which a PLT stub or a GOT slot there stands.
@@ -134,11 +138,14 @@ impl Sweep<'_> {
                 self.data(limit.min(self.at + unit));
                 continue;
             };
-            if let Control::Call(Destination::Direct(callee)) | Control::Jump(Destination::Direct(callee)) =
-                lift.control
-                && callee.offset_from(self.start).is_none_or(|offset| offset >= bytes.len() as u64)
-            {
-                routines::substitute(&mut lift, length, callee, self.program);
+            let is_inside =
+                |to: Address| to.offset_from(self.start).is_some_and(|offset| offset < bytes.len() as u64);
+            match lift.control {
+                Control::Jump(Destination::Direct(to)) if is_inside(to) => {}
+                Control::Call(Destination::Direct(callee)) | Control::Jump(Destination::Direct(callee)) => {
+                    routines::substitute(&mut lift, length, callee, self.program);
+                }
+                _ => {}
             }
             lift.finish(length, content);
             self.at += length;
@@ -160,6 +167,18 @@ impl Sweep<'_> {
         }
     }
 
+    /// How many cases a table branch has, if `cmp` and `bhi` come just before it.
+    fn guarded_cases(&self) -> Option<usize> {
+        let [.., compare, branch, _] = &self.code.instructions[..] else { return None };
+        match (self.code.operations(compare), branch.control) {
+            (
+                [Operation::Compare { right: Operand::Constant(last), .. }],
+                Control::Branch(Condition::Above, _),
+            ) => usize::try_from(last + 1).ok(),
+            _ => None,
+        }
+    }
+
     /// Remembers the literal or the table that the latest instruction reads.
     fn note_inline_data(&mut self, bytes: &[u8]) {
         let Some(latest) = self.code.instructions.last() else { return };
@@ -173,7 +192,9 @@ impl Sweep<'_> {
             if from.address.index.is_none() {
                 self.literals.insert(start, start + size);
             } else if start == self.at && size <= 2 {
-                self.literals.insert(start, start + arm::branch_table_length(&bytes[start..], size));
+                let most = self.guarded_cases().map_or(usize::MAX, |cases| cases.saturating_mul(size));
+                let length = arm::branch_table_length(&bytes[start..], size).min(most);
+                self.literals.insert(start, start + length.next_multiple_of(2));
             }
         }
     }

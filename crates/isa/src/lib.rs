@@ -4,6 +4,7 @@
 //!   convention.
 //! - [`Decoder`] turns a range of a [`Program`] into [`Code`]: each [`Instruction`] with its
 //!   [`Control`] and its [`Operation`]s.
+//! - [`Machine::link`] applies an object's relocations to its instructions, before they are decoded.
 //! - [`Printer`] writes an instruction's text, when someone wants it.
 //!
 //! Operations may say less than an instruction does, but nothing false: what is not modelled becomes
@@ -17,6 +18,7 @@ mod bits;
 mod decoder;
 mod instruction;
 mod lift;
+mod link;
 mod machine;
 mod operation;
 mod register;

@@ -11,7 +11,10 @@ use crate::{Control, Program, arm, riscv, x86};
 /// Rewrites a direct call or jump of `length` bytes, if `callee` is such a routine.
 pub(crate) fn substitute(lift: &mut Lift, length: usize, callee: Address, program: &dyn Program) {
     let next = lift.relative(length as i64);
-    if lift.machine.family == Family::X86 && x86::substitute_pc_thunk(lift, next, program.bytes_at(callee)) {
+    if lift.machine.callee_may_pop && matches!(lift.control, Control::Call(_)) {
+        x86::inspect_callee(lift, next, callee, program);
+    }
+    if lift.control == Control::Next {
         return;
     }
     let Some(name) = program.name_at(callee).and_then(|name| name.strip_prefix(b"__")) else { return };

@@ -6,7 +6,7 @@ use capstone::{Arch, Capstone, ExtraMode, Mode};
 use memlens_model::{Address, Endian};
 
 use crate::machine::Family;
-use crate::{Content, Control, Destination, Instruction, Machine, arm, x86};
+use crate::{Content, Control, Destination, Instruction, Machine, arm, riscv, x86};
 
 /// The two ways to write x86 instructions. Other processors have one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +75,10 @@ impl Printer {
                 let block = [&arm::if_then(condition), bytes].concat();
                 capstone.disasm_count(&block, address.wrapping_sub(2), 2)
             }
+            // A compressed instruction reads as the one that it stands for, as assemblers accept it.
+            None if self.machine.family == Family::RiscV && bytes.len() == 2 => {
+                capstone.disasm_count(&riscv::expanded(self.machine, bytes)?, address, 1)
+            }
             None => capstone.disasm_count(bytes, address, 1),
         }
         .ok()?;
@@ -117,9 +121,13 @@ fn open_capstone(machine: &Machine, content: Content) -> Option<Capstone> {
         (Family::Arm, _) => (Arch::ARM, Mode::Arm, &[]),
         (Family::Aarch64, Content::Code) => (Arch::ARM64, Mode::Arm, &[]),
         (Family::RiscV, Content::Code) => {
-            (Arch::RISCV, if machine.word == 4 { Mode::RiscV32 } else { Mode::RiscV64 }, &[ExtraMode::RiscVC])
+            (Arch::RISCV, if machine.word == 4 { Mode::RiscV32 } else { Mode::RiscV64 }, &[])
         }
         _ => return None,
     };
-    Capstone::new_raw(arch, mode, extra.iter().copied(), None).ok()
+    let mut capstone = Capstone::new_raw(arch, mode, extra.iter().copied(), None).ok()?;
+    if machine.family == Family::Arm {
+        capstone.set_syntax(capstone::Syntax::NoRegName).ok()?;
+    }
+    Some(capstone)
 }

@@ -13,8 +13,10 @@ pub(super) fn arithmetic(lift: &mut Lift, bits: Bits) {
         lift.extend(destination(rd), vector(rn), size, false);
     } else if is(0x7fbf_fc00, 0x1e27_0000) {
         lift.extend(vector(rd), source(rn), size, false);
-    } else if is(0xffbf_fc00, 0x1e20_4000) || is(0xbfe0_fc00, 0x0ea0_1c00) && rn == bits.get(20, 16) {
-        // `fmov` and `mov` between vector registers.
+    } else if is(0xffbf_fc00, 0x1e20_4000) {
+        // `fmov`, then `mov`, between vector registers.
+        lift.extend(vector(rd), vector(rn), 4 << bits.get(22, 22), false);
+    } else if is(0xbfe0_fc00, 0x0ea0_1c00) && rn == bits.get(20, 16) {
         lift.copy(vector(rd), vector(rn));
     } else if is(0x5f20_3c00, 0x1e20_2000) || is(0x5f20_0c00, 0x1e20_0400) {
         // `fcmp` and `fccmp`.

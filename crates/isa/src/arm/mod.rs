@@ -14,6 +14,7 @@ mod thumb32;
 use memlens_model::{Address, Endian};
 pub(crate) use registers::ARM;
 use registers::{LR, PC};
+pub(crate) use thumb32::{FAR_BRANCH, NEAR_BRANCH, flip_far_branch};
 
 use crate::bits::Bits;
 use crate::decoder::Sweep;

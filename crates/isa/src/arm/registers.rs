@@ -35,8 +35,8 @@ pub(crate) static ARM: Machine = Machine {
 
 fn name(number: usize, size: u32) -> String {
     match number {
-        0..11 => format!("r{number}"),
-        11..16 => ["fp", "ip", "sp", "lr", "pc"][number - 11].into(),
+        0..13 => format!("r{number}"),
+        13..16 => ["sp", "lr", "pc"][number - 13].into(),
         16..48 if size <= 4 || number % 2 == 1 => format!("s{}", number - 16),
         16..48 => format!("d{}", (number - 16) / 2),
         _ => format!("d{}", number - 32),

@@ -9,6 +9,16 @@ use super::{Arm, branch_by_table, condition};
 use crate::bits::Bits;
 use crate::{Condition, Control, Operand, Operator, Register, RegisterSet, Sum};
 
+/// The fields of a conditional branch's distance.
+pub(crate) const NEAR_BRANCH: &[(u32, u32)] = &[(26, 26), (11, 11), (13, 13), (21, 16), (10, 0)];
+/// The fields of the distance of `b.w` and `bl`, after [`flip_far_branch`].
+pub(crate) const FAR_BRANCH: &[(u32, u32)] = &[(26, 26), (13, 13), (11, 11), (25, 16), (10, 0)];
+
+/// Inverts J1 and J2 unless the distance is negative, which turns them into its bits and back.
+pub(crate) fn flip_far_branch(bits: Bits) -> Bits {
+    Bits(if bits.has(26) { bits.0 } else { bits.0 ^ 0x2800 })
+}
+
 impl Arm<'_, '_> {
     pub(super) fn thumb32(&mut self, bits: Bits) {
         match bits.get(28, 24) {
@@ -78,9 +88,7 @@ impl Arm<'_, '_> {
     }
 
     fn thumb32_branch(&mut self, bits: Bits) {
-        // J1 and J2 are stored inverted unless the distance is negative.
-        let plain = Bits(if bits.has(26) { bits.0 } else { bits.0 ^ 0x2800 });
-        let far = plain.gather_signed(&[(26, 26), (13, 13), (11, 11), (25, 16), (10, 0)], 1);
+        let far = flip_far_branch(bits).gather_signed(FAR_BRANCH, 1);
         match (bits.has(14), bits.has(12)) {
             (true, true) => self.call(self.target(far)),
             (true, false) if bits.has(0) => self.hardware_loop(bits),
@@ -88,10 +96,7 @@ impl Arm<'_, '_> {
             (false, true) => self.branch(None, far),
             (false, false) => match (condition(bits.get(25, 22)), bits.get(26, 20)) {
                 (condition @ Some(_), _) => {
-                    self.branch(
-                        condition,
-                        bits.gather_signed(&[(26, 26), (11, 11), (13, 13), (21, 16), (10, 0)], 1),
-                    );
+                    self.branch(condition, bits.gather_signed(NEAR_BRANCH, 1));
                 }
                 (_, 0x38 | 0x39) => self.lift.sets_flags = true,
                 (_, 0x3d) => self.lift.control = Control::Return,

@@ -1,11 +1,24 @@
 //! Expands a 16-bit instruction into the fields of the 32-bit one that it stands for.
 
-use super::lift::{
-    BRANCH, Fields, IMMEDIATE, IMMEDIATE_32, JAL, JALR, LOAD, LOAD_FLOAT, LUI, REGISTERS, REGISTERS_32,
-    STORE, STORE_FLOAT, SYSTEM,
-};
+use super::fields::*;
 use super::registers::{RA, SP};
+use crate::Machine;
 use crate::bits::Bits;
+
+/// The bytes of the 32-bit instruction that a 16-bit one stands for, but for the distance of a jump.
+pub(crate) fn expanded(machine: &Machine, bytes: &[u8]) -> Option<[u8; 4]> {
+    let bits = Bits(u16::from_le_bytes(*bytes.first_chunk()?).into());
+    let Fields { opcode, funct3, funct7, rd, rs1, rs2, immediate } = expand(bits, machine.word == 8)?;
+    let (immediate, middle) = (immediate as u32, rs1 << 15 | funct3 << 12);
+    let operands = match opcode {
+        STORE | STORE_FLOAT => immediate >> 5 << 25 | rs2 << 20 | middle | (immediate & 31) << 7,
+        REGISTERS | REGISTERS_32 => funct7 << 25 | rs2 << 20 | middle | rd << 7,
+        BRANCH | JAL => middle | rd << 7,
+        LUI => immediate | rd << 7,
+        _ => immediate << 20 | middle | rd << 7,
+    };
+    Some((operands | opcode).to_le_bytes())
+}
 
 /// `None` for an encoding that is reserved, or that belongs to an extension not known here.
 pub(super) fn expand(bits: Bits, is_64: bool) -> Option<Fields> {

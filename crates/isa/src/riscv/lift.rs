@@ -1,63 +1,13 @@
 //! The operations of each major opcode.
 
 use super::compressed;
+use super::fields::*;
 use super::registers::{F0, RA, SP, T0, TP};
 use crate::bits::Bits;
 use crate::lift::{Lift, OPERAND, VALUE};
 use crate::{Condition, Control, Destination, Operand, Operation, Operator, Register, RegisterSet, Sum};
 
-pub(super) const LOAD: u32 = 0x03;
-pub(super) const LOAD_FLOAT: u32 = 0x07;
-const FENCE: u32 = 0x0f;
-pub(super) const IMMEDIATE: u32 = 0x13;
-const AUIPC: u32 = 0x17;
-pub(super) const IMMEDIATE_32: u32 = 0x1b;
-pub(super) const STORE: u32 = 0x23;
-pub(super) const STORE_FLOAT: u32 = 0x27;
-const ATOMIC: u32 = 0x2f;
-pub(super) const REGISTERS: u32 = 0x33;
-pub(super) const LUI: u32 = 0x37;
-pub(super) const REGISTERS_32: u32 = 0x3b;
-const FLOAT: u32 = 0x53;
-pub(super) const BRANCH: u32 = 0x63;
-pub(super) const JALR: u32 = 0x67;
-pub(super) const JAL: u32 = 0x6f;
-pub(super) const SYSTEM: u32 = 0x73;
-
-/// The fields of an instruction, named as in the manual.
-#[derive(Clone, Copy)]
-pub(super) struct Fields {
-    pub opcode: u32,
-    pub funct3: u32,
-    pub funct7: u32,
-    pub rd: u32,
-    pub rs1: u32,
-    pub rs2: u32,
-    pub immediate: i64,
-}
-
 impl Fields {
-    pub fn immediate(opcode: u32, funct3: u32, rd: u32, rs1: u32, immediate: i64) -> Self {
-        Self { opcode, funct3, funct7: 0, rd, rs1, rs2: 0, immediate }
-    }
-
-    pub fn registers(opcode: u32, funct3: u32, funct7: u32, rd: u32, rs2: u32) -> Self {
-        Self { opcode, funct3, funct7, rd, rs1: rd, rs2, immediate: 0 }
-    }
-
-    fn of(bits: Bits) -> Self {
-        let opcode = bits.get(6, 0);
-        let immediate = match opcode {
-            STORE | STORE_FLOAT => bits.gather_signed(&[(31, 25), (11, 7)], 0),
-            BRANCH => bits.gather_signed(&[(31, 31), (7, 7), (30, 25), (11, 8)], 1),
-            JAL => bits.gather_signed(&[(31, 31), (19, 12), (20, 20), (30, 21)], 1),
-            LUI | AUIPC => bits.signed(31, 12) << 12,
-            _ => bits.signed(31, 20),
-        };
-        let (rd, rs1, rs2) = (bits.get(11, 7), bits.get(19, 15), bits.get(24, 20));
-        Self { opcode, funct3: bits.get(14, 12), funct7: bits.get(31, 25), rd, rs1, rs2, immediate }
-    }
-
     /// The address of a load or a store.
     fn address(self, offset: i64) -> Sum {
         let base = (self.rs1 != 0).then(|| register(self.rs1));

@@ -4,8 +4,10 @@
 //! hides, and knows no extension beyond G and C. A compressed instruction is expanded first.
 
 mod compressed;
+pub(crate) mod fields;
 mod lift;
 mod registers;
 
+pub(crate) use compressed::expanded;
 pub(crate) use lift::{lift, substitute};
 pub(crate) use registers::{RV32, RV64};

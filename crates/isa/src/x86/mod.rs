@@ -8,5 +8,5 @@ mod unmodelled;
 
 pub(crate) use lift::Lifter;
 pub(crate) use registers::{I386, X86_64};
-pub(crate) use routines::{substitute, substitute_pc_thunk};
+pub(crate) use routines::{inspect_callee, substitute};
 pub(crate) use text::Printer;

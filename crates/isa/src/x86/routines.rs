@@ -1,20 +1,40 @@
-//! The thunks that find the program counter, and those that stand in for indirect jumps and returns.
+//! Callees that find the program counter, pop their arguments, or stand in for indirect jumps and returns.
 
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use memlens_model::Address;
 
-use super::registers::name;
+use super::registers::{SP, name};
 use crate::lift::Lift;
-use crate::{Control, Destination, Register, Sum};
+use crate::{Control, Destination, Program, Register, Sum};
 
-/// Recognises gcc's `__x86.get_pc_thunk` by its code, `mov reg, [esp]` and `ret`, which stripping keeps.
-pub(crate) fn substitute_pc_thunk(lift: &mut Lift, next: Address, callee: &[u8]) -> bool {
-    match *callee {
-        [0x8b, operands, 0x24, 0xc3, ..] if operands & 0xc7 == 0x04 && lift.machine.word == 4 => {
+/// Learns from an i386 callee's own code, which stripping keeps, how it leaves the calling convention.
+pub(crate) fn inspect_callee(lift: &mut Lift, next: Address, callee: Address, program: &dyn Program) {
+    match *program.bytes_at(callee) {
+        // gcc's `__x86.get_pc_thunk` is `mov reg, [esp]` and `ret`.
+        [0x8b, operands, 0x24, 0xc3, ..] if operands & 0xc7 == 0x04 => {
             load_pc(lift, Register::real(u32::from(operands >> 3)), next);
-            true
         }
-        _ => false,
+        _ => popped_arguments(callee, program).into_iter().for_each(|bytes| lift.advance(SP, bytes.into())),
     }
+}
+
+/// The operand of the `ret` that a function's straightest path reaches, if it has one. A function that
+/// returns a struct pops the pointer to it.
+fn popped_arguments(function: Address, program: &dyn Program) -> Option<u16> {
+    const LONGEST_PATH: usize = 400;
+    let start =
+        |address: Address| Decoder::with_ip(32, program.bytes_at(address), address.0, DecoderOptions::NONE);
+    let mut decoder = start(function);
+    for _ in 0..LONGEST_PATH {
+        let instruction = decoder.decode();
+        match instruction.flow_control() {
+            FlowControl::Return => return (instruction.op_count() == 1).then(|| instruction.immediate16()),
+            FlowControl::UnconditionalBranch => decoder = start(Address(instruction.near_branch_target())),
+            FlowControl::IndirectBranch | FlowControl::Exception | FlowControl::Interrupt => break,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// `routine` is the callee's name without its leading underscores.
