@@ -157,6 +157,11 @@ impl Values {
             }
             (Or | Xor | ShiftRight | ShiftRightSigned, _, Some(0)) => return left,
             (Either | And | Or, ..) if left == right => return left,
+            (ShiftRight | ShiftRightSigned, None, Some(shift))
+                if let Some(widened) = self.shift_back(left, shift, operator == ShiftRightSigned) =>
+            {
+                return widened;
+            }
             (And, None, Some(mask)) => return self.mask(left, mask),
             // clang adds to an aligned address with `or`.
             (Or, None, Some(low)) if self.has_zero_bits(left, low) => return left.plus(low),
@@ -171,6 +176,20 @@ impl Values {
             _ => return self.intern(Node::Compute { operator, left, right }),
         };
         self.wrapped(Value::number(number))
+    }
+
+    /// RISC-V and Thumb-1 widen, and often scale too, by shifting left and then right. This is the second
+    /// shift, if `value` is the result of such a first.
+    fn shift_back(&mut self, value: Value, shift: i64, signed: bool) -> Option<Value> {
+        let zeros = self.terms(value).fold(value.constant, |all, (_, factor)| all | factor).trailing_zeros();
+        let unused = |size: u8| 8 * i64::from(self.machine.word - size);
+        let size =
+            [1, 2, 4].into_iter().find(|&size| (shift.max(1)..=zeros.into()).contains(&unused(size)))?;
+        let raised = unused(size);
+        let terms = self.terms(value).map(|(atom, factor)| (atom, factor >> raised)).collect();
+        let low = self.sum(&terms, value.constant >> raised);
+        let widened = self.extend(low, size, signed);
+        Some(self.multiply(widened, 1_i64.checked_shl((raised - shift).try_into().ok()?)?))
     }
 
     fn mask(&mut self, value: Value, mask: i64) -> Value {

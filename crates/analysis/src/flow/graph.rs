@@ -117,6 +117,12 @@ impl Graph {
         self.blocks[from].position >= self.blocks[to].position
     }
 
+    /// The predecessors of a block that come before it in the order.
+    pub fn forward_predecessors(&self, block: usize) -> impl Iterator<Item = usize> + '_ {
+        let predecessors = self.blocks[block].predecessors.iter().map(|&from| from as usize);
+        predecessors.filter(move |&from| !self.is_back_edge(from, block))
+    }
+
     pub fn build(&mut self, code: &Code) {
         self.split(code.instructions());
         for block in 0..self.blocks.len() {

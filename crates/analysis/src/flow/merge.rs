@@ -1,6 +1,6 @@
 //! The state at the start of a block, from the edges that lead to it.
 
-use memlens_isa::{Control, Operation, Register, RegisterSet};
+use memlens_isa::{Control, RegisterSet};
 
 use super::slots::{Offsets, Slot};
 use super::solver::Pass;
@@ -19,7 +19,7 @@ pub(super) struct Changed {
 }
 
 impl Changed {
-    /// Gives up on these registers and on all slots, without waiting for an edge to contradict them.
+    /// Gives up on these registers and on all but private slots, without waiting for an edge to contradict them.
     pub fn assume(&mut self, registers: RegisterSet) {
         self.joined |= registers;
         self.every_slot = true;
@@ -43,8 +43,7 @@ impl Pass<'_> {
         changed: Option<&Changed>,
     ) -> (Reach, Snapshot) {
         let graph = self.step.graph;
-        let edges = graph.blocks[block].predecessors.iter().map(|&from| from as usize);
-        let mut forward = edges.filter(|&from| !graph.is_back_edge(from, block));
+        let mut forward = graph.forward_predecessors(block);
         self.step.compared = None;
         let first = if graph.blocks[block].is_root { None } else { forward.next() };
         let Some(first) = first else {
@@ -116,7 +115,9 @@ impl Pass<'_> {
             }
             self.step.registers[register.index()] = Atom::new(Kind::Join, site, register).into();
         }
-        self.step.slots.0.retain(|slot| !changed.every_slot && !changed.slots.contains(&slot.at.offset));
+        self.step.slots.0.retain(|slot| {
+            (slot.is_private || !changed.every_slot) && !changed.slots.contains(&slot.at.offset)
+        });
     }
 
     /// Holds a back edge against what its block assumed. Returns whether it contradicts that.
@@ -154,7 +155,9 @@ impl Pass<'_> {
             }
         }
         for slot in self.states.slots(entry) {
-            if common_slot(self.step.values, slot, self.states.slots(exit)).is_none() {
+            // An orphan starts out knowing no slots, but it leaves the private ones alone too.
+            let is_safe = slot.is_private && self.states.of(from).reach != self.states.of(block).reach;
+            if !is_safe && common_slot(self.step.values, slot, self.states.slots(exit)).is_none() {
                 changed.slots.push(slot.at.offset);
             }
         }
@@ -169,39 +172,57 @@ impl Pass<'_> {
             || self.step.unwound_stack_pointer(first.address) == Some(assumed)
     }
 
-    /// Where two edges bring different stack pointers, the call before the block that therefore cannot
-    /// return. Only `alloca` gives paths another reason to differ, and it needs a frame pointer.
+    /// Where two edges bring different stack pointers, the call that therefore cannot return. Only `alloca`
+    /// gives paths another reason to differ, and it needs a frame pointer.
     fn false_return(&self, block: usize, first: usize, second: usize) -> Option<usize> {
-        let (machine, code, graph) = (self.step.machine, self.step.code, self.step.graph);
-        let before = block
-            .checked_sub(1)
-            .filter(|&before| graph.blocks[block].predecessors.contains(&(before as u32)))?;
-        let other = if first == before { second } else { first };
-        if self.states.of(before).reach == Reach::Never
-            || self.states.of(other).reach != self.states.of(before).reach
-        {
+        /// How far back the call may lie: it can run into a loop, whose head is where paths meet.
+        const FARTHEST: usize = 16;
+        let (machine, graph) = (self.step.machine, self.step.graph);
+        let reach = self.states.of(first).reach;
+        if reach == Reach::Never || self.states.of(second).reach != reach {
             return None;
         }
-        let place = |from, register| {
-            self.step.values.stack_address(self.states.on_edge(machine, from, block, register))
+        let places = |register| {
+            [first, second].map(|from| {
+                self.step.values.stack_address(self.states.on_edge(machine, from, block, register))
+            })
         };
-        if place(before, machine.stack_pointer)? == place(other, machine.stack_pointer)? {
-            return None;
-        }
-        let operations = |index: usize| code.operations(&code.instructions()[index]);
-        let mut backwards = graph.blocks[before].instructions.clone().rev();
-        let control = |index: usize| code.instructions()[index].control;
-        let call =
-            backwards.find(|&index| control(index) != Control::Next || !operations(index).is_empty())?;
-        let moves_stack = |operation: &Operation| operation.writes().contains(machine.stack_pointer);
-        let pushes = backwards.map(operations).find(|operations| operations.iter().any(moves_stack));
-        let pushes = pushes
-            .is_some_and(|operations| operations.iter().any(|op| matches!(op, Operation::Store { .. })));
-        let is_shared = |&register: &Register| {
-            place(before, register).is_some() && place(before, register) == place(other, register)
-        };
-        (matches!(control(call), Control::Call(_))
-            && (pushes || !machine.frame_pointers.iter().any(is_shared)))
-        .then_some(call)
+        let [Some(first_place), Some(second_place)] = places(machine.stack_pointer) else { return None };
+        let deeper = if first_place < second_place { first } else { second };
+        let edge_before = |&(to, _): &(usize, usize)| Some((graph.forward_predecessors(to).next()?, to));
+        let way_back = std::iter::successors(Some((deeper, block)), edge_before).take(FARTHEST);
+        let mut edges = [(first, block), (second, block)].into_iter().chain(way_back);
+        let (from, call) = edges.find_map(|(from, to)| {
+            let is_open = from + 1 == to && graph.blocks[to].predecessors.len() > 1;
+            Some((from, self.final_call(from).filter(|_| is_open)?))
+        })?;
+        let has_frame_pointer = machine
+            .frame_pointers
+            .iter()
+            .map(|&register| places(register))
+            .any(|[a, b]| a.is_some() && a == b);
+        (first_place != second_place && (!has_frame_pointer || self.ends_with_pushes(from))).then_some(call)
+    }
+
+    /// The call with which a block ends, but for padding.
+    fn final_call(&self, block: usize) -> Option<usize> {
+        let code = self.step.code;
+        let mut backwards = self.step.graph.blocks[block]
+            .instructions
+            .clone()
+            .rev()
+            .map(|index| (index, &code.instructions()[index]));
+        let (index, last) =
+            backwards.find(|(_, last)| last.control != Control::Next || !code.operations(last).is_empty())?;
+        matches!(last.control, Control::Call(_)).then_some(index)
+    }
+
+    /// Whether the last instruction of a block that moves the stack pointer is a push.
+    fn ends_with_pushes(&self, block: usize) -> bool {
+        let (record, stack_pointer) = (&self.step.record, self.step.machine.stack_pointer);
+        let moves_stack =
+            |&index: &usize| record.results(index).iter().any(|&(register, _)| register == stack_pointer);
+        let last = self.step.graph.blocks[block].instructions.clone().rfind(moves_stack);
+        last.is_some_and(|index| record.accesses(index).iter().any(|access| access.stored.is_some()))
     }
 }

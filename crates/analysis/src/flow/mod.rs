@@ -22,7 +22,11 @@
 //! | Does that name still lead to it? | [`Flow::change_since`] |
 //! | Was it reloaded from a spill? | [`Load::known`], or [`Values::resolved`] for all at once |
 //! | Does it step through an array? | [`Flow::induction`] |
+//! | Did gcc keep it in a volatile register across a call? | [`Flow::registers`] before that [`Node::Returned`], unless it can be a result |
 //! | Do all paths bring the same type? | [`Flow::join_inputs`] |
+//!
+//! Multiples of one atom are added up: `pool[i].path[i]` has the single term `(96 + 12) * i`. On 32-bit
+//! machines the constant of `a[i + 1]` is part of the sum's, as nothing widens the index.
 //!
 //! # Algorithm
 //!

@@ -9,9 +9,11 @@ use memlens_model::Address;
 
 use super::arithmetic::extend_number;
 use super::step::constant_value;
-use super::{Atom, Flow, Node, Surroundings, Value, Values};
+use super::{Atom, Flow, Load, Node, Surroundings, Value, Values};
 
 const MOST_ENTRIES: u64 = 1 << 16;
+/// How many entries of tables one function may have, counting a table once for each jump through it.
+const MOST_EDGES: usize = 1 << 20;
 /// How many blocks may lie between the comparison and the jump.
 const GUARD_DISTANCE: u32 = 3;
 
@@ -61,12 +63,17 @@ pub(super) fn find_cases(flow: &mut Flow, surroundings: &dyn Surroundings) -> bo
         }
     }
     tables.sort_by_key(|table| table.start);
+    let mut edges = 0_usize;
     // An interpreter jumps through one table from each of its cases.
     for sharing in tables.chunk_by(|a, b| (a.start, a.count) == (b.start, b.count)) {
         let table = &sharing[0];
         let next =
             tables.get(tables.partition_point(|other| other.start <= table.start)).map(|next| next.start);
-        let mut cases = flow.read(table, next, surroundings);
+        let (mut cases, entries) = flow.read(table, next, surroundings);
+        edges = edges.saturating_add(entries.saturating_mul(sharing.len()));
+        if edges > MOST_EDGES {
+            break;
+        }
         cases.sort_unstable();
         cases.dedup();
         let lacking = sharing.iter().filter(|table| flow.graph.cases(table.jump) != cases);
@@ -88,6 +95,10 @@ impl Flow {
                     joins.push(value);
                     open.extend(self.edges_into(value.terms));
                 }
+                // The low bit says that the case is Thumb code.
+                Some(Node::Compute { operator: Operator::Or, left, right }) if right == Value::number(1) => {
+                    open.push((block, left))
+                }
                 _ => found.push((block, value)),
             }
         }
@@ -96,39 +107,27 @@ impl Flow {
 
     fn table(&self, jump: usize, block: usize, target: Value) -> Option<Table> {
         let target = Scaled::of(&self.values, target)?;
+        let table = |at: Scaled, bound: Option<(i64, u64)>, entry| {
+            let skipped = at.factor.wrapping_mul(bound.map_or(0, |(lowest, _)| lowest));
+            let start = self.values.to_address(at.origin.wrapping_add(skipped));
+            Some(Table {
+                jump,
+                start,
+                stride: at.factor.try_into().ok()?,
+                count: bound.map(|(_, count)| count),
+                entry,
+            })
+        };
+        if let bound @ Some(_) = self.bound(block, target.atom, GUARD_DISTANCE) {
+            return table(target, bound, None);
+        }
         let (read, signed) = match self.values.node(target.atom) {
-            Node::Extend { value, signed, .. } => (self.values.sole_node(value), signed),
-            node => (Some(node), false),
+            Node::Extend { value, signed, .. } => (self.values.sole_node(value)?, signed),
+            node => (node, false),
         };
-        let from_table = match read {
-            Some(Node::Load(load)) if (1..=8).contains(&load.size) => Scaled::of(&self.values, load.address)
-                .filter(|at| at.factor == load.size.into())
-                .map(|at| (at, Entry { size: load.size, signed, target })),
-            _ => None,
-        };
-        let (at, entry) = from_table.map_or((target, None), |(at, entry)| (at, Some(entry)));
-        let stride = u64::try_from(at.factor).ok()?;
-        let bound = self
-            .bound(block, at.atom, GUARD_DISTANCE)
-            .or_else(|| Some((0, self.range(at.atom)?)).filter(|_| entry.is_none()));
-        if entry.is_none() && bound.is_none() {
-            return None;
-        }
-        let start = self.values.to_address(
-            at.origin.wrapping_add(at.factor.wrapping_mul(bound.map_or(0, |(lowest, _)| lowest))),
-        );
-        let count = bound.map(|(_, count)| count);
-        Some(Table { jump, start, stride, count, entry })
-    }
-
-    /// How many values an index can have by its own form.
-    fn range(&self, index: Atom) -> Option<u64> {
-        match self.values.node(index) {
-            Node::Compute { operator: Operator::And, right, .. } => {
-                u64::try_from(right.as_number()?).ok()?.checked_add(1).filter(|&count| count <= 256)
-            }
-            _ => None,
-        }
+        let Node::Load(Load { address, size: size @ 1..=8, .. }) = read else { return None };
+        let at = Scaled::of(&self.values, address).filter(|at| at.factor == size.into())?;
+        table(at, self.bound(block, at.atom, GUARD_DISTANCE), Some(Entry { size, signed, target }))
     }
 
     /// The lowest value that `index` has in a block, and how many it can have, by the comparisons on the
@@ -175,21 +174,21 @@ impl Flow {
         };
         let (tested, limit) = if is_less { (left, right) } else { (right, left) };
         let count = u64::try_from(self.values.resolved(limit).as_number()?).ok()? + u64::from(or_equal);
-        let [tested, index] =
-            [tested, index].map(|value| self.values.unextended(self.values.resolved(value)));
-        let is_same =
-            self.values.spelled_alike(Value { constant: 0, ..tested }, Value { constant: 0, ..index });
-        is_same.then_some((index.constant.wrapping_sub(tested.constant), count))
+        let [(tested, tested_offset), (index, index_offset)] =
+            [tested, index].map(|value| self.values.core(value));
+        self.values.spelled_alike(tested, index).then_some((index_offset.wrapping_sub(tested_offset), count))
     }
 
+    /// The cases of a table, and how many entries were read.
     fn read(
         &self,
         table: &Table,
         next_table: Option<Address>,
         surroundings: &dyn Surroundings,
-    ) -> Vec<usize> {
-        let mut cases = Vec::new();
+    ) -> (Vec<usize>, usize) {
+        let (mut cases, mut entries) = (Vec::new(), 0);
         for index in 0..table.count.unwrap_or(u64::MAX).min(MOST_ENTRIES) {
+            entries += 1;
             let at = table.start.plus(index.wrapping_mul(table.stride));
             let target = match table.entry {
                 Some(entry) => entry.target_at(&self.values, at, surroundings),
@@ -206,7 +205,7 @@ impl Flow {
                 _ => break,
             }
         }
-        cases
+        (cases, entries)
     }
 
     fn case_at(&self, address: Address) -> Option<usize> {
@@ -216,6 +215,18 @@ impl Flow {
         };
         let case = self.instruction_at(address).or_else(even)?;
         (self.instructions()[case].content != Content::Data && case != self.graph.entry).then_some(case)
+    }
+}
+
+impl Values {
+    /// A value without its widenings and constants, and the sum of those constants.
+    fn core(&self, value: Value) -> (Value, i64) {
+        let (mut core, mut offset) = (self.resolved(value), 0_i64);
+        loop {
+            offset = offset.wrapping_add(std::mem::take(&mut core.constant));
+            let Some(Node::Extend { value, .. }) = self.sole_node(core) else { return (core, offset) };
+            core = value;
+        }
     }
 }
 

@@ -7,6 +7,9 @@ use super::Touch;
 use super::saves::saved_by;
 use crate::flow::{Flow, StackAddress};
 
+/// A frame record is among this many of a function's first accesses to the stack.
+const MOST_SAVES: usize = 64;
+
 /// The stack pointer or a frame pointer, and where it points between the prologue and the epilogue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameBase {
@@ -32,7 +35,7 @@ pub(super) fn is_frame_record(
             && [Some(register), flow.machine.link_register].contains(&saved)
     };
     flow.machine.frame_pointers.contains(&register)
-        && (place.cfa_offset() == Some(0) || earlier.iter().any(is_record))
+        && (place.cfa_offset() == Some(0) || earlier.iter().take(MOST_SAVES).any(is_record))
 }
 
 /// The base that most accesses use. With none to go by, it is the frame pointer if there is one.

@@ -4,12 +4,14 @@ mod base;
 mod canary;
 mod outgoing;
 mod saves;
+mod uses;
 
 pub use base::FrameBase;
 pub use canary::{Canary, Guard};
 use memlens_isa::Register;
 
-use super::{Access, Flow, Node, Reach, StackAddress, StackBase, Surroundings, Value};
+use self::uses::{StackUses, Touch};
+use super::{Flow, Node, Reach, StackAddress, StackBase, Surroundings, Value};
 
 /// The facts of a frame that need no debug info. Each list of places is in rising order.
 #[derive(Clone, Debug)]
@@ -38,7 +40,7 @@ pub struct FrameFacts {
     /// Each different run of bytes that is read or written at a fixed place; the runs may overlap.
     /// Those from the CFA upwards are arguments. Saving and restoring registers is left out.
     pub accessed: Vec<StackSpan>,
-    /// The places whose address is computed or indexed: the bytes above them may be in use too.
+    /// The places whose address is passed on, stored or indexed: the bytes above them may be in use too.
     pub address_taken: Vec<StackAddress>,
 }
 
@@ -85,28 +87,10 @@ pub struct Realignment {
     pub lowest_offset: i64,
 }
 
-/// An access at a fixed place in the stack.
-#[derive(Clone, Copy)]
-struct Touch<'a> {
-    instruction: usize,
-    span: StackSpan,
-    access: &'a Access,
-    /// Whether the instruction also moves the stack pointer, as a push or a pop does.
-    moves_stack: bool,
-}
-
-/// How the instructions use the stack.
-struct StackUses<'a> {
-    /// By instruction.
-    touches: Vec<Touch<'a>>,
-    address_taken: Vec<StackAddress>,
-    frame_pointer: Option<FrameBase>,
-}
-
 impl Flow {
     /// The facts of this function's frame.
     pub fn frame(&self, surroundings: &dyn Surroundings) -> FrameFacts {
-        let StackUses { touches, address_taken, frame_pointer } = self.stack_uses();
+        let StackUses { touches, address_taken, frame_pointer, .. } = StackUses::of(self);
         let (lowest, dynamic) = self.lowest_stack_pointer();
         let size = self.depth(lowest);
         let saves = saves::find(self, &touches);
@@ -186,49 +170,6 @@ impl Flow {
             }
             _ => true,
         })
-    }
-
-    fn stack_uses(&self) -> StackUses<'_> {
-        let (mut touches, mut taken) = (Vec::new(), Vec::new());
-        let mut frame_pointer = None;
-        for instruction in 0..self.instructions().len() {
-            let mut moves_stack = false;
-            for &(register, value) in self.results(instruction) {
-                moves_stack |= register == self.machine.stack_pointer;
-                let Some(place) = self.values.stack_origin(value) else { continue };
-                if frame_pointer.is_none() && base::is_frame_record(self, register, place, &touches) {
-                    frame_pointer = Some(FrameBase { register, at: place });
-                } else if register != self.machine.stack_pointer
-                    && !self.is_only_a_step(instruction, register)
-                {
-                    taken.push(place);
-                }
-            }
-            for access in self.accesses(instruction) {
-                taken.extend(access.stored.and_then(|stored| self.values.stack_origin(stored)));
-                match (self.values.stack_address(access.address), access.bytes(&self.values)) {
-                    (Some(start), Some(size)) => {
-                        touches.push(Touch {
-                            instruction,
-                            span: StackSpan { start, size },
-                            access,
-                            moves_stack,
-                        });
-                    }
-                    _ => taken.extend(self.values.stack_origin(access.address)),
-                }
-            }
-        }
-        StackUses { touches, address_taken: sorted(taken), frame_pointer }
-    }
-
-    /// Whether the next instruction adds to the register that this one sets: large offsets take two.
-    fn is_only_a_step(&self, instruction: usize, register: Register) -> bool {
-        let next = instruction + 1;
-        next < self.instructions().len()
-            && self.results(next).iter().any(|&(set, _)| set == register || set == self.machine.stack_pointer)
-            && self.accesses(next).is_empty()
-            && self.operations(next).iter().any(|operation| operation.reads().contains(register))
     }
 }
 
