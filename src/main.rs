@@ -1,6 +1,8 @@
 //! The `memlens` command.
 
 mod commands;
+#[expect(dead_code, reason = "no command about code is connected yet")]
+mod functions;
 mod input;
 mod terminal;
 

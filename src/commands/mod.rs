@@ -45,7 +45,7 @@ impl Cli {
 }
 
 /// Says that nothing of some sort matches a NAME, and what nearly does.
-fn no_match<'n>(
+pub fn no_match<'n>(
     sort: &str,
     pattern: &Pattern,
     input: &str,

@@ -5,6 +5,7 @@
 mod abi;
 pub mod catalog;
 mod demangle;
+pub mod functions;
 pub mod layout;
 pub mod names;
 pub mod ownership;

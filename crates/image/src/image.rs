@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use memlens_model::{Binary, FileMemory, Symbol, Target};
+use memlens_model::{Address, Binary, FileMemory, Mark, Relocation, Symbol, Target};
 
 use crate::elf::Elf;
 use crate::{Cause, Error, Store, companion, foreign};
@@ -75,6 +75,22 @@ impl<'s> Image<'s> {
     /// What the sections of its [`binary`](Self::binary) hold when the program starts.
     pub fn memory(&self, binary: &Binary<'s>) -> Result<FileMemory<'s>, Error> {
         Ok(FileMemory::new(binary, self.elf.fixups().map_err(|cause| cause.of(&self.path))?))
+    }
+
+    /// Where its code changes between instruction sets and data, by address.
+    pub fn marks(&self, debug_file: Option<&Self>) -> Result<Vec<(Address, Mark)>, Error> {
+        let mut marks = Vec::new();
+        for file in std::iter::once(self).chain(debug_file) {
+            file.elf.marks(&mut marks).map_err(|cause| cause.of(&file.path))?;
+        }
+        marks.sort_unstable();
+        marks.dedup();
+        Ok(marks)
+    }
+
+    /// The relocations of an object's code, by address.
+    pub fn code_relocations(&self) -> Result<Vec<Relocation<'s>>, Error> {
+        self.elf.code_relocations().map_err(|cause| cause.of(&self.path))
     }
 
     /// The ID that the linker gave this build.

@@ -5,6 +5,7 @@
 
 mod address;
 mod binary;
+mod code;
 mod debug_info;
 mod file_memory;
 mod function;
@@ -21,6 +22,7 @@ mod variable;
 
 pub use address::{Address, FileOffset};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
+pub use code::{Mark, Relocation, RelocationForm, Wanted};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};
 pub use function::{

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{Address, Anchor, RegisterNumber};
 
 /// A program's unwind tables, shared between threads.
-pub trait UnwindTables: Sync {
+pub trait UnwindTables: Send + Sync {
     /// The stretches of code that they describe, by their first addresses. Each is a function or a part of one.
     fn ranges(&self) -> Vec<Range<Address>>;
 

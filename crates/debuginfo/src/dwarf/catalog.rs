@@ -26,12 +26,12 @@ fn definitions<'d>(dwarf: &'d Dwarf<'_>) -> &'d [TypeEntry] {
     })
 }
 
-fn distinct(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
+fn distinct<'s>(dwarf: &Dwarf<'s>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     let sieve = match query {
         TypeQuery::Named(words) | TypeQuery::OfVariables(words) => Sieve::new(dwarf, words),
         _ => None,
     };
-    let may_match = |slot: &UnitSlot<'_>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
+    let may_match = |slot: &UnitSlot<'s>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
     let units =
         dwarf.scan_where(may_match, |session, unit| (unit.index, hash_selected(session, unit, query)));
     let mut seen = HashSet::default();

@@ -5,6 +5,7 @@
 
 mod android;
 mod binary;
+mod code;
 mod debug_sections;
 mod fixups;
 mod headers;

@@ -1,0 +1,247 @@
+//! A program as its instructions see it: bytes, constants, and the names of addresses.
+
+use std::ops::Range;
+
+use memlens_isa::{Content, Machine, Program};
+use memlens_model::{
+    Address, Binary, BinaryKind, Contents, FileMemory, Fixup, FixupValue, Mark, Relocation, Role, Symbol,
+    SymbolKind,
+};
+use rayon::prelude::*;
+
+use super::linking::Linked;
+use super::stubs::Stubs;
+use crate::flow::Constant;
+
+/// A program's code and what it refers to, shared between threads.
+pub struct CodeMap<'a> {
+    /// The program's sections.
+    pub binary: &'a Binary<'a>,
+    /// What they hold, before an object's code is linked.
+    pub memory: &'a FileMemory<'a>,
+    /// The processor.
+    pub machine: &'static Machine,
+    /// By address, and at one address the best name first.
+    pub(super) symbols: Vec<Symbol<'a>>,
+    pub(super) global_pointer: Option<Address>,
+    marks: Vec<(Address, Mark)>,
+    relocations: Vec<Relocation<'a>>,
+    linked: Linked<'a>,
+    stubs: Stubs,
+    /// What Linux keeps among its constants, but sets while it boots.
+    set_at_boot: Range<Address>,
+}
+
+/// An address, by the name of what is there or of what it leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Named<'c> {
+    /// The symbol, still mangled.
+    pub symbol: &'c str,
+    /// How far into it the address is.
+    pub offset: u64,
+    /// Where the symbol is, unless another file defines it.
+    pub defined: Option<Address>,
+    /// How the address leads there.
+    pub route: Route,
+}
+
+/// How an address leads to a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// It is the symbol's.
+    Direct,
+    /// It is a stub in the PLT, which jumps there.
+    Stub,
+    /// It is a slot in the GOT, which holds the symbol's address.
+    Slot,
+}
+
+impl<'a> CodeMap<'a> {
+    /// The code of a binary, unless its processor's instructions cannot be decoded.
+    pub fn new(
+        (binary, memory): (&'a Binary<'a>, &'a FileMemory<'a>),
+        mut symbols: Vec<Symbol<'a>>,
+        marks: Vec<(Address, Mark)>,
+        relocations: Vec<Relocation<'a>>,
+    ) -> Option<Self> {
+        let machine = Machine::of(binary.target)?;
+        let find =
+            |name: &str| symbols.iter().find(|symbol| symbol.name == name).map(|symbol| symbol.address);
+        let set_at_boot = (binary.kind == BinaryKind::Kernel)
+            .then(|| Some(find("__start_ro_after_init")?..find("__end_ro_after_init")?));
+        let global_pointer = machine.global_pointer.and_then(|_| find("__global_pointer$"));
+        symbols.retain(|symbol| !binary.section(symbol.section).is_thread_local());
+        symbols.par_sort_unstable_by(|a, b| a.address.cmp(&b.address).then_with(|| merit(a).cmp(&merit(b))));
+        let linked = Linked::new(binary, machine, &relocations, |address| content_at(&marks, address));
+        let (stubs, set_at_boot) = (Stubs::new(binary), set_at_boot.flatten().unwrap_or_default());
+        Some(Self {
+            binary,
+            memory,
+            machine,
+            symbols,
+            global_pointer,
+            marks,
+            relocations,
+            linked,
+            stubs,
+            set_at_boot,
+        })
+    }
+
+    /// The symbols that start at an address, the best name first.
+    pub fn symbols_at(&self, address: Address) -> &[Symbol<'a>] {
+        let rest = &self.symbols[self.symbols.partition_point(|symbol| symbol.address < address)..];
+        &rest[..rest.iter().take_while(|symbol| symbol.address == address).count()]
+    }
+
+    /// What an address is in, or what a stub or a GOT slot there leads to.
+    pub fn name(&self, address: Address) -> Option<Named<'_>> {
+        if let Some((symbol, offset)) = self.linked.import_at(address) {
+            return Some(Named { symbol, offset, defined: None, route: Route::Direct });
+        }
+        match self.memory.section_at(address).map(|(_, section)| section.role) {
+            Some(Role::Stubs) => {
+                let through = self.stubs.slot(self, address).and_then(|slot| self.through_slot(slot));
+                through
+                    .map(|named| Named { route: Route::Stub, ..named })
+                    .or_else(|| self.within_symbol(address))
+            }
+            Some(Role::AddressTable) | None => self.through_slot(address),
+            Some(_) => self.within_symbol(address),
+        }
+    }
+
+    /// An object's relocations within some of its code. They have been applied to the code's bytes.
+    pub fn relocations(&self, code: Range<Address>) -> &[Relocation<'a>] {
+        let rest = &self.relocations[self.relocations.partition_point(|each| each.address < code.start)..];
+        &rest[..rest.partition_point(|each| each.address < code.end)]
+    }
+
+    fn within_symbol(&self, address: Address) -> Option<Named<'_>> {
+        /// How many labels inside a function or a variable are looked past.
+        const LABELS: usize = 32;
+        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)];
+        let holds = |symbol: &&Symbol| address.0 - symbol.address.0 < symbol.size.max(1);
+        let mut holders = before.iter().rev().take(LABELS).filter(holds).peekable();
+        let start = holders.peek()?.address;
+        let best = holders.take_while(|symbol| symbol.address == start).last()?;
+        Some(Named {
+            symbol: &best.name,
+            offset: address.0 - start.0,
+            defined: Some(start),
+            route: Route::Direct,
+        })
+    }
+
+    fn through_slot(&self, slot: Address) -> Option<Named<'_>> {
+        let word = self.binary.target.pointer_size.into();
+        let target =
+            match (self.fixup(slot, word).map(|fixup| &fixup.value), self.constant(slot, word as u32)) {
+                (Some(FixupValue::Import(symbol, offset)), _) => {
+                    return Some(Named { symbol, offset: *offset as u64, defined: None, route: Route::Slot });
+                }
+                (_, Some(Constant::Address(address))) => address,
+                (_, Some(Constant::Number(number))) => Address(number),
+                _ => return None,
+            };
+        // Thumb functions have odd addresses.
+        let even = self
+            .within_symbol(Address(target.0 & !1))
+            .filter(|named| named.offset == 0 && content_at(&self.marks, target) == Content::Thumb);
+        even.or_else(|| self.within_symbol(target)).map(|named| Named { route: Route::Slot, ..named })
+    }
+
+    fn fixup(&self, address: Address, size: u64) -> Option<&Fixup<'a>> {
+        let added = self.linked.slots.binary_search_by_key(&address, |slot| slot.address);
+        added
+            .ok()
+            .map(|index| &self.linked.slots[index])
+            .or_else(|| self.memory.fixups(address, size).first())
+    }
+
+    /// Up to 8 bytes, if they never change once the program is loaded.
+    pub fn constant(&self, address: Address, size: u32) -> Option<Constant> {
+        let section = self.memory.section_at(address).map(|(_, section)| section);
+        let is_fixed = section.is_none_or(|section| {
+            !section.permissions.write
+                || matches!(section.role, Role::AddressTable | Role::Constants | Role::Code)
+        });
+        if !is_fixed && !section?.sealed && section?.role != Role::RelocatedConstants
+            || self.set_at_boot.contains(&address)
+        {
+            return None;
+        }
+        match self.fixup(address, size.into()) {
+            Some(Fixup { address: own, size: width, value: FixupValue::Address(target) })
+                if (*own, *width) == (address, size.into()) =>
+            {
+                Some(Constant::Address(*target))
+            }
+            Some(_) => None,
+            None => {
+                let number =
+                    self.binary.target.endian.number(self.stored(address).get(..size as usize)?) as u64;
+                // glibc sets some variables, the stack's guard among them, just before they are sealed.
+                (is_fixed || number != 0).then_some(Constant::Number(number))
+            }
+        }
+    }
+
+    /// The bytes from an address to the end of its section.
+    fn stored(&self, address: Address) -> &[u8] {
+        let Some((_, section)) = self.memory.section_at(address) else { return &[] };
+        let linked = self.linked.sections.binary_search_by_key(&section.address, |(start, _)| *start);
+        let bytes = match (linked, section.contents) {
+            (Ok(index), _) => &self.linked.sections[index].1,
+            (_, Contents::Stored(bytes)) => bytes,
+            _ => return &[],
+        };
+        bytes.get((address.0 - section.address.0) as usize..).unwrap_or_default()
+    }
+}
+
+impl Program for CodeMap<'_> {
+    fn bytes_at(&self, address: Address) -> &[u8] {
+        let section = self.memory.section_at(address);
+        let is_fixed =
+            section.is_some_and(|(_, section)| section.permissions.execute || !section.permissions.write);
+        if is_fixed { self.stored(address) } else { &[] }
+    }
+
+    fn name_at(&self, address: Address) -> Option<&[u8]> {
+        match self.name(address) {
+            Some(named) => (named.offset == 0).then_some(named.symbol.as_bytes()),
+            // Linux's variables for each processor are offsets, outside every section's addresses.
+            None => self.symbols_at(address).first().map(|symbol| symbol.name.as_bytes()),
+        }
+    }
+
+    fn marks(&self, range: Range<Address>) -> Vec<(Address, Content)> {
+        if self.marks.is_empty() {
+            return Vec::new();
+        }
+        let later = &self.marks[self.marks.partition_point(|(address, _)| *address <= range.start)..];
+        let inside = later.iter().take_while(|(address, _)| *address < range.end);
+        let first = (range.start, content_at(&self.marks, range.start));
+        std::iter::once(first).chain(inside.map(|&(address, mark)| (address, content(mark)))).collect()
+    }
+}
+
+/// Orders the symbols at one address: a function before a label, and `malloc` before `__libc_malloc`.
+fn merit<'s>(symbol: &'s Symbol) -> impl Ord + 's {
+    let underscores = symbol.name.bytes().take_while(|byte| *byte == b'_').count();
+    (symbol.kind == SymbolKind::Label, symbol.size == 0, !symbol.global, underscores, &symbol.name)
+}
+
+fn content_at(marks: &[(Address, Mark)], address: Address) -> Content {
+    let before = &marks[..marks.partition_point(|(start, _)| *start <= address)];
+    before.last().map_or(Content::Code, |&(_, mark)| content(mark))
+}
+
+fn content(mark: Mark) -> Content {
+    match mark {
+        Mark::Code => Content::Code,
+        Mark::Thumb => Content::Thumb,
+        Mark::Data => Content::Data,
+    }
+}

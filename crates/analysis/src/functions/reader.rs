@@ -1,0 +1,178 @@
+//! One thread's way to read functions: their debug info and their data flow.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use memlens_model::{
+    Address, CfaRule, Function, FunctionEntry, FunctionId, LineTable, Name, Prototype, Symbol, SymbolKind,
+    UnitId,
+};
+
+use super::{Around, Functions, Listed};
+use crate::flow::{Analyser, Flow};
+use crate::{Types, demangle};
+
+/// Reads functions, and keeps the units that it has opened until it is dropped.
+pub struct Reader<'f, 'a> {
+    /// The functions that it reads.
+    pub functions: &'f Functions<'a>,
+    types: Option<Types<'a>>,
+    analyser: RefCell<Option<Analyser>>,
+    latest_lines: RefCell<Option<(UnitId, Rc<LineTable>)>>,
+}
+
+/// What a function is called, and where it is.
+#[derive(Clone, Debug)]
+pub struct Heading<'a> {
+    /// Its qualified name, or its address if it has none.
+    pub name: Name<'a>,
+    /// Its symbol, which tells a compiler's clones of one function apart.
+    pub symbol: Option<Name<'a>>,
+    /// Its code, from the range that it is entered by.
+    pub ranges: Vec<Range<Address>>,
+    /// Where the debug info describes it.
+    pub id: Option<FunctionId>,
+    /// What its declaration says.
+    pub prototype: Option<Prototype<'a>>,
+}
+
+/// A function with all that is known of it.
+pub struct Analysed<'f, 'a> {
+    /// What it is called, and where it is.
+    pub heading: Heading<'a>,
+    /// Its scopes and variables, if it has debug info.
+    pub body: Option<Function<'a>>,
+    /// What its instructions do.
+    pub flow: Flow,
+    /// The program around it.
+    pub around: Around<'f, 'a>,
+}
+
+impl<'f, 'a> Reader<'f, 'a> {
+    /// Starts with nothing read.
+    pub fn new(functions: &'f Functions<'a>) -> Self {
+        Self {
+            functions,
+            types: functions.debug.map(Types::new),
+            analyser: RefCell::new(Analyser::new(functions.code.binary.target)),
+            latest_lines: RefCell::default(),
+        }
+    }
+
+    /// The program's types, if it has debug info.
+    pub fn types(&self) -> Option<&Types<'a>> {
+        self.types.as_ref()
+    }
+
+    /// What a function is called, and where it is.
+    pub fn heading(&self, function: &Listed) -> Heading<'a> {
+        let symbols = self.functions.code.symbols_at(function.code.start);
+        let described = self.describe(function, symbols);
+        let symbol = described.as_ref().and_then(|each| each.symbol).or(symbols.first());
+        let from_symbol = || {
+            symbol.map(|symbol| match &symbol.name {
+                Name::Borrowed(name) => demangle(name),
+                Name::Owned(name) => demangle(name).into_owned().into(),
+            })
+        };
+        let stated = described.as_ref().and_then(|each| each.name.clone());
+        let name = match stated {
+            // rustc only numbers the `impl` of a trait, but the symbol says what it is for.
+            Some(name) if name.contains("{impl#") => from_symbol().or(Some(name)),
+            name => name.or_else(from_symbol),
+        };
+        let mut ranges: Vec<_> =
+            std::iter::once(function.code.clone()).chain(function.cold.clone()).collect();
+        if let Some(Described { entry, .. }) = &described {
+            let is_new =
+                |part: &&Range<Address>| function.cold.as_ref().is_none_or(|cold| cold.start != part.start);
+            ranges.extend(
+                entry
+                    .ranges
+                    .iter()
+                    .filter(|part| !function.code.contains(&part.start))
+                    .filter(is_new)
+                    .cloned(),
+            );
+        }
+        Heading {
+            name: name.unwrap_or_else(|| function.code.start.to_string().into()),
+            symbol: symbol.map(|symbol| symbol.name.clone()),
+            ranges,
+            id: described.as_ref().map(|each| each.entry.id),
+            prototype: described.map(|each| each.prototype),
+        }
+    }
+
+    /// Reads a function and follows its data. There is nothing to follow if the file lacks its bytes.
+    pub fn analyse(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
+        let heading = self.heading(function);
+        let around = Around::new(self.functions, &heading.ranges);
+        let flow = self.analyser.borrow_mut().as_mut()?.analyse(&heading.ranges, &around);
+        let body = heading.id.and_then(|id| self.types()?.reader().function(id));
+        (!flow.instructions().is_empty()).then_some(Analysed { heading, body, flow, around })
+    }
+
+    /// The source lines of a function's unit.
+    pub fn lines(&self, function: &Listed) -> Option<Rc<LineTable>> {
+        let (unit, types) = (function.unit?, self.types()?);
+        let mut latest = self.latest_lines.borrow_mut();
+        latest.take_if(|(known, _)| *known != unit);
+        Some(Rc::clone(&latest.get_or_insert_with(|| (unit, Rc::new(types.reader().lines(unit)))).1))
+    }
+
+    /// The debug info of the function at an address. Where a linker has folded several into one, it is
+    /// that of the one whose symbol is the best.
+    fn describe<'r>(&'r self, function: &Listed, symbols: &'r [Symbol<'a>]) -> Option<Described<'r, 'a>> {
+        let reader = self.types()?.reader();
+        let entries = reader.functions(function.unit?);
+        let rest = &entries[entries.partition_point(|entry| entry.ranges[0].start < function.code.start)..];
+        let here = rest.iter().take_while(|entry| entry.ranges[0].start == function.code.start);
+        let described = here.filter_map(|entry| {
+            let (prototype, name) = (reader.prototype(entry.id)?, reader.function_name(entry.id));
+            let is_own = |symbol: &Symbol| {
+                symbol.kind == SymbolKind::Function
+                    && (prototype.symbol.as_ref() == Some(&symbol.name)
+                        || name == Some(demangle(&symbol.name)))
+            };
+            let place = if symbols.len() == 1 && function.code.start.0 != 0 {
+                Some(0)
+            } else {
+                symbols.iter().position(is_own)
+            };
+            Some((place, Described { entry, symbol: place.map(|place| &symbols[place]), prototype, name }))
+        });
+        // Discarded functions all claim address 0.
+        let real = described.filter(|(place, each)| {
+            function.code.start.0 != 0 || place.is_some() && each.entry.ranges[0] == function.code
+        });
+        real.min_by_key(|(place, _)| place.unwrap_or(usize::MAX)).map(|(_, described)| described)
+    }
+}
+
+struct Described<'r, 'a> {
+    entry: &'r FunctionEntry,
+    symbol: Option<&'r Symbol<'a>>,
+    prototype: Prototype<'a>,
+    name: Option<Name<'a>>,
+}
+
+impl Analysed<'_, '_> {
+    /// Whether it is only a part of some function, as a `.cold` part is once its symbol has been stripped:
+    /// the unwind table says that a frame is already there at its start.
+    pub fn is_fragment(&self) -> bool {
+        let (machine, start) = (self.flow.machine(), self.heading.ranges[0].start);
+        let is_entry = |rule| {
+            matches!(rule, CfaRule::Offset(register, offset)
+                if machine.register_of_dwarf(register.0) == Some(machine.stack_pointer) && offset <= machine.entry_depth())
+        };
+        self.body.is_none()
+            && self.heading.symbol.as_ref().is_none_or(|symbol| symbol.contains(".cold"))
+            && self
+                .around
+                .unwinding(start)
+                .and_then(|table| table.cfa_at(start))
+                .is_some_and(|rule| !is_entry(rule))
+    }
+}

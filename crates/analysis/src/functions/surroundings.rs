@@ -1,0 +1,115 @@
+//! The program around one function, as the data-flow pass asks for it.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
+use memlens_model::{Address, Arch, CfaRule, Unwinding};
+use smallvec::SmallVec;
+
+use super::{Functions, Listed};
+use crate::flow::{self, Constant, Surroundings};
+
+/// Functions that never return are small, so larger ones are not decoded to find out.
+const MAX_NO_RETURN_SIZE: u64 = 1024;
+
+const UNASKED: u8 = 0;
+const MAY_RETURN: u8 = 1;
+const NEVER_RETURNS: u8 = 2;
+
+/// The program, and the unwind tables of one function in it.
+pub struct Around<'f, 'a> {
+    functions: &'f Functions<'a>,
+    parts: SmallVec<[Part; 2]>,
+}
+
+/// One range of a function, with what the tables say of it once that has been asked.
+type Part = (Range<Address>, OnceCell<Option<Unwinding>>);
+
+impl<'f, 'a> Around<'f, 'a> {
+    pub(super) fn new(functions: &'f Functions<'a>, ranges: &[Range<Address>]) -> Self {
+        Self { functions, parts: ranges.iter().map(|range| (range.clone(), OnceCell::new())).collect() }
+    }
+
+    /// What the unwind tables say of the part of the function that holds an address.
+    pub fn unwinding(&self, address: Address) -> Option<&Unwinding> {
+        let (range, known) = self.parts.iter().find(|(range, _)| range.contains(&address))?;
+        known.get_or_init(|| self.functions.unwind.describe(range)).as_ref()
+    }
+}
+
+impl Program for Around<'_, '_> {
+    fn bytes_at(&self, address: Address) -> &[u8] {
+        self.functions.code.bytes_at(address)
+    }
+
+    fn name_at(&self, address: Address) -> Option<&[u8]> {
+        self.functions.code.name_at(address)
+    }
+
+    fn marks(&self, range: Range<Address>) -> Vec<(Address, Content)> {
+        self.functions.code.marks(range)
+    }
+}
+
+impl Surroundings for Around<'_, '_> {
+    fn constant_at(&self, address: Address, size: u32) -> Option<Constant> {
+        self.functions.code.constant(address, size)
+    }
+
+    fn returns(&self, callee: Address) -> bool {
+        let functions = self.functions;
+        let through_stub = || functions.at(functions.code.name(callee)?.defined?);
+        match functions.at(callee) {
+            Some(function) => function.code.start != callee || functions.may_return(function),
+            None => through_stub().is_none_or(|function| functions.may_return(function)),
+        }
+    }
+
+    fn global_pointer(&self) -> Option<Address> {
+        self.functions.code.global_pointer
+    }
+
+    fn cfa_rule(&self, address: Address) -> Option<flow::CfaRule> {
+        let CfaRule::Offset(register, offset) = self.unwinding(address)?.cfa_at(address)? else {
+            return None;
+        };
+        Some(flow::CfaRule { register: register.0, offset })
+    }
+}
+
+impl Functions<'_> {
+    fn may_return(&self, function: &Listed) -> bool {
+        if function.returns.load(Ordering::Relaxed) == UNASKED {
+            let may = function.size() > MAX_NO_RETURN_SIZE || self.has_way_out(function);
+            function.returns.store(if may { MAY_RETURN } else { NEVER_RETURNS }, Ordering::Relaxed);
+        }
+        function.returns.load(Ordering::Relaxed) == MAY_RETURN
+    }
+
+    /// Whether a function has a return or a jump to elsewhere, or runs on into the next one.
+    fn has_way_out(&self, function: &Listed) -> bool {
+        let ranges = || std::iter::once(&function.code).chain(&function.cold);
+        let is_outside = |target| !ranges().any(|range| range.contains(&target));
+        let has_literals = self.code.binary.target.arch == Arch::Arm;
+        let mut decoder = Decoder::new(self.code.machine);
+        ranges().any(|range| {
+            let mut code = Code::default();
+            decoder.decode(&self.code, range.clone(), &mut code);
+            let mut instructions =
+                code.instructions().iter().filter(|each| each.content != Content::Data || !has_literals);
+            // Padding has no operations.
+            let last = instructions
+                .clone()
+                .rfind(|each| each.control != Control::Next || !code.operations(each).is_empty());
+            last.is_none_or(|last| {
+                matches!(last.control, Control::Next | Control::Branch(..)) || last.predicate.is_some()
+            }) || instructions.any(|instruction| match instruction.control {
+                Control::Return | Control::Jump(Destination::Indirect(_)) => true,
+                Control::Jump(Destination::Direct(target)) | Control::Branch(_, target) => is_outside(target),
+                Control::Next | Control::Call(_) | Control::Stop => instruction.content == Content::Data,
+            })
+        })
+    }
+}
