@@ -3,6 +3,8 @@
 //! A variable takes the symbol at its address that mentions its name, or else one of its size.
 //! The symbol then gives the section and the size, which for a flexible array exceeds the type's.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use memlens_model::{
     Address, Binary, FileMemory, Role, Section, SectionId, StaticPlace, StaticVariable, Symbol,
@@ -20,6 +22,7 @@ type Key = (bool, Address);
 
 struct Join<'j, 'a> {
     binary: &'j Binary<'a>,
+    thread_block: Range<Address>,
     /// The data symbols, sorted by their keys.
     symbols: Vec<(Key, Symbol<'a>)>,
     /// For each symbol, the variable that took it.
@@ -38,7 +41,9 @@ pub(super) fn join<'a>(
         |symbol: Symbol<'a>| ((binary.section(symbol.section).is_thread_local(), symbol.address), symbol);
     let mut symbols: Vec<_> = symbols.into_iter().map(keyed).collect();
     symbols.par_sort_by_key(|(key, _)| *key);
-    let mut join = Join { binary, variables: vec![None; symbols.len()], symbols };
+    let ends = binary.sections.iter().filter(|section| section.is_thread_local()).map(Section::end);
+    let thread_block = binary.thread_block().unwrap_or_default()..ends.max().unwrap_or_default();
+    let mut join = Join { binary, thread_block, variables: vec![None; symbols.len()], symbols };
 
     let mut seen = HashSet::default();
     let mut strays: Vec<_> = variables.into_iter().filter_map(|variable| join.by_name(variable)).collect();
@@ -68,7 +73,10 @@ impl<'a> Join<'_, 'a> {
         match variable.place {
             StaticPlace::Address(address) => (false, address),
             StaticPlace::ThreadLocal(offset) => {
-                (true, self.binary.thread_block().unwrap_or_default().plus(offset))
+                let Range { start, end } = self.thread_block;
+                // With -gsplit-dwarf, gcc 12 gives the address in the pattern in place of the offset.
+                let is_address = offset >= end.0 - start.0 && (start..end).contains(&Address(offset));
+                (true, if is_address { Address(offset) } else { start.plus(offset) })
             }
         }
     }
@@ -89,7 +97,7 @@ impl<'a> Join<'_, 'a> {
     /// Gives a variable the symbol that has its name, and hands it back if there is none.
     fn by_name(&mut self, variable: StaticVariable<'a>) -> Option<StaticVariable<'a>> {
         let Some(name) = &variable.name else { return Some(variable) };
-        let own = paths::bare(paths::parts(name).last().unwrap_or_default());
+        let own = paths::own(name);
         let mut named = self.at(&variable).filter(|&index| mentions(&self.symbols[index].1.name, own));
         // Every unit that uses an inline variable or a common one describes it.
         let is_copy = |index: usize| {

@@ -14,9 +14,12 @@ mod rank;
 mod reason;
 mod rollup;
 mod select;
+mod thread_locals;
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use memlens_model::{
     Address, Binary, Contents, DebugInfo, FileMemory, Language, Name, Role, SectionId, SourceLine,
     StaticVariable, Symbol, SymbolKind, TypeId,
@@ -45,6 +48,8 @@ pub struct Statics<'p, 'a> {
     labels: Vec<Symbol<'a>>,
     /// For each section, the bytes that no static or function covers.
     unclaimed: Vec<u64>,
+    /// The source file of the function at each address, once a roll-up has needed them.
+    files: OnceLock<HashMap<Address, Arc<str>>>,
 }
 
 /// A variable or a string literal with a fixed place.
@@ -150,7 +155,17 @@ impl<'p, 'a> Statics<'p, 'a> {
         };
         let mut list = join::join(binary, memory, data, variables, sizes);
         list.retain(|each| each.extent.size > 0 || each.ty.is_some());
-        let mut statics = Self { binary, memory, debug, list, functions, labels, unclaimed: Vec::new() };
+        let mut statics = Self {
+            binary,
+            memory,
+            debug,
+            list,
+            functions,
+            labels,
+            unclaimed: Vec::new(),
+            files: OnceLock::new(),
+        };
+        statics.type_thread_locals();
         statics.mark_literals();
         statics.settle();
         statics

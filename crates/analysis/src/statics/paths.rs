@@ -5,7 +5,7 @@ use memlens_model::Name;
 use crate::demangle;
 
 /// The parts between the `::` that are outside brackets.
-pub(super) fn parts(path: &str) -> impl Iterator<Item = &str> {
+fn parts(path: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(path);
     std::iter::from_fn(move || {
         let text = rest.take()?;
@@ -33,8 +33,13 @@ fn find_outside_brackets(text: &str, wanted: &str, ignore_angles: bool) -> Optio
 }
 
 /// A part without its template arguments or parameters.
-pub(super) fn bare(part: &str) -> &str {
+fn bare(part: &str) -> &str {
     part.find(['<', '(', '[']).filter(|&at| at > 0).map_or(part, |at| &part[..at])
+}
+
+/// The last part of a name, without its template arguments.
+pub(super) fn own(name: &str) -> &str {
+    bare(parts(name).last().unwrap_or_default())
 }
 
 /// The function that declares a static, and the static's name, as far as its symbol tells.

@@ -82,7 +82,7 @@ impl Places for View<'_, '_> {
         // A pointer may be to the end of a section.
         let section_at = |address| self.statics.memory.section_at(Address(address));
         match section_at(address).or_else(|| section_at(address.wrapping_sub(1))) {
-            Some((_, section)) => format!("{}+{:#x}", section.name, address - section.address.0),
+            Some((_, section)) => format!("{}+{:#x}", section.name, address.wrapping_sub(section.address.0)),
             None => "?".to_owned(),
         }
     }

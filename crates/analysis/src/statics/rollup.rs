@@ -1,7 +1,9 @@
 //! Adds up a section's bytes by file, namespace or crate.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use memlens_model::SectionId;
+use memlens_model::{Address, SectionId, UnitId};
 use rayon::prelude::*;
 
 use super::{Static, Statics, of_section, paths};
@@ -10,7 +12,7 @@ use crate::demangle;
 /// What to add up by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupBy {
-    /// The source file that declares a static.
+    /// The source file that defines a static or a function.
     File,
     /// The namespace, module or class around a static or a function.
     Namespace,
@@ -25,10 +27,8 @@ pub enum Group {
     Named(String),
     /// What is in no namespace.
     Global,
-    /// Statics whose file is not known.
+    /// Statics and functions whose file is not known.
     UnknownFile,
-    /// Functions, when adding up by file.
-    Functions,
     /// String literals that belong to no known file or function.
     Literals,
     /// Bytes that no symbol covers: alignment, and constants and tables without names.
@@ -52,8 +52,14 @@ impl Statics<'_, '_> {
         let statics = sections.par_iter().flat_map(|&id| self.in_section(id));
         let functions =
             sections.par_iter().flat_map(|&id| of_section(&self.functions, id, |each| &each.extent));
-        let functions = functions.map(|function| match by {
-            GroupBy::File => (Group::Functions, function.extent.cost),
+        let has_code = sections.iter().any(|&id| self.code_size(id) > 0);
+        let files =
+            (by == GroupBy::File && has_code).then(|| self.files.get_or_init(|| self.function_files()));
+        let functions = functions.map(|function| match files {
+            Some(files) => {
+                let file = files.get(&function.extent.address);
+                (file.map_or(Group::UnknownFile, |file| Group::Named(file.to_string())), function.extent.cost)
+            }
             _ => (scope(&demangle(&function.symbol), by), function.extent.cost),
         });
         let claims: Vec<_> =
@@ -70,6 +76,26 @@ impl Statics<'_, '_> {
         let size = sections.iter().fold(0_u64, |sum, &id| sum.saturating_add(self.unclaimed(id)));
         parts.extend((size > 0).then_some(Part { group: Group::Unclaimed, size, count: 0 }));
         parts
+    }
+
+    /// The file that defines the code at the start of each function, and of each part split off one.
+    fn function_files(&self) -> HashMap<Address, Arc<str>> {
+        let Some(debug) = self.debug else { return HashMap::default() };
+        let mut units: Vec<_> = debug.unit_ranges().into_iter().map(|(_, unit)| unit).collect();
+        units.sort_unstable();
+        units.dedup();
+        let of_unit = |&unit: &UnitId| {
+            let reader = debug.reader();
+            let mut starts = Vec::new();
+            for function in reader.functions(unit) {
+                let Some(line) = reader.prototype(function.id).and_then(|found| found.declared) else {
+                    continue;
+                };
+                starts.extend(function.ranges.iter().map(|range| (range.start, Arc::clone(&line.file))));
+            }
+            starts
+        };
+        units.par_iter().flat_map_iter(of_unit).collect::<Vec<_>>().into_iter().collect()
     }
 }
 

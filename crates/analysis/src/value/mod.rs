@@ -142,10 +142,12 @@ impl<'d> Writer<'d> {
         }
         self.depth += 1;
         let (id, peeled) = types.peel(ty);
+        // A symbol may be larger than its type, as when a sanitizer pads it.
+        let exact = || span.part(0, types.size(id).unwrap_or(span.size));
         match peeled.kind {
-            TypeKind::Scalar(_) | TypeKind::Enum { .. } => self.scalar(types, ty, span),
-            TypeKind::Pointer { target, .. } => self.pointer(types, id, target, span),
-            TypeKind::MemberPointer { .. } => self.member_pointer(span),
+            TypeKind::Scalar(_) | TypeKind::Enum { .. } => self.scalar(types, ty, exact()),
+            TypeKind::Pointer { target, .. } => self.pointer(types, id, target, exact()),
+            TypeKind::MemberPointer { .. } => self.member_pointer(exact()),
             TypeKind::Array { element, count, .. } => self.array(types, element, count, span),
             TypeKind::Record(_) => self.record(types, id, span),
             _ => self.untyped(span),

@@ -30,9 +30,9 @@ impl Writer<'_> {
 
     /// A pointer to a data member is its offset, or -1 for none.
     pub(super) fn member_pointer(&mut self, span: Span) {
-        let bits = u32::from(self.decoder.target.pointer_size) * 8;
-        match self.number(span).filter(|_| span.size * 8 == bits.into()) {
-            Some(offset) if offset == mask(bits) => self.push("nullptr"),
+        let word = self.decoder.target.pointer_size;
+        match self.number(span).filter(|_| span.size == word.into()) {
+            Some(offset) if offset == mask(u32::from(word) * 8) => self.push("nullptr"),
             Some(offset) => self.write(format_args!("the member at +{offset}")),
             None => self.untyped(span),
         }

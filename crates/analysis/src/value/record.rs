@@ -37,11 +37,12 @@ impl Writer<'_> {
         self.depth += 1;
         for base in layout.bases.iter().filter(|base| is_complete || !base.is_virtual) {
             self.steps += 1;
-            if let Some((inner, offset)) = types.layout(base.ty).zip(base.offset)
-                && self.depth < MAX_DEPTH
-                && self.room() > 0
-            {
+            let can_descend = self.depth < MAX_DEPTH && self.room() > 0;
+            if let Some((inner, offset)) = types.layout(base.ty).zip(base.offset).filter(|_| can_descend) {
                 self.members(types, &inner, span.part(offset, inner.size), (start, false));
+            } else if self.next_item(self.out.len() == start, ", ") {
+                // clang may describe a base only where it is constructed.
+                self.write(format_args!("{} = ?", types.spell(base.ty)));
             }
         }
         // Nothing in memory tells which member of a union is meant.

@@ -25,10 +25,13 @@ fn describe<'u, 's>(
 ) -> StaticVariable<'s> {
     let mut name = session.own_name(entry);
     let mut function = None;
+    let mut declared = files::declared(session.origins(entry));
     let scopes = std::iter::successors(session.scope_of(entry), |scope| session.scope_of(*scope));
     for scope in scopes.take(MAX_DEPTH) {
         if scope.tag() == gimli::DW_TAG_subprogram {
             function = Some(Name::Owned(session.scope_name(scope).to_string()));
+            // What a compiler declares for itself, such as `__func__`, has no line of its own.
+            declared = declared.or_else(|| files::declared(session.origins(scope)));
             break;
         }
         name = name.map(|name| format!("{}::{name}", session.scope_label(scope)).into());
@@ -38,7 +41,7 @@ fn describe<'u, 's>(
         function,
         ty: session.type_through_origins(entry).unwrap_or(TypeId::UNKNOWN),
         place,
-        declared: files::declared(session.origins(entry)),
+        declared,
         language: session.origins(entry).last().unwrap_or(entry).unit.producer.language,
     }
 }

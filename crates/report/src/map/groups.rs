@@ -19,7 +19,7 @@ pub(super) struct RollUp {
 
 #[derive(Serialize)]
 struct Part {
-    /// `named`, `global`, `unknown_file`, `functions`, `literals`, `others` or `unclaimed`.
+    /// `named`, `global`, `unknown_file`, `literals`, `others` or `unclaimed`.
     kind: &'static str,
     name: String,
     size: u64,
@@ -70,7 +70,6 @@ impl Part {
             Group::Named(name) => ("named", name.as_str()),
             Group::Global => ("global", "(in no namespace)"),
             Group::UnknownFile => ("unknown_file", "(file not known)"),
-            Group::Functions => ("functions", "(functions)"),
             Group::Literals => ("literals", "(string literals)"),
             Group::Unclaimed => ("unclaimed", "(unclaimed)"),
         };

@@ -1,0 +1,39 @@
+//! Types for the thread-locals that debug info describes without a place.
+//!
+//! gcc 12 and clang 19 give no location for one on AArch64, so its symbol is matched by name and size.
+
+use memlens_model::{Arch, TypeKind, TypeQuery};
+
+use super::{Static, Statics, paths};
+use crate::Types;
+
+impl Statics<'_, '_> {
+    pub(super) fn type_thread_locals(&mut self) {
+        let binary = self.binary;
+        let Some(debug) = self.debug.filter(|_| binary.target.arch == Arch::Aarch64) else { return };
+        let lacks_type =
+            |each: &&mut Static| each.ty.is_none() && binary.section(each.extent.section).is_thread_local();
+        let untyped: Vec<_> = self.list.iter_mut().filter(lacks_type).collect();
+        if untyped.is_empty() {
+            return;
+        }
+        let words: Vec<_> = untyped.iter().map(|each| paths::own(&each.name)).collect();
+        let types = Types::new(debug);
+        let variables = debug.types(TypeQuery::OfVariables(&words)).into_iter().filter_map(|entry| {
+            let TypeKind::Alias(ty) = types.get(entry.id).kind else { return None };
+            Some((types.name(entry.id)?, entry.id, ty))
+        });
+        let variables: Vec<_> = variables.collect();
+        for each in untyped {
+            let (path, size) = (each.path().into_owned(), Some(each.extent.size));
+            let mut fitting =
+                variables.iter().filter(|(name, _, ty)| *name == path && types.size(*ty) == size);
+            if let Some(&(_, variable, ty)) = fitting.next()
+                && fitting.all(|(.., other)| types.spell(*other) == types.spell(ty))
+            {
+                (each.ty, each.declared) = (Some(ty), types.declared(variable));
+                each.language = types.get(variable).producer.language;
+            }
+        }
+    }
+}
