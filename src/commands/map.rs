@@ -1,6 +1,6 @@
 //! `memlens map`.
 
-use memlens::compile::{self, Compiled, Language, Purpose, Variables};
+use memlens::compile::{self, Compiled, Language, Product, Purpose, Variables};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::statics::{GroupBy, Static, Statics};
 use memlens_image::{Cause, Store};
@@ -57,6 +57,9 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     let patterns: Vec<_> = names.iter().map(|name| Pattern::new(name)).collect();
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Global), &[])?;
+    if let Some(Compiled { product: Product::Unlinked { reason }, .. }) = &program.compiled {
+        complain(&format!("{} does not link, so this is the map of its object file: {reason}", program.name));
+    }
     let (debug, opened) = open_debug_info(&program);
     let debug = debug.as_deref();
     let shown =

@@ -2,7 +2,8 @@
 //!
 //! Only clang describes literals, so the rest are inferred: a run of text that ends in a zero
 //! byte, or a long one that does not, as Rust packs them. Tables of numbers often hold a few
-//! printable bytes, so a short run counts only if it looks like a format or touches a literal.
+//! printable bytes, so a short run counts only if it looks like a word or a format,
+//! or touches a literal.
 
 use std::ops::Range;
 
@@ -41,12 +42,11 @@ pub(super) fn find(bytes: &[u8], pool: Pool) -> Vec<Range<usize>> {
         if doubtful.last().is_some_and(|last| last.end != start) {
             doubtful.clear();
         }
-        let is_format = length > 1 && (rest[0] == b'%' && rest[1].is_ascii_alphabetic());
         let follows_literal = found.last().is_some_and(|last| last.end == start);
         start = run.end;
         if only_strings
             || length >= SURE_LENGTH_UNDELIMITED && (terminated || pool == Pool::MixedWithRust)
-            || delimited && (length >= SURE_LENGTH || is_format || follows_literal)
+            || delimited && (length >= SURE_LENGTH || is_wordlike(&rest[..length]) || follows_literal)
         {
             found.append(&mut doubtful);
             found.push(run);
@@ -55,6 +55,18 @@ pub(super) fn find(bytes: &[u8], pool: Pool) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// Whether a few bytes are like `hi`, `Ok!` or `%d`. The high bytes of floats and addresses are capitals and signs.
+fn is_wordlike(text: &[u8]) -> bool {
+    match text {
+        [b'%', letter, ..] => letter.is_ascii_alphabetic(),
+        [first, rest @ ..] if !rest.is_empty() => {
+            first.is_ascii_alphabetic()
+                && rest.iter().all(|byte| byte.is_ascii_lowercase() || b" \n!.:".contains(byte))
+        }
+        _ => false,
+    }
 }
 
 /// How many of the first bytes are printable UTF-8.
@@ -83,8 +95,11 @@ mod tests {
     #[test]
     fn text_is_told_from_numbers() {
         let bytes =
-            b"\0\0HB\0\0\0\0r\0caf\xc3\xa9\0w\0\0\0AR@\0\0\0%d\n\0\xff\xffpacked one after another\x01";
+            b"\0\0HB\0\0\0\0r\0caf\xc3\xa9\0w\0\0\0AR@\0\0hi\0\0%d\n\0\xff\xffpacked one after another\x01";
         let found: Vec<_> = find(bytes, Pool::MixedWithRust).into_iter().map(|range| &bytes[range]).collect();
-        assert_eq!(found, [&b"r\0"[..], b"caf\xc3\xa9\0", b"w\0", b"%d\n\0", b"packed one after another"]);
+        assert_eq!(
+            found,
+            [&b"r\0"[..], b"caf\xc3\xa9\0", b"w\0", b"hi\0", b"%d\n\0", b"packed one after another"]
+        );
     }
 }

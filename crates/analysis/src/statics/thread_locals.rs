@@ -1,6 +1,7 @@
 //! Types for the thread-locals that debug info describes without a place.
 //!
-//! gcc 12 and clang 19 give no location for one on AArch64, so its symbol is matched by name and size.
+//! On AArch64 gcc 12 and clang 19 give no location for one, nor does gcc on RISC-V, so its symbol
+//! is matched by name and size.
 
 use memlens_model::{Arch, TypeKind, TypeQuery};
 
@@ -10,7 +11,10 @@ use crate::Types;
 impl Statics<'_, '_> {
     pub(super) fn type_thread_locals(&mut self) {
         let binary = self.binary;
-        let Some(debug) = self.debug.filter(|_| binary.target.arch == Arch::Aarch64) else { return };
+        let Some(debug) = self.debug.filter(|_| matches!(binary.target.arch, Arch::Aarch64 | Arch::RiscV))
+        else {
+            return;
+        };
         let lacks_type =
             |each: &&mut Static| each.ty.is_none() && binary.section(each.extent.section).is_thread_local();
         let untyped: Vec<_> = self.list.iter_mut().filter(lacks_type).collect();
