@@ -1,5 +1,6 @@
 //! `memlens layout`.
 
+use anyhow::bail;
 use memlens::compile::{self, Compiled, Language, Purpose};
 use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::layout::{at_offset, members_of_type};
@@ -91,13 +92,27 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     let expressions: Vec<String> = args.names.iter().chain(&args.contains).cloned().collect();
     let program = args.input.open(&store, Purpose::Types, &expressions)?;
     let debug = memlens_debuginfo::open(&program.image)?;
+    let lacks_types = || {
+        program.compiled.is_none()
+            && debug.problems().is_empty()
+            && debug.types(TypeQuery::Everything).is_empty()
+    };
     let mut search = Search { program: &program, debug: &*debug, outcome: Outcome::Fine };
     let selection = search.select(&args);
     let question = args.contains.clone().map(Question::Contains).or(args.at_offset.map(Question::AtOffset));
     let wanted = args.contains.as_ref().map(|name| search.full_names(name));
     let mut types = build(&*debug, &selection, &args, wanted.as_deref().unwrap_or_default());
-    let input = program.describe(Some(&*debug));
+    let mut input = program.describe(Some(&*debug));
+    if args.primitives {
+        input.name = "The primitive types".into();
+    }
     let mut outcome = search.outcome;
+    if types.is_empty() && lacks_types() {
+        bail!(
+            "{}: its debug info has lines but no types; compile with -g (with Cargo, `debug = true`)",
+            program.name
+        );
+    }
     if types.is_empty() && outcome == Outcome::Fine {
         complain(&nothing_found(&program, &args));
         outcome = Outcome::Finding;
@@ -150,9 +165,7 @@ fn nothing_found(program: &Program<'_>, args: &Args) -> String {
             format!("no type in {input} passes the filters")
         }
         _ if program.compiled.is_some() => format!("{input} declares no type and no variable"),
-        _ => format!(
-            "the debug info of {input} describes no struct, class, union or enum; -g1 and line-tables-only leave them out"
-        ),
+        _ => format!("{input} has no struct, class, union or enum"),
     }
 }
 
@@ -162,8 +175,11 @@ fn build(
     args: &Args,
     contained: &[String],
 ) -> Vec<TypeReport> {
-    let owners =
-        if args.names.is_empty() || !args.file.is_empty() { Owners::new(debug) } else { Owners::default() };
+    let has_rust = selection
+        .iter()
+        .flat_map(|(_, entries)| entries)
+        .any(|entry| entry.language == memlens_model::Language::Rust);
+    let owners = if has_rust { Owners::new(debug) } else { Owners::default() };
     let is_reverse = args.contains.is_some() || args.at_offset.is_some();
     let depth = args.expand.filter(|_| !is_reverse).unwrap_or(0);
     let detail = Detail { depth, inherited: !(args.all && args.names.is_empty()) && args.expand != Some(0) };
@@ -186,9 +202,13 @@ fn build(
         report.matches = found.into_iter().map(|found| Match::new(types, found)).collect();
         Some(report).filter(|report| args.admits(report))
     };
-    let mut groups = selection
-        .iter()
-        .map(|(named, entries)| map_types(debug, entries, |types, entry| report(types, entry, *named)));
+    let mut groups = selection.iter().map(|(named, entries)| {
+        let mut reports = map_types(debug, entries, |types, entry| report(types, entry, *named));
+        if !args.names.is_empty() {
+            reports.sort_by_key(|report| report.owner);
+        }
+        reports
+    });
     let mut all = groups.next().unwrap_or_default();
     all.extend(groups.flatten());
     all
@@ -233,7 +253,7 @@ impl Search<'_> {
         let patterns: Vec<Pattern> = names.iter().map(|name| pattern(name)).collect();
         let mut selection = Vec::new();
         for ((name, pattern), meaning) in
-            names.iter().zip(&patterns).zip(catalog::find(self.debug, &patterns))
+            names.iter().zip(&patterns).zip(catalog::find(self.debug, &patterns, compile::is_generated))
         {
             // What the compiler made of an expression is exact, but `node*` is likelier a glob than a pointer.
             let is_glob = pattern.is_glob()
@@ -244,7 +264,7 @@ impl Search<'_> {
                 (_, Meaning::Types(entries)) => selection.push((Named::Type, entries)),
                 (_, Meaning::Variables(entries)) => selection.push((Named::Variable, entries)),
                 (_, Meaning::Nothing(all)) => {
-                    let names = all.iter().map(String::as_str).filter(|name| !compile::is_generated(name));
+                    let names = all.iter().map(String::as_str);
                     self.outcome = no_match("type", pattern, &self.program.name, names);
                 }
             }

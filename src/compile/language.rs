@@ -44,7 +44,7 @@ pub fn scalar_names(language: Language) -> &'static [&'static str] {
     const C: &[&str] = &[
         "bool", "char", "signed char", "unsigned char", "short", "unsigned short", "int", "unsigned int",
         "long", "unsigned long", "long long", "unsigned long long", "float", "double", "long double",
-        "void *", "size_t", "ptrdiff_t", "wchar_t", "max_align_t",
+        "void *", "size_t", "ptrdiff_t", "wchar_t", "max_align_t", "const volatile int",
     ];
     const RUST: &[&str] = &[
         "bool", "char", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "i128", "u128", "isize",

@@ -40,11 +40,15 @@ pub fn map_types<'d, T: Send, I: IntoIterator<Item = T>>(
 }
 
 /// What each pattern means. One scan serves every plain name; a miss or a wildcard takes a full one.
-pub fn find(debug: &dyn DebugInfo, patterns: &[Pattern]) -> Vec<Meaning> {
+pub fn find(debug: &dyn DebugInfo, patterns: &[Pattern], is_hidden: fn(&str) -> bool) -> Vec<Meaning> {
     let stems: Vec<&str> = patterns.iter().filter_map(Pattern::stem).collect();
     let named = |query| {
         let name = |types: &Types<'_>, entry: TypeEntry| {
-            Some((entry, types.name(entry.id)?.into_owned(), keyword(types, entry.id)))
+            Some((
+                entry,
+                types.name(entry.id).filter(|name| !is_hidden(name))?.into_owned(),
+                keyword(types, entry.id),
+            ))
         };
         std::cell::LazyCell::new(move || map_types(debug, &debug.types(query), name))
     };

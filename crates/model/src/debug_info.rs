@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, CodeReader, Crate, Enumerator, Name, Record, Signature, SourceLine, StaticVariable, Target,
-    Type, TypeId, UnitId,
+    Address, CodeReader, Crate, Enumerator, Language, Name, Record, Signature, SourceLine, StaticVariable,
+    Target, Type, TypeId, UnitId,
 };
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
@@ -60,6 +60,8 @@ pub struct TypeEntry {
     pub id: TypeId,
     /// Entries with the same number are cheapest to read through one reader.
     pub unit: u32,
+    /// The language of that unit.
+    pub language: Language,
 }
 
 /// Reads types on demand, and functions through the same open units.

@@ -28,7 +28,7 @@ pub enum Basis {
     Abi,
     /// It best explains the offsets of a packed record, or its target's ABI is not known.
     Inferred,
-    /// Some member's type is defined nowhere, and may need more.
+    /// It may be more: a member's type is defined nowhere, or a gap has no known cause.
     AtLeast,
 }
 
@@ -108,10 +108,30 @@ impl<'d> Layout<'d> {
             bytes: all.bytes.max(one.bytes),
             basis: all.basis.max(one.basis),
         });
+        if !self.packed && self.gap_suggests_more_than(align.bytes, &items) {
+            align.basis = Basis::AtLeast;
+        }
         if align.basis == Basis::AtLeast && align.bytes == largest_power_of_two_in(self.size) {
             align.basis = Basis::Inferred;
         }
         self.align = stated.map_or(align, |bytes| Alignment { bytes, basis: Basis::Stated });
+    }
+
+    /// Whether a gap looks like the work of a greater alignment that left no trace: that of an unnamed
+    /// bitfield on Arm, of `_Atomic` before DWARF 5, or any request under `-gstrict-dwarf`.
+    fn gap_suggests_more_than(&self, align: u64, items: &[Item]) -> bool {
+        let most = largest_power_of_two_in(self.size).saturating_mul(8);
+        let suggests = |end: u64, start: u64| {
+            let needed =
+                start.saturating_sub(end).saturating_add(1).checked_next_power_of_two().unwrap_or(u64::MAX);
+            needed > align.saturating_mul(8) && needed <= most && start.is_multiple_of(needed)
+        };
+        let ends = items.iter().scan(0, |end, item| {
+            *end = item.end.max(*end);
+            Some(*end)
+        });
+        let starts = items.iter().skip(1).map(|item| item.start).chain([self.bit_size()]);
+        self.bases.is_empty() && ends.zip(starts).any(|(end, start)| suggests(end, start))
     }
 
     fn member_alignments(&mut self) -> impl Iterator<Item = &mut Alignment> {

@@ -26,6 +26,8 @@ pub(super) struct Class {
     plain: bool,
     /// The bytes up to the end of its last non-virtual part, if plain classes keep their tails and if none does.
     data_size: [u64; 2],
+    /// Where its last empty base ends, which may be past its data.
+    empty_bases_end: u64,
     /// Its alignment without its virtual bases.
     own_align: u64,
     /// The virtual base that shares its vtable pointer.
@@ -60,7 +62,7 @@ impl<'d> Layout<'d> {
         match self.class {
             Class { empty: true, .. } => 0,
             Class { plain: true, .. } if !reuse => self.size,
-            Class { data_size, .. } => data_size[usize::from(reuse)],
+            Class { data_size, empty_bases_end, .. } => data_size[usize::from(reuse)].max(empty_bases_end),
         }
     }
 
@@ -93,6 +95,9 @@ impl<'d> Layout<'d> {
             && self.bases.is_empty()
             && self.fields.iter().all(|field| is_plain(field.ty));
         self.class.data_size = [false, true].map(|reuse| self.end_of_own_data(types, reuse));
+        let empty_bases = self.bases.iter().filter(|base| base.size == Some(0));
+        let ends = empty_bases.filter_map(|base| Some(base.offset?.saturating_add(types.size(base.ty)?)));
+        self.class.empty_bases_end = ends.max().unwrap_or(0);
         self.class.own_align = self.own_align(types);
         if self.bases.iter().any(|base| base.is_virtual) {
             self.place_virtual_bases(types);
@@ -102,7 +107,7 @@ impl<'d> Layout<'d> {
 
     fn end_of_own_data(&self, types: &Types<'d>, reuse: bool) -> u64 {
         let fields = self.fields.iter().map(|field| field.bit_end().map_or(self.size, |end| end.div_ceil(8)));
-        let bases = self.bases.iter().filter_map(|base| {
+        let bases = self.bases.iter().filter(|base| base.size != Some(0)).filter_map(|base| {
             let size = types.layout(base.ty).map_or(base.size, |base| Some(base.size_as_base(reuse)));
             Some(base.offset?.saturating_add(size.unwrap_or(self.size)))
         });
@@ -218,7 +223,7 @@ impl<'d> Layout<'d> {
             self.class.primary_virtual.iter().map(|name| (Arc::clone(name), 0)).collect();
         let mut taken = self.empty_subobjects(types);
         let mut data_end = self.class.data_size[usize::from(reuse)];
-        let mut end = taken.iter().map(|(_, at)| at.saturating_add(1)).fold(data_end, u64::max);
+        let mut end = self.class.empty_bases_end;
         for (name, base) in order {
             let is_primary = self.class.primary_virtual.as_ref() == Some(name);
             if claimed.contains(name) && !is_primary {

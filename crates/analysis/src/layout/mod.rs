@@ -1,7 +1,7 @@
 //! Which bits of a record hold what.
 //!
 //! Debug info states offsets and sizes. From those and the ABI this derives the alignment
-//! ([`alignment`]), the places of virtual bases ([`classes`]), and the padding with its reasons ([`gaps`]).
+//! (`alignment`), the places of virtual bases (`classes`), and the padding with its reasons (`gaps`).
 
 mod alignment;
 mod classes;
@@ -16,7 +16,7 @@ pub use self::alignment::{Alignment, Basis};
 use self::classes::Class;
 pub use self::gaps::{Gap, Reason, Subject};
 pub use self::ranges::{ValueRange, value_range};
-pub use self::rust::{Form, Niche, owner_of_closure};
+pub use self::rust::{Form, owner_of_closure};
 pub use self::search::{Found, at_offset, members_of_type, starting_at};
 use crate::Types;
 
@@ -115,6 +115,8 @@ pub struct VariantLayout<'d> {
     pub fields: Vec<Field<'d>>,
     /// For a future's state, the line at which it waits.
     pub line: Option<SourceLine>,
+    /// How many more variables a future's state keeps, which debug info has lost to their namesakes.
+    pub undescribed: usize,
 }
 
 impl<'d> Field<'d> {
@@ -166,10 +168,17 @@ impl<'d> Layout<'d> {
             layout.variants.extend(variants.variants.into_iter().map(|variant| {
                 let members = types.reader().record(variant.ty).members;
                 let fields = members.into_iter().map(|member| field(member, Role::Field)).collect();
-                VariantLayout { name: variant.name, tag_value: variant.tag_value, fields, line: variant.line }
+                VariantLayout {
+                    name: variant.name,
+                    tag_value: variant.tag_value,
+                    fields,
+                    line: variant.line,
+                    undescribed: 0,
+                }
             }));
         }
         if layout.language == Language::Rust {
+            layout.restore_arguments();
             layout.mark_unsized_tail(types, record.unsized_tail);
         } else {
             layout.mark_flexible_tail(types);

@@ -1,5 +1,6 @@
 //! What rustc's records stand for: it describes tuples, fat pointers, closures and futures all as structs.
 
+use foldhash::HashSet;
 use memlens_model::{Language, TypeKind};
 
 use super::{Field, Layout, Tail, VariantLayout};
@@ -24,14 +25,6 @@ pub enum Form {
     Future,
 }
 
-/// A tag that is stored in a field of one variant, as values that the field never has.
-pub struct Niche<'l, 'd> {
-    /// The variant whose data is there.
-    pub variant: &'l VariantLayout<'d>,
-    /// Its field that the tag lies in.
-    pub field: &'l Field<'d>,
-}
-
 impl<'d> Layout<'d> {
     /// What the record is, given its qualified name.
     pub fn form(&self, name: &str) -> Form {
@@ -49,13 +42,13 @@ impl<'d> Layout<'d> {
         }
     }
 
-    /// Where the tag hides, if it has no bytes of its own.
-    pub fn niche(&self) -> Option<Niche<'_, 'd>> {
+    /// The field that the tag hides in, as values that the field never has, if it has no bytes of its own.
+    pub fn niche(&self) -> Option<&Field<'d>> {
         let tag = self.tag()?;
         let variant = self.variants.iter().find(|variant| variant.tag_value.is_none())?;
         let holds_tag =
             |field: &&Field<'d>| (field.bit_offset..field.bit_end().unwrap_or(0)).contains(&tag.bit_offset);
-        Some(Niche { variant, field: variant.fields.iter().find(holds_tag)? })
+        variant.fields.iter().find(holds_tag)
     }
 
     /// The bytes that the tag holds for a variant, in memory order.
@@ -67,6 +60,30 @@ impl<'d> Layout<'d> {
     pub fn is_reordered(&self) -> bool {
         let sized = self.fields.iter().filter(|field| field.bit_size != Some(0));
         self.language == Language::Rust && !sized.is_sorted_by_key(|field| field.bit_offset)
+    }
+
+    /// Every state of a future ends with the future's arguments. But LLVM merges the members of one struct
+    /// that share a name, so an argument that was moved into a local reads as a second copy of that local.
+    pub(super) fn restore_arguments(&mut self) {
+        let Some((start, later)) = self.variants.split_first_mut().filter(|(start, _)| start.line.is_some())
+        else {
+            return;
+        };
+        for state in later {
+            let Some(locals) = state.fields.len().checked_sub(start.fields.len()) else { continue };
+            if state.fields[locals..]
+                .iter()
+                .map(|field| &field.name)
+                .eq(start.fields.iter().map(|field| &field.name))
+            {
+                state.fields.truncate(locals);
+                state.fields.splice(0..0, start.fields.iter().cloned());
+            }
+            let mut seen = HashSet::default();
+            let described = state.fields.len();
+            state.fields.retain(|field| seen.insert((field.name.clone(), field.bit_offset)));
+            state.undescribed = described - state.fields.len();
+        }
     }
 
     /// rustc describes a slice at the end of a struct as one element.

@@ -147,6 +147,10 @@ fn match_path(typed: &[Segment], name: &[Segment]) -> Option<Rank> {
 
 fn match_segment(typed: &Segment, name: &Segment) -> Option<Rank> {
     let reexported = typed.word == "std" && matches!(name.word.as_str(), "core" | "alloc");
+    // rustc numbers `impl` blocks, and does not say whose they are.
+    if name.word.starts_with("{impl#") && typed.word.starts_with(char::is_uppercase) {
+        return Some(Rank::Glob);
+    }
     if typed.word != name.word {
         return reexported.then_some(Rank::Unqualified);
     }
@@ -199,6 +203,7 @@ mod tests {
             ),
             ("Option<fn(u8)->u8>", "core::option::Option<fn(u8) -> u8>", Some(Unqualified)),
             ("(u8,Key)", "(u8, demo::Key)", Some(Unqualified)),
+            ("Store::flush", "app::{impl#0}::flush", Some(Glob)),
             ("tcp*_sock", "tcp6_sock", Some(Glob)),
             ("struct Ro?te", "net::Route", Some(Glob)),
             ("Option<Box<*", "core::option::Option<alloc::boxed::Box<u8, alloc::alloc::Global>>", Some(Glob)),

@@ -32,13 +32,18 @@ fn distinct<'s>(dwarf: &Dwarf<'s>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
         _ => None,
     };
     let may_match = |slot: &UnitSlot<'s>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
-    let units =
-        dwarf.scan_where(may_match, |session, unit| (unit.index, hash_selected(session, unit, query)));
+    let units = dwarf.scan_where(may_match, |session, unit| {
+        (unit.index, unit.producer.language, hash_selected(session, unit, query))
+    });
     let mut seen = HashSet::default();
     let mut entries = Vec::new();
-    for (unit, hashed) in units {
+    for (unit, language, hashed) in units {
         let first_copies = hashed.into_iter().filter(|(hash, _)| seen.insert(*hash));
-        entries.extend(first_copies.map(|(_, offset)| TypeEntry { id: Die { unit, offset }.id(), unit }));
+        entries.extend(first_copies.map(|(_, offset)| TypeEntry {
+            id: Die { unit, offset }.id(),
+            unit,
+            language,
+        }));
     }
     entries
 }
@@ -69,9 +74,11 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
             && entry.has(gimli::DW_AT_name)
             && entry.has(gimli::DW_AT_type)
     };
-    let is_named_type = || is_named_definition(entry) || is_alias_or_scalar(entry);
+    let is_named_type = || is_definition(entry) && is_named(session, entry) || is_alias_or_scalar(entry);
     match query {
-        TypeQuery::Definitions => is_named_definition(entry) || names_anonymous_type(session, entry),
+        TypeQuery::Definitions => {
+            is_definition(entry) && is_named(session, entry) || names_anonymous_type(session, entry)
+        }
         TypeQuery::Everything => is_named_type(),
         TypeQuery::Named(words) => is_named_type() && (has_stem(session, entry, words) || is_closure(entry)),
         TypeQuery::OfVariables(words) => is_variable() && has_stem(session, entry, words),
@@ -87,8 +94,8 @@ fn is_definition(entry: &Entry<'_, '_>) -> bool {
 }
 
 #[inline(always)]
-fn is_named_definition(entry: &Entry<'_, '_>) -> bool {
-    is_definition(entry) && (entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification))
+fn is_named<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>) -> bool {
+    entry.has(gimli::DW_AT_name) || session.origins(*entry).any(|origin| origin.has(gimli::DW_AT_name))
 }
 
 #[inline(always)]
@@ -105,9 +112,7 @@ fn names_anonymous_type<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 
             .take(3)
             .last()
             .map(|target| session.defining(target))
-            .is_some_and(|target| {
-                is_definition(&target) && !session.origins(target).any(|origin| origin.has(gimli::DW_AT_name))
-            })
+            .is_some_and(|target| is_definition(&target) && !is_named(session, &target))
 }
 
 #[inline(always)]

@@ -115,7 +115,7 @@ impl<'s> Dwarf<'s> {
         skeleton: Option<usize>,
     ) {
         let first = self.units.len();
-        self.add_units(sections.units(), ".debug_info", skeleton);
+        self.add_units(recovering_headers(sections.debug_info), ".debug_info", skeleton);
         let units = first..self.units.len();
         self.add_units(sections.type_units(), ".debug_types", skeleton);
         self.files.push(File { sections, units, merged_strings });
@@ -129,10 +129,13 @@ impl<'s> Dwarf<'s> {
     ) {
         let mut end = 0;
         for header in headers {
-            let lost = || format!("{section} from {end:#x} on");
+            let lost = || format!("{section} at {end:#x}");
             let header = match header {
                 Ok(header) => header,
-                Err(error) => return self.report(lost(), error),
+                Err(error) => {
+                    self.report(lost(), format_args!("a unit's header is damaged: {error}"));
+                    continue;
+                }
             };
             if self.units.len() + 1 >= 1 << Die::UNIT_BITS
                 || header.length_including_self() >= u32::MAX as usize
@@ -176,4 +179,22 @@ impl<'s> Dwarf<'s> {
             }
         }
     }
+}
+
+/// The headers of a section's units. After a damaged one it goes on from the next place where a header
+/// leads to another, or to the end.
+fn recovering_headers(
+    section: gimli::DebugInfo<Slice<'_>>,
+) -> impl Iterator<Item = gimli::Result<UnitHeader<Slice<'_>>>> {
+    let length = gimli::Section::reader(&section).len();
+    let header_at = move |offset| section.header_from_offset(gimli::DebugInfoOffset(offset));
+    let end_of = move |offset| header_at(offset).ok().map(|header| offset + header.length_including_self());
+    let mut offset = 0;
+    std::iter::from_fn(move || {
+        let header = (offset < length).then(|| header_at(offset))?;
+        let is_sound =
+            |start: &usize| end_of(*start).is_some_and(|end| end == length || end_of(end).is_some());
+        offset = end_of(offset).or_else(|| (offset + 1..length).find(is_sound)).unwrap_or(length);
+        Some(header)
+    })
 }

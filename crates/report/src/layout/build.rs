@@ -77,6 +77,7 @@ impl<'t, 'd> Builder<'t, 'd> {
         let mut report = TypeReport {
             name: self.name(shown),
             kind: Kind::Incomplete,
+            anonymous: is_record_or_enum(ty) && !ty.named,
             language: types.get(shown).producer.language,
             size,
             align: size.map(|_| align.bytes),
@@ -248,10 +249,9 @@ impl<'t, 'd> Builder<'t, 'd> {
         let types = self.types;
         let (ty, inside) = (types.spell(field.ty), at.inside(field.bit_offset));
         let is_nameless_type = || !types.synonyms(field.ty).any(|(_, ty)| ty.named);
-        let is_future = || {
+        let is_awaited = || {
             self.detail.inherited
-                && owner.language == Language::Rust
-                && ty.contains("::{async_")
+                && field.name.as_deref() == Some(AWAITEE)
                 && layout::owner_of_closure(&ty).is_some()
         };
         let body = match field.name {
@@ -265,7 +265,7 @@ impl<'t, 'd> Builder<'t, 'd> {
                 .affordable(field.ty, at)
                 .map(|inner| Box::new(self.body(&inner, Form::Plain, &[], inside, true))),
             Some(_) if at.depth > 0 => self.open(field.ty, At { depth: at.depth - 1, ..inside }),
-            Some(_) => (is_nameless_type() || is_future()).then(|| self.open(field.ty, inside)).flatten(),
+            Some(_) => (is_nameless_type() || is_awaited()).then(|| self.open(field.ty, inside)).flatten(),
         };
         Field {
             name: field.name.as_ref().map(|name| name.to_string()),
@@ -309,7 +309,7 @@ impl<'t, 'd> Builder<'t, 'd> {
         let field = |field: &layout::Field<'d>| {
             let mut built = self.field(layout, field, at);
             if form == Form::Future && field.name.as_deref() != Some(AWAITEE) {
-                built.note = explain::kept(layout, field);
+                built.note = explain::kept(self.types, layout, field);
             }
             built
         };

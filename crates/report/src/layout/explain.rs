@@ -40,13 +40,13 @@ pub fn gap(types: &Types<'_>, reason: &Reason<'_>) -> String {
         Reason::EmptyClass => "an empty object still needs an address of its own".into(),
         Reason::DistinctAddress => "two empty objects of one type need different addresses".into(),
         Reason::OtherVariant => "room that another variant needs".into(),
-        Reason::Unexplained => "cause unknown; debug info omits unnamed bitfields and some alignments".into(),
+        Reason::Unexplained => "cause unknown: maybe an unnamed bitfield, which debug info omits".into(),
     }
 }
 
 pub fn field<'d>(types: &Types<'d>, owner: &Layout<'d>, field: &Field<'d>) -> Option<String> {
     let note = match (field.role, field.tail) {
-        (Role::Vptr, _) => "points at the class's vtable",
+        (Role::Vptr, _) => "points into the class's vtable",
         (Role::Tag, _) => return None,
         _ if field.bit_size.is_none() => "size unknown: its type is only declared",
         (_, Some(Tail::Flexible)) => "its elements follow the record, as many as were allocated",
@@ -87,12 +87,14 @@ pub fn base(types: &Types<'_>, base: &BaseLayout) -> Option<String> {
 }
 
 /// Why a future holds a variable.
-pub fn kept(future: &Layout<'_>, field: &Field<'_>) -> Option<String> {
+pub fn kept(types: &Types<'_>, future: &Layout<'_>, field: &Field<'_>) -> Option<String> {
     let holds = |fields: &[Field<'_>]| {
         fields.iter().any(|held| (&held.name, held.bit_offset) == (&field.name, field.bit_offset))
     };
     if future.variants.first().is_some_and(|start| holds(&start.fields)) {
-        return Some("held from the start".into());
+        let name = types.spell(future.id);
+        let is_function = name.split('<').next().is_some_and(|path| path.ends_with("{async_fn_env#0}"));
+        return Some(if is_function { "argument" } else { "captured" }.into());
     }
     let awaits = future.variants.iter().filter(|state| state.is_waiting() && holds(&state.fields)).count();
     Some(if awaits == 1 { "kept across this await".into() } else { format!("kept across {awaits} awaits") })
@@ -102,6 +104,9 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
     let mut notes = Vec::new();
     match form {
         Form::Enum => notes.extend(tag(types, layout)),
+        Form::Future if layout.variants.iter().any(|state| state.undescribed > 0) => {
+            notes.push("Some states keep more than is shown: of variables that share a name, debug info has only the first.".into());
+        }
         Form::SlicePointer => notes.push("A fat pointer: an address, and a number of elements.".into()),
         Form::DynPointer => {
             notes.push("A fat pointer: the value's address, and that of its type's vtable.".into())
@@ -134,16 +139,14 @@ fn tag<'d>(types: &Types<'d>, layout: &Layout<'d>) -> Option<String> {
             &tagged.map(|(name, bytes)| format!("{name} is {}", hex_bytes(&bytes))).collect::<Vec<_>>(),
             "and",
         ),
-        many => format!("{many} variants are values"),
+        many => format!("the other {many} variants are values"),
     };
-    let holder = type_label(&types.spell(niche.field.ty), Language::Rust).into_owned();
-    Some(if tag.bit_size == niche.field.bit_size && tag.bit_offset == 0 {
+    let holder = type_label(&types.spell(niche.ty), Language::Rust).into_owned();
+    Some(if tag.bit_size == niche.bit_size && tag.bit_offset == 0 {
         format!("No separate tag: {values}, which {holder} never holds.")
     } else {
-        let (offset, variant) = (grouped(tag.bit_offset / 8), &niche.variant.name);
-        format!(
-            "No separate tag: {values} at offset {offset}, which the {holder} of {variant} never holds there."
-        )
+        let offset = grouped(tag.bit_offset / 8);
+        format!("No separate tag: at offset {offset}, {values}, which a valid {holder} never holds there.")
     })
 }
 

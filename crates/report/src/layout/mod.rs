@@ -28,6 +28,9 @@ pub struct TypeReport {
     pub name: String,
     /// What sort of type it is.
     pub kind: Kind,
+    /// Whether it has no name of its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub anonymous: bool,
     /// The language that declared it.
     #[serde(serialize_with = "crate::common::serialize_language")]
     pub language: Language,

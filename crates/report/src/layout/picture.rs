@@ -12,8 +12,10 @@ const SHARED: char = '*';
 const DATA: char = '#';
 const PART_PADDING: char = ':';
 const MARKS_PER_LINE: usize = 64;
-/// Larger types are drawn to scale, without letters.
-const MAX_LETTERED_BITS: u64 = 256 * 8;
+/// A type with more bits or rows than these is drawn to scale, without letters.
+const MAX_LETTERED_BITS: u64 = 128 * 8;
+const MAX_LETTERED_ROWS: usize = 40;
+const MAX_DRAWN_BITS: u64 = 128;
 const MAX_STRIPS: usize = 8;
 
 /// The picture of one record or variant.
@@ -22,6 +24,7 @@ pub struct Picture {
     pub keys: Vec<Option<char>>,
     strips: Vec<Strip>,
     bits_per_mark: u64,
+    is_lettered: bool,
 }
 
 struct Strip {
@@ -32,13 +35,18 @@ struct Strip {
 
 impl Picture {
     pub fn new(rows: &[Row<'_>], bit_size: u64) -> Self {
-        if bit_size > MAX_LETTERED_BITS {
+        if bit_size > MAX_LETTERED_BITS || rows.len() > MAX_LETTERED_ROWS {
             return Self::to_scale(rows, bit_size);
         }
         let has_bitfield = rows.iter().any(|row| matches!(row.part, Part::Field(field) if field.bitfield));
-        let bits_per_mark = if has_bitfield && bit_size <= 64 { 1 } else { 8 };
+        let bits_per_mark = if has_bitfield && bit_size <= MAX_DRAWN_BITS { 1 } else { 8 };
         let blank = || Strip { marks: vec![' '; (bit_size / bits_per_mark) as usize], end: 0 };
-        let mut picture = Self { keys: Vec::with_capacity(rows.len()), strips: vec![blank()], bits_per_mark };
+        let mut picture = Self {
+            keys: Vec::with_capacity(rows.len()),
+            strips: vec![blank()],
+            bits_per_mark,
+            is_lettered: true,
+        };
         let mut letters = Letters::default();
         // The level of the last row that was drawn whole: what is nested in it is not drawn again.
         let mut closed = usize::MAX;
@@ -72,7 +80,7 @@ impl Picture {
     }
 
     fn to_scale(rows: &[Row<'_>], bit_size: u64) -> Self {
-        let bits_per_mark = bit_size.div_ceil(MARKS_PER_LINE as u64).next_power_of_two();
+        let bits_per_mark = bit_size.div_ceil(MARKS_PER_LINE as u64).next_power_of_two().max(8);
         let mut padding = vec![0u64; bit_size.div_ceil(bits_per_mark) as usize];
         let holes =
             rows.iter().filter_map(|row| if let Part::Hole(hole) = row.part { Some(hole) } else { None });
@@ -92,49 +100,49 @@ impl Picture {
             bits if bits >= bits_per_mark.min(bit_size - index * bits_per_mark) => PADDING,
             _ => PART_PADDING,
         };
-        let strip = Strip { marks: (0..).zip(&padding).map(mark).collect(), end: bit_size };
-        Self { keys: vec![None; rows.len()], strips: vec![strip], bits_per_mark }
+        // Without padding it would show nothing.
+        let marks = if padding.iter().any(|bits| *bits > 0) {
+            (0..).zip(&padding).map(mark).collect()
+        } else {
+            Vec::new()
+        };
+        let strip = Strip { marks, end: bit_size };
+        Self { keys: vec![None; rows.len()], strips: vec![strip], bits_per_mark, is_lettered: false }
     }
 
-    /// Whether it tells members apart.
-    pub fn is_lettered(&self) -> bool {
-        self.bits_per_mark <= 8
-    }
-
-    /// Each line of marks, in groups of eight, with what a reader needs to know about it.
-    pub fn lines(&self) -> impl Iterator<Item = (String, String)> {
-        let lines = self.strips.iter().flat_map(|strip| strip.marks.chunks(MARKS_PER_LINE));
-        lines.enumerate().map(|(index, marks)| {
-            let mut line = String::with_capacity(2 * marks.len());
-            for group in marks.chunks(8) {
-                line.extend(group.iter().chain(&[' ']));
-            }
-            line.truncate(line.trim_end().len());
-            (line, if index == 0 { self.legend() } else { String::new() })
-        })
-    }
-
-    fn legend(&self) -> String {
+    /// What a reader needs to know about the marks.
+    pub fn legend(&self) -> String {
+        let has = |mark| self.strips.iter().any(|strip| strip.marks.contains(&mark));
         match self.bits_per_mark {
             1 => "one mark a bit".into(),
-            8 if self.strips.iter().any(|strip| strip.marks.contains(&SHARED)) => {
-                format!("{SHARED} is shared by bitfields")
+            _ if has(SHARED) => format!("{SHARED} is shared by bitfields"),
+            _ if self.is_lettered => String::new(),
+            bits if has(PART_PADDING) => {
+                format!("{} a mark; {PART_PADDING} is part padding", count(bits / 8, "byte"))
             }
-            8 => String::new(),
-            bits => format!("{} a mark; {PART_PADDING} has some padding", count(bits / 8, "byte")),
+            bits => count(bits / 8, "byte") + " a mark",
         }
     }
 
-    pub fn write(&self, text: &mut Text, indent: usize) {
-        for (line, legend) in self.lines().filter(|(line, _)| !line.is_empty()) {
-            text.pad(indent);
-            let mut rest = line.as_str();
-            while let Some(first) = rest.chars().next() {
-                let length = rest.find(|mark| (mark == PADDING) != (first == PADDING)).unwrap_or(rest.len());
-                text.add(if first == PADDING { Style::Padding } else { Style::Plain }, &rest[..length]);
-                rest = &rest[length..];
+    /// Writes the marks in groups of eight, after a label that is padded to `indent`, and then the legend.
+    pub fn write(&self, text: &mut Text, label: &str, indent: usize, legend: &str) {
+        let lines = self.strips.iter().flat_map(|strip| strip.marks.chunks(MARKS_PER_LINE));
+        let mut run = String::with_capacity(3 * MARKS_PER_LINE);
+        for (index, marks) in lines.enumerate() {
+            let Some(last) = marks.iter().rposition(|mark| *mark != ' ') else { continue };
+            let (label, legend) = if index == 0 { (label, legend) } else { ("", "") };
+            text.pad(2).plain(label).pad(indent.saturating_sub(label.chars().count()));
+            let mut column = 0;
+            for marks in marks[..=last].chunk_by(|a, b| (*a == PADDING) == (*b == PADDING)) {
+                run.clear();
+                for mark in marks {
+                    run.extend((column > 0 && column % 8 == 0).then_some(' '));
+                    run.push(*mark);
+                    column += 1;
+                }
+                text.add(if marks[0] == PADDING { Style::Padding } else { Style::Plain }, &run);
             }
-            text.pad(if legend.is_empty() { 0 } else { 3 }).line(Style::Note, &legend);
+            text.pad(if legend.is_empty() { 0 } else { 3 }).line(Style::Note, legend);
         }
     }
 }
@@ -167,18 +175,15 @@ impl Letters {
     fn choose(&mut self, part: Part<'_>) -> char {
         let name: &str = match part {
             Part::Hole(_) => return PADDING,
-            Part::Field(field) if field.role == Role::Tag => "T",
-            Part::Field(field) if field.role == Role::Vptr => "V",
+            Part::Field(field) if field.role == Role::Tag => return 'T',
+            Part::Field(field) if field.role == Role::Vptr => return 'V',
             Part::Field(field) => field.name.as_deref().unwrap_or_default(),
             Part::Base(base) => &base.name,
             Part::Variant(Variant { name, .. }) => name,
         };
-        let spare = || (b'a'..=b'z').chain(b'A'..=b'Z');
-        if spare().all(|letter| self.taken >> letter & 1 == 1) {
-            self.taken = 0;
-        }
-        let mut candidates = name.bytes().filter(u8::is_ascii_alphanumeric).chain(spare());
-        let letter = candidates.find(|letter| self.taken >> letter & 1 == 0).unwrap_or(b'#');
+        let own = name.bytes().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
+        let mut candidates = own.chain(b'a'..=b'z').chain(b'A'..b'T');
+        let letter = candidates.find(|letter| self.taken >> letter & 1 == 0).unwrap_or(DATA as u8);
         self.taken |= 1 << letter;
         char::from(letter)
     }

@@ -19,8 +19,13 @@ pub fn write_type(text: &mut Text, report: &TypeReport, cache_line: u64) {
         grid.add_states(report);
         grid.table.write(text, 2);
     } else if !report.body.variants.is_empty() {
-        grid.add_variants(report, bit_size);
+        let pictures = grid.add_variants(report, bit_size);
         grid.table.write(text, 2);
+        let names = report.body.variants.iter().map(|variant| variant.name.as_str());
+        let indent = names.clone().map(str::len).max().unwrap_or(0) + 2;
+        for (index, (name, picture)) in names.zip(&pictures).enumerate() {
+            picture.write(text, name, indent, &if index == 0 { picture.legend() } else { String::new() });
+        }
     } else if let rows @ [_, ..] = &rows::of_body(&report.body)[..] {
         let is_whole =
             report.array.as_ref().is_none_or(|array| array.count == Some(report.body.fields.len() as u64));
@@ -28,7 +33,7 @@ pub fn write_type(text: &mut Text, report: &TypeReport, cache_line: u64) {
         grid.table.headings(&["offset", "size"]);
         grid.add_rows(rows, picture.as_ref().map_or(&[], |picture| &picture.keys), is_whole);
         grid.table.write(text, 2);
-        picture.inspect(|picture| picture.write(text, 2));
+        picture.inspect(|picture| picture.write(text, "", 0, &picture.legend()));
     }
     if !report.enumerators.is_empty() {
         let mut table = Table::new(&[Column::Right, Column::Left(0)]);
@@ -71,7 +76,7 @@ pub fn title(report: &TypeReport) -> String {
         (Kind::Future, _) => "future ",
         _ => "",
     };
-    [keyword, &name].concat()
+    [keyword, if report.anonymous && !keyword.is_empty() { "{...} " } else { "" }, &name].concat()
 }
 
 /// Where a type comes from: its line, and if it has a namesake its unit too.
@@ -132,15 +137,17 @@ impl Grid {
             let line = row.part.span().0.unwrap_or(0) / 8 / self.cache_line;
             if with_cache_lines && line > last_line {
                 last_line = line;
-                let mark = [
-                    "-- cache line ",
-                    &grouped(line),
-                    ", from byte ",
-                    &grouped(line * self.cache_line),
-                    " --",
-                ]
-                .concat();
-                self.table.cell(Style::Note, &mark).end_line();
+                let start = line * self.cache_line;
+                self.table
+                    .cell(Style::Note, "-- cache line ")
+                    .append(&grouped(line))
+                    .append(" starts at ")
+                    .append(&grouped(start));
+                let crosses = |row: &&Row<'_>| matches!(row.part.span(), (Some(at), Some(size)) if at / 8 < start && at.saturating_add(size) > start * 8);
+                if let Some(Row { part: Part::Field(field), .. }) = rows[..index].last().filter(crosses) {
+                    self.table.append(", inside ").append(&field_labels(field, self.language).0);
+                }
+                self.table.append(" --").end_line();
             }
             self.add_row(row, keys.get(index).copied().flatten());
         }
@@ -195,28 +202,28 @@ impl Grid {
         };
     }
 
-    fn add_variants(&mut self, report: &TypeReport, bit_size: u64) {
-        let largest = report.body.variants.iter().map(|variant| variant.used).max().unwrap_or(0);
-        let stands_out = report.body.variants.iter().filter(|variant| variant.used == largest).count() == 1
-            && report.body.variants.iter().filter(|variant| variant.used > 0).count() > 1;
-        for variant in &report.body.variants {
+    /// Adds each variant's rows, and returns its picture.
+    fn add_variants(&mut self, report: &TypeReport, bit_size: u64) -> Vec<Picture> {
+        let variants = &report.body.variants;
+        let largest = variants.iter().map(|variant| variant.used).max().unwrap_or(0);
+        let stands_out = variants.iter().filter(|variant| variant.used == largest).count() == 1
+            && variants.iter().filter(|variant| variant.used > 0).count() > 1;
+        self.table.headings(&["offset", "size"]);
+        let add = |variant: &Variant| {
             let rows = rows::of_variant(&report.body, variant, true);
             let picture = Picture::new(&rows, bit_size);
             self.table.cell(Style::Title, &variant.name);
-            if let Some((line, _)) =
-                picture.lines().next().filter(|_| picture.is_lettered() && bit_size <= 64 * 8)
-            {
-                self.table.cell(Style::Plain, &line);
-            }
             if let Some(tag) = &variant.tag {
                 self.table.cell(Style::Hidden, "tag ").append(tag);
             }
             let note = if stands_out && variant.used == largest { "the largest variant" } else { "" };
             self.table.cell(Style::Note, note).end_line();
             if !variant.fields.is_empty() {
-                self.add_rows(&rows, if bit_size <= 64 * 8 { &picture.keys } else { &[] }, false);
+                self.add_rows(&rows, &picture.keys, false);
             }
-        }
+            picture
+        };
+        variants.iter().map(add).collect()
     }
 
     fn add_states(&mut self, report: &TypeReport) {
