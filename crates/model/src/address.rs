@@ -31,3 +31,32 @@ impl fmt::Display for Address {
 /// A distance from the start of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileOffset(pub u64);
+
+/// An address in a running program: a module's [`Address`] plus its bias, or a place on a stack or in the heap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunAddress(pub u64);
+
+impl RunAddress {
+    /// The address `bytes` further on.
+    #[must_use]
+    pub fn plus(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+
+    /// The address a signed distance away.
+    #[must_use]
+    pub fn moved(self, bytes: i64) -> Self {
+        Self(self.0.wrapping_add_signed(bytes))
+    }
+
+    /// How far past `start` this address lies, unless it lies before it.
+    pub fn offset_from(self, start: Self) -> Option<u64> {
+        self.0.checked_sub(start.0)
+    }
+}
+
+impl fmt::Display for RunAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}

@@ -12,6 +12,7 @@ mod function;
 mod lines;
 mod location;
 mod memory;
+mod process;
 mod source;
 mod spelling;
 mod symbol;
@@ -20,7 +21,7 @@ mod types;
 mod unwind;
 mod variable;
 
-pub use address::{Address, FileOffset};
+pub use address::{Address, FileOffset, RunAddress};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
 pub use code::{Mark, Relocation, RelocationForm, Wanted};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
@@ -32,6 +33,9 @@ pub use function::{
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
 pub use location::{Anchor, Location, Piece, RegisterNumber};
 pub use memory::Memory;
+pub use process::{
+    Backing, Block, BlockEvent, BlockSource, Fault, Module, Process, Region, Registers, Snapshot, Thread,
+};
 pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
 pub use spelling::{GCC_SCALAR_NAMES, spell};
 pub use symbol::{Symbol, SymbolKind};
