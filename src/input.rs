@@ -14,7 +14,7 @@ use crate::{complain, terminal};
 const MAX_PROBLEMS_SHOWN: usize = 10;
 
 /// The arguments that say what to read.
-#[derive(clap::Args, Debug, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 pub struct InputArgs {
     /// A binary, library or object, or a C, C++ or Rust source or header
     #[arg(value_name = "INPUT")]

@@ -2,18 +2,37 @@
 
 mod layout;
 mod map;
+mod overview;
 
+use anyhow::bail;
 use memlens_analysis::names::Pattern;
 use memlens_report::text::list;
 
 use crate::complain;
+use crate::input::InputArgs;
 
 /// Shows how a C, C++ or Rust program's types and variables become bytes.
+///
+/// With an INPUT and no command, it shows on one screen where the program's memory goes.
 #[derive(clap::Parser, Debug)]
-#[command(version, arg_required_else_help = true, max_term_width = 110)]
+#[command(
+    version,
+    arg_required_else_help = true,
+    override_usage = "memlens [OPTIONS] INPUT\n       memlens COMMAND [OPTIONS] INPUT [NAME]...",
+    max_term_width = 110
+)]
+#[command(after_help = "Examples:
+  memlens app
+  memlens layout -e 'struct s { char c; int i; }'
+  memlens map storage.c")]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    input: InputArgs,
+    /// Words after INPUT, which mean that INPUT was meant as a command
+    #[arg(hide = true)]
+    stray: Vec<String>,
     /// Print one JSON document
     #[arg(long, global = true)]
     json: bool,
@@ -37,7 +56,19 @@ pub enum Outcome {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        match self.command {
+        let command = match (self.command, &self.input.path) {
+            (Some(command), _) if self.input == InputArgs::default() => command,
+            (Some(_), _) => bail!("the command comes first, as in: memlens layout INPUT"),
+            (None, Some(word)) if !self.stray.is_empty() => {
+                let (word, cli) = (word.to_string_lossy(), <Self as clap::CommandFactory>::command());
+                let commands: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
+                let near = Pattern::new(&word).suggestions(commands.iter().copied());
+                let advice = if near.is_empty() { list(&commands, "or") } else { list(&near, "or") };
+                bail!("`{word}` is not a command; did you mean {advice}?")
+            }
+            (None, _) => return overview::run(&self.input, self.json),
+        };
+        match command {
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
         }

@@ -7,7 +7,9 @@ mod common;
 pub mod layout;
 pub mod map;
 mod output;
+mod overview;
 pub mod text;
 
 pub use common::{Input, Place, language_name};
 pub use output::{Output, Report, SCHEMA};
+pub use overview::Overview;

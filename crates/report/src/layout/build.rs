@@ -18,7 +18,7 @@ const MAX_EXPANDED: usize = 50_000;
 const MAX_ELEMENTS: u64 = 8;
 
 /// How far a report looks into members.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Detail {
     /// How many levels of named members are opened.
     pub depth: usize,

@@ -1,0 +1,54 @@
+//! What is timed, beside what, and the goal.
+
+pub struct Row {
+    pub name: &'static str,
+    pub command: &'static str,
+    pub goal: Goal,
+}
+
+pub enum Goal {
+    /// So many times faster than a peer, in so many times less memory.
+    Faster { peer: &'static str, times: f64, smaller: f64 },
+    /// No more than this much slower than another command.
+    Within { peer: &'static str, milliseconds: f64 },
+    /// Per byte of this input's debug info, at most twice the time of the kernel's text listing.
+    Rate { input: &'static str },
+}
+
+pub const KERNEL_LISTING: &str = "memlens layout vmlinux --all";
+
+const DRGN: &str = "venv/bin/python -c \"import drgn; program = drgn.Program(drgn.host_platform); \
+    program.extra_module('kernel', create=True).try_file('vmlinux', force=True); print(program.type('struct tcp6_sock'))\"";
+
+const fn faster(
+    name: &'static str,
+    command: &'static str,
+    peer: &'static str,
+    times: f64,
+    smaller: f64,
+) -> Row {
+    Row { name, command, goal: Goal::Faster { peer, times, smaller } }
+}
+
+const fn within(name: &'static str, command: &'static str, peer: &'static str, milliseconds: f64) -> Row {
+    Row { name, command, goal: Goal::Within { peer, milliseconds } }
+}
+
+const fn rate(name: &'static str, command: &'static str, input: &'static str) -> Row {
+    Row { name, command, goal: Goal::Rate { input } }
+}
+
+pub const ROWS: &[Row] = &[
+    faster("layout-kernel", KERNEL_LISTING, "pahole -j2 -F dwarf vmlinux", 8.0, 6.0),
+    faster("layout-cpp", "memlens layout ceph.debug --all", "pahole -j2 -F dwarf ceph.debug", 6.0, 4.0),
+    faster("layout-one", "memlens layout vmlinux tcp6_sock", DRGN, 2.0, 1.0),
+    faster("map-kernel", "memlens map vmlinux --all", "pglobal -v vmlinux", 10.0, 6.0),
+    rate("layout-json", "memlens layout vmlinux --all --json", "vmlinux"),
+    rate("layout-rust", "memlens layout rust.debug --all", "rust.debug"),
+    rate("layout-rust-json", "memlens layout rust.debug --all --json", "rust.debug"),
+    rate("map-json", "memlens map vmlinux --all --json", "vmlinux"),
+    rate("map-rust", "memlens map rust.debug --all", "rust.debug"),
+    within("source-c", "memlens map storage.c", "cc -g storage.c -o storage", 20.0),
+    within("source-cpp", "memlens layout sizes.cc", "c++ -g -c sizes.cc", 20.0),
+    within("source-rust", "memlens layout offsets.rs", "rustc -g --emit obj offsets.rs", 20.0),
+];

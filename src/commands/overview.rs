@@ -1,0 +1,45 @@
+//! `memlens INPUT`.
+
+use memlens::compile::{Purpose, Variables};
+use memlens_image::Store;
+use memlens_report::layout::{Detail, Order, arrange};
+use memlens_report::{Overview, map};
+
+use super::Outcome;
+use super::layout::Search;
+use super::map::{open_debug_info, own_statics, with_statics};
+use crate::input::InputArgs;
+use crate::terminal;
+
+/// How many rows each ranking gets.
+const TOP: usize = 5;
+
+pub fn run(input: &InputArgs, json: bool) -> anyhow::Result<Outcome> {
+    let store = Store::default();
+    let program = input.open(&store, Purpose::Program(Variables::Global), &[])?;
+    let (debug, outcome) = open_debug_info(&program);
+    let debug = debug.as_deref();
+    let types = debug.map(|debug| {
+        let selection = Search::new(&program, debug).select(&[], false);
+        let reports = selection.reports(debug, Detail::default(), |_, _, build| {
+            Some(build()).filter(|report| report.variable.is_none())
+        });
+        arrange(reports, Order::Size)
+    });
+    let argument = match &input.snippet {
+        Some(_) => "-e SNIPPET".into(),
+        None => shlex::try_quote(&program.name)?.into_owned(),
+    };
+    with_statics(&program, debug, |statics| {
+        let own = program.compiled.as_ref().map(|compiled| own_statics(statics, compiled));
+        let overview = Overview {
+            input: program.describe(debug),
+            memory: map::Brief::new(statics, own, TOP),
+            type_count: types.as_ref().map(Vec::len),
+            types: types.into_iter().flatten().take(TOP).collect(),
+            argument,
+        };
+        terminal::show(&overview, json)
+    })??;
+    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+}
