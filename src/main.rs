@@ -1,7 +1,6 @@
 //! The `memlens` command.
 
 mod commands;
-#[expect(dead_code, reason = "no command about code is connected yet")]
 mod functions;
 mod input;
 mod terminal;

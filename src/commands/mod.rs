@@ -1,5 +1,6 @@
 //! The command line, with one module for each command.
 
+mod frame;
 mod layout;
 mod map;
 mod overview;
@@ -42,6 +43,7 @@ pub struct Cli {
 enum Command {
     Layout(layout::Args),
     Map(map::Args),
+    Frame(frame::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -71,6 +73,7 @@ impl Cli {
         match command {
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
+            Command::Frame(args) => frame::run(args, self.json),
         }
     }
 }

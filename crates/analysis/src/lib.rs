@@ -5,6 +5,7 @@
 mod abi;
 pub mod catalog;
 mod demangle;
+pub mod frame;
 pub mod functions;
 pub mod layout;
 pub mod names;

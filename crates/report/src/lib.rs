@@ -4,6 +4,7 @@
 //! drawn from the same types, so the two never disagree.
 
 mod common;
+pub mod frame;
 pub mod layout;
 pub mod map;
 mod output;

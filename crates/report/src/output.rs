@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use memlens_analysis::functions::{Functions, Listed, Reader};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -13,6 +14,9 @@ pub const SCHEMA: u32 = 1;
 /// How many items one job formats, and how many jobs run before their results are written.
 const CHUNK: usize = 64;
 const CHUNKS_PER_BATCH: usize = 32;
+
+/// How many bytes of a stream are written at once.
+const STREAM_BUFFER: usize = 64 << 10;
 
 /// The result of a command.
 pub trait Report {
@@ -77,10 +81,7 @@ impl<'w> Output<'w> {
         key: &str,
         items: &[T],
     ) -> io::Result<()> {
-        let mut head = serde_json::to_vec(&Document { schema: SCHEMA, keys })?;
-        head.pop();
-        write!(head, ",\"{key}\":[")?;
-        self.sink.write_all(&head)?;
+        self.open_list(keys, key)?;
         self.in_order(items, |is_first, chunk| {
             let mut bytes = Vec::new();
             for (index, item) in chunk.iter().enumerate() {
@@ -90,6 +91,61 @@ impl<'w> Output<'w> {
             Ok(bytes)
         })?;
         self.sink.write_all(b"\n]}\n")
+    }
+
+    /// Writes the text of each chosen function that has any, a blank line apart, while later ones are read.
+    pub fn text_of_functions<'f, 'a>(
+        &mut self,
+        functions: &'f Functions<'a>,
+        chosen: &[&'f Listed],
+        write: impl Fn(&mut Text, &Reader<'f, 'a>, &'f Listed) -> Option<()> + Sync,
+    ) -> io::Result<()> {
+        let colour = self.colour;
+        self.stream(functions, chosen, [b"", b"\n"], |reader, function| {
+            let mut text = Text::new(colour);
+            write(&mut text, reader, function)?;
+            Some(Ok(text.finish().into_bytes()))
+        })
+    }
+
+    /// Like [`json_with_list`](Self::json_with_list), with an item for each chosen function that has one.
+    pub fn json_of_functions<'f, 'a, T: Serialize>(
+        &mut self,
+        (keys, key): (&impl Serialize, &str),
+        functions: &'f Functions<'a>,
+        chosen: &[&'f Listed],
+        item: impl Fn(&Reader<'f, 'a>, &'f Listed) -> Option<T> + Sync,
+    ) -> io::Result<()> {
+        self.open_list(keys, key)?;
+        self.stream(functions, chosen, [b"\n", b",\n"], |reader, function| {
+            Some(serde_json::to_vec(&item(reader, function)?).map_err(Into::into))
+        })?;
+        self.sink.write_all(b"\n]}\n")
+    }
+
+    fn open_list(&mut self, keys: &impl Serialize, key: &str) -> io::Result<()> {
+        let mut head = serde_json::to_vec(&Document { schema: SCHEMA, keys })?;
+        head.pop();
+        write!(head, ",\"{key}\":[")?;
+        self.sink.write_all(&head)
+    }
+
+    /// Writes each function's bytes, after `first` for the first and after `between` for the rest.
+    fn stream<'f, 'a>(
+        &mut self,
+        functions: &'f Functions<'a>,
+        chosen: &[&'f Listed],
+        [mut first, between]: [&[u8]; 2],
+        format: impl Fn(&Reader<'f, 'a>, &'f Listed) -> Option<io::Result<Vec<u8>>> + Sync,
+    ) -> io::Result<()> {
+        let mut sink = io::BufWriter::with_capacity(STREAM_BUFFER, &mut self.sink);
+        functions.each(chosen, format, |pieces| {
+            pieces.into_iter().try_for_each(|piece| {
+                sink.write_all(std::mem::replace(&mut first, between))?;
+                sink.write_all(&piece?)
+            })
+        })?;
+        sink.flush()
     }
 
     fn in_order<T: Sync>(

@@ -67,8 +67,11 @@ impl<'f, 'a> Reader<'f, 'a> {
 
     /// What a function is called, and where it is.
     pub fn heading(&self, function: &Listed) -> Heading<'a> {
+        self.heading_from(function, self.describe(function))
+    }
+
+    fn heading_from(&self, function: &Listed, described: Option<Described<'_, 'a>>) -> Heading<'a> {
         let symbols = self.functions.code.symbols_at(function.code.start);
-        let described = self.describe(function, symbols);
         let symbol = described.as_ref().and_then(|each| each.symbol).or(symbols.first());
         let from_symbol = || {
             symbol.map(|symbol| match &symbol.name {
@@ -107,7 +110,15 @@ impl<'f, 'a> Reader<'f, 'a> {
 
     /// Reads a function and follows its data. There is nothing to follow if the file lacks its bytes.
     pub fn analyse(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
-        let heading = self.heading(function);
+        self.follow(self.heading(function))
+    }
+
+    /// Like [`analyse`](Self::analyse) without any debug info, so that no unit is opened.
+    pub fn analyse_code(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
+        self.follow(self.heading_from(function, None))
+    }
+
+    fn follow(&self, heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
         let around = Around::new(self.functions, &heading.ranges);
         let flow = self.analyser.borrow_mut().as_mut()?.analyse(&heading.ranges, &around);
         let body = heading.id.and_then(|id| self.types()?.reader().function(id));
@@ -124,7 +135,8 @@ impl<'f, 'a> Reader<'f, 'a> {
 
     /// The debug info of the function at an address. Where a linker has folded several into one, it is
     /// that of the one whose symbol is the best.
-    fn describe<'r>(&'r self, function: &Listed, symbols: &'r [Symbol<'a>]) -> Option<Described<'r, 'a>> {
+    fn describe(&self, function: &Listed) -> Option<Described<'_, 'a>> {
+        let symbols = self.functions.code.symbols_at(function.code.start);
         let reader = self.types()?.reader();
         let entries = reader.functions(function.unit?);
         let rest = &entries[entries.partition_point(|entry| entry.ranges[0].start < function.code.start)..];

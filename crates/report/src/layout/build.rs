@@ -115,6 +115,19 @@ impl<'t, 'd> Builder<'t, 'd> {
         report
     }
 
+    /// What a variable of a type holds: a record's members, or the elements of a short array.
+    pub(crate) fn members(self, ty: TypeId) -> Option<Box<Body>> {
+        let top = At { bit: 0, depth: self.detail.depth, level: 0 };
+        match self.types.peel(ty).1.kind {
+            TypeKind::Array { element, count: Some(count @ 2..=4), .. }
+                if self.types.size(element) > Some(1) =>
+            {
+                Some(Box::new(Body { fields: self.elements(element, count, top), ..Body::default() }))
+            }
+            _ => self.open(ty, top),
+        }
+    }
+
     fn name(&self, id: TypeId) -> String {
         let is_scalar = matches!(self.types.get(id).kind, TypeKind::Scalar(_));
         self.types

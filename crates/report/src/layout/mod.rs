@@ -18,6 +18,7 @@ use serde::Serialize;
 pub use self::build::{Builder, Detail, Named};
 pub use self::listing::{Listing, Order, Presentation, arrange};
 pub use self::matches::{Match, Matches, Question};
+pub(crate) use self::rows::type_label;
 pub use self::summary::write_ranking;
 use crate::Place;
 

@@ -4,7 +4,7 @@ use memlens_analysis::ownership::Owner;
 
 use super::TypeReport;
 use super::text::{origin, range_label, title};
-use crate::text::{Column, Style, Table, Text, grouped};
+use crate::text::{Column, Style, Table, Text, cut, grouped};
 
 /// A longer name is cut in a ranking; `layout NAME` shows it whole.
 const MAX_TITLE: usize = 72;
@@ -23,12 +23,7 @@ pub fn write_ranking(text: &mut Text, types: &[TypeReport]) {
             };
             table.cell(Style::Note, "").cell(Style::Note, "").cell(Style::Note, group).end_row();
         }
-        let mut title = title(report);
-        if let Some((cut, _)) =
-            title.char_indices().nth(MAX_TITLE - 3).filter(|_| title.chars().count() > MAX_TITLE)
-        {
-            title.replace_range(cut.., "...");
-        }
+        let title = cut(&title(report), MAX_TITLE);
         let wasted = if report.wasted_bits < 8 { String::new() } else { grouped(report.wasted_bits / 8) };
         table
             .cell(Style::Plain, &report.size.map_or_else(|| "?".into(), grouped))

@@ -42,3 +42,11 @@ pub fn list<T: AsRef<str>>(items: &[T], last: &str) -> String {
         _ => items.concat(),
     }
 }
+
+/// A name of at most `limit` characters, which ends in `...` if it had more.
+pub fn cut(name: &str, limit: usize) -> String {
+    match name.chars().nth(limit) {
+        Some(_) => name.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect(),
+        None => name.to_owned(),
+    }
+}

@@ -1,0 +1,236 @@
+//! The bytes that no variable and no convention accounts for.
+//!
+//! What an instruction reads or writes is a temporary. What none does is unused only if no pointer can
+//! reach it either. A pointer reaches upwards from where it points: to the end of its variable in
+//! unoptimised code, and otherwise to the next saved register or canary, since an optimiser lets a
+//! nameless object share the room of a smaller variable.
+
+use std::ops::Range;
+
+use memlens_isa::{Content as Bytes, Register};
+use memlens_model::{Arch, Function, Location};
+
+use super::{Content, Frame, Slot, Temporary, Unused};
+use crate::flow::{Flow, FrameFacts, Node, StackBase, StackSpan};
+
+/// Sorted runs of offsets from the CFA that do not touch.
+#[derive(Default)]
+struct Runs(Vec<Range<i64>>);
+
+impl Runs {
+    fn new(runs: impl Iterator<Item = Range<i64>>) -> Self {
+        let mut runs: Vec<_> = runs.filter(|run| !run.is_empty()).collect();
+        runs.sort_unstable_by_key(|run| run.start);
+        runs.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+            joins
+        });
+        Self(runs)
+    }
+
+    fn holding(&self, offset: i64) -> Option<&Range<i64>> {
+        self.0.get(self.0.partition_point(|run| run.end <= offset)).filter(|run| run.contains(&offset))
+    }
+
+    /// Where the first run above an offset starts; the CFA if none does.
+    fn next_start(&self, offset: i64) -> i64 {
+        self.0.get(self.0.partition_point(|run| run.start <= offset)).map_or(0, |run| run.start.min(0))
+    }
+
+    /// The parts of `wanted` that no run covers.
+    fn gaps_in(&self, wanted: Range<i64>) -> impl Iterator<Item = Range<i64>> {
+        let runs = self.0[self.0.partition_point(|run| run.end <= wanted.start)..].iter();
+        let edges = runs
+            .take_while(move |run| run.start < wanted.end)
+            .cloned()
+            .chain(std::iter::once(wanted.end..wanted.end));
+        let gaps = edges.scan(wanted.start, |start, run| Some(std::mem::replace(start, run.end)..run.start));
+        gaps.filter(|gap| !gap.is_empty())
+    }
+}
+
+impl Frame {
+    fn covered(&self, counts: impl Fn(&Content) -> bool) -> Runs {
+        Runs::new(self.slots.iter().filter(|slot| counts(&slot.content)).map(Slot::bytes))
+    }
+
+    /// Adds the slots that the function writes for its callees.
+    pub(super) fn add_outgoing(&mut self, flow: &Flow, facts: &FrameFacts) {
+        // gcc may say that a variable is in an argument's place while it is.
+        let taken = self.covered(|content| !matches!(content, Content::Variable(stay) if !stay.throughout));
+        let outgoing = Runs::new(facts.outgoing.iter().map(|span| bytes(flow, *span)));
+        let word = i64::from(flow.machine().word);
+        for run in Runs::new(
+            outgoing.0.iter().map(|run| run.start..run.end + run.end.wrapping_neg().rem_euclid(word)),
+        )
+        .0
+        {
+            let gaps: Vec<_> = taken.gaps_in(run.start..run.end.min(0)).collect();
+            self.slots.extend(
+                gaps.into_iter().map(|gap| self.gap_slot(gap, Content::Outgoing)).collect::<Vec<_>>(),
+            );
+        }
+    }
+
+    /// Gives every byte that is in no slot yet a slot.
+    pub(super) fn add_unnamed(
+        &mut self,
+        flow: &Flow,
+        facts: &FrameFacts,
+        body: Option<&Function>,
+        arch: Arch,
+    ) {
+        let reachable = self.reachable(flow, facts, body, arch);
+        self.add_temporaries(flow, facts, &reachable);
+        let covered = self.covered(|_| true);
+        let size = self.size as i64;
+        let taken: Vec<_> = facts.address_taken.iter().map(|place| super::offset_of(flow, *place)).collect();
+        let mut cuts: Vec<_> =
+            reachable.0.iter().flat_map(|run| [run.start, run.end]).chain(taken.iter().copied()).collect();
+        cuts.extend([-size, super::offset_of(flow, facts.base.at)]);
+        cuts.extend(self.realignment.map(|realignment| realignment.lowest_offset));
+        cuts.extend(
+            facts.fillers.iter().map(|filler| bytes(flow, filler.span)).flat_map(|run| [run.start, run.end]),
+        );
+        cuts.sort_unstable();
+        cuts.dedup();
+        let mut added: Vec<Slot> = Vec::new();
+        for gap in covered.gaps_in(-size - self.red_zone as i64..0) {
+            let inside = cuts[cuts.partition_point(|cut| *cut <= gap.start)..]
+                .iter()
+                .take_while(|cut| **cut < gap.end);
+            let mut start = gap.start;
+            for &end in inside.chain([&gap.end]) {
+                let filler = facts.fillers.iter().find(|filler| bytes(flow, filler.span).contains(&start));
+                let is_skipped =
+                    self.realignment.is_some_and(|realignment| realignment.lowest_offset == start);
+                let content = match (reachable.holding(start), filler) {
+                    (Some(_), _) => Content::Unknown { address_taken: taken.contains(&start) },
+                    (None, Some(filler)) => Content::Unused(Unused::Pushed(filler.register)),
+                    (None, None) if is_skipped => Content::Unused(Unused::Realigning),
+                    (None, None) => Content::Unused(Unused::Untouched),
+                };
+                added.push(self.gap_slot(start..end, content));
+                start = end;
+            }
+        }
+        self.slots.append(&mut added);
+    }
+
+    /// Adds a slot for each run of overlapping accesses, as far as it lies outside the slots so far.
+    fn add_temporaries(&mut self, flow: &Flow, facts: &FrameFacts, reachable: &Runs) {
+        let covered = self.covered(|_| true);
+        let floor = -(self.size as i64) - self.red_zone as i64;
+        let mut runs: Vec<_> =
+            facts.accessed.iter().map(|span| bytes(flow, *span)).filter(|run| run.start >= floor).collect();
+        runs.sort_unstable_by_key(|run| run.start);
+        runs.dedup_by(|next, kept| {
+            let overlaps = next.start < kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            overlaps
+        });
+        let runs: Vec<_> = runs.into_iter().flat_map(|run| covered.gaps_in(run)).collect();
+        if runs.is_empty() {
+            return;
+        }
+        for (run, usage) in runs.iter().zip(usages(flow, &runs)) {
+            let content = match usage {
+                _ if run.start >= 0 => Content::Temporary(Temporary::Incoming),
+                Usage { holds: Holds::Argument(register), .. } => {
+                    Content::Temporary(Temporary::Argument(register))
+                }
+                _ if reachable.holding(run.start).is_some() => Content::Temporary(Temporary::Object),
+                Usage { is_read: false, .. } => Content::Temporary(Temporary::NeverRead),
+                Usage { .. } => Content::Temporary(Temporary::Spill),
+            };
+            self.slots.push(self.gap_slot(run.clone(), content));
+        }
+    }
+
+    /// The bytes that may be used in ways that no instruction shows.
+    fn reachable(&self, flow: &Flow, facts: &FrameFacts, body: Option<&Function>, arch: Arch) -> Runs {
+        let floor = -(self.size as i64) - self.red_zone as i64;
+        if arch != Arch::Arm
+            && flow.instructions().iter().any(|instruction| instruction.content == Bytes::Data)
+        {
+            return Runs::new(std::iter::once(floor..0));
+        }
+        let is_barrier = |content: &Content| {
+            matches!(content, Content::ReturnAddress | Content::Saved(_) | Content::Canary(_))
+        };
+        let barriers = self.covered(is_barrier);
+        let is_plain = body.is_some_and(is_unoptimised);
+        let variables = self.covered(|content| is_plain && matches!(content, Content::Variable(_)));
+        let taken = facts.address_taken.iter().map(|place| super::offset_of(flow, *place));
+        // Arguments for callees, and what `alloca` hands out, may lie in the lowest bytes of the fixed part.
+        let starts = taken.chain(self.dynamic.then_some(-(self.size as i64)));
+        let starts =
+            starts.filter(|start| variables.holding(*start).is_none() && barriers.holding(*start).is_none());
+        Runs::new(starts.map(|start| start..barriers.next_start(start).min(variables.next_start(start))))
+    }
+
+    fn gap_slot(&self, bytes: Range<i64>, content: Content) -> Slot {
+        let floats = |realignment: &crate::flow::Realignment| {
+            bytes.start < self.fixed_floor && realignment.base != StackBase::Cfa
+        };
+        let base = self.realignment.filter(floats).map_or(StackBase::Cfa, |realignment| realignment.base);
+        Slot { offset: bytes.start, size: bytes.end.abs_diff(bytes.start), base, content }
+    }
+}
+
+/// Whether each variable has room of its own. Compilers describe calls and registers only when they optimise.
+fn is_unoptimised(body: &Function) -> bool {
+    let mut pieces = body.variables.iter().flat_map(|variable| &variable.pieces);
+    body.calls.is_empty()
+        && !pieces.any(|piece| piece.during.is_some() && matches!(piece.location, Location::Register(_)))
+}
+
+fn bytes(flow: &Flow, span: StackSpan) -> Range<i64> {
+    let start = super::offset_of(flow, span.start);
+    start..start.saturating_add(span.size.into())
+}
+
+/// What the instructions do with some bytes.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    is_read: bool,
+    holds: Holds,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Holds {
+    #[default]
+    Nothing,
+    /// Only ever what this register brought to the function.
+    Argument(Register),
+    Other,
+}
+
+/// The usage of each run. They are in order and do not overlap.
+fn usages(flow: &Flow, runs: &[Range<i64>]) -> Vec<Usage> {
+    let (values, machine) = (flow.values(), flow.machine());
+    let mut usages = vec![Usage::default(); runs.len()];
+    for access in (0..flow.instructions().len()).flat_map(|index| flow.accesses(index)) {
+        let Some(start) = values.stack_address(access.address) else { continue };
+        let touched = bytes(flow, StackSpan { start, size: access.size });
+        let holds = access.stored.map(|stored| match values.sole_node(values.unextended(stored)) {
+            Some(Node::Entry(register))
+                if [machine.arguments, machine.float_arguments].iter().any(|set| set.contains(&register)) =>
+            {
+                Holds::Argument(register)
+            }
+            _ => Holds::Other,
+        });
+        let first = runs.partition_point(|run| run.end <= touched.start);
+        let count = runs[first..].iter().take_while(|run| run.start < touched.end).count();
+        for usage in &mut usages[first..][..count] {
+            usage.is_read |= access.loaded.is_some();
+            if let Some(holds) = holds {
+                usage.holds =
+                    if [Holds::Nothing, holds].contains(&usage.holds) { holds } else { Holds::Other };
+            }
+        }
+    }
+    usages
+}

@@ -1,0 +1,189 @@
+//! What frames and their slots are called and said to be.
+
+use std::fmt;
+
+use memlens_analysis::flow::Guard;
+use memlens_analysis::frame::{Content, Frame, Home, Temporary, Unused};
+use memlens_analysis::functions::Analysed;
+use serde::{Serialize, Serializer};
+
+use super::{Kind, Operand, Slot};
+use crate::Input;
+use crate::text::{count, list};
+
+pub const NO_DEBUG_INFO: &str = "There is no debug info, so no variable has a name; compile with -g.";
+
+/// Each place that a variable without a slot may have: its name in JSON, and its heading in text.
+pub const HOMES: [(&str, &str); 8] = [
+    ("register", "In registers"),
+    ("pointer", "Reached through a pointer"),
+    ("static", "Static, so not on the stack"),
+    ("constant", "Constant, so stored nowhere"),
+    ("computed", "Computed from other values"),
+    ("empty", "Of no size"),
+    ("optimised_out", "Optimised out"),
+    ("unknown", "At an unknown place"),
+];
+
+/// How the names of types start whose values keep their contents elsewhere, and what is said of them.
+const HANDLES: [(&[&str], &str); 2] = [
+    (&["alloc::vec::Vec<", "std::vector<"], "a handle: its elements are on the heap"),
+    (&["alloc::string::String"], "a handle: its text is on the heap"),
+];
+
+pub fn no_functions(input: &Input) -> String {
+    let advice = if input.command.is_some() {
+        ": a compiler leaves out inline and static ones that nothing calls"
+    } else {
+        ""
+    };
+    format!("{} has no function with code{advice}.", input.name)
+}
+
+pub fn home(home: Home) -> &'static str {
+    let index = match home {
+        Home::Registers(_) => 0,
+        Home::Pointed => 1,
+        Home::Static => 2,
+        Home::Constant => 3,
+        Home::Computed => 4,
+        Home::Empty => 5,
+        Home::OptimisedOut => 6,
+        Home::Unknown => 7,
+    };
+    HOMES[index].0
+}
+
+pub fn handle(ty: &str) -> Option<&'static str> {
+    HANDLES.iter().find(|(starts, _)| starts.iter().any(|start| ty.starts_with(start))).map(|(_, note)| *note)
+}
+
+/// What is worth saying of a slot's content. `pointee` names the variable that a temporary points at.
+pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> String {
+    let machine = function.flow.machine();
+    let is_variadic = function.heading.prototype.as_ref().is_some_and(|prototype| prototype.variadic);
+    match content {
+        Content::Variable(stay) if !stay.registers.is_empty() => {
+            let names: Vec<_> = stay.registers.iter().map(|register| machine.name(register)).collect();
+            format!("also in {}", names.join(", "))
+        }
+        Content::Canary(Guard::Based(base, offset)) if machine.link_register.is_none() => {
+            format!("copied from {}:{offset:#x}", machine.name(base))
+        }
+        Content::Canary(Guard::Based(base, offset)) => {
+            format!("copied from {}{offset:+}", machine.name(base))
+        }
+        Content::Canary(Guard::Global(_)) => "copied from __stack_chk_guard".into(),
+        Content::Temporary(Temporary::Pointer(_)) => {
+            format!("the address of {}", pointee.unwrap_or("a variable"))
+        }
+        Content::Temporary(Temporary::Argument(register)) if is_variadic => {
+            format!("the argument in {}, saved as for va_arg", machine.name(register))
+        }
+        Content::Temporary(Temporary::Argument(register)) => {
+            format!("a copy of the argument in {}", machine.name(register))
+        }
+        Content::Temporary(Temporary::Incoming) => "an argument".into(),
+        Content::Temporary(Temporary::Spill) => "written and read back".into(),
+        Content::Temporary(Temporary::NeverRead) => "written, never read".into(),
+        Content::Outgoing => "arguments for a call".into(),
+        Content::Dynamic(Some(_)) => "from here down; its length is chosen at run time".into(),
+        Content::Dynamic(None) => "from here down, as alloca or a variable-length array asks".into(),
+        Content::Unused(Unused::Pushed(register)) => {
+            format!("pushing {} only reserves it", machine.name(register))
+        }
+        Content::Unused(Unused::Realigning) => "at most; realigning skips it".into(),
+        Content::Unknown { address_taken: true } => "its address is taken".into(),
+        Content::Unknown { address_taken: false } => "a pointer may reach it".into(),
+        Content::Variable(_)
+        | Content::ReturnAddress
+        | Content::Saved(_)
+        | Content::Temporary(Temporary::Object)
+        | Content::Unused(Unused::Untouched) => String::new(),
+    }
+}
+
+/// Sentences about a frame as a whole.
+pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<String> {
+    let machine = function.flow.machine();
+    let stack_pointer = || machine.name(machine.stack_pointer);
+    let mut notes = Vec::new();
+    if has_debug_info && function.body.is_none() {
+        notes.push("No debug info describes this function.".into());
+    }
+    if let Some(link) = machine
+        .link_register
+        .filter(|_| frame.slots.iter().all(|slot| slot.content != Content::ReturnAddress))
+    {
+        notes.push(format!("The return address is not stored: it comes in {}.", machine.name(link)));
+    }
+    let is_shown =
+        |register| frame.slots.iter().any(|slot| slot.content == Content::Unused(Unused::Pushed(register)));
+    let reused: Vec<_> = frame
+        .fillers
+        .iter()
+        .filter(|register| !is_shown(**register))
+        .map(|register| machine.name(*register))
+        .collect();
+    if !reused.is_empty() {
+        let bytes = count(reused.len() as u64 * u64::from(machine.word), "byte");
+        notes.push(format!(
+            "Pushing {} only reserves {bytes}: nothing pushed there is needed again.",
+            list(&reused, "and")
+        ));
+    }
+    if let Some(realignment) = frame.realignment {
+        notes.push(format!(
+            "{} is rounded down to a multiple of {}, so the size is the most that it can be.",
+            stack_pointer(),
+            realignment.alignment
+        ));
+    }
+    notes
+}
+
+impl Slot {
+    /// What a row or a ranking calls it.
+    pub fn label(&self) -> std::borrow::Cow<'_, str> {
+        match (self.kind, &self.name) {
+            (Kind::Variable | Kind::Dynamic, Some(name)) => name.into(),
+            (Kind::Variable, None) if self.parameter => "(unnamed parameter)".into(),
+            (Kind::Variable, None) => "(unnamed variable)".into(),
+            (Kind::ReturnAddress, _) => "return address".into(),
+            (Kind::SavedRegister, _) => {
+                ["saved ", self.register.as_deref().unwrap_or_default()].concat().into()
+            }
+            (Kind::Canary, _) => "canary".into(),
+            (Kind::Temporary, _) => "(temporary)".into(),
+            (Kind::Outgoing, _) => "(outgoing)".into(),
+            (Kind::Dynamic, None) => "(dynamic)".into(),
+            (Kind::Unused, _) => "(unused)".into(),
+            (Kind::Unknown, _) => "(unknown)".into(),
+        }
+    }
+}
+
+impl Operand {
+    /// The place some bytes further up, with an offset of at least `digits` digits if it is hexadecimal.
+    pub fn plus(&self, bytes: u64, digits: usize) -> String {
+        let offset = self.offset.saturating_add_unsigned(bytes);
+        let (register, sign, distance) =
+            (&self.register, if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
+        match self.hexadecimal {
+            true => format!("{register}{sign}0x{distance:0digits$x}"),
+            false => format!("{register}{sign}{distance}"),
+        }
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.plus(0, 1))
+    }
+}
+
+impl Serialize for Operand {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
