@@ -30,6 +30,8 @@ pub struct Shape {
     pub leading: u32,
     /// The attributes from the first to the last whose width varies.
     pub varying: Range<u32>,
+    /// If that is one attribute, its form.
+    pub only_varying_form: DwForm,
     /// The bytes after those.
     pub trailing: u32,
     pub code: u64,
@@ -87,6 +89,7 @@ impl Shape {
             has_children: abbreviation.has_children(),
             leading: 0,
             varying: 0..0,
+            only_varying_form: gimli::DW_FORM_null,
             trailing: 0,
             code: abbreviation.code(),
             slots: [Slot::ABSENT; STANDARD_ATTRIBUTES],
@@ -97,7 +100,7 @@ impl Shape {
             shape.add(spec, Some(shape.leading.into()));
             let Some(size) = spec.size(header) else {
                 let first = (specs.len() - rest.len() - 1) as u32;
-                shape.varying = first..first + 1;
+                (shape.varying, shape.only_varying_form) = (first..first + 1, spec.form());
                 break;
             };
             shape.leading = shape.leading.saturating_add(size as u32);
@@ -105,6 +108,7 @@ impl Shape {
         while let Some(spec) = rest.next_back() {
             let Some(size) = spec.size(header) else {
                 shape.varying.end += rest.len() as u32 + 1;
+                shape.only_varying_form = gimli::DW_FORM_null;
                 rest.chain([spec]).for_each(|spec| shape.add(spec, None));
                 break;
             };

@@ -109,12 +109,25 @@ impl<'u, 's> Entry<'u, 's> {
         self.unit.shapes.abbreviations.get(self.shape.code).map_or(&[], gimli::Abbreviation::attributes)
     }
 
+    #[inline(always)]
     fn past_varying_widths(&self, position: usize) -> gimli::Result<usize> {
+        let rest = self.unit.bytes.get(position..).unwrap_or_default();
+        let width = match (self.shape.only_varying_form, rest) {
+            (gimli::DW_FORM_exprloc, [length @ ..0x80, ..]) => Some(1 + usize::from(*length)),
+            (gimli::DW_FORM_udata | gimli::DW_FORM_sdata, [..0x80, ..]) => Some(1),
+            (gimli::DW_FORM_string, _) => rest.iter().position(|byte| *byte == 0).map(|length| length + 1),
+            _ => None,
+        };
+        let end = width.map_or_else(|| self.skip_varying_widths(position), |width| Ok(position + width))?;
+        Ok(end + self.shape.trailing as usize)
+    }
+
+    fn skip_varying_widths(&self, position: usize) -> gimli::Result<usize> {
         let mut decoder = self.decoder_at(position);
         decoder.skip_attributes(
             &self.specifications()[self.shape.varying.start as usize..self.shape.varying.end as usize],
         )?;
-        Ok(decoder.next_offset().0 + self.shape.trailing as usize)
+        Ok(decoder.next_offset().0)
     }
 
     /// The form and position of an attribute, where its shape tells.
@@ -193,6 +206,9 @@ impl<'u, 's> Entry<'u, 's> {
             Some((gimli::DW_FORM_data1, at)) => bytes.get(at).copied().map(u64::from),
             Some((gimli::DW_FORM_data2, at)) => {
                 Some(self.unit.endian.read_u16(bytes.get(at..at + 2)?).into())
+            }
+            Some((gimli::DW_FORM_udata, at)) if bytes.get(at).is_some_and(|byte| *byte < 0x80) => {
+                Some(bytes[at].into())
             }
             Some((gimli::DW_FORM_implicit_const, _)) => u64::try_from(self.shape.slot(name)?.known()?.1).ok(),
             _ => self.attribute(name)?.udata_value(),
