@@ -49,7 +49,7 @@ pub enum TypeQuery<'q> {
     Named(&'q [&'q str]),
     /// The types of the variables and parameters whose own name is one of these words.
     OfVariables(&'q [&'q str]),
-    /// The types of all variables and parameters.
+    /// The types of all variables and parameters that a source declares.
     OfAllVariables,
 }
 

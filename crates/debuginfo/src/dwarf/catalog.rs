@@ -82,7 +82,12 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
         TypeQuery::Everything => is_named_type(),
         TypeQuery::Named(words) => is_named_type() && (has_stem(session, entry, words) || is_closure(entry)),
         TypeQuery::OfVariables(words) => is_variable() && has_stem(session, entry, words),
-        TypeQuery::OfAllVariables => is_variable(),
+        // gcc does not mark the parameters of its initialisers as artificial, but their names are reserved.
+        TypeQuery::OfAllVariables => {
+            is_variable()
+                && !entry.flag(gimli::DW_AT_artificial)
+                && entry.name_onwards().is_some_and(|name| !name.starts_with(b"__"))
+        }
     }
 }
 

@@ -74,6 +74,7 @@ impl<'t, 'd> Builder<'t, 'd> {
         let (peeled, ty) = types.peel(id);
         let shown = self.name_bearer(id, peeled, ty);
         let (align, size) = (types.align(id), types.size(id));
+        let declared = types.declared(if named == Named::Variable { asked } else { shown });
         let mut report = TypeReport {
             name: self.name(shown),
             kind: Kind::Incomplete,
@@ -89,7 +90,7 @@ impl<'t, 'd> Builder<'t, 'd> {
             },
             padding_bits: 0,
             wasted_bits: 0,
-            declared: types.declared(shown).or_else(|| types.declared(asked)).map(Into::into),
+            declared: declared.map(Into::into),
             origin: None,
             typedef: (shown != id && matches!(types.get(id).kind, TypeKind::Alias(_))).then(|| self.name(id)),
             variable,

@@ -146,7 +146,7 @@ pub fn type_label(name: &str, language: Language) -> Cow<'_, str> {
 
 /// What a field's row says in its name and type columns.
 pub fn field_labels(field: &Field, language: Language) -> (Cow<'_, str>, Cow<'_, str>) {
-    let ty = || type_label(&field.ty, language);
+    let ty = || without_long_scope(type_label(&field.ty, language));
     match (field.role, field.name.as_deref()) {
         (Role::Vptr, _) => ("(vptr)".into(), "".into()),
         (Role::Tag, _) => ("(tag)".into(), ty()),
@@ -159,5 +159,20 @@ pub fn field_labels(field: &Field, language: Language) -> (Cow<'_, str>, Cow<'_,
         }
         (_, Some(name)) if language == Language::Rust => (member_label(name), ty()),
         (_, Some(name)) => (name.into(), ty()),
+    }
+}
+
+/// A member's type is often declared in the very template that is being shown: `std::map<...>::key_type`.
+fn without_long_scope(label: Cow<'_, str>) -> Cow<'_, str> {
+    const MAX_ARGUMENTS: usize = 24;
+    match (label.find('<'), label.rfind('>')) {
+        (Some(open), Some(close))
+            if close > open + MAX_ARGUMENTS
+                && label[close..].starts_with(">::")
+                && !label[..close].contains('(') =>
+        {
+            [&label[..=open], "...", &label[close..]].concat().into()
+        }
+        _ => label,
     }
 }

@@ -102,8 +102,11 @@ fn write_heading(text: &mut Text, report: &TypeReport) {
     if let Some(variable) = &report.variable {
         text.add(Style::Title, variable).plain(": ");
     }
-    if let Some(typedef) = &report.typedef {
-        text.add(Style::Title, &type_label(typedef, report.language)).plain(" = ");
+    let label = |name| type_label(name, report.language);
+    if let Some(typedef) =
+        report.typedef.as_deref().map(label).filter(|typedef| *typedef != label(&report.name))
+    {
+        text.add(Style::Title, &typedef).plain(" = ");
     }
     text.add(Style::Title, &title(report)).pad(3);
     text.plain(&report.size.map_or_else(|| "size unknown".into(), |size| count(size, "byte")));
