@@ -87,7 +87,7 @@ fn search<'s>(
             continue;
         }
         seen.push(real);
-        if !place.exists() {
+        if !image.store().has(&place) {
             looked.push(place);
             continue;
         }

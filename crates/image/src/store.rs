@@ -1,8 +1,9 @@
 //! The owner of every byte that images lend out.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use elsa::sync::FrozenVec;
 use memmap2::{Mmap, MmapMut};
@@ -14,13 +15,33 @@ const HUGE_PAGE: usize = 2 << 20;
 /// Owns mapped files and inflated sections, so that everything read from them can borrow.
 #[derive(Default)]
 pub struct Store {
-    files: FrozenVec<Box<Mmap>>,
+    files: FrozenVec<Box<(PathBuf, Mmap)>>,
+    /// If present, these stand in for the file system.
+    held: Option<HashMap<PathBuf, Vec<u8>>>,
     buffers: FrozenVec<Box<Buffer>>,
 }
 
 impl Store {
+    /// A store that has these files and opens no other, as a recording's does.
+    pub fn holding(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>) -> Self {
+        Self { held: Some(files.into_iter().collect()), ..Self::default() }
+    }
+
+    /// Whether there is a file to open at `path`.
+    pub fn has(&self, path: &Path) -> bool {
+        self.held.as_ref().map_or_else(|| path.is_file(), |held| held.contains_key(path))
+    }
+
+    /// The files that have been mapped so far, with their bytes.
+    pub fn mapped(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.files.iter().map(|(path, map)| (path.as_path(), &map[..]))
+    }
+
     /// Maps a whole file.
     pub(crate) fn map(&self, path: &Path) -> Result<&[u8], Cause> {
+        if let Some(held) = &self.held {
+            return Ok(held.get(path).ok_or(std::io::Error::from(std::io::ErrorKind::NotFound))?);
+        }
         // Asked before opening, because opening a pipe waits for a writer.
         let metadata = fs::metadata(path)?;
         if metadata.is_dir() {
@@ -35,7 +56,7 @@ impl Store {
         // rewritten in place meanwhile; linkers replace their output instead.
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(&file) }?;
-        Ok(self.files.push_get(Box::new(map)))
+        Ok(&self.files.push_get(Box::new((path.to_owned(), map))).1)
     }
 
     /// Keeps a buffer for as long as the store lives.

@@ -88,7 +88,7 @@ impl<'s> Dwarf<'s> {
 
     fn package_beside(&self, image: &Image<'s>) -> Option<DwarfPackage<Slice<'s>>> {
         let path = image.path().with_added_extension("dwp");
-        if !path.exists() {
+        if !image.store().has(&path) {
             return None;
         }
         let sections = Image::open(image.store(), &path).and_then(|package| Sections::load(&package, true));
@@ -126,7 +126,7 @@ impl Skeleton {
         let beside = program.path().parent().unwrap_or(Path::new(""));
         let bare_name = self.name.file_name().unwrap_or_default();
         let places = [self.folder.join(&self.name), beside.join(&self.name), beside.join(bare_name)];
-        let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
+        let path = places.iter().find(|path| program.store().has(path)).ok_or_else(|| {
             format!(
                 "this split debug file is missing: it is neither at {} nor beside the program",
                 places[0].display()
