@@ -1,0 +1,178 @@
+//! Decodes the columns of one chunk. Every function gives `None` if they contradict the format.
+
+use std::ops::Range;
+
+use serde::de::DeserializeOwned;
+
+use super::{Error, Recording, inflate};
+use crate::format::framing::Body;
+use crate::format::numbers::{take, take_change};
+use crate::format::{
+    CELL_SIZE, ChunkHead, Column, MAX_CHUNK_STEPS, MAX_COLUMN_SIZE, MAX_STORE, SiteEntry, Timed, words,
+};
+
+/// Where a chunk is in the file and in the run.
+pub(super) struct Chunk {
+    /// The number of its first step.
+    pub first: u64,
+    head: ChunkHead,
+    body: Body,
+}
+
+/// A chunk whose checksum is right.
+pub(super) struct Columns<'r> {
+    pub chunk: &'r Chunk,
+    body: &'r [u8],
+}
+
+pub(super) struct Site {
+    pub pc: u64,
+    pub next: u64,
+    pub words: u128,
+    pub stored: u8,
+    /// Where its numbers start among those of all sites.
+    pub slots: usize,
+}
+
+/// The steps of a chunk.
+pub(super) struct Flow {
+    pub sites: Vec<Site>,
+    /// Each step's place in `sites`.
+    pub steps: Vec<u32>,
+    /// How many numbers all the sites have.
+    pub slots: usize,
+}
+
+impl Chunk {
+    pub fn new(head: ChunkHead, body: Body, first: u64) -> Option<Self> {
+        let packed: u64 = head.columns.iter().map(|(packed, _)| u64::from(*packed)).sum();
+        let is_sound = head.steps <= MAX_CHUNK_STEPS
+            && head.columns.len() >= Column::COUNT
+            && head.columns.iter().all(|(_, plain)| u64::from(*plain) <= MAX_COLUMN_SIZE)
+            && packed == body.range.len() as u64;
+        is_sound.then_some(Self { first, head, body })
+    }
+
+    /// The moments that it has events for: those of its steps, and the one after them.
+    pub fn moments(&self) -> Range<u64> {
+        self.first..self.first + u64::from(self.head.steps) + 1
+    }
+
+    pub fn has(&self, column: Column) -> bool {
+        self.head.columns[column as usize].1 > 0
+    }
+}
+
+impl Recording {
+    /// Decodes something of the chunk at `place`.
+    pub(super) fn decode<T>(
+        &self,
+        place: usize,
+        read: impl FnOnce(&Columns) -> Option<T>,
+    ) -> Result<T, Error> {
+        let chunk = &self.contents.chunks[place];
+        let body = chunk.body.read(&self.file).ok();
+        body.and_then(|body| read(&Columns { chunk, body })).ok_or_else(|| self.damaged(&chunk.body))
+    }
+
+    /// The events of one column, for each chunk that has any.
+    pub(super) fn all_events<T: DeserializeOwned + Send>(
+        &self,
+        column: Column,
+    ) -> Result<Vec<Vec<(u64, T)>>, Error> {
+        use rayon::prelude::*;
+        let chunks = &self.contents.chunks;
+        let places = (0..chunks.len()).into_par_iter().filter(|place| chunks[*place].has(column));
+        let all: Vec<_> = places.map(|place| self.decode(place, |columns| columns.events(column))).collect();
+        all.into_iter().collect()
+    }
+}
+
+impl Columns<'_> {
+    pub fn bytes(&self, column: Column) -> Option<Vec<u8>> {
+        let (before, rest) = self.chunk.head.columns.split_at(column as usize);
+        let start: usize = before.iter().map(|(packed, _)| *packed as usize).sum();
+        inflate(&self.body[start..][..rest[0].0 as usize], rest[0].1.into())
+    }
+
+    fn values<T: DeserializeOwned>(&self, column: Column) -> Option<Vec<T>> {
+        let bytes = self.bytes(column)?;
+        let (mut rest, mut values) = (&bytes[..], Vec::new());
+        while !rest.is_empty() {
+            let (value, after) = postcard::take_from_bytes(rest).ok()?;
+            values.push(value);
+            rest = after;
+        }
+        Some(values)
+    }
+
+    /// The events of a column, each with the first moment that shows it.
+    pub fn events<T: DeserializeOwned>(&self, column: Column) -> Option<Vec<(u64, T)>> {
+        let mut moment = self.chunk.first;
+        let date = |(wait, event): Timed<T>| {
+            moment += u64::from(wait);
+            self.chunk.moments().contains(&moment).then_some((moment, event))
+        };
+        self.values(column)?.into_iter().map(date).collect()
+    }
+
+    /// Whether the index says that some of these bytes may have changed.
+    pub fn touches(&self, bytes: &Range<u64>) -> Option<bool> {
+        let index = self.bytes(Column::Index)?;
+        let (mut rest, mut end) = (&index[..], 0u64);
+        while !rest.is_empty() {
+            let start = end.checked_add(take(&mut rest)?)?;
+            end = start.checked_add(take(&mut rest)?)?;
+            if end > bytes.start / CELL_SIZE {
+                return Some(start < bytes.end.div_ceil(CELL_SIZE));
+            }
+        }
+        Some(false)
+    }
+
+    /// Each site, with how many steps it has.
+    pub fn sites(&self) -> Option<Vec<(Site, u32)>> {
+        let (mut next, mut end) = (0u64, 0);
+        let site = |SiteEntry { to_pc, to_next, words, stored, count }| {
+            let (pc, slots) = (next.wrapping_add_signed(to_pc), end);
+            next = pc.wrapping_add_signed(to_next);
+            end += SiteEntry::slots(words, stored);
+            let is_sound = words >> words::COUNT == 0 && usize::from(stored) <= MAX_STORE;
+            is_sound.then_some((Site { pc, next, words, stored, slots }, count))
+        };
+        let entries =
+            self.values(Column::Sites).filter(|entries| entries.len() <= self.chunk.head.steps as usize);
+        entries?.into_iter().map(site).collect()
+    }
+
+    pub fn flow(&self) -> Option<Flow> {
+        let sites: Vec<_> = self.sites()?.into_iter().map(|(site, _)| site).collect();
+        let slots = sites.last().map_or(0, |last| last.slots + SiteEntry::slots(last.words, last.stored));
+        // The successor of each site, after that of the chunk's start.
+        let mut successors: Vec<_> = (0..=sites.len() as u32).collect();
+        let bytes = self.bytes(Column::Flow)?;
+        let (mut rest, mut last) = (&bytes[..], 0);
+        let mut steps = Vec::with_capacity(self.chunk.head.steps as usize);
+        for _ in 0..self.chunk.head.steps {
+            if let Some(named) = take(&mut rest)?.checked_sub(1) {
+                successors[last] = named.try_into().ok()?;
+            }
+            let site = Some(successors[last]).filter(|site| (*site as usize) < sites.len())?;
+            steps.push(site);
+            last = site as usize + 1;
+        }
+        Some(Flow { sites, steps, slots })
+    }
+
+    /// The register words that the steps set, one step after another.
+    pub fn register_values(&self, flow: &Flow) -> Option<Vec<u64>> {
+        let bytes = self.bytes(Column::Registers)?;
+        let (mut rest, mut latest, mut values) = (&bytes[..], vec![0; flow.slots], Vec::new());
+        for site in flow.steps.iter().map(|site| &flow.sites[*site as usize]) {
+            for slot in &mut latest[site.slots..][..site.words.count_ones() as usize] {
+                values.push(take_change(&mut rest, slot)?);
+            }
+        }
+        Some(values)
+    }
+}

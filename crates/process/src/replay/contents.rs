@@ -1,0 +1,67 @@
+//! Walks a file's records to list what it holds.
+
+use serde::de::DeserializeOwned;
+
+use super::Cause;
+use super::chunk::Chunk;
+use super::keyframes::Keyframes;
+use crate::format::framing::{self, Body, Record, kind};
+use crate::format::{Ending, FileHead, MAGIC, Run, VERSION};
+
+/// Bodies up to this offset are checked at once, and later ones when they are read.
+const CHECKED_AT_ONCE: usize = 16 << 20;
+
+pub(super) struct Contents {
+    pub run: Run,
+    pub files: Vec<(FileHead, Body)>,
+    pub keyframes: Keyframes,
+    pub chunks: Vec<Chunk>,
+    pub steps: u64,
+    pub ending: Ending,
+}
+
+impl Contents {
+    pub fn read(file: &[u8]) -> Result<Self, Cause> {
+        let rest = file.strip_prefix(MAGIC).ok_or(Cause::Foreign)?;
+        let (version, rest) = rest.split_first_chunk().ok_or(Cause::NoSteps)?;
+        if *version != VERSION.to_le_bytes() {
+            return Err(Cause::Version(u32::from_le_bytes(*version)));
+        }
+        let (run, files, keyframes, chunks) = Default::default();
+        let mut contents = Self { run, files, keyframes, chunks, steps: 0, ending: Ending::CutShort };
+        let mut offset = file.len() - rest.len();
+        while let Some(record) = framing::read(file, offset).map_err(|_| Cause::Damaged(offset))? {
+            let end = record.body.range.end;
+            let is_sound = end > CHECKED_AT_ONCE || record.body.read(file).is_ok();
+            is_sound.then(|| contents.add(record)).flatten().ok_or(Cause::Damaged(offset))?;
+            offset = end;
+        }
+        if contents.steps == 0 { Err(Cause::NoSteps) } else { Ok(contents) }
+    }
+
+    fn add(&mut self, Record { kind, head, body }: Record) -> Option<()> {
+        match kind {
+            kind::RUN => self.run = parse(head)?,
+            kind::FILE => self.files.push((parse(head)?, body)),
+            kind::PAGES => self.keyframes.add_pages(parse(head)?, body),
+            kind::KEYFRAME => self.keyframes.close(parse(head)?, self.chunks.len()),
+            kind::CHUNK => {
+                let chunk = Chunk::new(parse(head)?, body, self.steps)?;
+                self.steps = chunk.moments().end - 1;
+                self.chunks.push(chunk);
+            }
+            kind::END => self.ending = parse(head)?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The place of the last chunk that reaches a moment: the one that has its step, if it has one.
+    pub fn chunk_of(&self, moment: u64) -> usize {
+        self.chunks.partition_point(|chunk| chunk.first <= moment).saturating_sub(1)
+    }
+}
+
+fn parse<T: DeserializeOwned>(head: &[u8]) -> Option<T> {
+    postcard::from_bytes(head).ok()
+}

@@ -1,0 +1,286 @@
+//! Turns what an engine observes into a recording. It does not know how the program is observed.
+//!
+//! An engine describes the process as it finds it, through [`regions`](Writer::regions),
+//! [`write`](Writer::write) and [`thread`](Writer::thread), and then reports each [`step`](Writer::step)
+//! and whatever happens between two steps, in order.
+//!
+//! The writer holds one chunk and one copy of the program's memory, however long the run is. A keyframe
+//! has the pages that changed since the last one, and is written once it is cheap beside the steps that
+//! it saves a reader from replaying.
+
+mod chunk;
+mod output;
+mod shadow;
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use self::chunk::Chunk;
+use self::output::Output;
+pub use self::output::partial_path;
+pub use self::shadow::Shadow;
+use crate::format::framing::kind;
+use crate::format::words::{self, Words};
+use crate::format::{
+    Call, Caller, Change, Ending, Family, FileHead, FileRole, Library, Mapping, Note, Origin, PAGE_SIZE, Run,
+    Signal,
+};
+
+/// A long write is cut into pieces of this size, so that it can span chunks.
+const PIECE_SIZE: usize = 1 << 20;
+
+const PAGES_PER_RECORD: usize = 32;
+
+/// How much replaying, counted in steps, a keyframe must save for each of its pages.
+const STEPS_PER_PAGE: u64 = 2048;
+
+/// How many written bytes take as long to replay as one step.
+const BYTES_PER_STEP: u64 = 8;
+
+/// A block as an allocator gives it out.
+#[derive(Clone, Copy, Debug)]
+pub struct NewBlock {
+    /// Its first byte.
+    pub address: u64,
+    /// How many bytes were asked for.
+    pub size: u64,
+    /// How many of its first bytes have a value already, as those of `calloc` and `realloc` do.
+    pub filled: u64,
+    /// Who gave it out.
+    pub family: Family,
+    /// Whether the program's own code called the allocator, rather than a library on its behalf.
+    pub direct: bool,
+}
+
+struct Thread {
+    id: u32,
+    pc: u64,
+    words: Words,
+}
+
+/// A recording in the making. After a failure to write, it drops what it is given: see [`failed`](Self::failed).
+pub struct Writer {
+    output: Output,
+    chunk: Chunk,
+    memory: Shadow,
+    /// As they were started.
+    threads: Vec<Thread>,
+    /// The place in `threads` of the one that takes the next step.
+    current: usize,
+    regions: Vec<Mapping>,
+    steps: u64,
+    /// What a reader must replay since the last keyframe, in steps.
+    backlog: u64,
+}
+
+impl Writer {
+    /// Starts the recording `path`, under its [`partial_path`]. Only its owner can read it.
+    pub fn create(path: &Path, run: &Run) -> io::Result<Self> {
+        let mut output = Output::create(path)?;
+        output.record(kind::RUN, run, &[]);
+        let (chunk, memory) = (Chunk::default(), Shadow::default());
+        let (threads, regions) = (Vec::new(), Vec::new());
+        Ok(Self { output, chunk, memory, threads, current: 0, regions, steps: 0, backlog: 0 })
+    }
+
+    /// How many steps there have been, which is the number of the next one.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The program's memory, as a reader will see it at this point.
+    pub fn memory(&self) -> &Shadow {
+        &self.memory
+    }
+
+    /// Whether the file could not be written, so that there is no point in going on.
+    pub fn failed(&self) -> bool {
+        self.output.failed()
+    }
+
+    /// Embeds a file.
+    pub fn embed(&mut self, role: FileRole, path: &str, bytes: &[u8]) {
+        let body = self.output.compress(bytes);
+        self.output.record(
+            kind::FILE,
+            &FileHead { role, path: path.into(), size: bytes.len() as u64 },
+            &body,
+        );
+    }
+
+    /// Says which thread takes the next steps, and what its registers now hold.
+    pub fn thread(&mut self, id: u32, pc: u64, new: &Words) {
+        let known = self.threads.iter().position(|thread| thread.id == id);
+        let place = known.unwrap_or(self.threads.len());
+        self.threads.extend(known.is_none().then_some(Thread { id, pc, words: [0; words::COUNT] }));
+        let thread = &mut self.threads[place];
+        if known != Some(self.current) || thread.pc != pc || thread.words != *new {
+            self.chunk.change(&thread_change(id, pc, &thread.words, new));
+        }
+        (thread.pc, thread.words, self.current) = (pc, *new, place);
+    }
+
+    /// Says that a thread is gone. Another must be named before the next step.
+    pub fn end_thread(&mut self, id: u32) {
+        self.threads.retain(|thread| thread.id != id);
+        self.current = usize::MAX;
+        self.chunk.change(&Change::ThreadEnd(id));
+    }
+
+    /// Records the current thread's next instruction: where it leads, the register words that it sets, and
+    /// its store of up to [`MAX_STORE`](crate::format::MAX_STORE) bytes. Other stores follow as
+    /// [`write`](Self::write)s.
+    pub fn step(&mut self, next: u64, (set, values): (u128, &Words), store: Option<(u64, &[u8])>) {
+        self.make_room();
+        let thread = &mut self.threads[self.current];
+        self.chunk.step(std::mem::replace(&mut thread.pc, next), next, (set, values), store);
+        words::each(set).for_each(|word| thread.words[word] = values[word]);
+        if let Some((address, bytes)) = store {
+            self.memory.write(address, bytes);
+        }
+        self.steps += 1;
+        self.backlog += 1;
+    }
+
+    /// Records bytes that changed since the last step. Before the first, they are what the program starts with.
+    pub fn write(&mut self, origin: Origin, by: Option<Call>, address: u64, bytes: &[u8]) {
+        for (piece, address) in bytes.chunks(PIECE_SIZE).zip((address..).step_by(PIECE_SIZE)) {
+            if self.steps > 0 {
+                self.make_room();
+                self.chunk.write((origin, by), self.steps, address, piece);
+                self.backlog += 1 + piece.len() as u64 / BYTES_PER_STEP;
+            }
+            self.memory.write(address, piece);
+        }
+    }
+
+    /// Records that whole pages lost their contents.
+    pub fn clear(&mut self, by: Option<Call>, range: Range<u64>) {
+        let pages = range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE);
+        if self.memory.clear(pages.clone()) && self.steps > 0 {
+            self.chunk.clear(by, self.steps, pages);
+        }
+    }
+
+    /// Says what is now mapped, by rising address.
+    pub fn regions(&mut self, new: Vec<Mapping>) {
+        let is_among = |list: &[Mapping], mapping: &Mapping| {
+            let place = list.binary_search_by_key(&mapping.range.start, |each| each.range.start);
+            place.is_ok_and(|place| list[place] == *mapping)
+        };
+        for gone in self.regions.iter().filter(|old| !is_among(&new, old)) {
+            self.chunk.change(&Change::Unmap(gone.range.start));
+        }
+        for added in new.iter().filter(|new| !is_among(&self.regions, new)) {
+            self.chunk.change(&Change::Map(added.clone()));
+        }
+        self.regions = new;
+    }
+
+    /// Records a new block.
+    pub fn allocate(&mut self, block: NewBlock, by: Option<Call>) {
+        self.make_room();
+        self.chunk.allocate(block, self.caller(by));
+    }
+
+    /// Records the end of the block at `address`.
+    pub fn release(&mut self, address: u64, by: Option<Call>) {
+        self.chunk.release(address, self.caller(by));
+    }
+
+    /// Records what the program wrote to descriptor 1 or 2.
+    pub fn output(&mut self, descriptor: u8, bytes: &[u8], by: Option<Call>) {
+        for piece in bytes.chunks(PIECE_SIZE) {
+            self.make_room();
+            self.chunk.note(&Note::Output { descriptor, bytes: piece.to_vec(), by: self.caller(by) });
+        }
+    }
+
+    /// Records that a module was loaded. The first is the program.
+    pub fn load(&mut self, library: Library) {
+        self.chunk.note(&Note::Load(library));
+    }
+
+    /// Records that the module that starts at `start` was unloaded.
+    pub fn unload(&mut self, start: u64) {
+        self.chunk.note(&Note::Unload(start));
+    }
+
+    /// Says where the environment's strings lie. The engine keeps their values from the writer.
+    pub fn environment(&mut self, range: Range<u64>) {
+        self.chunk.note(&Note::Environment(range));
+    }
+
+    /// Records a signal's arrival.
+    pub fn signal(&mut self, signal: Signal) {
+        self.chunk.note(&Note::Signal(signal));
+    }
+
+    /// Records a thread's name.
+    pub fn name_thread(&mut self, id: u32, name: String) {
+        self.chunk.note(&Note::ThreadName(id, name));
+    }
+
+    /// Puts everything so far into the file, where it survives the recorder's death.
+    pub fn flush(&mut self) {
+        if !self.chunk.has_news() {
+            return;
+        }
+        let (head, body) =
+            std::mem::take(&mut self.chunk).finish(self.memory.take_written(), &mut self.output);
+        self.output.record(kind::CHUNK, &head, &body);
+        if self.backlog >= self.memory.changed_pages() as u64 * STEPS_PER_PAGE {
+            self.keyframe();
+        }
+        let none = [0; words::COUNT];
+        for thread in &self.threads {
+            self.chunk.change(&thread_change(thread.id, thread.pc, &none, &thread.words));
+        }
+        if let Some(Thread { id, pc, .. }) = self.threads.get(self.current) {
+            self.chunk.change(&thread_change(*id, *pc, &none, &none));
+        }
+        self.regions.iter().for_each(|region| self.chunk.change(&Change::Map(region.clone())));
+        self.chunk.forget_news();
+    }
+
+    /// Writes the rest, and how the recording ends. Nothing may be recorded afterwards.
+    pub fn end(&mut self, ending: Ending) {
+        self.flush();
+        self.output.record(kind::END, &ending, &[]);
+    }
+
+    /// Gives the file its name, in place of any older one, unless it could not all be written.
+    pub fn keep(self) -> io::Result<()> {
+        self.output.keep()
+    }
+
+    fn caller(&self, by: Option<Call>) -> Option<Caller> {
+        by.map(|call| Caller::new(call, self.steps))
+    }
+
+    fn make_room(&mut self) {
+        if self.steps == 0 && self.memory.changed_pages() > 0 {
+            self.memory.take_written();
+            self.keyframe();
+        } else if self.chunk.is_full() {
+            self.flush();
+        }
+    }
+
+    fn keyframe(&mut self) {
+        let (changed, cleared) = self.memory.take_changed();
+        for numbers in changed.chunks(PAGES_PER_RECORD) {
+            let pages: Vec<_> = numbers.iter().map(|number| self.memory.page(*number)).collect();
+            let body = self.output.compress(&pages.concat());
+            self.output.record(kind::PAGES, &numbers, &body);
+        }
+        self.output.record(kind::KEYFRAME, &cleared, &[]);
+        self.backlog = 0;
+    }
+}
+
+fn thread_change(id: u32, pc: u64, old: &Words, new: &Words) -> Change {
+    let words = words::each(words::differing(old, new)).map(|word| (word as u8, new[word])).collect();
+    Change::Thread { id, pc, words }
+}
