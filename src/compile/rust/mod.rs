@@ -5,6 +5,7 @@
 
 mod edits;
 mod expressions;
+mod last_lets;
 mod mirror;
 mod snippet;
 mod survey;
@@ -65,6 +66,7 @@ impl<'a> Build<'a> {
             root.file_stem().unwrap_or_default().to_string_lossy().replace(|c| !is_word_character(c), "_")
         });
         expressions::add_probes(&mut survey, &job.request.type_expressions, &crate_name);
+        last_lets::add_probes(&mut survey, job);
         let product = match job.request.purpose {
             Purpose::Types => Product::Object,
             _ if flag_value(job, "--crate-type")

@@ -78,6 +78,7 @@ impl Frame {
                 (slot.base == array.slot.base).then(|| slot.offset - array.offset)
             };
             // What lies beyond the CFA is the caller's.
+            let is_on_same_side = |other: &&Leaf| (other.offset < 0) == (array.offset < 0);
             let later =
                 leaves[index..].iter().filter(|other| other.offset >= array.offset + array.size as i64);
             let earlier =
@@ -90,7 +91,7 @@ impl Frame {
                     .take_while(|other| other.offset < 0 || array.offset >= 0)
                     .find(coexists)
                     .map(named),
-                below: earlier.take(MAX_MEMBERS).find(coexists).map(named),
+                below: earlier.take(MAX_MEMBERS).take_while(is_on_same_side).find(coexists).map(named),
                 canary: distance(|content| matches!(content, Content::Canary(_))),
                 return_address: distance(|content| matches!(content, Content::ReturnAddress)),
             }
@@ -99,8 +100,9 @@ impl Frame {
     }
 }
 
+/// `va_list` and `jmp_buf` are arrays of one, only so as to be passed by address.
 fn is_array(types: &Types, ty: TypeId) -> bool {
-    matches!(types.peel(ty).1.kind, TypeKind::Array { count: Some(1..), vector: false, .. })
+    matches!(types.peel(ty).1.kind, TypeKind::Array { count: Some(2..), vector: false, .. })
 }
 
 /// The layout of a struct or class. What a union's array runs into depends on which member is in use.

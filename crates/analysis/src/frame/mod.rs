@@ -39,7 +39,8 @@ pub struct Frame {
     pub red_zone: u64,
     /// How the stack pointer is realigned, if it is.
     pub realignment: Option<Realignment>,
-    /// The registers that the code addresses it from, the commonest first.
+    /// The registers that point into it: first the one that the code mostly counts from, and last the stack
+    /// pointer at its lowest.
     pub pointers: Vec<Pointer>,
     /// The registers that are pushed only to move the stack pointer.
     pub fillers: Vec<Register>,
@@ -215,17 +216,20 @@ impl Frame {
         let pointer =
             |FrameBase { register, at }| Pointer { register, offset: offset_of(flow, at), base: at.base };
         self.pointers.push(pointer(facts.base));
-        if let Some(realignment) = self.realignment {
-            let machine = flow.machine();
+        let machine = flow.machine();
+        if self.realignment.is_some() {
             let mut kept = machine.frame_pointers.iter().filter(|register| **register != facts.base.register);
             self.pointers.extend(kept.find_map(|&register| {
                 Some(pointer(FrameBase { register, at: anchors.first_place(register)? }))
             }));
-            self.pointers.push(Pointer {
-                register: machine.stack_pointer,
-                offset: -(self.size as i64),
-                base: realignment.base,
-            });
+        }
+        let Slot { offset, base, .. } = self.dynamic_slot(None);
+        if self
+            .pointers
+            .last()
+            .is_some_and(|last| (last.register, last.offset) != (machine.stack_pointer, offset))
+        {
+            self.pointers.push(Pointer { register: machine.stack_pointer, offset, base });
         }
     }
 

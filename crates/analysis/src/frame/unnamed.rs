@@ -11,7 +11,7 @@ use memlens_isa::{Content as Bytes, Register};
 use memlens_model::{Arch, Function, Location};
 
 use super::{Content, Frame, Slot, Temporary, Unused};
-use crate::flow::{Flow, FrameFacts, Node, StackBase, StackSpan};
+use crate::flow::{Flow, FrameFacts, Node, Realignment, StackBase, StackSpan};
 
 /// Sorted runs of offsets from the CFA that do not touch.
 #[derive(Default)]
@@ -89,7 +89,8 @@ impl Frame {
         let mut cuts: Vec<_> =
             reachable.0.iter().flat_map(|run| [run.start, run.end]).chain(taken.iter().copied()).collect();
         cuts.extend([-size, super::offset_of(flow, facts.base.at)]);
-        cuts.extend(self.realignment.map(|realignment| realignment.lowest_offset));
+        let skipped = self.skipped(flow);
+        cuts.extend([skipped.start, skipped.end]);
         cuts.extend(
             facts.fillers.iter().map(|filler| bytes(flow, filler.span)).flat_map(|run| [run.start, run.end]),
         );
@@ -103,12 +104,12 @@ impl Frame {
             let mut start = gap.start;
             for &end in inside.chain([&gap.end]) {
                 let filler = facts.fillers.iter().find(|filler| bytes(flow, filler.span).contains(&start));
-                let is_skipped =
-                    self.realignment.is_some_and(|realignment| realignment.lowest_offset == start);
                 let content = match (reachable.holding(start), filler) {
-                    (Some(_), _) => Content::Unknown { address_taken: taken.contains(&start) },
+                    (Some(_), _) => Content::Unknown {
+                        address_taken: taken.contains(&start) && !(self.dynamic && start == -size),
+                    },
                     (None, Some(filler)) => Content::Unused(Unused::Pushed(filler.register)),
-                    (None, None) if is_skipped => Content::Unused(Unused::Realigning),
+                    (None, None) if skipped.contains(&start) => Content::Unused(Unused::Realigning),
                     (None, None) => Content::Unused(Unused::Untouched),
                 };
                 added.push(self.gap_slot(start..end, content));
@@ -159,7 +160,8 @@ impl Frame {
         let is_barrier = |content: &Content| {
             matches!(content, Content::ReturnAddress | Content::Saved(_) | Content::Canary(_))
         };
-        let barriers = self.covered(is_barrier);
+        let fixed = self.slots.iter().filter(|slot| is_barrier(&slot.content)).map(Slot::bytes);
+        let barriers = Runs::new(fixed.chain([self.skipped(flow)]));
         let is_plain = body.is_some_and(is_unoptimised);
         let variables = self.covered(|content| is_plain && matches!(content, Content::Variable(_)));
         let taken = facts.address_taken.iter().map(|place| super::offset_of(flow, *place));
@@ -170,10 +172,18 @@ impl Frame {
         Runs::new(starts.map(|start| start..barriers.next_start(start).min(variables.next_start(start))))
     }
 
+    /// The bytes that realigning may skip, where it comes before the variables get their room.
+    fn skipped(&self, flow: &Flow) -> Range<i64> {
+        let early = self.realignment.filter(|realignment| realignment.lowest_offset > -(self.size as i64));
+        early.map_or(0..0, |Realignment { alignment, lowest_offset, .. }| {
+            let most = alignment.saturating_sub(flow.machine().stack_alignment.into());
+            lowest_offset..lowest_offset.saturating_add_unsigned(most).min(0)
+        })
+    }
+
     fn gap_slot(&self, bytes: Range<i64>, content: Content) -> Slot {
-        let floats = |realignment: &crate::flow::Realignment| {
-            bytes.start < self.fixed_floor && realignment.base != StackBase::Cfa
-        };
+        let floats =
+            |realignment: &Realignment| bytes.start < self.fixed_floor && realignment.base != StackBase::Cfa;
         let base = self.realignment.filter(floats).map_or(StackBase::Cfa, |realignment| realignment.base);
         Slot { offset: bytes.start, size: bytes.end.abs_diff(bytes.start), base, content }
     }

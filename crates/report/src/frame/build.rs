@@ -1,5 +1,6 @@
 //! From a function's frame to its report.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -13,7 +14,7 @@ use super::{Array, Elsewhere, FrameReport, Kind, Neighbour, Operand, Pointer, Sl
 use crate::layout::{self, Builder};
 
 /// How many levels of members a variable has in its report, unless more are asked for.
-const DEFAULT_DEPTH: usize = 3;
+const DEFAULT_DEPTH: usize = 4;
 
 /// How much a report holds.
 #[derive(Clone, Copy)]
@@ -50,6 +51,9 @@ impl FrameReport {
             callees: HashMap::default(),
         };
         let mut slots: Vec<_> = frame.slots.iter().map(|slot| describer.slot(slot)).collect();
+        slots.sort_by_key(|slot| {
+            (Reverse(slot.cfa_offset), slot.size == 0, slot.size, slot.inlined.is_some())
+        });
         // A function that is inlined twice may use one slot both times.
         slots.dedup_by(|next, kept| {
             next.inlined.is_some()

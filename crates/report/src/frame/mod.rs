@@ -57,7 +57,7 @@ struct FrameReport {
     /// What the stack pointer is rounded down to a multiple of.
     #[serde(skip_serializing_if = "Option::is_none")]
     realigned_to: Option<u64>,
-    /// The registers that point into it, the one that places count from first.
+    /// The registers that point into it, first the one that places count from, last the stack pointer at its lowest.
     pointers: Vec<Pointer>,
     slots: Vec<Slot>,
     /// The variables that have no slot.

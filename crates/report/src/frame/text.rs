@@ -11,6 +11,9 @@ use crate::text::{Column, Style, Table, Text, bits, count, grouped};
 const COLUMNS: [Column; 5] =
     [Column::Left(24), Column::Right, Column::Left(36), Column::Left(36), Column::Left(0)];
 
+/// As wide as `return address`, which ends its row and so would not widen its column.
+const NAME_ROOM: &str = "              ";
+
 /// How many arrays get a sentence.
 const MAX_ARRAYS: usize = 8;
 
@@ -74,37 +77,38 @@ impl FrameReport {
         let widest = self.slots.iter().map(|slot| slot.place.offset.unsigned_abs()).max().unwrap_or(0);
         let mut rows = Rows {
             frame: self,
+            fully,
             table: Table::new(&COLUMNS),
             digits: (widest.max(0x10).ilog2() / 4 + 1) as usize,
         };
         let bottom = -(self.size as i64);
-        let mut above = None;
-        for (index, slot) in self.slots.iter().enumerate() {
+        let marker = match &self.pointers[..] {
+            [first, .., last] if first.register == last.register && first.cfa_offset != last.cfa_offset => {
+                format!("<- {} at its lowest", last.register)
+            }
+            [.., last] => format!("<- {}", last.register),
+            [] => String::new(),
+        };
+        let (mut index, mut above) = (0, None);
+        while let Some(slot) = self.slots.get(index) {
             let passes = |edge| slot.cfa_offset < edge && above.is_none_or(|above| above >= edge);
             if passes(0) && above.is_some() {
                 rows.divider("the caller's frame ends here");
             }
             if passes(bottom) && self.red_zone > 0 {
-                rows.divider(
-                    "the red zone, below rsp: a function that calls no other may use 128 bytes of it",
-                );
+                rows.divider("red zone: a function that calls no other may use 128 bytes below rsp");
             }
             above = Some(slot.cfa_offset);
-            let is_last_here = self
-                .slots
-                .get(index + 1)
-                .is_none_or(|next| next.cfa_offset != slot.cfa_offset || next.size == 0);
-            let pointers = self
-                .pointers
-                .iter()
-                .filter(|pointer| pointer.cfa_offset == slot.cfa_offset && is_last_here && slot.size > 0);
-            let mut names: Vec<_> = pointers.map(|pointer| &*pointer.register).collect();
-            names.dedup();
-            rows.slot(
-                index,
-                fully,
-                &if names.is_empty() { String::new() } else { format!("<- {}", names.join(", ")) },
-            );
+            let twins =
+                self.slots[index + 1..].iter().take_while(|next| !fully && repeats(next, slot)).count();
+            let is_lowest = slot.cfa_offset == bottom
+                && slot.size > 0
+                && self
+                    .slots
+                    .get(index + twins + 1)
+                    .is_none_or(|next| next.cfa_offset < bottom || next.size == 0);
+            rows.slot(index, twins, if is_lowest { &marker } else { "" });
+            index += twins + 1;
         }
         rows.table.write(text, 2);
     }
@@ -147,6 +151,8 @@ impl FrameReport {
 struct Rows<'r> {
     frame: &'r FrameReport,
     table: Table<'static>,
+    /// Whether variables show all their members, and each has a row.
+    fully: bool,
     /// How many digits hexadecimal offsets have.
     digits: usize,
 }
@@ -156,9 +162,9 @@ impl Rows<'_> {
         self.table.cell(Style::Note, "-- ").append(words).end_line();
     }
 
-    /// Adds a slot's rows. `marker` goes on the lowest.
-    fn slot(&mut self, index: usize, fully: bool, marker: &str) {
-        let (frame, slot) = (self.frame, &self.frame.slots[index]);
+    /// Adds the rows of a slot, which stand for the next `twins` too. `marker` goes on the lowest.
+    fn slot(&mut self, index: usize, twins: usize, marker: &str) {
+        let (frame, slot, fully) = (self.frame, &self.frame.slots[index], self.fully);
         let label = slot.label();
         let members =
             slot.members.as_deref().map(|body| members::rows(&label, body, fully)).unwrap_or_default();
@@ -180,24 +186,30 @@ impl Rows<'_> {
             _ => self.table.number(Style::Plain, slot.size),
         };
         self.table.cell(style, &label);
-        let remarks = remarks(frame, index);
+        let remarks = remarks(frame, index, twins);
         let marker_here = if members.is_empty() { marker } else { "" };
+        if slot.ty.is_some() || !remarks.is_empty() || !marker_here.is_empty() {
+            self.table.append(NAME_ROOM.get(label.len()..).unwrap_or_default());
+        }
         if let Some(ty) = &slot.ty {
             self.table.cell(Style::Type, &type_label(ty, frame.language));
         }
         self.end_row(&remarks, marker_here, slot.ty.is_some());
         for (number, member) in members.iter().enumerate() {
-            self.member(slot, member, if number + 1 == members.len() { marker } else { "" });
+            let is_shared = [number.wrapping_sub(1), number + 1]
+                .iter()
+                .any(|&near| members.get(near).is_some_and(|other| other.bit_offset == member.bit_offset));
+            self.member(slot, member, is_shared, if number + 1 == members.len() { marker } else { "" });
         }
     }
 
-    fn member(&mut self, slot: &Slot, member: &Member, marker: &str) {
+    fn member(&mut self, slot: &Slot, member: &Member, is_shared: bool, marker: &str) {
         let first_bit = member.bit_offset % 8;
         self.table.cell(Style::Value, &slot.place.plus(member.bit_offset / 8, self.digits));
         let remark = match member.bit_size {
             Some(size) if size % 8 == 0 && first_bit == 0 => {
                 self.table.number(Style::Plain, size / 8);
-                String::new()
+                if is_shared { "shares its bytes".into() } else { String::new() }
             }
             size => {
                 self.table.cell(Style::Plain, if size.is_some() { "" } else { "?" });
@@ -231,19 +243,27 @@ impl Rows<'_> {
     }
 }
 
+/// Whether a slot is that of an inlined function's variable, in the same bytes as the one before.
+fn repeats(slot: &Slot, before: &Slot) -> bool {
+    slot.inlined.is_some()
+        && (slot.kind, slot.cfa_offset, slot.size) == (before.kind, before.cfa_offset, before.size)
+}
+
 /// What a slot's row says after its type.
-fn remarks(frame: &FrameReport, index: usize) -> String {
+fn remarks(frame: &FrameReport, index: usize, twins: usize) -> String {
     let slot = &frame.slots[index];
     let mut remarks = Vec::new();
     if let Some(first) = slot.part_offset {
         remarks.push(format!("its bytes {first} to {}", first.saturating_add(slot.size - 1)));
     }
     match &slot.inlined {
-        Some(function) => remarks.push(format!("of inlined {}", type_label(function, frame.language))),
+        Some(function) => remarks.push(format!("of inlined {}", wording::brief(function))),
         None if slot.parameter => remarks.push("parameter".into()),
         None => {}
     }
-    if slot.shared {
+    if twins > 0 {
+        remarks.push(format!("also {} of inlined functions", count(twins as u64, "more variable")));
+    } else if slot.shared {
         let line = slot
             .declared
             .as_ref()

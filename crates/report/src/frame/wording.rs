@@ -3,8 +3,9 @@
 use std::fmt;
 
 use memlens_analysis::flow::Guard;
-use memlens_analysis::frame::{Content, Frame, Home, Temporary, Unused};
+use memlens_analysis::frame::{self, Content, Frame, Home, Temporary, Unused};
 use memlens_analysis::functions::Analysed;
+use memlens_model::Language;
 use serde::{Serialize, Serializer};
 
 use super::{Kind, Operand, Slot};
@@ -58,6 +59,21 @@ pub fn handle(ty: &str) -> Option<&'static str> {
     HANDLES.iter().find(|(starts, _)| starts.iter().any(|start| ty.starts_with(start))).map(|(_, note)| *note)
 }
 
+/// The last two parts of a function's name, without any template arguments: `Vec::push`.
+pub fn brief(function: &str) -> String {
+    let (path, operator) = function.split_at(function.rfind("operator").unwrap_or(function.len()));
+    let mut depth = 0usize;
+    let is_outside = |letter: &char| {
+        let was_outside = depth == 0;
+        depth = (depth + usize::from(*letter == '<')).saturating_sub(usize::from(*letter == '>'));
+        was_outside && depth == 0
+    };
+    let bare: String = path.replace("->", "").chars().filter(is_outside).collect();
+    // rustc only numbers the `impl` of a trait.
+    let parts: Vec<_> = bare.split("::").filter(|part| !part.starts_with("{impl#")).collect();
+    parts[parts.len().saturating_sub(2)..].join("::") + operator
+}
+
 /// What is worth saying of a slot's content. `pointee` names the variable that a temporary points at.
 pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> String {
     let machine = function.flow.machine();
@@ -86,6 +102,7 @@ pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> 
         Content::Temporary(Temporary::Incoming) => "an argument".into(),
         Content::Temporary(Temporary::Spill) => "written and read back".into(),
         Content::Temporary(Temporary::NeverRead) => "written, never read".into(),
+        Content::Temporary(Temporary::Object) => "perhaps a part of something larger".into(),
         Content::Outgoing => "arguments for a call".into(),
         Content::Dynamic(Some(_)) => "from here down; its length is chosen at run time".into(),
         Content::Dynamic(None) => "from here down, as alloca or a variable-length array asks".into(),
@@ -98,7 +115,6 @@ pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> 
         Content::Variable(_)
         | Content::ReturnAddress
         | Content::Saved(_)
-        | Content::Temporary(Temporary::Object)
         | Content::Unused(Unused::Untouched) => String::new(),
     }
 }
@@ -110,6 +126,14 @@ pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<St
     let mut notes = Vec::new();
     if has_debug_info && function.body.is_none() {
         notes.push("No debug info describes this function.".into());
+    }
+    let is_rust =
+        function.heading.prototype.as_ref().is_some_and(|own| own.producer.language == Language::Rust);
+    let is_unread = |slot: &frame::Slot| {
+        slot.content == Content::Temporary(Temporary::NeverRead) && slot.offset < -(frame.size as i64)
+    };
+    if is_rust && frame.slots.iter().any(is_unread) {
+        notes.push("rustc's debug info leaves out a variable that nothing follows in its block.".into());
     }
     if let Some(link) = machine
         .link_register
