@@ -87,10 +87,7 @@ impl Frame {
                 path: array.path.clone(),
                 offset: array.offset,
                 size: array.size,
-                above: later
-                    .take_while(|other| other.offset < 0 || array.offset >= 0)
-                    .find(coexists)
-                    .map(named),
+                above: later.take_while(is_on_same_side).find(coexists).map(named),
                 below: earlier.take(MAX_MEMBERS).take_while(is_on_same_side).find(coexists).map(named),
                 canary: distance(|content| matches!(content, Content::Canary(_))),
                 return_address: distance(|content| matches!(content, Content::ReturnAddress)),

@@ -22,7 +22,9 @@ pub use self::anchors::Anchors;
 pub use self::arrays::Array;
 pub use self::ranking::Ranking;
 pub use self::variables::{Home, Outsider};
-use crate::flow::{Flow, FrameBase, Guard, Realignment, StackAddress, StackBase, StackSpan};
+use crate::flow::{
+    Flow, FrameBase, FrameFacts, Guard, Realignment, SavedRegister, StackAddress, StackBase, StackSpan,
+};
 use crate::functions::{Analysed, Reader};
 
 /// Only damage makes a frame larger.
@@ -42,7 +44,7 @@ pub struct Frame {
     /// The registers that point into it: first the one that the code mostly counts from, and last the stack
     /// pointer at its lowest.
     pub pointers: Vec<Pointer>,
-    /// The registers that are pushed only to move the stack pointer.
+    /// The registers that are pushed only to make room for local variables.
     pub fillers: Vec<Register>,
     /// From the highest down. Each byte is in one at least, and in several if they take turns.
     pub slots: Vec<Slot>,
@@ -178,13 +180,21 @@ impl Frame {
             red_zone: facts.red_zone,
             realignment: facts.realignment,
             pointers: Vec::new(),
-            fillers: facts.fillers.iter().map(|filler| filler.register).collect(),
+            fillers: Vec::new(),
             slots,
             outsiders: Vec::new(),
             fixed_floor: 0,
         };
         if let (Some(body), Some(types)) = (&function.body, reader.types()) {
             frame.place_variables(flow, body, types, &anchors);
+            let is_local = |slot: &&Slot| {
+                slot.stay().is_some_and(|stay| stay.throughout && !body.variables[stay.variable].parameter)
+            };
+            let makes_room = |filler: &&SavedRegister| {
+                let pushed = slot(filler.span, Content::Outgoing).bytes();
+                frame.slots.iter().filter(is_local).any(|local| pushed.contains(&local.offset))
+            };
+            frame.fillers = facts.fillers.iter().filter(makes_room).map(|filler| filler.register).collect();
         }
         if frame.dynamic && !frame.slots.iter().any(|slot| matches!(slot.content, Content::Dynamic(_))) {
             frame.slots.push(frame.dynamic_slot(None));
@@ -197,7 +207,7 @@ impl Frame {
     }
 
     /// Finds what the slots so far tell of the frame's extent, and the registers that point into it.
-    fn measure(&mut self, flow: &Flow, facts: &crate::flow::FrameFacts, anchors: &Anchors) {
+    fn measure(&mut self, flow: &Flow, facts: &FrameFacts, anchors: &Anchors) {
         // A variable that is never used still has its place in the red zone.
         let lowest = self.slots.iter().map(|slot| slot.offset).min().unwrap_or(0);
         let is_leaf = flow.calls().iter().all(|call| call.is_tail);
@@ -211,7 +221,8 @@ impl Frame {
             .filter(|slot| slot.base == StackBase::Cfa && slot.size > 0)
             .map(|slot| slot.offset);
         let accessed = facts.accessed.iter().filter_map(|span| span.start.cfa_offset());
-        self.fixed_floor = fixed.chain(accessed).min().unwrap_or(0);
+        let skipped = Some(self.skipped(flow)).filter(|skipped| !skipped.is_empty());
+        self.fixed_floor = fixed.chain(accessed).chain(skipped.map(|skipped| skipped.end)).min().unwrap_or(0);
 
         let pointer =
             |FrameBase { register, at }| Pointer { register, offset: offset_of(flow, at), base: at.base };

@@ -12,9 +12,9 @@ const BATCH: usize = 256;
 
 /// The functions with the largest frames, from the largest down.
 pub struct Ranking<'f> {
-    /// The program's own, and those whose source is not known.
+    /// The program's own; without debug info, any.
     pub own: Vec<&'f Listed>,
-    /// Those of its libraries that would have been among them.
+    /// Those of its libraries, or without a source, that would have been among them.
     pub others: Vec<&'f Listed>,
     /// How many frames were measured.
     pub count: usize,
@@ -38,8 +38,10 @@ impl<'f> Ranking<'f> {
             let count = if ranking.others.is_empty() { top } else { top.max(BATCH) };
             let batch: Vec<_> = rest.drain(..count.min(rest.len())).collect();
             let borrowed = functions.collect(&batch, |reader, function| {
-                let declared = reader.heading(function).prototype?.declared?;
-                (Owner::of_file(&declared.file) != Owner::Own).then_some(function.code.start)
+                let declared = reader.heading(function).prototype.and_then(|prototype| prototype.declared);
+                let is_own = declared
+                    .map_or(functions.debug.is_none(), |line| Owner::of_file(&line.file) == Owner::Own);
+                (!is_own).then_some(function.code.start)
             });
             for function in batch {
                 match borrowed.contains(&function.code.start) {

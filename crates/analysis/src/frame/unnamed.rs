@@ -7,11 +7,11 @@
 
 use std::ops::Range;
 
-use memlens_isa::{Content as Bytes, Register};
+use memlens_isa::{Content as Bytes, Operator, Register};
 use memlens_model::{Arch, Function, Location};
 
 use super::{Content, Frame, Slot, Temporary, Unused};
-use crate::flow::{Flow, FrameFacts, Node, Realignment, StackBase, StackSpan};
+use crate::flow::{Access, Flow, FrameFacts, Node, Realignment, StackBase, StackSpan, Value};
 
 /// Sorted runs of offsets from the CFA that do not touch.
 #[derive(Default)]
@@ -81,11 +81,11 @@ impl Frame {
         body: Option<&Function>,
         arch: Arch,
     ) {
-        let reachable = self.reachable(flow, facts, body, arch);
+        let taken = taken(flow, facts);
+        let reachable = self.reachable(flow, &taken, body, arch);
         self.add_temporaries(flow, facts, &reachable);
         let covered = self.covered(|_| true);
         let size = self.size as i64;
-        let taken: Vec<_> = facts.address_taken.iter().map(|place| super::offset_of(flow, *place)).collect();
         let mut cuts: Vec<_> =
             reachable.0.iter().flat_map(|run| [run.start, run.end]).chain(taken.iter().copied()).collect();
         cuts.extend([-size, super::offset_of(flow, facts.base.at)]);
@@ -150,7 +150,7 @@ impl Frame {
     }
 
     /// The bytes that may be used in ways that no instruction shows.
-    fn reachable(&self, flow: &Flow, facts: &FrameFacts, body: Option<&Function>, arch: Arch) -> Runs {
+    fn reachable(&self, flow: &Flow, taken: &[i64], body: Option<&Function>, arch: Arch) -> Runs {
         let floor = -(self.size as i64) - self.red_zone as i64;
         if arch != Arch::Arm
             && flow.instructions().iter().any(|instruction| instruction.content == Bytes::Data)
@@ -164,16 +164,15 @@ impl Frame {
         let barriers = Runs::new(fixed.chain([self.skipped(flow)]));
         let is_plain = body.is_some_and(is_unoptimised);
         let variables = self.covered(|content| is_plain && matches!(content, Content::Variable(_)));
-        let taken = facts.address_taken.iter().map(|place| super::offset_of(flow, *place));
         // Arguments for callees, and what `alloca` hands out, may lie in the lowest bytes of the fixed part.
-        let starts = taken.chain(self.dynamic.then_some(-(self.size as i64)));
+        let starts = taken.iter().copied().chain(self.dynamic.then_some(-(self.size as i64)));
         let starts =
             starts.filter(|start| variables.holding(*start).is_none() && barriers.holding(*start).is_none());
         Runs::new(starts.map(|start| start..barriers.next_start(start).min(variables.next_start(start))))
     }
 
     /// The bytes that realigning may skip, where it comes before the variables get their room.
-    fn skipped(&self, flow: &Flow) -> Range<i64> {
+    pub(super) fn skipped(&self, flow: &Flow) -> Range<i64> {
         let early = self.realignment.filter(|realignment| realignment.lowest_offset > -(self.size as i64));
         early.map_or(0..0, |Realignment { alignment, lowest_offset, .. }| {
             let most = alignment.saturating_sub(flow.machine().stack_alignment.into());
@@ -187,6 +186,39 @@ impl Frame {
         let base = self.realignment.filter(floats).map_or(StackBase::Cfa, |realignment| realignment.base);
         Slot { offset: bytes.start, size: bytes.end.abs_diff(bytes.start), base, content }
     }
+}
+
+/// The places that pointers start from.
+fn taken(flow: &Flow, facts: &FrameFacts) -> Vec<i64> {
+    let (machine, values) = (flow.machine(), flow.values());
+    let results = || (0..flow.instructions().len()).flat_map(|index| flow.results(index));
+    let mut places = facts.address_taken.clone();
+    // On Arm, gcc's frame pointer points at the lowest local, whose address is not thereby taken.
+    if facts.base.register != machine.stack_pointer && places.contains(&facts.base.at) {
+        let is_base = |value| values.stack_origin(value) == Some(facts.base.at);
+        let is_copied = |&(register, value): &(Register, Value)| {
+            ![facts.base.register, machine.stack_pointer].contains(&register) && is_base(value)
+        };
+        let is_passed = |access: &Access| {
+            access.stored.is_some_and(is_base)
+                || is_base(access.address) && values.stack_address(access.address).is_none()
+        };
+        let mut accesses = (0..flow.instructions().len()).flat_map(|index| flow.accesses(index));
+        if !results().any(is_copied) && !accesses.any(is_passed) {
+            places.retain(|place| *place != facts.base.at);
+        }
+    }
+    // gcc aligns a local by adding one less than the alignment to its address and shifting the low bits out.
+    if places.iter().any(|place| place.offset % 2 != 0) {
+        places.extend(results().filter_map(|(_, value)| match values.sole_node(*value)? {
+            Node::Compute { operator: Operator::ShiftRight, left, right } => {
+                let bits = right.as_number().filter(|bits| (1..32).contains(bits))?;
+                Some(values.stack_address(left)?.plus(1 - (1 << bits)))
+            }
+            _ => None,
+        }));
+    }
+    places.into_iter().map(|place| super::offset_of(flow, place)).collect()
 }
 
 /// Whether each variable has room of its own. Compilers describe calls and registers only when they optimise.

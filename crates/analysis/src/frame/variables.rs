@@ -1,7 +1,7 @@
 //! Where each variable lives: in slots of the frame, or elsewhere.
 
 use memlens_isa::{Machine, Register, RegisterSet};
-use memlens_model::{Function, Location, Piece, TypeId, TypeKind, Variable};
+use memlens_model::{Anchor, Function, Location, Piece, TypeId, TypeKind, Variable};
 use smallvec::SmallVec;
 
 use super::{Anchors, Content, Frame, Slot, Stay, Temporary};
@@ -54,7 +54,6 @@ impl Frame {
     pub(super) fn place_variables(&mut self, flow: &Flow, body: &Function, types: &Types, anchors: &Anchors) {
         let floor = -(self.size as i64).saturating_add(flow.machine().red_zone.into());
         for (index, variable) in body.variables.iter().enumerate() {
-            let before = self.slots.len();
             let mut stored = SmallVec::<[Stored; 4]>::new();
             let mut pointers = SmallVec::<[StackAddress; 2]>::new();
             let may_be_stored =
@@ -68,7 +67,8 @@ impl Frame {
                     Location::Memory(anchor, offset) if let Some(base) = anchors.place(anchor, at) => {
                         stored.extend(size.and_then(|size| Stored::new(base.plus(offset), piece, size)));
                     }
-                    Location::Indirect(anchor, offset, _) => {
+                    // For a time only, it says no more than that some pointer to the variable is there.
+                    Location::Indirect(anchor, offset, _) if at.is_none() || is_dynamic => {
                         pointers.extend(anchors.place(anchor, at).map(|base| base.plus(offset)))
                     }
                     _ => {}
@@ -89,7 +89,9 @@ impl Frame {
                 .map(|place| Slot::new(flow, place, word, Content::Temporary(Temporary::Pointer(index))));
             let is_sane =
                 |slot: &Slot| (floor..MAX_DISTANCE).contains(&slot.offset) && slot.size < MAX_DISTANCE as u64;
-            self.slots.extend(own.chain(pointers).filter(is_sane));
+            self.slots.extend(pointers.filter(is_sane));
+            let before = self.slots.len();
+            self.slots.extend(own.filter(is_sane));
             if is_dynamic && self.dynamic && !variable.parameter {
                 self.slots.push(self.dynamic_slot(Some(index)));
             } else if self.slots.len() == before {
@@ -97,6 +99,39 @@ impl Frame {
                 self.outsiders.push(Outsider { variable: index, home });
             }
         }
+        self.drop_copies(body);
+    }
+
+    /// An optimiser places a variable in another that holds the same value for a time. That is no slot of its own.
+    fn drop_copies(&mut self, body: &Function) {
+        let owners: Vec<_> = self
+            .slots
+            .iter()
+            .filter(|slot| slot.stay().is_some_and(|stay| stay.throughout))
+            .copied()
+            .collect();
+        let mut dropped = Vec::new();
+        self.slots.retain(|slot| {
+            let Some(stay) = slot.stay().filter(|stay| !stay.throughout) else { return true };
+            let holds = |owner: &Slot| {
+                let scope = owner.stay().map(|stay| body.variables[stay.variable].scope);
+                owner.offset <= slot.offset
+                    && slot.bytes().end <= owner.bytes().end
+                    && body.outwards(body.variables[stay.variable].scope).any(|(id, _)| Some(id) == scope)
+            };
+            let is_copy = owners.iter().any(holds);
+            dropped.extend(is_copy.then_some(*stay));
+            !is_copy
+        });
+        dropped.dedup_by_key(|stay| stay.variable);
+        dropped.retain(|stay| {
+            !self.slots.iter().filter_map(Slot::stay).any(|kept| kept.variable == stay.variable)
+        });
+        self.outsiders.extend(dropped.iter().map(|stay| Outsider {
+            variable: stay.variable,
+            home: if stay.registers.is_empty() { Home::Computed } else { Home::Registers(stay.registers) },
+        }));
+        self.outsiders.sort_by_key(|outsider| outsider.variable);
     }
 }
 
@@ -140,7 +175,8 @@ fn registers(machine: &Machine, variable: &Variable) -> RegisterSet {
 fn home(variable: &Variable, registers: RegisterSet, anchors: &Anchors) -> Home {
     let any = |test: &dyn Fn(&Piece) -> bool| variable.pieces.iter().any(test);
     let is_pointed = |piece: &Piece| match piece.location {
-        Location::Memory(anchor @ memlens_model::Anchor::Register(_), _) | Location::Indirect(anchor, ..) => {
+        Location::Indirect(..) => true,
+        Location::Memory(anchor @ Anchor::Register(_), _) => {
             anchors.place(anchor, piece.during.as_ref().map(|during| during.start)).is_none()
         }
         _ => false,
@@ -161,10 +197,7 @@ fn home(variable: &Variable, registers: RegisterSet, anchors: &Anchors) -> Home 
     } else if any(&|piece| {
         matches!(
             piece.location,
-            Location::Register(_)
-                | Location::Memory(..)
-                | Location::Indirect(..)
-                | Location::Expression { in_memory: true, .. }
+            Location::Register(_) | Location::Memory(..) | Location::Expression { in_memory: true, .. }
         )
     }) {
         Home::Unknown

@@ -82,10 +82,23 @@ impl Surroundings for Around<'_, '_> {
 impl Functions<'_> {
     fn may_return(&self, function: &Listed) -> bool {
         if function.returns.load(Ordering::Relaxed) == UNASKED {
-            let may = function.size() > MAX_NO_RETURN_SIZE || self.has_way_out(function);
+            let may = function.size() > MAX_NO_RETURN_SIZE
+                || self.seems_to_return(function)
+                || self.has_way_out(function);
             function.returns.store(if may { MAY_RETURN } else { NEVER_RETURNS }, Ordering::Relaxed);
         }
         function.returns.load(Ordering::Relaxed) == MAY_RETURN
+    }
+
+    /// Whether x86 code has the bytes of an epilogue, which is far quicker to tell than what they are.
+    fn seems_to_return(&self, function: &Listed) -> bool {
+        let bytes =
+            self.code.bytes_at(function.code.start).get(..function.size() as usize).unwrap_or_default();
+        // `ret` at the end, or after `pop` or `leave`.
+        let is_epilogue =
+            |at: usize| at + 1 == bytes.len() || matches!(bytes[..at].last(), Some(0x58..=0x5f | 0xc9));
+        matches!(self.code.binary.target.arch, Arch::X86_64 | Arch::I386)
+            && memchr::memchr_iter(0xc3, bytes).any(is_epilogue)
     }
 
     /// Whether a function has a return or a jump to elsewhere, or runs on into the next one.

@@ -141,7 +141,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             parameter: variable.is_some_and(|(variable, _)| variable.parameter),
             shared: false,
             realigned: slot.base != StackBase::Cfa,
-            note: wording::content(slot.content, self.function, pointee),
+            note: wording::content(slot, self.function, pointee),
         }
     }
 

@@ -72,7 +72,10 @@ impl Largest {
         table.headings(&["bytes", "function", "", "largest slot"]);
         for (index, frame) in self.frames.iter().enumerate() {
             if index == self.own && index > 0 {
-                table.cell(Style::Note, "").cell(Style::Note, "from libraries").end_row();
+                table
+                    .cell(Style::Note, "")
+                    .cell(Style::Note, "from libraries, or without debug info")
+                    .end_row();
             }
             table
                 .cell(Style::Plain, if frame.dynamic { "over " } else { "" })
@@ -116,10 +119,7 @@ impl Report for Summary<'_> {
             text.end_line();
             if largest.dynamic_count > 0 {
                 let dynamic = count(largest.dynamic_count, "frame");
-                text.line(
-                    Style::Plain,
-                    &format!("{dynamic} can grow at run time, by alloca or a variable-length array."),
-                );
+                text.line(Style::Plain, &format!("{dynamic} can grow at run time, as alloca makes one."));
             }
             if !largest.has_debug_info {
                 text.line(Style::Note, wording::NO_DEBUG_INFO);

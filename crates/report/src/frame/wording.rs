@@ -75,10 +75,14 @@ pub fn brief(function: &str) -> String {
 }
 
 /// What is worth saying of a slot's content. `pointee` names the variable that a temporary points at.
-pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> String {
+pub fn content(slot: &frame::Slot, function: &Analysed, pointee: Option<&str>) -> String {
     let machine = function.flow.machine();
     let is_variadic = function.heading.prototype.as_ref().is_some_and(|prototype| prototype.variadic);
-    match content {
+    let name = |register| match machine.vector.contains(register) {
+        true => machine.part_name(register, slot.size as u32),
+        false => machine.name(register),
+    };
+    match slot.content {
         Content::Variable(stay) if !stay.registers.is_empty() => {
             let names: Vec<_> = stay.registers.iter().map(|register| machine.name(register)).collect();
             format!("also in {}", names.join(", "))
@@ -94,10 +98,10 @@ pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> 
             format!("the address of {}", pointee.unwrap_or("a variable"))
         }
         Content::Temporary(Temporary::Argument(register)) if is_variadic => {
-            format!("the argument in {}, saved as for va_arg", machine.name(register))
+            format!("the argument in {}, saved as for va_arg", name(register))
         }
         Content::Temporary(Temporary::Argument(register)) => {
-            format!("a copy of the argument in {}", machine.name(register))
+            format!("a copy of the argument in {}", name(register))
         }
         Content::Temporary(Temporary::Incoming) => "an argument".into(),
         Content::Temporary(Temporary::Spill) => "written and read back".into(),
@@ -105,7 +109,7 @@ pub fn content(content: Content, function: &Analysed, pointee: Option<&str>) -> 
         Content::Temporary(Temporary::Object) => "perhaps a part of something larger".into(),
         Content::Outgoing => "arguments for a call".into(),
         Content::Dynamic(Some(_)) => "from here down; its length is chosen at run time".into(),
-        Content::Dynamic(None) => "from here down, as alloca or a variable-length array asks".into(),
+        Content::Dynamic(None) => "from here down, such as what alloca hands out".into(),
         Content::Unused(Unused::Pushed(register)) => {
             format!("pushing {} only reserves it", machine.name(register))
         }
@@ -141,18 +145,11 @@ pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<St
     {
         notes.push(format!("The return address is not stored: it comes in {}.", machine.name(link)));
     }
-    let is_shown =
-        |register| frame.slots.iter().any(|slot| slot.content == Content::Unused(Unused::Pushed(register)));
-    let reused: Vec<_> = frame
-        .fillers
-        .iter()
-        .filter(|register| !is_shown(**register))
-        .map(|register| machine.name(*register))
-        .collect();
+    let reused: Vec<_> = frame.fillers.iter().map(|register| machine.name(*register)).collect();
     if !reused.is_empty() {
         let bytes = count(reused.len() as u64 * u64::from(machine.word), "byte");
         notes.push(format!(
-            "Pushing {} only reserves {bytes}: nothing pushed there is needed again.",
+            "Pushing {} only reserves {bytes}; the value that is pushed does not matter.",
             list(&reused, "and")
         ));
     }
