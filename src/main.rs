@@ -3,6 +3,7 @@
 mod commands;
 mod functions;
 mod input;
+mod sources;
 mod terminal;
 
 use std::io::{self, Write};

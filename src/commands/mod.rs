@@ -1,5 +1,6 @@
 //! The command line, with one module for each command.
 
+mod asm;
 mod frame;
 mod layout;
 mod map;
@@ -44,6 +45,7 @@ enum Command {
     Layout(layout::Args),
     Map(map::Args),
     Frame(frame::Args),
+    Asm(asm::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -73,6 +75,7 @@ impl Cli {
         match command {
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
+            Command::Asm(args) => asm::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
         }
     }

@@ -9,6 +9,7 @@ pub mod frame;
 pub mod functions;
 pub mod layout;
 pub mod names;
+pub mod operands;
 pub mod ownership;
 pub mod statics;
 mod types;

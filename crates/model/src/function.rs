@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{Address, LineTable, Name, Piece, Producer, SourceLine, TypeId};
+use crate::{
+    Address, ExternalVariable, LineTable, Name, Piece, Producer, SourceLine, StaticVariable, TypeId,
+};
 
 /// A unit of debug info that describes code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +34,9 @@ pub trait CodeReader<'a> {
 
     /// The source lines of a unit's code.
     fn lines(&self, unit: UnitId) -> LineTable;
+
+    /// The statics that a unit defines, and those of other units that it declares. Only gcc lists the latter.
+    fn unit_statics(&self, unit: UnitId) -> (Vec<StaticVariable<'a>>, Vec<ExternalVariable<'a>>);
 
     /// A unit's main source file.
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>>;

@@ -45,4 +45,4 @@ pub use types::{
     TypeKind, Variant, Variants,
 };
 pub use unwind::{CfaRule, LandingPad, Save, UnwindTables, Unwinding};
-pub use variable::{StaticPlace, StaticVariable};
+pub use variable::{ExternalVariable, StaticPlace, StaticVariable};

@@ -27,3 +27,12 @@ pub struct StaticVariable<'a> {
     /// The language of its unit.
     pub language: Language,
 }
+
+/// A static that a unit declares, and whose place only its symbol tells.
+#[derive(Clone, Debug)]
+pub struct ExternalVariable<'a> {
+    /// Its symbol.
+    pub symbol: Name<'a>,
+    /// Its type, as this unit knows it.
+    pub ty: TypeId,
+}

@@ -3,6 +3,7 @@
 //! Each command has report types that are built from an analysis, and that are its JSON. The text is
 //! drawn from the same types, so the two never disagree.
 
+pub mod asm;
 mod common;
 pub mod frame;
 pub mod layout;

@@ -17,7 +17,10 @@ const DEEPEST: u32 = 4;
 pub enum Change {
     /// This function has not changed them.
     None,
-    /// A call or a store through another pointer lies between, or the way is too long to search.
+    /// A store through another pointer lies between, but to another offset or of another size.
+    Unlikely,
+    /// A call lies between, or a store to what may be the same member of the same object, or the way is too
+    /// long to search.
     Possible,
     /// On some path, a store to these very bytes lies between.
     Stored,
@@ -70,12 +73,13 @@ impl Values {
                 Change::Stored
             }
             Some(_) if is_related || is_fixed(written) && is_fixed(read) => Change::None,
+            Some(bytes) if bytes != load.size || distance != 0 => Change::Unlikely,
             _ => Change::Possible,
         }
     }
 
     /// Whether two values are equal, or are read in the same way from addresses that are.
-    pub(super) fn spelled_alike(&self, first: Value, second: Value) -> bool {
+    pub fn spelled_alike(&self, first: Value, second: Value) -> bool {
         self.alike_within(first, second, DEEPEST)
     }
 

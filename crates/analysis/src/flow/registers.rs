@@ -1,9 +1,12 @@
 //! The value of every register before any instruction, replayed from the start of its block.
 
-use memlens_isa::{Control, Register};
+use std::ops::Range;
+
+use memlens_isa::{Control, Register, RegisterSet};
 
 use super::step::{RegisterFile, clobber_by_call};
-use super::{Flow, Reach, Value};
+use super::value::Kind;
+use super::{Atom, Flow, Reach, Value};
 
 /// A cursor over a function's instructions. Moving forward within a block is cheapest.
 pub struct Registers<'a> {
@@ -17,6 +20,49 @@ impl Flow {
     /// A cursor that tells what the registers hold.
     pub fn registers(&self) -> Registers<'_> {
         Registers { flow: self, instruction: None, file: [Value::number(0); Register::LIMIT] }
+    }
+}
+
+impl Flow {
+    /// What each register holds, in address order: the instructions before which it differs from what it
+    /// held before the instruction above, each with the new value. The list is by [`Register::index`].
+    pub fn timelines(&self, registers: RegisterSet) -> Vec<Vec<(u32, Option<Value>)>> {
+        let registers = registers & self.states.tracked;
+        let mut lines = vec![Vec::new(); registers.last().map_or(0, |last| last.index() + 1)];
+        let mut note = |register: Register, from: usize, value| {
+            let line: &mut Vec<(u32, Option<Value>)> = &mut lines[register.index()];
+            line.pop_if(|(last, _)| *last as usize == from);
+            if line.last().is_none_or(|(_, last)| *last != value) {
+                line.push((from as u32, value));
+            }
+        };
+        let volatile = registers & self.machine.volatile();
+        for (index, block) in self.graph.blocks.iter().enumerate() {
+            let state = self.states.of(index);
+            for register in registers.iter() {
+                let value =
+                    (state.reach != Reach::Never).then(|| self.states.register(state.entry, register));
+                note(register, block.instructions.start, value);
+            }
+            for passed in block.instructions.start..block.instructions.end - 1 {
+                for &(register, value) in
+                    self.results(passed).iter().filter(|(set, _)| registers.contains(*set))
+                {
+                    note(register, passed + 1, Some(value));
+                }
+                if matches!(self.instructions()[passed].control, Control::Call(_)) {
+                    for register in volatile.iter() {
+                        note(register, passed + 1, Some(Atom::new(Kind::Returned, passed, register).into()));
+                    }
+                }
+            }
+        }
+        lines
+    }
+
+    /// The instructions that always run together with one.
+    pub fn block_around(&self, instruction: usize) -> Range<usize> {
+        self.graph.blocks[self.graph.block_of(instruction)].instructions.clone()
     }
 }
 

@@ -69,6 +69,11 @@ impl Value {
         Self { terms: Atom::NONE, constant }
     }
 
+    /// What a register held when the function was entered.
+    pub fn at_entry(register: Register) -> Self {
+        Atom::entry(register).into()
+    }
+
     /// The number, if it has no atoms.
     pub fn as_number(self) -> Option<i64> {
         (self.terms == Atom::NONE).then_some(self.constant)

@@ -38,12 +38,12 @@ fn bare(part: &str) -> &str {
 }
 
 /// The last part of a name, without its template arguments.
-pub(super) fn own(name: &str) -> &str {
+pub(crate) fn own(name: &str) -> &str {
     bare(parts(name).last().unwrap_or_default())
 }
 
 /// The function that declares a static, and the static's name, as far as its symbol tells.
-pub(super) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>) {
+pub(crate) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>) {
     let name = match symbol {
         Name::Borrowed(symbol) => demangle(symbol),
         Name::Owned(symbol) => demangle(symbol).into_owned().into(),
@@ -65,7 +65,7 @@ pub(super) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>)
 }
 
 /// Rust's `thread_local!` keeps its value in a static of its own, inside the one that the user named.
-pub(super) fn without_storage(name: Name<'_>) -> Name<'_> {
+pub(crate) fn without_storage(name: Name<'_>) -> Name<'_> {
     let is_storage = name.ends_with("::VAL") || name.ends_with("::__RUST_STD_INTERNAL_VAL");
     match is_storage.then(|| name.find("::{constant#").or(name.find("::{{constant}}"))).flatten() {
         Some(end) => name[..end].to_owned().into(),

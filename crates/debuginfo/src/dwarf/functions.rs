@@ -1,8 +1,8 @@
 //! The functions of a unit, and what their declarations say.
 
 use memlens_model::{
-    Address, CodeReader, Function, FunctionEntry, FunctionId, LineTable, Name, Parameter, Prototype, TypeId,
-    UnitId,
+    Address, CodeReader, ExternalVariable, Function, FunctionEntry, FunctionId, LineTable, Name, Parameter,
+    Prototype, StaticVariable, TypeId, UnitId,
 };
 
 use super::entry::{Die, Entry};
@@ -92,6 +92,10 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
 
     fn lines(&self, unit: UnitId) -> LineTable {
         self.unit(unit.0 as usize).map(Unit::line_table).unwrap_or_default()
+    }
+
+    fn unit_statics(&self, unit: UnitId) -> (Vec<StaticVariable<'a>>, Vec<ExternalVariable<'a>>) {
+        self.unit(unit.0 as usize).map(|unit| super::statics::with_externals(self, unit)).unwrap_or_default()
     }
 
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {

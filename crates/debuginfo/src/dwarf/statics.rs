@@ -1,7 +1,7 @@
 //! Variables with a fixed place.
 
 use gimli::AttributeValue;
-use memlens_model::{Name, StaticPlace, StaticVariable, TypeId};
+use memlens_model::{ExternalVariable, Name, StaticPlace, StaticVariable, TypeId};
 
 use super::entry::Entry;
 use super::session::Session;
@@ -9,13 +9,40 @@ use super::unit::Unit;
 use super::{MAX_DEPTH, files, locations};
 
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
+    defined(session, unit, |_| {})
+}
+
+/// The statics of a unit. Each other variable goes to `unplaced`.
+fn defined<'u, 's>(
+    session: &'u Session<'_, 's>,
+    unit: &'u Unit<'u, 's>,
+    mut unplaced: impl FnMut(Entry<'u, 's>),
+) -> Vec<StaticVariable<'s>> {
     let mut placed = Vec::new();
     unit.declarations(|entry| {
         if entry.tag() == gimli::DW_TAG_variable {
-            placed.extend(place(&entry).map(|place| (entry, place)));
+            match place(&entry) {
+                Some(place) => placed.push((entry, place)),
+                None => unplaced(entry),
+            }
         }
     });
     placed.into_iter().map(|(entry, place)| describe(session, entry, place)).collect()
+}
+
+/// The statics that a unit defines, and those that it only declares.
+pub fn with_externals<'u, 's>(
+    session: &'u Session<'_, 's>,
+    unit: &'u Unit<'u, 's>,
+) -> (Vec<StaticVariable<'s>>, Vec<ExternalVariable<'s>>) {
+    let mut externals = Vec::new();
+    let defined = defined(session, unit, |entry| {
+        if entry.flag(gimli::DW_AT_declaration) && entry.flag(gimli::DW_AT_external) {
+            let symbol = entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_name));
+            externals.extend(symbol.map(|symbol| ExternalVariable { symbol, ty: entry.type_id() }));
+        }
+    });
+    (defined, externals)
 }
 
 fn describe<'u, 's>(

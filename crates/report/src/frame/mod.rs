@@ -4,7 +4,7 @@ mod build;
 mod members;
 mod ranking;
 mod text;
-mod wording;
+pub(crate) mod wording;
 
 use std::io;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use self::build::Detail;
 pub use self::ranking::Largest;
+pub(crate) use self::text::title;
 use crate::layout::Body;
 use crate::text::Style;
 use crate::{Input, Output, Place, Report};

@@ -46,14 +46,7 @@ impl FrameReport {
 
     /// Its name, with the suffix of a compiler's clone.
     pub fn title(&self) -> String {
-        let suffix = self.symbol.as_deref().and_then(|symbol| {
-            [".constprop", ".isra", ".part", ".specialized", ".cold"]
-                .iter()
-                .filter_map(|word| symbol.find(word))
-                .min()
-                .map(|at| &symbol[at..])
-        });
-        [&self.function, suffix.unwrap_or_default()].concat()
+        title(&self.function, self.symbol.as_deref())
     }
 
     /// Its line, or else its address.
@@ -315,4 +308,12 @@ fn write_distances(text: &mut Text, array: &Array) {
         let places: Vec<_> = places.iter().map(place).collect();
         text.line(Style::Plain, &format!("From {}: {}.", array.path, places.join(", ")));
     }
+}
+
+/// A function's name, with the suffix that its symbol has if it is a compiler's clone.
+pub fn title(function: &str, symbol: Option<&str>) -> String {
+    let words = [".constprop", ".isra", ".part", ".specialized", ".cold"];
+    let suffix = symbol
+        .and_then(|symbol| words.iter().filter_map(|word| symbol.find(word)).min().map(|at| &symbol[at..]));
+    [function, suffix.unwrap_or_default()].concat()
 }

@@ -97,7 +97,8 @@ impl Text {
         self.buffer
     }
 
-    fn add_printable(&mut self, style: Style, text: &str) -> &mut Self {
+    /// Adds text that is known to hold no control character.
+    pub(crate) fn add_printable(&mut self, style: Style, text: &str) -> &mut Self {
         if self.colour && style != Style::Plain && !text.is_empty() {
             let style = style.ansi();
             let _ = write!(self.buffer, "{style}{text}{style:#}");

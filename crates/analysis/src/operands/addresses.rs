@@ -1,0 +1,190 @@
+//! The instructions that take an address, as opposed to those that work out a part of one.
+
+use memlens_isa::{Control, Operand as Input, Operation, Operator, Register, RegisterSet};
+use memlens_model::{Arch, TypeId};
+
+use super::bindings::Tie;
+use super::members::{Want, pointee};
+use super::{Fit, Namer, Operand, Subject, Usage};
+use crate::flow::Value;
+
+/// How far a register is followed to learn what becomes of the address in it.
+const MAX_DISTANCE: usize = 16;
+
+/// What becomes of a value in a register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// It is stored, passed to a call, or kept beyond the instructions that were looked at.
+    Passed(Option<usize>),
+    /// It serves to reach memory, or to work out another address.
+    Used,
+    /// A constant is added to it first: it is only the upper part of an address.
+    Completed,
+}
+
+impl<'a> Namer<'_, 'a> {
+    pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand<'a>> {
+        let (values, machine) = (self.flow.values(), self.flow.machine());
+        let (register, address) = self.computed_address(instruction)?;
+        let is_fixed = values.address(address).is_some();
+        if register == Some(machine.stack_pointer)
+            || self.is_frame_pointer_set(instruction)
+            || address.as_number() == Some(0)
+        {
+            return None;
+        }
+        // Most sums are of plain numbers, and looking at what follows costs more than finding that out.
+        let outermost = self.pointed_at(address, None, instruction).or_else(|| self.slot(address))?;
+        let fate = register
+            .map_or(Fate::Passed(Some(instruction)), |register| self.fate(register, address, instruction));
+        let bound = self.bound_type(address, instruction + 1);
+        let is_whole = |subject: &Subject| !matches!(subject, Subject::Place(place) if !place.members.is_empty() || place.fit != Fit::Exact || place.path.as_ref().is_some_and(|path| path.ends_with(']')));
+        let is_taken = match fate {
+            Fate::Passed(_) => true,
+            Fate::Used => bound.is_some() || is_fixed && is_whole(&outermost),
+            Fate::Completed => false,
+        };
+        let wanted = bound.or_else(|| {
+            if let Fate::Passed(Some(user)) = fate { self.wanted_type(address, user) } else { None }
+        });
+        let subject = wanted
+            .filter(|_| matches!(outermost, Subject::Place(_)))
+            .and_then(|target| self.pointed_at(address, Some(target), instruction));
+        let subject = subject.unwrap_or(outermost);
+        is_taken.then_some(Operand { usage: Usage::Address, size: 0, address, subject, stored: None })
+    }
+
+    /// The value that an instruction makes in a way that addresses are made, and the register that gets it.
+    fn computed_address(&self, instruction: usize) -> Option<(Option<Register>, Value)> {
+        let (values, machine, arch) =
+            (self.flow.values(), self.flow.machine(), self.code().binary.target.arch);
+        let is_x86 = matches!(arch, Arch::X86_64 | Arch::I386);
+        if self.flow.instructions()[instruction].control != Control::Next {
+            return None;
+        }
+        let result = |to: Register| {
+            self.flow
+                .results(instruction)
+                .iter()
+                .find(|(set, _)| *set == to && machine.general.contains(to))
+                .map(|(_, value)| (Some(to), *value))
+        };
+        let is_fixed = |(_, value): &(Option<Register>, Value)| values.address(*value).is_some();
+        self.flow.operations(instruction).iter().find_map(|operation| match *operation {
+            // `adrp` and `auipc` give only the upper part of an address.
+            Operation::Address { to, sum } if sum.base == Some(Register::IMAGE) => result(to).filter(|_| {
+                is_x86 || arch == Arch::Arm || arch == Arch::Aarch64 && sum.displacement & 0xfff != 0
+            }),
+            Operation::Address { to, .. } => result(to),
+            Operation::Compute { to, operator: Operator::Add | Operator::Subtract, size, .. }
+                if size == machine.word && self.flow.accesses(instruction).is_empty() =>
+            {
+                result(to)
+            }
+            Operation::Compute { to, operator: Operator::Or | Operator::ReplaceLow(_), .. }
+                if arch == Arch::Arm =>
+            {
+                result(to).filter(is_fixed)
+            }
+            Operation::Copy { to, from: Input::Register(from) } if from == machine.stack_pointer => {
+                result(to)
+            }
+            Operation::Copy { to, from: Input::Constant(_) } if is_x86 => {
+                result(to).filter(|(_, value)| self.is_immediate_address(*value))
+            }
+            Operation::Store { from: Input::Constant(number), to } if to.size >= 4 && is_x86 => {
+                Some((None, Value::number(number))).filter(|(_, value)| self.is_immediate_address(*value))
+            }
+            // A literal pool holds the address.
+            Operation::Load { to, from, .. } if from.address.base == Some(Register::IMAGE) && !is_x86 => {
+                result(to).filter(is_fixed)
+            }
+            _ => None,
+        })
+    }
+
+    fn is_immediate_address(&self, value: Value) -> bool {
+        let address = self.flow.values().to_address(value.constant);
+        address.0 >= super::statics::LEAST_ADDRESS
+            && (self.code().memory.section_at(address).is_some() || !self.code().binary.kind.is_linked())
+    }
+
+    fn fate(&self, register: Register, address: Value, instruction: usize) -> Fate {
+        let mut holders = RegisterSet::from(register);
+        let (mut is_used, machine) = (false, self.flow.machine());
+        let block = self.flow.block_around(instruction);
+        for next in instruction + 1..block.end.min(instruction + MAX_DISTANCE) {
+            if self.flow.accesses(next).iter().any(|access| access.stored == Some(address)) {
+                return Fate::Passed(Some(next));
+            }
+            for operation in self.flow.operations(next) {
+                let reads = !(operation.reads() & holders).is_empty();
+                let completes = |to| {
+                    self.flow
+                        .results(next)
+                        .iter()
+                        .any(|&(set, value)| set == to && self.flow.values().address(value).is_some())
+                };
+                match *operation {
+                    Operation::Copy { to, .. } if reads => {
+                        holders.insert(to);
+                        continue;
+                    }
+                    Operation::Compare { .. } if reads => return Fate::Passed(None),
+                    Operation::Compute { to, .. }
+                        if reads
+                            && !is_used
+                            && holders == to.into()
+                            && completes(to)
+                            && machine.link_register.is_some() =>
+                    {
+                        return Fate::Completed;
+                    }
+                    _ => is_used |= reads,
+                }
+                holders = holders - operation.writes();
+            }
+            match self.flow.instructions()[next].control {
+                Control::Call(_) | Control::Jump(_)
+                    if machine.arguments.iter().any(|argument| holders.contains(*argument)) && !is_used =>
+                {
+                    return Fate::Passed(Some(next));
+                }
+                Control::Call(_) => holders = holders & machine.preserved,
+                _ => {}
+            }
+            if holders.is_empty() {
+                return Fate::Used;
+            }
+        }
+        if is_used { Fate::Used } else { Fate::Passed(None) }
+    }
+
+    /// What the variable points at that has a value before an instruction.
+    fn bound_type(&self, address: Value, instruction: usize) -> Option<TypeId> {
+        let (values, types) = (self.flow.values(), self.types()?);
+        let address = values.resolved(address);
+        let bindings = values.terms(address).take(1).flat_map(|(atom, _)| self.bindings.from(atom));
+        let mut own = bindings.filter(|binding| {
+            binding.value == address
+                && binding.tie == Tie::Value
+                && binding.part.during.contains(&instruction)
+        });
+        own.find_map(|binding| pointee(types, self.part_route(&binding.part)?.hit.ty))
+    }
+
+    /// What an address is a pointer to for the instruction that stores it or passes it to a function.
+    fn wanted_type(&self, address: Value, user: usize) -> Option<TypeId> {
+        let types = self.types()?;
+        let ty = match self.flow.accesses(user).iter().find(|access| access.stored == Some(address)) {
+            Some(store) => self.find(store.address, Want::bytes(store.size.into()), user)?.hit.ty,
+            None => {
+                self.arguments(user)
+                    .into_iter()
+                    .find(|argument| self.register_before(user, argument.register) == Some(address))?
+                    .ty
+            }
+        };
+        pointee(types, ty)
+    }
+}

@@ -1,0 +1,282 @@
+//! Where debug info puts each variable, in the terms of the flow pass.
+//!
+//! Debug info says that a variable is in a register over some instructions, and the flow pass says what
+//! that register holds at each. Together they tie the variable to values, which outlive the register.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use memlens_isa::{Register, RegisterSet};
+use memlens_model::{Anchor, Function, Location, Piece};
+
+use super::scopes::{Scopes, instructions_in};
+use crate::Types;
+use crate::flow::{Atom, Flow, StackAddress, Value};
+use crate::frame::Anchors;
+
+/// Some bytes of a variable, over some instructions.
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    /// Its place in [`Function::variables`].
+    pub variable: usize,
+    pub offset: u64,
+    /// How many bytes, unless they are the whole variable.
+    pub size: Option<u64>,
+    /// The instructions before which debug info vouches for it.
+    pub during: Range<usize>,
+}
+
+/// What a value is to a variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tie {
+    /// Its value.
+    Value,
+    /// Its value, because that is all that is ever stored in its slot.
+    Stored,
+    /// Its address.
+    Address,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Binding {
+    pub part: Part,
+    /// With nothing in it that the flow pass can resolve further.
+    pub value: Value,
+    pub tie: Tie,
+}
+
+/// A part of a variable in the frame, or a pointer there to a variable elsewhere.
+#[derive(Clone, Debug)]
+pub(super) struct Resident {
+    pub part: Part,
+    pub at: StackAddress,
+    pub size: u64,
+    /// For a pointer, how far past where it points the variable lies.
+    pub indirect: Option<i64>,
+    /// Whether the place holds throughout the variable's scope.
+    pub throughout: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Bindings {
+    /// By each atom that a value counts from.
+    by_atom: Vec<(Atom, u32)>,
+    pub all: Vec<Binding>,
+    pub residents: Vec<Resident>,
+    /// For each variable, whether it is known by one value only.
+    is_steady: Vec<bool>,
+    /// For each variable, where in `all` debug info's own bindings are.
+    spans: Vec<Range<usize>>,
+    in_registers: Vec<(Register, Part)>,
+    /// For each register and instruction, one more than a place in `in_registers`.
+    occupants: OnceCell<Vec<Vec<u32>>>,
+}
+
+impl Bindings {
+    pub fn new(
+        flow: &Flow,
+        body: &Function,
+        types: &Types,
+        anchors: &Anchors,
+        taken: &[StackAddress],
+    ) -> Self {
+        let (machine, values) = (flow.machine(), flow.values());
+        let register_of = |piece: &Piece| match piece.location {
+            Location::Register(number)
+            | Location::Value(Anchor::Register(number), _)
+            | Location::Memory(Anchor::Register(number), _) => machine.register_of_dwarf(number.0),
+            _ => None,
+        };
+        let pieces = || body.variables.iter().flat_map(|variable| &variable.pieces);
+        let used: RegisterSet = pieces().filter_map(register_of).collect();
+        let timelines = if used.is_empty() { Vec::new() } else { flow.timelines(used) };
+        let mut bindings = Self::default();
+        for (index, variable) in body.variables.iter().enumerate() {
+            let (first, mut is_followed) = (bindings.all.len(), true);
+            for piece in
+                variable.pieces.iter().filter(|piece| piece.bit_offset % 8 == 0 && variable.name.is_some())
+            {
+                let size = piece.bit_size.map(|bits| bits / 8);
+                let during = piece
+                    .during
+                    .as_ref()
+                    .map_or(0..flow.instructions().len(), |range| instructions_in(flow, range));
+                let part = Part { variable: index, offset: piece.bit_offset / 8, size, during };
+                if part.during.is_empty() {
+                    continue;
+                }
+                let start = piece.during.as_ref().map(|_| flow.instructions()[part.during.start].address);
+                let timeline = register_of(piece).and_then(|register| timelines.get(register.index()));
+                let throughout = start.is_none();
+                match piece.location {
+                    Location::Memory(anchor, offset) if let Some(base) = anchors.place(anchor, start) => {
+                        let size = size.or_else(|| types.size(variable.ty)).unwrap_or(0);
+                        let at = base.plus(offset);
+                        bindings.residents.push(Resident { part, at, size, indirect: None, throughout });
+                    }
+                    Location::Indirect(anchor, offset, then)
+                        if let Some(base) = anchors.place(anchor, start) =>
+                    {
+                        let (at, size) = (base.plus(offset), machine.word.into());
+                        bindings.residents.push(Resident {
+                            part,
+                            at,
+                            size,
+                            indirect: Some(then),
+                            throughout,
+                        });
+                    }
+                    Location::Register(_) if let Some(register) = register_of(piece) => {
+                        bindings.follow(flow, timeline, &part, 0, Tie::Value);
+                        bindings.in_registers.push((register, part));
+                    }
+                    Location::Value(_, offset) if timeline.is_some() => {
+                        bindings.follow(flow, timeline, &part, offset, Tie::Value)
+                    }
+                    Location::Memory(_, offset) => {
+                        bindings.follow(flow, timeline, &part, offset, Tie::Address)
+                    }
+                    Location::EntryValue(number, offset)
+                        if let Some(register) = machine.register_of_dwarf(number.0) =>
+                    {
+                        bindings.all.push(Binding {
+                            part,
+                            value: Value::at_entry(register).plus(offset),
+                            tie: Tie::Value,
+                        });
+                    }
+                    _ => is_followed = false,
+                }
+            }
+            let own = &bindings.all[first..];
+            let agrees = |binding: &Binding| {
+                own.iter()
+                    .find(|other| other.part.offset == binding.part.offset)
+                    .is_some_and(|other| other.value == binding.value)
+            };
+            bindings.is_steady.push(is_followed && own.iter().all(agrees));
+            bindings.spans.push(first..bindings.all.len());
+        }
+        bindings.add_stored(flow, taken);
+        for (index, binding) in (0..).zip(&bindings.all) {
+            let bases = values.terms(values.unextended(binding.value)).filter(|(_, factor)| *factor == 1);
+            bindings.by_atom.extend(bases.map(|(atom, _)| (atom, index)));
+        }
+        bindings.by_atom.sort_unstable();
+        bindings
+    }
+
+    /// Ties a part to each value that its register has meanwhile.
+    fn follow(
+        &mut self,
+        flow: &Flow,
+        timeline: Option<&Vec<(u32, Option<Value>)>>,
+        part: &Part,
+        offset: i64,
+        tie: Tie,
+    ) {
+        let timeline = timeline.map_or(&[][..], |timeline| timeline);
+        let first =
+            timeline.partition_point(|(from, _)| *from as usize <= part.during.start).saturating_sub(1);
+        for (index, &(from, value)) in timeline.iter().enumerate().skip(first) {
+            let until = timeline.get(index + 1).map_or(usize::MAX, |(next, _)| *next as usize);
+            let during = part.during.start.max(from as usize)..part.during.end.min(until);
+            if during.is_empty() {
+                break;
+            }
+            let Some(value) = value.map(|value| flow.values().resolved(value).plus(offset)) else { continue };
+            self.all.push(Binding { part: Part { during, ..part.clone() }, value, tie });
+        }
+    }
+
+    /// Unoptimised Rust stores each variable for the debugger's sake, and goes on with the register.
+    fn add_stored(&mut self, flow: &Flow, taken: &[StackAddress]) {
+        let values = flow.values();
+        let is_private = |resident: &&Resident| {
+            let next = taken.get(taken.partition_point(|place| *place < resident.at));
+            resident.throughout && next.is_none_or(|place| *place >= resident.at.plus(resident.size as i64))
+        };
+        let mut private = self.residents.iter().filter(is_private).peekable();
+        if private.peek().is_none() {
+            return;
+        }
+        let mut stores = Vec::new();
+        for index in 0..flow.instructions().len() {
+            for access in flow.accesses(index) {
+                stores.extend(access.stored.and_then(|value| {
+                    Some((values.stack_origin(access.address)?, index, access.size, value))
+                }));
+            }
+        }
+        stores.sort_unstable_by_key(|store| (store.0, store.1));
+        for resident in private {
+            let rest = &stores[stores.partition_point(|store| store.0 < resident.at)..];
+            let inside =
+                &rest[..rest.partition_point(|store| store.0 < resident.at.plus(resident.size as i64))];
+            for run in inside.chunk_by(|a, b| b.0 < a.0.plus(a.2.into())) {
+                let &[(at, index, size, value)] = run else { continue };
+                let (value, during) = (values.resolved(value), index + 1..flow.instructions().len());
+                let part = Part { during, ..resident.part.clone() };
+                self.all.push(match resident.indirect {
+                    Some(then) => Binding { part, value: value.plus(then), tie: Tie::Address },
+                    None => {
+                        let offset = part.offset.saturating_add(at.offset.abs_diff(resident.at.offset));
+                        Binding {
+                            part: Part { offset, size: Some(size.into()), ..part },
+                            value,
+                            tie: Tie::Stored,
+                        }
+                    }
+                });
+            }
+        }
+    }
+
+    /// The bindings whose values count from an atom.
+    pub fn from(&self, atom: Atom) -> impl Iterator<Item = &Binding> {
+        let rest = &self.by_atom[self.by_atom.partition_point(|(own, _)| *own < atom)..];
+        rest.iter().take_while(move |(own, _)| *own == atom).map(|(_, index)| &self.all[*index as usize])
+    }
+
+    /// Whether a binding holds before an instruction: debug info says so, or knows of no other value.
+    pub fn holds(&self, binding: &Binding, instruction: usize) -> bool {
+        binding.part.during.contains(&instruction)
+            || binding.tie == Tie::Value
+                && self.is_steady[binding.part.variable]
+                && binding.part.during.start <= instruction
+    }
+
+    /// Whether a variable that hides another has the same value before an instruction, or none that is known.
+    pub fn are_equal(&self, hidden: usize, hider: usize, instruction: usize) -> bool {
+        let values = |variable: usize| self.all[self.spans[variable].clone()].iter();
+        let hiding = values(hider).find(|binding| binding.part.during.contains(&instruction));
+        let hiding = hiding.or_else(|| values(hider).next());
+        hiding.is_none_or(|hiding| {
+            values(hidden).any(|own| own.value == hiding.value && self.holds(own, instruction))
+        })
+    }
+
+    /// The part of a variable in scope that is in a register before an instruction; of several, the innermost.
+    pub fn occupant(
+        &self,
+        body: &Function,
+        scopes: &Scopes,
+        register: Register,
+        instruction: usize,
+    ) -> Option<&Part> {
+        let paint = || {
+            let mut table = vec![Vec::new(); Register::LIMIT];
+            for (number, (register, part)) in (1..).zip(&self.in_registers) {
+                let (row, scope) = (&mut table[register.index()], body.variables[part.variable].scope);
+                row.resize(row.len().max(part.during.end), 0);
+                part.during
+                    .clone()
+                    .filter(|&index| scopes.holds(scope, index))
+                    .for_each(|index| row[index] = number);
+            }
+            table
+        };
+        let number = *self.occupants.get_or_init(paint)[register.index()].get(instruction)?;
+        Some(&self.in_registers[(number as usize).checked_sub(1)?].1)
+    }
+}

@@ -1,0 +1,162 @@
+//! What a call goes to, and which registers carry its arguments.
+
+use memlens_isa::{Control, Destination, Register};
+use memlens_model::{Address, Arch, Encoding, Language, Name, Prototype, TypeId, TypeKind};
+
+use super::members::pointee;
+use super::{Fit, Namer};
+use crate::demangle;
+use crate::flow::{Call, Node};
+use crate::functions::Route;
+use crate::value::unaliased;
+
+/// What a call, or a jump that leaves the function, goes to.
+#[derive(Clone, Debug)]
+pub struct Callee {
+    /// The function's name, demangled, if the call is to a known one.
+    pub name: Option<String>,
+    /// How far into that function it goes.
+    pub offset: u64,
+    /// Whether it goes there through the PLT or the GOT.
+    pub route: Route,
+    /// Where it goes, if that is in this file.
+    pub address: Option<Address>,
+    /// For a call through a pointer, the path of that.
+    pub pointer: Option<String>,
+    /// Whether it is a jump.
+    pub is_tail: bool,
+}
+
+/// An argument that is passed in a register.
+#[derive(Clone, Debug)]
+pub struct Argument<'a> {
+    /// Its place among the parameters, from 0.
+    pub position: usize,
+    /// The parameter's name, if the callee's declaration has it.
+    pub name: Option<Name<'a>>,
+    /// The parameter's type.
+    pub ty: TypeId,
+    /// The register.
+    pub register: Register,
+}
+
+impl<'a> Namer<'_, 'a> {
+    /// What an instruction calls, if it is a call or a jump that leaves the function.
+    pub fn callee(&self, instruction: usize) -> Option<Callee> {
+        let (call, values, code) = (self.call_at(instruction)?, self.flow.values(), self.code());
+        let is_direct = matches!(
+            self.flow.instructions()[instruction].control,
+            Control::Branch(..)
+                | Control::Call(Destination::Direct(_))
+                | Control::Jump(Destination::Direct(_))
+        );
+        let slot = || match values.sole_node(values.resolved(call.target))? {
+            Node::Load(load) => {
+                code.name(values.address(load.address)?).filter(|named| named.route == Route::Slot)
+            }
+            _ => None,
+        };
+        // Thumb functions have odd addresses.
+        let mask = if code.binary.target.arch == Arch::Arm { !1 } else { !0 };
+        let address = values.address(call.target).map(|address| Address(address.0 & mask));
+        let named = address.and_then(|address| code.name(address)).or_else(slot);
+        let word = self.flow.machine().word.into();
+        let pointer = (!is_direct && named.is_none())
+            .then(|| self.spell(call.target, None, word, instruction))
+            .flatten();
+        Some(Callee {
+            name: named.map(|named| demangle(named.symbol).into_owned()),
+            offset: named.map_or(0, |named| named.offset),
+            route: named.map_or(Route::Direct, |named| named.route),
+            address: named.map_or(address, |named| named.defined.map(|start| start.plus(named.offset))),
+            pointer,
+            is_tail: call.is_tail,
+        })
+    }
+
+    /// What the declaration of the function that an instruction calls says.
+    pub fn callee_prototype(&self, instruction: usize) -> Option<Prototype<'a>> {
+        let (body, types) = (self.body()?, self.types()?);
+        let end = self.flow.instructions()[instruction].end();
+        if let Ok(found) = body.calls.binary_search_by_key(&end, |call| call.return_address) {
+            return types.reader().prototype(body.calls[found].callee);
+        }
+        let (functions, target) =
+            (self.reader.functions, self.flow.values().address(self.call_at(instruction)?.target)?);
+        let start = functions.code.name(target).filter(|named| named.offset == 0)?.defined?;
+        // Opening another unit costs more than naming a whole function, and optimisers describe their calls.
+        let callee = functions.at(start).filter(|callee| callee.unit == self.unit || self.is_unoptimised)?;
+        self.reader.heading(callee).prototype
+    }
+
+    /// The arguments of a call that are in registers, as far as the callee's declaration makes that certain.
+    pub fn arguments(&self, instruction: usize) -> Vec<Argument<'a>> {
+        let is_clone = || {
+            let named = self.code().name(self.flow.values().address(self.call_at(instruction)?.target)?)?;
+            Some(
+                named.symbol.contains('.')
+                    && named.symbol.rsplit('.').next()?.bytes().all(|byte| byte.is_ascii_digit()),
+            )
+        };
+        let prototype = self.callee_prototype(instruction).filter(|_| is_clone() != Some(true));
+        prototype.map(|prototype| self.in_registers(&prototype)).unwrap_or_default()
+    }
+
+    /// The first parameters of a function, up to one that is not a number or a pointer in one register.
+    pub fn in_registers(&self, prototype: &Prototype<'a>) -> Vec<Argument<'a>> {
+        let (Some(types), machine) = (self.types(), self.flow.machine()) else { return Vec::new() };
+        let arch = types.target().arch;
+        // A record may be returned through a hidden first argument, except on AArch64.
+        let result = unaliased(types, prototype.result).1;
+        let is_empty =
+            prototype.producer.language == Language::Rust && types.size(prototype.result) == Some(0);
+        if matches!(result, TypeKind::Record(_) | TypeKind::Declared(Some(_)) | TypeKind::Array { .. })
+            && !is_empty
+            && arch != Arch::Aarch64
+        {
+            return Vec::new();
+        }
+        let (mut integers, mut floats) = (machine.arguments.iter(), machine.float_arguments.iter());
+        let place = |(position, parameter): (usize, &memlens_model::Parameter<'a>)| {
+            let fits =
+                |limit: u8| types.size(parameter.ty).is_some_and(|size| (1..=limit.into()).contains(&size));
+            let register = match unaliased(types, parameter.ty).1 {
+                // On Arm and RISC-V a compiler's flag decides where floating-point arguments go.
+                TypeKind::Scalar(Encoding::Float) => {
+                    floats.next().filter(|_| fits(8) && matches!(arch, Arch::X86_64 | Arch::Aarch64))
+                }
+                TypeKind::Scalar(Encoding::Complex | Encoding::Decimal | Encoding::Other) => None,
+                TypeKind::Scalar(_) | TypeKind::Enum { .. } | TypeKind::Pointer { .. } => {
+                    integers.next().filter(|_| fits(machine.word))
+                }
+                _ => None,
+            };
+            Some(Argument { position, name: parameter.name.clone(), ty: parameter.ty, register: *register? })
+        };
+        prototype.parameters.iter().enumerate().map_while(place).collect()
+    }
+
+    /// The type of what a call returns.
+    pub fn result_type(&self, instruction: usize) -> Option<TypeId> {
+        let (types, values) = (self.types()?, self.flow.values());
+        self.callee_prototype(instruction).map(|prototype| prototype.result).or_else(|| {
+            let Node::Load(load) = values.sole_node(self.call_at(instruction)?.target)? else { return None };
+            let pointer = self.loaded(&load, instruction).filter(|route| route.hit.fit == Fit::Exact)?;
+            let (function, kind) = unaliased(types, pointee(types, pointer.hit.ty)?);
+            (kind == TypeKind::Function).then(|| types.reader().signature(function).result)
+        })
+    }
+
+    /// Whether a call goes to a function of the same unit.
+    pub(super) fn is_local_call(&self, instruction: usize) -> bool {
+        let target = self.call_at(instruction).and_then(|call| self.flow.values().address(call.target));
+        target
+            .and_then(|target| self.reader.functions.at(target))
+            .is_some_and(|callee| callee.unit == self.unit)
+    }
+
+    pub(super) fn call_at(&self, instruction: usize) -> Option<Call> {
+        let calls = self.flow.calls();
+        Some(calls[calls.binary_search_by_key(&instruction, |call| call.instruction).ok()?])
+    }
+}

@@ -1,0 +1,140 @@
+//! What lies at fixed addresses and is no variable: literals, jump tables, GOT slots and functions.
+
+use memlens_isa::{Operation, Program};
+use memlens_model::{Address, Role, SymbolKind};
+
+use super::linear::Linear;
+use super::{Namer, Subject};
+use crate::demangle;
+use crate::flow::{Access, Constant, Value};
+use crate::functions::Route;
+use crate::value::{is_text, quote};
+
+/// How much of a string is shown, and how much is looked at.
+const MAX_SHOWN: usize = 60;
+const MAX_READ: usize = 256;
+
+/// How far from its address the length of a Rust string is looked for.
+const MAX_LENGTH_DISTANCE: usize = 3;
+
+impl<'a> Namer<'_, 'a> {
+    /// The constant or the GOT slot that an instruction reads.
+    pub(super) fn constant_read(&self, instruction: usize, access: &Access) -> Option<Subject<'a>> {
+        let (values, code) = (self.flow.values(), self.code());
+        let sum = self.link_address(&Linear::of(values, values.resolved(access.address)))?;
+        let address = values.to_address(sum.constant);
+        let role = code.memory.section_at(address).map(|(_, section)| section.role);
+        if role.is_none_or(|role| role == Role::AddressTable) {
+            let symbol = code.name(address).filter(|named| named.route == Route::Slot);
+            return (role.is_some() || symbol.is_some())
+                .then(|| Subject::Got(symbol.map(|named| demangle(named.symbol).into_owned())));
+        }
+        let bytes = Some(code.bytes_at(address)).filter(|bytes| !bytes.is_empty() && access.stored.is_none());
+        let Some(bytes) = bytes else {
+            let Constant::Address(target) =
+                code.constant(address, access.size).filter(|_| sum.terms.is_empty())?
+            else {
+                return None;
+            };
+            return Some(Subject::Constant(format!("the address {target}")));
+        };
+        if !sum.terms.is_empty() {
+            let is_switch = !self.flow.cases(self.flow.block_around(instruction).end - 1).is_empty();
+            return Some(Subject::Constant(
+                if is_switch { "jump table" } else { "table of constants" }.into(),
+            ));
+        }
+        let bytes = bytes.get(..access.size as usize)?;
+        let general = self.flow.machine().general;
+        let is_integer = self.flow.operations(instruction).iter().any(|operation| match *operation {
+            Operation::Load { to, .. } => general.contains(to),
+            Operation::Compute { to, .. } => general.contains(to),
+            _ => false,
+        });
+        let number = code.binary.target.endian.number(&bytes[..bytes.len().min(16)]);
+        let text = bytes.strip_suffix(b"\0").unwrap_or(bytes);
+        let (single, double) = (f32::from_bits(number as u32), f64::from_bits(number as u64));
+        Some(Subject::Constant(match bytes.len() {
+            _ if role == Some(Role::Strings)
+                || text.len() >= 7 && is_text(text) && (is_integer || text.len() > 8) =>
+            {
+                quoted(text)
+            }
+            4 if !is_integer && (single.is_normal() || single.is_infinite() || single == 0.0) => {
+                format!("{single:?}")
+            }
+            8 if !is_integer && (double.is_normal() || double.is_infinite() || double == 0.0) => {
+                format!("{double:?}")
+            }
+            ..=8 => format!("{number:#x}"),
+            _ => {
+                bytes.iter().take(16).map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
+                    + if bytes.len() > 16 { " …" } else { "" }
+            }
+        }))
+    }
+
+    /// The string or the function that an address is.
+    pub(super) fn constant_at(&self, value: Value, instruction: usize) -> Option<Subject<'a>> {
+        let (values, code) = (self.flow.values(), self.code());
+        let sum = self
+            .link_address(&Linear::of(values, values.resolved(value)))
+            .filter(|sum| sum.terms.is_empty())?;
+        let address = values.to_address(sum.constant);
+        let role = code.memory.section_at(address)?.1.role;
+        // Thumb functions have odd addresses.
+        let even = if code.binary.target.arch == memlens_model::Arch::Arm {
+            Address(address.0 & !1)
+        } else {
+            address
+        };
+        if let Some(function) =
+            code.symbols_at(even).iter().find(|symbol| symbol.kind == SymbolKind::Function)
+        {
+            return Some(Subject::Code(demangle(&function.name).into_owned()));
+        } else if !matches!(role, Role::Constants | Role::Strings) {
+            return None;
+        }
+        let bytes = code.bytes_at(address);
+        let bytes = &bytes[..bytes.len().min(MAX_READ)];
+        let length = if self.is_rust() {
+            self.rust_length(instruction)?
+        } else {
+            memchr::memchr(0, bytes).unwrap_or(bytes.len())
+        };
+        let text = &bytes[..length.min(bytes.len())];
+        // A table of numbers often starts with a byte or two that could be text.
+        let is_start = || {
+            code.bytes_at(Address(address.0.wrapping_sub(1)))
+                .first()
+                .is_none_or(|byte| *byte == 0 || is_text(&[*byte]))
+        };
+        let is_plausible =
+            role == Role::Strings || text.len() > 3 || !self.is_indexed(value, instruction) && is_start();
+        (is_text(text) && is_plausible).then(|| Subject::Constant(quoted(text)))
+    }
+
+    /// Rust's strings have no terminator. Their length is set just after their address.
+    fn rust_length(&self, instruction: usize) -> Option<usize> {
+        let next =
+            instruction..self.flow.block_around(instruction).end.min(instruction + 1 + MAX_LENGTH_DISTANCE);
+        let set = next.flat_map(|index| {
+            let stored = self.flow.accesses(index).iter().filter_map(|access| access.stored);
+            self.flow.results(index).iter().map(|(_, value)| *value).chain(stored)
+        });
+        set.filter_map(Value::as_number).next()?.try_into().ok().filter(|length| *length > 0)
+    }
+
+    /// Whether the rest of the block reads memory at an address plus something.
+    fn is_indexed(&self, address: Value, instruction: usize) -> bool {
+        let rest = instruction..self.flow.block_around(instruction).end.min(instruction + 8);
+        rest.flat_map(|index| self.flow.accesses(index))
+            .any(|access| access.address.constant == address.constant)
+    }
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    quote(&mut text, bytes, MAX_SHOWN);
+    text
+}

@@ -1,0 +1,312 @@
+//! The objects that pointers lead to: those in variables, those that are loaded, and those that are returned.
+
+use std::rc::Rc;
+
+use memlens_isa::Operator;
+use memlens_model::{TypeId, TypeKind};
+
+use super::bindings::{Binding, Resident, Tie};
+use super::linear::Linear;
+use super::locate::{Best, Origin, Question, Route, is_aggregate, one_before};
+use super::members::{Descent, Hit, Step, Want, is_alike, is_open, pointee};
+use super::{Fit, Namer};
+use crate::flow::{Atom, Change, Load, Node, Value};
+
+/// How many paths into a join are compared.
+const MAX_INPUTS: usize = 6;
+
+impl<'a> Namer<'_, 'a> {
+    /// Offers what the variables point at whose values are a part of an address.
+    pub(super) fn offer_bound(&self, sum: &Linear, question: Question, best: &mut Best<'a>) {
+        let (values, Some(body), Some(types)) = (self.flow.values(), self.body(), self.types()) else {
+            return;
+        };
+        for atom in sum.bases().filter(|atom| values.node(*atom) != Node::Image) {
+            // One place in the frame holds objects of different types in turn.
+            let is_reused = values.stack_address(atom.into()).is_some();
+            let mut latest = None;
+            for binding in self.bindings.from(atom) {
+                let is_current = if is_reused {
+                    binding.part.during.contains(&question.at)
+                } else {
+                    self.bindings.holds(binding, question.at)
+                };
+                let variable = &body.variables[binding.part.variable];
+                let in_scope = self.scopes.holds(variable.scope, question.at);
+                let key = (variable.ty, binding.part.offset, binding.value);
+                if !is_current && (is_reused || latest == Some(key)) || is_reused && !in_scope {
+                    continue;
+                }
+                latest = Some(key);
+                let Some(rest) = sum.beyond(values, binding.value) else { continue };
+                let is_copy = binding.tie == Tie::Stored;
+                let is_current = is_current && (in_scope || !is_copy);
+                let origin = if is_current {
+                    Origin::Variable { index: binding.part.variable, in_scope, is_copy }
+                } else {
+                    Origin::Unnamed
+                };
+                let route = if binding.tie == Tie::Address {
+                    let offset =
+                        Linear { constant: rest.constant.wrapping_add(binding.part.offset as i64), ..rest };
+                    Descent::new(types)
+                        .within(variable.ty, &offset, question.want, true)
+                        .map(|hit| Route::new(origin, variable.ty, hit))
+                } else {
+                    let pointer = self.part_route(&binding.part).map(|route| Route { origin, ..route });
+                    pointer.and_then(|pointer| self.through(pointer, true, &rest, question.want))
+                };
+                route
+                    .filter(|route| !is_reused || !route.is_shifted || !is_aggregate(types, route.start))
+                    .into_iter()
+                    .for_each(|route| self.offer(route, best));
+            }
+        }
+    }
+
+    /// Offers what an atom points at, if it is a pointer that was loaded or returned.
+    pub(super) fn offer_pointee(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
+        let Some(rest) = sum.beyond(self.flow.values(), atom.into()) else { return };
+        let route = match self.flow.values().node(atom) {
+            Node::Load(load) => self.through_load(&load, &rest, question),
+            Node::Returned { .. }
+            | Node::Entry(_)
+            | Node::Join { .. }
+            | Node::Compute { operator: Operator::Either, .. } => {
+                let unnamed = |ty| Route::new(Origin::Unnamed, ty, Hit::at(ty, Fit::Exact));
+                self.pointer_type(atom, question.at)
+                    .and_then(|ty| self.through(unnamed(ty), false, &rest, question.want))
+            }
+            _ => None,
+        };
+        route.into_iter().for_each(|route| self.offer(route, best));
+    }
+
+    fn through_load(&self, load: &Load, rest: &Linear, question: Question) -> Option<Route<'a>> {
+        let (body, types) = (self.body()?, self.types()?);
+        if load.size != types.target().pointer_size.into() {
+            return None;
+        }
+        let place = self.flow.values().stack_address(load.address);
+        let leads_on = |resident: &&Resident| resident.indirect.is_some() && Some(resident.at) == place;
+        if let Some(resident) = place.and_then(|_| self.resident(leads_on, load.instruction)) {
+            let (index, ty) = (resident.part.variable, body.variables[resident.part.variable].ty);
+            let offset = Linear { constant: rest.constant.wrapping_sub(resident.indirect?), ..rest.clone() };
+            let hit = Descent::new(types).within(ty, &offset, question.want, true)?;
+            return Some(Route::new(Origin::Variable { index, in_scope: true, is_copy: false }, ty, hit));
+        }
+        let pointer = self.loaded(load, question.at)?;
+        let is_current = pointer.has_path() && self.is_unchanged(load, question.at);
+        self.through(pointer, is_current, rest, question.want)
+    }
+
+    /// The route to what a load has read.
+    pub(super) fn loaded(&self, load: &Load, at: usize) -> Option<Route<'a>> {
+        self.locate(load.address, Question { want: Want::bytes(load.size.into()), at }, load.instruction)
+    }
+
+    /// Whether memory still holds what a load got. A callee is taken to leave the caller's variables alone.
+    pub(super) fn is_unchanged(&self, load: &Load, at: usize) -> bool {
+        match self.flow.change_since(load, at) {
+            Change::None | Change::Unlikely => true,
+            Change::Possible => self.flow.values().stack_address(load.address).is_some_and(|place| {
+                self.is_unoptimised || self.facts.address_taken.first().is_none_or(|lowest| place < *lowest)
+            }),
+            Change::Stored => false,
+        }
+    }
+
+    /// The route through a pointer to what lies `rest` beyond where it points. Of several pointers that
+    /// overlap, it is through the only one whose target has such a member.
+    fn through(
+        &self,
+        mut pointer: Route<'a>,
+        is_current: bool,
+        rest: &Linear,
+        want: Want,
+    ) -> Option<Route<'a>> {
+        let types = self.types()?;
+        let (start, (hit, is_shifted)) = match pointer.hit.fit {
+            Fit::Exact => {
+                let target = pointee(types, pointer.hit.ty)?;
+                (target, self.at_pointer(target, rest, want)?)
+            }
+            Fit::OneOf(_) => {
+                let mut fitting = std::mem::take(&mut pointer.hit.others).into_iter().filter_map(|other| {
+                    let target = pointee(types, other.ty).filter(|_| other.fit == Fit::Exact)?;
+                    let found = self.at_pointer(target, rest, want).filter(|(hit, _)| hit.misfit() == 0)?;
+                    Some((other, target, found))
+                });
+                let (only, target, found) = fitting.next().filter(|_| fitting.next().is_none())?;
+                pointer.hit = only;
+                (target, found)
+            }
+            _ => return None,
+        };
+        Some(Route {
+            origin: Origin::Pointee { pointer: Rc::new(pointer), is_current },
+            start,
+            hit,
+            is_shifted,
+        })
+    }
+
+    /// What lies `rest` beyond a pointer to `target`, and whether that is in another element than the first.
+    fn at_pointer(&self, target: TypeId, rest: &Linear, want: Want) -> Option<(Hit<'a>, bool)> {
+        let types = self.types().filter(|types| is_open(types, target))?;
+        // What is added to a pointer is an index, unless it leads from this object to another.
+        if rest.terms.iter().any(|&(atom, factor)| {
+            factor.unsigned_abs() == 1 && atom.is_some_and(|atom| self.is_pointer(atom))
+        }) {
+            return None;
+        }
+        let size = types.size(target)?;
+        let is_record = is_aggregate(types, target);
+        if let Some(hit) =
+            Descent::new(types).within(target, rest, want, false).filter(|_| is_record || want.size() <= size)
+        {
+            // What runs past the end is of a larger type, which the pointer was cast to.
+            let overruns = rest.terms.is_empty()
+                && (rest.constant as u64) < size
+                && (rest.constant as u64).saturating_add(want.size()) > size;
+            if !overruns || matches!(hit.fit, Fit::Elements(_)) {
+                return Some((hit, false));
+            }
+        }
+        let stride = rest.terms.iter().map(|(_, factor)| *factor).min();
+        if let Some(stride) = stride.filter(|stride| is_record && (1..size as i64).contains(stride)) {
+            let next = Linear { constant: rest.constant.wrapping_add(stride), ..rest.clone() };
+            let hit = Descent::new(types).within(target, &next, want, false).filter(|hit| hit.misfit() == 0);
+            let is_first = |step: &Step| !matches!(step, Step::Index(index) if !index.terms.is_empty() && index.constant != 0);
+            if let Some(hit) = hit.filter(|hit| hit.steps.iter().all(is_first)) {
+                return Some((one_before(Route::new(Origin::Unnamed, target, hit))?.hit, false));
+            }
+        }
+        // Beyond a record may lie the rest of one that embeds it, as with `container_of`, or its payload.
+        let is_indexed = rest.terms.iter().any(|(_, factor)| factor.unsigned_abs() >= size);
+        let has_tail = || {
+            types
+                .layout(target)
+                .is_some_and(|layout| layout.fields.last().is_some_and(|last| last.tail.is_some()))
+        };
+        if is_record && (has_tail() || !is_indexed && !self.is_stepped(target)) {
+            return None;
+        }
+        let hit = Descent::new(types).element(target, None, rest, want)?;
+        (hit.misfit() <= 1).then_some((hit, true))
+    }
+
+    fn is_pointer(&self, atom: Atom) -> bool {
+        let is_pointer = |binding: &Binding| {
+            let ty = self.part_route(&binding.part).map(|route| route.hit.ty);
+            binding.tie == Tie::Address
+                || ty.zip(self.types()).is_some_and(|(ty, types)| pointee(types, ty).is_some())
+        };
+        let values = self.flow.values();
+        matches!(values.node(atom), Node::Cfa | Node::Image | Node::Aligned { .. })
+            || self
+                .bindings
+                .from(atom)
+                .filter(|binding| values.atom(binding.value).is_some())
+                .take(MAX_INPUTS)
+                .any(is_pointer)
+    }
+
+    /// The type of a pointer that has no name: a result, or one that all paths into a join agree on.
+    fn pointer_type(&self, atom: Atom, at: usize) -> Option<TypeId> {
+        let (values, types) = (self.flow.values(), self.types()?);
+        self.fuel.set(self.fuel.get().checked_sub(1)?);
+        let agreed = |inputs: &mut dyn Iterator<Item = Value>| {
+            let mut agreed: Option<TypeId> = None;
+            for (count, input) in
+                inputs.enumerate().filter(|(_, input)| *input != Value::number(0) && *input != atom.into())
+            {
+                let ty = self.type_of_value(input, atom, at).filter(|_| count < MAX_INPUTS)?;
+                if !is_alike(types, *agreed.get_or_insert(ty), ty) {
+                    return None;
+                }
+            }
+            agreed
+        };
+        match values.node(atom) {
+            Node::Returned { call, register } if self.flow.machine().results.first() == Some(&register) => {
+                self.result_type(call)
+            }
+            Node::Join { .. } if self.bindings.from(atom).next().is_none() => {
+                agreed(&mut self.flow.join_inputs(atom))
+            }
+            Node::Compute { left, right, .. } => agreed(&mut [left, right].into_iter()),
+            _ => None,
+        }
+    }
+
+    /// The pointer type of a value that flows into `join`.
+    fn type_of_value(&self, value: Value, join: Atom, at: usize) -> Option<TypeId> {
+        let (values, types) = (self.flow.values(), self.types()?);
+        let resolved = values.resolved(value);
+        let is_record_pointer =
+            |ty: &TypeId| pointee(types, *ty).is_some_and(|target| is_open(types, target));
+        let bindings = values.terms(resolved).take(1).flat_map(|(atom, _)| self.bindings.from(atom));
+        let mut bound = bindings.filter(|binding| {
+            binding.value == resolved
+                && binding.tie != Tie::Address
+                && values.stack_origin(resolved).is_none()
+        });
+        bound
+            .find_map(|binding| {
+                self.part_route(&binding.part).map(|route| route.hit.ty).filter(is_record_pointer)
+            })
+            .or_else(|| {
+                let atom = values.atom(resolved).filter(|atom| resolved.constant == 0 && *atom != join)?;
+                match values.node(atom) {
+                    Node::Load(load) => self
+                        .loaded(&load, at)
+                        .filter(|route| route.hit.fit == Fit::Exact)
+                        .map(|route| route.hit.ty),
+                    _ => self.pointer_type(atom, at),
+                }
+            })
+    }
+
+    /// Whether the function has a pointer to this type that is computed from another by whole elements.
+    fn is_stepped(&self, target: TypeId) -> bool {
+        let Some(types) = self.types() else { return false };
+        let stepped = self.stepped.get_or_init(|| self.stepped_types());
+        stepped.iter().any(|&known| known == types.peel(target).0)
+    }
+
+    fn stepped_types(&self) -> Vec<TypeId> {
+        let (values, Some(types), Some(body)) = (self.flow.values(), self.types(), self.body()) else {
+            return Vec::new();
+        };
+        let mut stepped = Vec::new();
+        let target_of = |binding: &Binding| {
+            let target = pointee(types, body.variables[binding.part.variable].ty)
+                .filter(|_| binding.tie != Tie::Address)?;
+            let (id, kind) = crate::value::unaliased(types, target);
+            matches!(kind, TypeKind::Record(_)).then_some(id)
+        };
+        for binding in &self.bindings.all {
+            let Some(target) = target_of(binding).filter(|target| !stepped.contains(target)) else {
+                continue;
+            };
+            let Some(size @ 1..) = types.size(target).map(|size| size as i64) else { continue };
+            let is_step = |step: i64| step != 0 && step % size == 0;
+            let is_sibling = |other: &Binding| {
+                other.value.distance_from(binding.value).is_some_and(is_step)
+                    && target_of(other) == Some(target)
+            };
+            let steps = |(atom, factor): (Atom, i64)| {
+                is_step(factor)
+                    || self.flow.induction(atom).is_some_and(|induction| is_step(induction.stride as i64))
+                    || values.stack_origin(binding.value).is_none()
+                        && values.address(binding.value).is_none()
+                        && self.bindings.from(atom).take(64).any(is_sibling)
+            };
+            if size > 1 && values.terms(binding.value).any(steps) {
+                stepped.push(target);
+            }
+        }
+        stepped
+    }
+}

@@ -1,0 +1,88 @@
+//! Which scope each instruction is in.
+
+use std::ops::Range;
+
+use memlens_model::{Address, Function, ScopeId};
+
+use crate::flow::Flow;
+
+pub(super) struct Scopes {
+    /// The innermost scope of each instruction.
+    innermost: Vec<ScopeId>,
+    each: Vec<Nesting>,
+    /// The variables of inlined functions, by the body that declares them.
+    inlined_variables: Vec<(ScopeId, usize)>,
+}
+
+#[derive(Clone, Copy)]
+struct Nesting {
+    /// The last scope inside it. Those inside follow it without a gap.
+    last: u32,
+    /// The body of the function, inlined or not, that it is a part of.
+    body: ScopeId,
+    inlinings: u16,
+}
+
+/// The instructions that start in a range of addresses.
+pub(super) fn instructions_in(flow: &Flow, range: &Range<Address>) -> Range<usize> {
+    let all = flow.instructions();
+    let start = all.partition_point(|each| each.address < range.start);
+    start..start + all[start..].partition_point(|each| each.address < range.end)
+}
+
+impl Scopes {
+    pub fn new(flow: &Flow, body: Option<&Function>) -> Self {
+        let mut innermost = vec![ScopeId::OUTERMOST; flow.instructions().len()];
+        let mut each = vec![Nesting { last: 0, body: ScopeId::OUTERMOST, inlinings: 0 }];
+        let scopes = body.map_or(&[][..], |body| &body.scopes);
+        for (id, scope) in (0..).zip(scopes).skip(1) {
+            let outer = each[scope.parent.map_or(0, |parent| parent.0 as usize)];
+            each.push(match scope.inlined {
+                Some(_) => {
+                    Nesting { last: id, body: ScopeId(id), inlinings: outer.inlinings.saturating_add(1) }
+                }
+                None => Nesting { last: id, ..outer },
+            });
+            for range in &scope.ranges {
+                innermost[instructions_in(flow, range)].fill(ScopeId(id));
+            }
+        }
+        for (id, scope) in scopes.iter().enumerate().rev() {
+            if let Some(ScopeId(parent)) = scope.parent {
+                each[parent as usize].last = each[parent as usize].last.max(each[id].last);
+            }
+        }
+        let variables = body.map_or(&[][..], |body| &body.variables).iter().enumerate();
+        let homes = variables.map(|(index, variable)| (each[variable.scope.0 as usize].body, index));
+        let mut inlined_variables: Vec<_> = homes.filter(|(home, _)| *home != ScopeId::OUTERMOST).collect();
+        inlined_variables.sort_unstable();
+        Self { innermost, each, inlined_variables }
+    }
+
+    /// The variables of an inlined function's body.
+    pub fn variables_of(&self, body: ScopeId) -> impl Iterator<Item = usize> {
+        let rest =
+            &self.inlined_variables[self.inlined_variables.partition_point(|(home, _)| *home < body)..];
+        rest.iter().take_while(move |(home, _)| *home == body).map(|(_, index)| *index)
+    }
+
+    pub fn at(&self, instruction: usize) -> ScopeId {
+        self.innermost[instruction]
+    }
+
+    /// Whether an instruction is in a scope, or in one inside it.
+    pub fn holds(&self, scope: ScopeId, instruction: usize) -> bool {
+        let last = self.each[scope.0 as usize].last;
+        self.innermost.get(instruction).is_some_and(|inner| (scope.0..=last).contains(&inner.0))
+    }
+
+    /// The body of the function, inlined or not, that a scope is a part of.
+    pub fn body_of(&self, scope: ScopeId) -> ScopeId {
+        self.each[scope.0 as usize].body
+    }
+
+    /// How many inlined calls a scope is in.
+    pub fn inlinings(&self, scope: ScopeId) -> u16 {
+        self.each[scope.0 as usize].inlinings
+    }
+}

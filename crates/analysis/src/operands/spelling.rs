@@ -1,0 +1,225 @@
+//! Routes as the source would write them.
+
+use std::fmt::Write;
+
+use memlens_model::{Language, PointerKind, StaticPlace, TypeId, TypeKind};
+
+use super::locate::{Origin, Route};
+use super::members::{Hit, Step};
+use super::{Field, Namer, Place};
+use crate::names::{shorten, shorten_cpp};
+use crate::value::unaliased;
+
+/// How many of the members that overlap or follow are listed.
+const MAX_OTHERS: usize = 16;
+
+/// What a route starts at, as text.
+#[derive(Clone)]
+struct Start {
+    text: String,
+    /// How much of the text is a type's name; none of it for a path.
+    type_length: usize,
+    /// Whether the text is a pointer to what the route starts at.
+    is_pointer: bool,
+}
+
+impl<'a> Namer<'_, 'a> {
+    /// What a route leads to, unless there is nothing to say of that.
+    pub(super) fn place(&self, route: &Route<'a>, at: usize) -> Option<Place<'a>> {
+        let start = self.start(route, at)?;
+        let hit = &route.hit;
+        let others = hit.others.iter().take(MAX_OTHERS);
+        let steps = std::iter::once(hit).chain(&hit.others).flat_map(|hit| &hit.steps);
+        let members = steps.filter_map(|step| {
+            if let Step::Member { record, name, .. } = step { Some((*record, name.clone())) } else { None }
+        });
+        let storage: Option<StaticPlace> =
+            if let Origin::Static { place, .. } = route.origin { place } else { None };
+        let others = others.map(|other| self.continued(start.clone(), route, other, at)).collect();
+        let type_length = start.type_length;
+        let text = self.continued(start, route, hit, at);
+        let (path, field) =
+            if type_length == 0 { (Some(text), None) } else { (None, Some(Field { text, type_length })) };
+        Some(Place { path, field, ty: hit.ty, fit: hit.fit, others, storage, members: members.collect() })
+    }
+
+    /// The path of a route, if it has one.
+    pub(super) fn path(&self, route: &Route<'a>, at: usize) -> Option<String> {
+        let start = route.has_path().then(|| self.start(route, at))??;
+        Some(self.continued(start, route, &route.hit, at))
+    }
+
+    fn start(&self, route: &Route<'a>, at: usize) -> Option<Start> {
+        let named = |text| Some(Start { text, type_length: 0, is_pointer: false });
+        match &route.origin {
+            Origin::Variable { index, .. } => named(self.variable_name(*index, at)?),
+            Origin::Static { name, .. } => named(name.to_string()),
+            Origin::Pointee { pointer, .. } if route.has_path() => self.pointer_start(pointer, route, at),
+            _ if route.hit.steps.iter().any(|step| matches!(step, Step::Member { .. }))
+                || !route.hit.others.is_empty() =>
+            {
+                let text = self.type_name(route.start)?;
+                Some(Start { type_length: text.len(), text, is_pointer: false })
+            }
+            Origin::Pointee { pointer, .. } => {
+                let unnamed = Route { origin: Origin::Unnamed, ..Route::clone(pointer) };
+                self.pointer_start(if pointer.has_path() { &unnamed } else { pointer }, route, at)
+            }
+            Origin::Unnamed => None,
+        }
+    }
+
+    fn pointer_start(&self, pointer: &Route<'a>, route: &Route<'a>, at: usize) -> Option<Start> {
+        let mut start = self.start(pointer, at)?;
+        let type_length = start.type_length;
+        let mut hit = Hit { steps: pointer.hit.steps.clone(), ..Hit::at(pointer.hit.ty, pointer.hit.fit) };
+        // Rust indexes a slice, and not the pointer in it.
+        let is_slice = matches!(hit.steps.last(), Some(Step::Member { name, .. }) if name == "data_ptr")
+            && self.is_rust()
+            && (type_length == 0 || hit.steps.len() > 1);
+        if is_slice {
+            hit.steps.pop();
+        }
+        start.text = self.continued(start.clone(), pointer, &hit, at);
+        let is_reference = matches!(unaliased(self.types()?, pointer.hit.ty).1, TypeKind::Pointer { kind, .. } if kind != PointerKind::Pointer);
+        if is_slice && !route.is_shifted {
+            start.text.push_str("[0]");
+        } else if is_reference && route.is_shifted {
+            start.text = format!("(&{})", start.text);
+        }
+        Some(Start { is_pointer: route.is_shifted || !is_reference && !is_slice, ..start })
+    }
+
+    /// The text of a start, with the steps of a hit after it.
+    fn continued(
+        &self,
+        Start { mut text, type_length, mut is_pointer }: Start,
+        route: &Route<'a>,
+        hit: &Hit<'a>,
+        at: usize,
+    ) -> String {
+        let is_rust = self.is_rust();
+        let mut steps = self.shown_steps(hit).iter().peekable();
+        let postfix = |text: &mut String| {
+            if text.starts_with('*') {
+                *text = format!("({text})");
+            }
+        };
+        if route.is_shifted && !is_pointer {
+            steps.next();
+        }
+        let mut is_shift = route.is_shifted && is_pointer;
+        let mut qualifier = None;
+        for step in steps {
+            match step {
+                Step::Base { ty, is_hidden } => qualifier = qualifier.or(is_hidden.then_some(*ty)),
+                Step::Index(index) => {
+                    if is_pointer && !is_shift && !is_rust && type_length == 0 {
+                        text.insert(0, '*');
+                    }
+                    postfix(&mut text);
+                    text.push('[');
+                    self.write_index(index, at, &mut text);
+                    text.push(']');
+                    (is_pointer, is_shift) = (false, false);
+                }
+                Step::Variant(name) => {
+                    postfix(&mut text);
+                    _ = write!(text, ".({name})");
+                    is_pointer = false;
+                }
+                Step::Member { name, .. } => {
+                    postfix(&mut text);
+                    text.push_str(if is_pointer && !is_rust { "->" } else { "." });
+                    if let Some(base) = qualifier.take().and_then(|base| self.type_name(base)) {
+                        _ = write!(text, "{base}::");
+                    }
+                    // rustc calls a tuple's fields `__0` and so on.
+                    let index = name
+                        .strip_prefix("__")
+                        .filter(|rest| is_rust && rest.bytes().all(|byte| byte.is_ascii_digit()));
+                    text.push_str(index.unwrap_or(name));
+                    is_pointer = false;
+                }
+            }
+        }
+        match is_pointer {
+            true if type_length == 0 => text.insert(0, '*'),
+            true => text.push_str("[0]"),
+            false => {}
+        }
+        text
+    }
+
+    /// The steps without those into a standard library's wrappers, which add nothing to what they wrap.
+    fn shown_steps<'h>(&self, hit: &'h Hit<'a>) -> &'h [Step<'a>] {
+        let (mut steps, Some(types)) = (&hit.steps[..], self.types()) else { return &hit.steps };
+        let is_wrapper = |record: TypeId| {
+            let (id, record) = types.peel(record);
+            let is_library = |name: &str| {
+                ["std::", "core::", "alloc::", "__gnu_cxx::"].iter().any(|start| name.starts_with(start))
+            };
+            record.producer.language != Language::C
+                && record.size == types.size(hit.ty)
+                && is_library(&types.spell(id))
+        };
+        while let [rest @ .., last] = steps {
+            match last {
+                Step::Member { record, .. }
+                    if is_wrapper(*record) && !matches!(rest.last(), Some(Step::Variant(_))) =>
+                {
+                    steps = rest
+                }
+                Step::Base { .. } => steps = rest,
+                _ => break,
+            }
+        }
+        steps
+    }
+
+    /// A variable's name, after that of its function if an inlined function's variable hides it.
+    pub(super) fn variable_name(&self, index: usize, at: usize) -> Option<String> {
+        let body = self.body()?;
+        let (variable, here) = (&body.variables[index], self.scopes.at(at));
+        let name = variable.name.as_deref()?;
+        let home = self.scopes.body_of(variable.scope);
+        let inner = self.scopes.body_of(here);
+        let hides = |&other: &usize| {
+            let hider = &body.variables[other];
+            hider.name.as_deref() == Some(name)
+                && self.scopes.holds(hider.scope, at)
+                && !self.bindings.are_equal(index, other, at)
+        };
+        if home == inner || !self.scopes.variables_of(inner).any(|other| hides(&other)) {
+            return Some(name.to_owned());
+        }
+        let function = match &body.scope(home).inlined {
+            Some(call) => self.types()?.reader().function_name(call.callee)?,
+            None => self.function.heading.name.clone(),
+        };
+        Some(format!("{}::{name}", crate::statics::own_name(&function)))
+    }
+
+    fn type_name(&self, ty: TypeId) -> Option<String> {
+        let types = self.types()?;
+        let names = types
+            .synonyms(ty)
+            .filter(|(_, each)| each.named && !matches!(each.kind, TypeKind::Qualified(..)));
+        let (id, described) = names.last()?;
+        let name = types.name(id)?;
+        Some(match described.producer.language {
+            Language::Rust => shorten(&name),
+            Language::Cpp => shorten_cpp(&name),
+            _ => name.into_owned(),
+        })
+    }
+
+    pub(super) fn is_rust(&self) -> bool {
+        self.language() == Language::Rust
+    }
+
+    /// The language of the function's source.
+    pub fn language(&self) -> Language {
+        self.function.heading.prototype.as_ref().map_or(Language::Other, |own| own.producer.language)
+    }
+}

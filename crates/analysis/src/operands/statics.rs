@@ -1,0 +1,208 @@
+//! The static at an address, with its type.
+//!
+//! The function's own unit defines or declares nearly all that the function uses. Only if it does not is
+//! every unit read, once.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+use memlens_model::{
+    Address, BinaryKind, Compiler, DebugInfo, Name, Role, StaticPlace, StaticVariable, TypeId, UnitId,
+};
+
+use super::linear::Linear;
+use super::locate::{Origin, Route, indexed};
+use super::members::{Descent, Hit, Step, Want};
+use super::{Fit, Namer};
+use crate::flow::Node;
+use crate::functions;
+use crate::statics::{from_symbol, without_storage};
+
+/// A constant below this, with something added, is likelier an offset from a pointer than an address.
+pub(super) const LEAST_ADDRESS: u64 = 0x10000;
+
+/// The types of a program's statics, read when they are needed and shared between threads.
+pub struct Globals<'a> {
+    debug: Option<&'a dyn DebugInfo>,
+    all: OnceLock<Vec<Typed<'a>>>,
+    /// For each thread, those of the unit that it read last.
+    latest: Vec<Mutex<Option<Arc<UnitStatics<'a>>>>>,
+}
+
+#[derive(Default)]
+pub(super) struct UnitStatics<'a> {
+    unit: Option<UnitId>,
+    defined: Vec<Typed<'a>>,
+    declared: HashMap<Name<'a>, TypeId>,
+}
+
+#[derive(Clone)]
+struct Typed<'a> {
+    place: StaticPlace,
+    name: Name<'a>,
+    ty: TypeId,
+}
+
+fn by_place(variables: Vec<StaticVariable<'_>>) -> Vec<Typed<'_>> {
+    let typed = variables
+        .into_iter()
+        .filter_map(|each| Some(Typed { place: each.place, name: without_storage(each.name?), ty: each.ty }));
+    let mut typed: Vec<_> = typed.collect();
+    typed.sort_by_key(|each| each.place);
+    typed
+}
+
+impl<'a> Globals<'a> {
+    /// Starts with nothing read.
+    pub fn new(debug: Option<&'a dyn DebugInfo>) -> Self {
+        Self {
+            debug,
+            all: OnceLock::new(),
+            latest: (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
+        }
+    }
+
+    fn all(&self) -> &[Typed<'a>] {
+        // Threads of the usual pool that waited for this scan would take up jobs that wait for it in turn.
+        let scan = |debug: &'a dyn DebugInfo| {
+            let pool =
+                rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok()?;
+            std::thread::scope(|scope| scope.spawn(|| pool.install(|| debug.statics())).join().ok())
+        };
+        self.all.get_or_init(|| by_place(self.debug.and_then(scan).unwrap_or_default()))
+    }
+}
+
+impl<'a> Namer<'_, 'a> {
+    fn unit_statics(&self) -> &UnitStatics<'a> {
+        self.statics.get_or_init(|| {
+            let (Some(unit), Some(types)) = (self.unit, self.types()) else { return Arc::default() };
+            let slots = &self.globals.latest;
+            let slot = &slots[rayon::current_thread_index().map_or(0, |index| (index + 1) % slots.len())];
+            let mut latest = slot.lock().unwrap_or_else(PoisonError::into_inner);
+            latest.take_if(|known| known.unit != Some(unit));
+            Arc::clone(latest.get_or_insert_with(|| {
+                let (defined, declared) = types.reader().unit_statics(unit);
+                let declared = declared.into_iter().map(|each| (each.symbol, each.ty)).collect();
+                Arc::new(UnitStatics { unit: Some(unit), defined: by_place(defined), declared })
+            }))
+        })
+    }
+
+    /// What a sum has beyond the base of the file, if it can be an address in the file.
+    pub(super) fn link_address(&self, sum: &Linear) -> Option<Linear> {
+        let (values, binary) = (self.flow.values(), self.code().binary);
+        let base = |wanted: Node| sum.bases().find(|atom| values.node(*atom) == wanted);
+        let rest =
+            base(Node::Image).map_or_else(|| Some(sum.clone()), |image| sum.beyond(values, image.into()))?;
+        let address = values.to_address(rest.constant);
+        let role = self.code().memory.section_at(address).map(|(_, section)| section.role);
+        if let Some(system) = base(Node::SystemBase) {
+            let is_own = role == Some(Role::PerCpu) && (rest.terms.len() == 1 || address.0 >= LEAST_ADDRESS);
+            return rest
+                .beyond(values, system.into())
+                .filter(|_| is_own || role.is_none() && !binary.kind.is_linked());
+        }
+        let is_placed = !matches!(binary.kind, BinaryKind::PositionIndependent | BinaryKind::Library);
+        let is_clear = address.0 >= LEAST_ADDRESS
+            || sum.bases().next().is_none() && role != Some(Role::PerCpu) && address.0 != 0;
+        (rest.terms.len() < sum.terms.len() || is_placed && is_clear)
+            .then_some(rest)
+            .filter(|_| base(Node::ThreadPointer).is_none())
+    }
+
+    pub(super) fn in_statics(&self, sum: &Linear, want: Want) -> Option<Route<'a>> {
+        let rest = self.link_address(sum)?;
+        indexed(&rest, |origin, address| self.in_static(self.flow.values().to_address(origin), address, want))
+    }
+
+    /// The static that holds the byte at `origin`, and the way from there to `address`.
+    fn in_static(&self, origin: Address, address: &Linear, want: Want) -> Option<Route<'a>> {
+        let code = self.code();
+        let section = code.memory.section_at(origin).map(|(_, section)| section);
+        if section
+            .is_some_and(|section| matches!(section.role, Role::AddressTable | Role::Stubs | Role::Strings))
+        {
+            return None;
+        }
+        let named = code.name(origin).filter(|named| named.route == functions::Route::Direct);
+        let symbol = named.and_then(|named| {
+            code.symbols_at(named.defined?).iter().find(|symbol| symbol.name == named.symbol)
+        });
+        if named.is_none() && section.is_none()
+            || symbol.is_some_and(|symbol| symbol.kind == memlens_model::SymbolKind::Function)
+        {
+            return None;
+        }
+        let start = named.map(|named| Address(origin.0 - named.offset));
+        let own = self.unit_statics();
+        let declared = || {
+            let (name, ty) = own.declared.get_key_value(named?.symbol)?;
+            Some(Typed { place: StaticPlace::Address(start?), name: from_symbol(name).1, ty: *ty })
+        };
+        // gcc declares all that a unit uses, unless it optimises at link time.
+        let is_gcc = self
+            .function
+            .heading
+            .prototype
+            .as_ref()
+            .is_some_and(|own| own.producer.compiler == Compiler::Gcc);
+        let elsewhere = || {
+            let is_elsewhere = symbol?.size > 0
+                && !symbol?.name.starts_with(".L")
+                && self.body().is_some()
+                && (!is_gcc || own.declared.is_empty() && symbol?.global);
+            is_elsewhere.then(|| self.typed_at(self.globals.all(), origin, start))?
+        };
+        let typed = self.typed_at(&own.defined, origin, start).or_else(declared).or_else(elsewhere);
+        if let (Some(Typed { place: place @ StaticPlace::Address(start), name, ty }), Some(types)) =
+            (typed, self.types())
+        {
+            let offset = Linear { constant: origin.0.wrapping_sub(start.0) as i64, ..address.clone() };
+            let is_whole = offset == Linear::number(0) && matches!(want, Want::Start(_));
+            let hit = Descent::new(types)
+                .within(ty, &offset, want, true)
+                .or_else(|| is_whole.then(|| Hit::at(ty, Fit::Exact)))?;
+            return Some(Route::new(Origin::Static { name, place: Some(place) }, ty, hit));
+        }
+        let is_private = |name: &str| {
+            name.starts_with(".L") || name.contains("_MergedGlobals") || name.starts_with("anon.")
+        };
+        let named = named.filter(|named| {
+            !is_private(named.symbol) && symbol.is_none_or(|symbol| symbol.size > 0 || symbol.global)
+        })?;
+        let is_whole = named.offset == 0
+            && (matches!(want, Want::Start(_)) || symbol.is_none_or(|symbol| symbol.size == want.size()));
+        let hit = match address.terms.is_empty() {
+            true => Hit::at(TypeId::UNKNOWN, if is_whole { Fit::Exact } else { Fit::Part(named.offset) }),
+            false => Hit::at(TypeId::UNKNOWN, Fit::Exact).after(Step::Index(Linear {
+                terms: [(None, 1)].into_iter().collect(),
+                constant: named.offset as i64,
+            })),
+        };
+        let name = from_symbol(&Name::Owned(named.symbol.to_owned())).1;
+        Some(Route::new(
+            Origin::Static { name, place: start.map(StaticPlace::Address) },
+            TypeId::UNKNOWN,
+            hit,
+        ))
+    }
+
+    /// The static of a list that holds an address, or that starts where the address's symbol does.
+    fn typed_at(&self, list: &[Typed<'a>], address: Address, symbol: Option<Address>) -> Option<Typed<'a>> {
+        let before = &list[..list.partition_point(|each| each.place <= StaticPlace::Address(address))];
+        let last = before.last()?.place;
+        let StaticPlace::Address(start) = last else { return None };
+        let holds = |each: &&Typed| {
+            // Statics that the linker discarded all claim address 0.
+            let is_real =
+                start.0 != 0 || self.code().symbols_at(start).iter().any(|symbol| symbol.name == each.name);
+            let size = self.types().and_then(|types| types.size(each.ty)).unwrap_or(0);
+            is_real
+                && (address.0 - start.0 < size
+                    || symbol == Some(start)
+                        && before.iter().rev().take_while(|other| other.place == last).count() == 1)
+        };
+        before.iter().rev().take_while(|each| each.place == last).find(holds).cloned()
+    }
+}

@@ -1,0 +1,74 @@
+//! Lines in the margin from each jump to where it lands.
+//!
+//! All jumps to one instruction share a line. Short lines get the lanes nearest the code; a jump that finds
+//! no lane free, or that spans more than a screen or two, is marked at its two ends only.
+
+use super::Instruction;
+
+const MAX_LANES: usize = 4;
+const MAX_SPAN: usize = 80;
+
+const UP: u8 = 1;
+const DOWN: u8 = 2;
+const LEFT: u8 = 4;
+const RIGHT: u8 = 8;
+
+/// By the sides that a cell's lines touch.
+const GLYPHS: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤', '─', '╰', '╭', '├', '─', '┴', '┬', '┼'];
+
+pub(super) struct Arrows {
+    /// For each instruction, the cells from the code outwards, and the mark beside the code.
+    rows: Vec<([u8; MAX_LANES], char)>,
+    lanes: usize,
+}
+
+impl Arrows {
+    pub fn new(instructions: &[Instruction]) -> Self {
+        let jumps = instructions
+            .iter()
+            .enumerate()
+            .flat_map(|(from, each)| each.jumps.iter().map(move |&to| (to, from)));
+        let mut jumps: Vec<_> = jumps.collect();
+        let mut arrows = Self {
+            rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { instructions.len() }],
+            lanes: 0,
+        };
+        for &(to, from) in &jumps {
+            arrows.rows[from].1 = if to > from { '↓' } else { '↑' };
+        }
+        jumps.iter().for_each(|&(to, _)| arrows.rows[to].1 = '▸');
+        jumps.retain(|(to, from)| to.abs_diff(*from) <= MAX_SPAN);
+        jumps.sort_unstable();
+        let span = |run: &[(usize, usize)]| run[0].0.min(run[0].1)..=run[0].0.max(run[run.len() - 1].1);
+        let mut lines: Vec<_> = jumps.chunk_by(|a, b| a.0 == b.0).collect();
+        lines.sort_by_key(|run| span(run).count());
+        for run in lines {
+            let (first, last) = span(run).into_inner();
+            let is_free = |lane: &usize| {
+                arrows.rows[first..=last].iter().all(|(cells, _)| cells[*lane] & (UP | DOWN) == 0)
+            };
+            let Some(lane) = (0..MAX_LANES).find(is_free) else { continue };
+            arrows.lanes = arrows.lanes.max(lane + 1);
+            for row in first..last {
+                arrows.rows[row].0[lane] |= DOWN;
+                arrows.rows[row + 1].0[lane] |= UP;
+            }
+            for end in run.iter().map(|(_, from)| *from).chain([run[0].0]) {
+                let (cells, mark) = &mut arrows.rows[end];
+                cells[lane] |= RIGHT;
+                cells[..lane].iter_mut().for_each(|cell| *cell |= LEFT | RIGHT);
+                *mark = if *mark == '▸' { '▸' } else { '─' };
+            }
+        }
+        arrows
+    }
+
+    /// Sets `margin` to what is beside an instruction, or beside a line just above it.
+    pub fn draw(&self, instruction: usize, is_above: bool, margin: &mut String) {
+        margin.clear();
+        let Some((cells, mark)) = self.rows.get(instruction) else { return };
+        let glyph = |cell: &u8| GLYPHS[usize::from(if is_above { cell & UP } else { *cell })];
+        margin.extend(cells[..self.lanes].iter().rev().map(glyph));
+        margin.push(if is_above { ' ' } else { *mark });
+    }
+}

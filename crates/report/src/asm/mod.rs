@@ -1,0 +1,177 @@
+//! The report of `memlens asm`.
+
+mod arrows;
+mod build;
+mod largest;
+mod operand;
+mod origins;
+mod sources;
+mod text;
+
+use std::io;
+use std::sync::Arc;
+
+use memlens_analysis::functions::{Functions, Listed};
+use memlens_analysis::operands::Globals;
+pub use memlens_isa::Syntax;
+use serde::{Serialize, Serializer};
+
+pub use self::largest::Largest;
+pub(crate) use self::operand::Memory;
+pub(crate) use self::origins::Origins;
+pub use self::sources::{Source, SourceText, Sources};
+use crate::frame::wording::{NO_DEBUG_INFO, no_functions};
+use crate::text::Style;
+use crate::{Input, Output, Place, Report};
+
+/// The instructions of some functions. They are read while the report is written.
+pub struct Listings<'r, 'a> {
+    /// What they are from.
+    pub input: Input,
+    /// The program's functions.
+    pub functions: &'r Functions<'a>,
+    /// Those to show.
+    pub chosen: &'r [&'r Listed],
+    /// Sentences on how names led to them.
+    pub notes: &'r [String],
+    /// How to write x86 instructions.
+    pub syntax: Syntax,
+    /// Where the text of source lines comes from.
+    pub sources: &'r dyn Sources,
+}
+
+#[derive(Serialize)]
+struct Keys<'r> {
+    input: &'r Input,
+    debug_info: bool,
+    notes: &'r [String],
+}
+
+/// One function.
+#[derive(Debug, Serialize)]
+struct Listing {
+    name: String,
+    symbol: Option<String>,
+    address: Hex,
+    /// In an object, the section that addresses count from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    section: Option<String>,
+    size: u64,
+    declared: Option<Place>,
+    /// The files that its instructions come from.
+    files: Vec<File>,
+    /// The calls that were inlined into it, each after the one that it is inside.
+    inlined: Vec<Inlined>,
+    instructions: Vec<Instruction>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct File {
+    pub path: Arc<str>,
+    /// Whether it is `current`, `changed` since the build, or `missing`.
+    pub source: Source,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Inlined {
+    /// The function that was called.
+    pub function: String,
+    /// The place in `files` and the line of the call.
+    pub file: Option<u32>,
+    pub line: Option<u32>,
+    /// The place in `inlined` of the call that this one is inside.
+    pub inside: Option<u32>,
+}
+
+#[derive(Debug, Serialize)]
+struct Instruction {
+    address: Hex,
+    #[serde(serialize_with = "serialize_bytes")]
+    bytes: smallvec::SmallVec<[u8; 16]>,
+    text: String,
+    /// A place in the function's `files`.
+    file: Option<u32>,
+    line: Option<u32>,
+    /// A place in the function's `inlined`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inlined: Option<u32>,
+    memory: Vec<Memory>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    registers: Vec<Holder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<Box<Call>>,
+    /// The places in `instructions` that it may jump to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    jumps: Vec<usize>,
+    /// In an object, the symbols whose addresses the linker will put into it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    relocations: Vec<String>,
+    /// If it starts a part that lies apart from the instruction above, the name of that part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<Box<str>>,
+}
+
+/// A register that holds a variable.
+#[derive(Debug, Serialize)]
+struct Holder {
+    register: String,
+    path: String,
+    /// Whether that is so after the instruction, and not before it.
+    after: bool,
+}
+
+/// What a call, or a jump out of the function, goes to.
+#[derive(Debug, Serialize)]
+struct Call {
+    function: Option<String>,
+    /// `plt` or `got`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    through: Option<&'static str>,
+    /// The path of the pointer that it calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pointer: Option<String>,
+    tail: bool,
+    /// Whether the instruction's text names the function.
+    #[serde(skip)]
+    is_in_text: bool,
+}
+
+/// An address as it is shown: in an object, from the start of its section.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hex(pub u64);
+
+impl Serialize for Hex {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{:#x}", self.0))
+    }
+}
+
+fn serialize_bytes<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&crate::text::hex_bytes(bytes))
+}
+
+impl Report for Listings<'_, '_> {
+    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.text(|text| {
+            self.input.write_compilation(text);
+            self.notes.iter().for_each(|note| _ = text.line(Style::Warning, note).end_line());
+            match (self.chosen, self.functions.debug) {
+                ([], _) => _ = text.line(Style::Note, &no_functions(&self.input)),
+                (_, None) => _ = text.line(Style::Note, NO_DEBUG_INFO).end_line(),
+                _ => {}
+            }
+        })?;
+        let globals = Globals::new(self.functions.debug);
+        out.text_of_functions(self.functions, self.chosen, |text, reader, function| {
+            Listing::new(self, &globals, reader, function).map(|listing| listing.write(text))
+        })
+    }
+
+    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
+        let keys = Keys { input: &self.input, debug_info: self.functions.debug.is_some(), notes: self.notes };
+        let globals = Globals::new(self.functions.debug);
+        out.json_of_functions((&keys, "functions"), self.functions, self.chosen, |reader, function| {
+            Listing::new(self, &globals, reader, function)
+        })
+    }
+}

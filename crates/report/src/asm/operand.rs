@@ -1,0 +1,234 @@
+//! A memory operand, in JSON and in words.
+
+use memlens_analysis::frame::{Content, Temporary};
+use memlens_analysis::operands::{Fit, Namer, Operand, Place, Subject, Usage, address_of};
+use memlens_isa::{Operand as Input, Operation, Register};
+use serde::Serialize;
+
+use crate::text::{Style, Text};
+
+/// How many of the members that overlap or follow the text lists.
+const MAX_LISTED: usize = 3;
+
+/// Memory that an instruction reads or writes, or whose address it takes.
+#[derive(Debug, Serialize)]
+pub(crate) struct Memory {
+    pub access: &'static str,
+    size: u32,
+    kind: &'static str,
+    path: Option<String>,
+    field: Option<String>,
+    /// How far into `path` or `field` the access starts, if it is not the whole of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<u64>,
+    /// How many elements it covers from that one on, if several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    elements: Option<u64>,
+    /// The members after the first that it also covers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    also: Vec<String>,
+    /// The members that overlap there, of which it means one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    one_of: Vec<String>,
+    /// What it is, if it is no variable: a literal, a function, `saved rbp`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    what: Option<String>,
+    /// What is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+    #[serde(skip)]
+    usage: Usage,
+    /// How much of `field` is the name of a type.
+    #[serde(skip)]
+    type_length: usize,
+    /// The register that is written, for want of a `value`.
+    #[serde(skip)]
+    source: Option<String>,
+}
+
+impl Memory {
+    pub fn new<'a>(namer: &Namer<'_, 'a>, instruction: usize, operand: Operand<'a>) -> Self {
+        let is_told = matches!(
+            operand.subject,
+            Subject::Place(_)
+                | Subject::Unknown
+                | Subject::Slot(Content::Temporary(_) | Content::Outgoing | Content::Unknown { .. })
+        );
+        let value = is_told.then(|| namer.stored(instruction, &operand)).flatten();
+        let mut memory = Self {
+            access: match operand.usage {
+                Usage::Read => "read",
+                Usage::Write => "write",
+                Usage::ReadWrite => "read_write",
+                Usage::Address => "address",
+            },
+            size: operand.size,
+            kind: "unknown",
+            path: None,
+            field: None,
+            offset: None,
+            elements: None,
+            also: Vec::new(),
+            one_of: Vec::new(),
+            what: None,
+            source: None,
+            value,
+            usage: operand.usage,
+            type_length: 0,
+        };
+        (memory.kind, memory.what) = match operand.subject {
+            Subject::Place(place) => {
+                let is_plain =
+                    memory.value.is_none() && operand.usage == Usage::Write && place.fit == Fit::Exact;
+                memory.source = is_plain.then(|| stored_register(namer, instruction, operand.size)).flatten();
+                let kind = if place.path.is_some() { "variable" } else { "unknown" };
+                memory.set_place(place);
+                (kind, None)
+            }
+            Subject::Slot(content) => slot(namer, content),
+            Subject::Guard => ("canary", Some("the guard".into())),
+            Subject::Constant(text) | Subject::Code(text) => ("constant", Some(text)),
+            Subject::Got(symbol) => {
+                (
+                    "got",
+                    Some(symbol.map_or_else(
+                        || "a slot of the GOT".into(),
+                        |symbol| format!("&{symbol}, from the GOT"),
+                    )),
+                )
+            }
+            Subject::Unknown => ("unknown", None),
+        };
+        memory
+    }
+
+    fn set_place(&mut self, place: Place) {
+        self.path = place.path;
+        if let Some(field) = place.field {
+            (self.field, self.type_length) = (Some(field.text), field.type_length);
+        }
+        match place.fit {
+            Fit::Exact | Fit::Bits | Fit::Wider => {}
+            Fit::Part(offset) => self.offset = Some(offset),
+            Fit::Several => self.also = place.others,
+            Fit::Elements(count) => self.elements = Some(count).filter(|count| *count > 1),
+            Fit::OneOf(offset) => (self.offset, self.one_of) = (Some(offset), place.others),
+        }
+    }
+
+    /// Whether the text has anything to say of it.
+    pub fn is_told(&self) -> bool {
+        self.path.is_some() || self.field.is_some() || self.what.is_some()
+    }
+
+    /// Whether the text gives a path, which may be that of a register's variable too.
+    pub fn tells(&self, path: &str) -> bool {
+        self.value.as_deref() == Some(path) || self.path.as_deref() == Some(path)
+    }
+
+    pub fn is_got(&self) -> bool {
+        self.kind == "got"
+    }
+
+    /// Writes it as a statement or an expression: `guest.visits = 3`, `&guest.name`, `(node).id`.
+    pub fn write(&self, text: &mut Text) {
+        let is_address = self.usage == Usage::Address;
+        match (self.path.as_ref().or(self.field.as_ref()), &self.what) {
+            (Some(name), _) if is_address && self.type_length == 0 => {
+                text.plain(&address_of(name));
+                self.offset
+                    .filter(|offset| *offset > 0)
+                    .map(|offset| text.plain(&format!(" + {offset} bytes")));
+            }
+            (Some(name), _) => self.write_place(text.plain(if is_address { "&" } else { "" }), name),
+            (None, Some(what)) if matches!(self.kind, "constant" | "got") => _ = text.add(Style::Value, what),
+            (None, Some(what)) => {
+                _ = text.add(Style::Hidden, if is_address { "&" } else { "" }).add(Style::Hidden, what)
+            }
+            (None, None) => return,
+        }
+        if let Some(value) = &self.value {
+            text.plain(" = ").add(Style::Value, value);
+        } else if let Some(register) = &self.source {
+            text.plain(" = ").add(Style::Note, register);
+        }
+    }
+
+    fn write_place(&self, text: &mut Text, name: &str) {
+        let (first, rest, joint) = match &self.one_of[..] {
+            [first, rest @ ..] => (&**first, rest, " or "),
+            [] => (name, &self.also[..], ", "),
+        };
+        match first.split_at_checked(self.type_length) {
+            Some((ty, member)) if !ty.is_empty() => {
+                text.plain("(").add(Style::Type, ty).plain(")").plain(member)
+            }
+            _ => text.plain(first),
+        };
+        for other in rest.iter().take(MAX_LISTED - 1) {
+            text.add(Style::Note, joint).plain(without_shared_start(other, first));
+        }
+        if rest.len() >= MAX_LISTED {
+            text.add(Style::Note, joint).add(Style::Note, "…");
+        }
+        match (self.elements, self.offset.filter(|_| self.one_of.is_empty())) {
+            (Some(count), _) => _ = text.add(Style::Note, &format!(" and {} more", count - 1)),
+            (_, Some(offset)) if self.size == 1 => _ = text.add(Style::Note, &format!(" (byte {offset})")),
+            (_, Some(offset)) if self.size > 1 => {
+                text.add(
+                    Style::Note,
+                    &format!(" (bytes {offset} to {})", offset.saturating_add(u64::from(self.size) - 1)),
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A path from the last member that it shares with another: `.y` for `p->at.y` after `p->at.x`.
+fn without_shared_start<'p>(path: &'p str, other: &str) -> &'p str {
+    let shared = path.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let start = path.as_bytes()[..shared]
+        .iter()
+        .enumerate()
+        .rposition(|(at, byte)| *byte == b'.' || path.as_bytes()[at..].starts_with(b"->"));
+    &path[start.unwrap_or(0)..]
+}
+
+fn stored_register(namer: &Namer, instruction: usize, size: u32) -> Option<String> {
+    let flow = &namer.function().flow;
+    let mut stored = flow.operations(instruction).iter().filter_map(|operation| {
+        if let Operation::Store { from, .. } = operation { Some(*from) } else { None }
+    });
+    match (stored.next()?, stored.next()) {
+        (Input::Register(register), None) if register >= Register::FIRST_REAL => {
+            Some(flow.machine().part_name(register, size))
+        }
+        _ => None,
+    }
+}
+
+/// The kind of a slot, and its name in words.
+fn slot(namer: &Namer, content: Content) -> (&'static str, Option<String>) {
+    let variable = |index: usize| namer.function().body.as_ref()?.variables[index].name.as_deref();
+    let (kind, what) = match content {
+        Content::Saved(register) => {
+            return (
+                "saved_register",
+                Some(format!("saved {}", namer.function().flow.machine().name(register))),
+            );
+        }
+        Content::Temporary(Temporary::Pointer(index)) if let Some(name) = variable(index) => {
+            return ("temporary", Some(format!("(pointer to {name})")));
+        }
+        Content::ReturnAddress => ("return_address", "return address"),
+        Content::Canary(_) => ("canary", "canary"),
+        Content::Temporary(Temporary::Incoming) => ("temporary", "(incoming argument)"),
+        Content::Temporary(_) => ("temporary", "(temporary)"),
+        Content::Outgoing => ("outgoing", "(outgoing argument)"),
+        Content::Dynamic(_) => ("dynamic", "(dynamic)"),
+        Content::Unused(_) => ("unused", "(unused)"),
+        Content::Variable(_) | Content::Unknown { .. } => ("unknown", "(in the frame)"),
+    };
+    (kind, Some(what.into()))
+}

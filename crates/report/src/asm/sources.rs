@@ -1,0 +1,63 @@
+//! The text of source files, which whoever runs a report supplies.
+
+use std::sync::Arc;
+
+use memlens_model::SourceFile;
+use serde::{Serialize, Serializer};
+
+/// Finds source files.
+pub trait Sources: Sync {
+    /// A file as it is now.
+    fn get(&self, file: &SourceFile) -> Source;
+}
+
+/// What became of a source file.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// It is as it was compiled, as far as that can be told.
+    Current(Arc<SourceText>),
+    /// It has changed since.
+    Changed,
+    /// It cannot be read.
+    Missing,
+}
+
+/// A file's text, by line.
+#[derive(Debug)]
+pub struct SourceText {
+    text: String,
+    /// Where each line starts.
+    starts: Vec<usize>,
+}
+
+impl SourceText {
+    /// The text of some bytes. Those that are not UTF-8 read as replacement characters.
+    pub fn new(bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
+        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { text, starts }
+    }
+
+    /// How many bytes it takes.
+    pub fn size(&self) -> usize {
+        self.text.len() + size_of_val(&*self.starts)
+    }
+}
+
+impl Source {
+    /// A line, counted from 1, without the space around it.
+    pub(crate) fn line(&self, number: u32) -> Option<&str> {
+        let Self::Current(source) = self else { return None };
+        Some(source.text[*source.starts.get(number.checked_sub(1)? as usize)?..].lines().next()?.trim())
+    }
+}
+
+impl Serialize for Source {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(match self {
+            Self::Current(_) => "current",
+            Self::Changed => "changed",
+            Self::Missing => "missing",
+        })
+    }
+}

@@ -1,0 +1,253 @@
+//! A listing for a terminal: source lines, and under each its instructions and what they touch.
+
+use memlens_analysis::names::shorten_cpp;
+use memlens_model::SourceLine;
+
+use super::arrows::Arrows;
+use super::{Instruction, Listing, Memory, Source};
+use crate::text::{Style, Text, count};
+
+/// A longer instruction's bytes go on in a second row, and a longer text pushes its own row over.
+const MAX_BYTES: usize = 8;
+const MAX_TEXT_WIDTH: usize = 38;
+
+/// A longer source line is cut short.
+const MAX_SOURCE_LENGTH: usize = 160;
+
+/// Parts of the paths of code that is not the user's.
+const LIBRARIES: [&str; 6] =
+    ["/usr/include/", "/usr/lib/", "/include/c++/", "/rustc/", "/rust/deps/", "/.cargo/registry/"];
+
+/// A place in `files` and a line.
+type Line = (u32, u32);
+
+/// What the lines above an instruction say of it.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Heading {
+    /// The line in the function itself.
+    own: Option<Line>,
+    /// The innermost inlined call whose code is the user's, and the line in that.
+    inner: Option<(u32, Option<Line>)>,
+    /// The call of library code from there.
+    library: Option<u32>,
+}
+
+struct Columns {
+    address: usize,
+    bytes: usize,
+    text: usize,
+    line: usize,
+}
+
+impl Listing {
+    pub fn write(&self, text: &mut Text) {
+        self.write_title(text);
+        let is_library: Vec<_> =
+            self.files.iter().map(|file| LIBRARIES.iter().any(|part| file.path.contains(part))).collect();
+        let (arrows, columns) = (Arrows::new(&self.instructions), self.columns());
+        let (mut margin, mut row, mut shown) = (String::new(), String::new(), Heading::default());
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            let heading = self.heading(instruction, &is_library).unwrap_or(shown);
+            if heading != shown || instruction.part.is_some() {
+                arrows.draw(index, true, &mut margin);
+                if let Some(part) = &instruction.part {
+                    text.add_printable(Style::Note, &margin).add(Style::Title, part).line(Style::Title, ":");
+                }
+                self.write_heading(text, &margin, (shown, heading), columns.line);
+                shown = heading;
+            }
+            arrows.draw(index, false, &mut margin);
+            text.add_printable(Style::Note, &margin).pad(columns.line + 1);
+            instruction.write(text, &columns, &mut row);
+            if instruction.bytes.len() > MAX_BYTES {
+                arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
+                text.add_printable(Style::Note, &margin).pad(columns.line + columns.address + 3);
+                text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
+            }
+        }
+    }
+
+    fn write_title(&self, text: &mut Text) {
+        text.add(Style::Title, &crate::frame::title(&self.name, self.symbol.as_deref()))
+            .pad(3)
+            .plain(&count(self.size, "byte"));
+        if let Some(section) = &self.section {
+            text.plain(" in ").plain(section);
+        }
+        if let Some(declared) = &self.declared {
+            text.pad(3).add(Style::Note, &declared.short());
+        }
+        text.end_line();
+        for file in self.files.iter().filter(|file| matches!(file.source, Source::Changed)) {
+            text.line(
+                Style::Warning,
+                &format!("{} has changed since the build, so its text is not shown.", file.path),
+            );
+        }
+    }
+
+    fn columns(&self) -> Columns {
+        let all = || self.instructions.iter();
+        let highest = all().map(|each| each.address.0).max().unwrap_or(0);
+        let own_lines = all().filter(|each| each.file == Some(0)).filter_map(|each| each.line);
+        let last_line = own_lines
+            .chain(self.inlined.iter().filter(|call| call.inside.is_none()).filter_map(|call| call.line))
+            .max();
+        Columns {
+            address: highest.checked_ilog2().map_or(1, |bit| bit as usize / 4 + 1),
+            bytes: all().map(|each| each.bytes.len()).max().unwrap_or(0).min(MAX_BYTES),
+            text: all()
+                .map(|each| each.text.len())
+                .filter(|width| *width <= MAX_TEXT_WIDTH)
+                .max()
+                .unwrap_or(0),
+            line: last_line.and_then(u32::checked_ilog10).map_or(1, |power| power as usize + 1),
+        }
+    }
+
+    fn heading(&self, instruction: &Instruction, is_library: &[bool]) -> Option<Heading> {
+        let mut line = instruction.file.zip(instruction.line);
+        let (mut heading, mut call, mut is_settled) = (Heading::default(), instruction.inlined, false);
+        line?;
+        while let Some(place) = call {
+            let inlined = &self.inlined[place as usize];
+            let is_foreign = line.is_none_or(|(file, _)| is_library[file as usize] && file != 0);
+            match is_settled {
+                false if is_foreign => heading.library = Some(place),
+                false => (heading.inner, is_settled) = (Some((place, line)), true),
+                true => {}
+            }
+            (line, call) = (inlined.file.zip(inlined.line), inlined.inside);
+        }
+        Some(Heading { own: line, ..heading })
+    }
+
+    fn write_heading(
+        &self,
+        text: &mut Text,
+        margin: &str,
+        (shown, heading): (Heading, Heading),
+        width: usize,
+    ) {
+        let was_inside = shown.inner.is_some() || shown.library.is_some();
+        let is_inside = heading.inner.is_some() || heading.library.is_some();
+        let is_new = heading.own != shown.own || was_inside && !is_inside;
+        if let Some(own) = heading.own.filter(|_| is_new) {
+            self.write_line(text.add_printable(Style::Note, margin), own, width);
+            text.end_line();
+        }
+        let name = |call: u32| shorten_cpp(&self.inlined[call as usize].function);
+        if let Some((call, line)) =
+            heading.inner.filter(|_| is_new || heading.inner != shown.inner || heading.library.is_none())
+        {
+            text.add_printable(Style::Note, margin)
+                .pad(width + 1)
+                .add(Style::Note, "inlined ")
+                .add(Style::Type, &name(call));
+            line.into_iter().for_each(|line| self.write_line(text.add(Style::Note, ", "), line, 0));
+            text.end_line();
+        }
+        if let Some(call) = heading.library {
+            text.add_printable(Style::Note, margin)
+                .pad(width + 1)
+                .add(Style::Note, "inlined ")
+                .line(Style::Type, &name(call));
+        }
+    }
+
+    /// Writes `35 | guest.visits = 3;`, with the file's name if it is another file or there is no text.
+    fn write_line(&self, text: &mut Text, (file, line): Line, width: usize) {
+        let (is_own, file) = (file == 0, &self.files[file as usize]);
+        let (source, mut buffer) = (file.source.line(line), itoa::Buffer::new());
+        let number = buffer.format(line);
+        match is_own && source.is_some() && width > 0 {
+            true => text.pad(width.saturating_sub(number.len())),
+            false => {
+                text.add(Style::Note, SourceLine::file_name_of(&file.path)).add_printable(Style::Note, ":")
+            }
+        };
+        text.add_printable(Style::Note, number);
+        if let Some(source) = source {
+            write_source(text.add_printable(Style::Note, " | "), source);
+        }
+    }
+}
+
+/// Writes the text of a source line.
+pub(crate) fn write_source(text: &mut Text, source: &str) {
+    let (shown, rest) = source.split_at(source.floor_char_boundary(MAX_SOURCE_LENGTH));
+    for (index, run) in shown.split('\t').enumerate() {
+        text.pad(index.min(1)).add(Style::Title, run);
+    }
+    text.add_printable(Style::Note, if rest.is_empty() { "" } else { "…" });
+}
+
+impl Instruction {
+    fn write(&self, text: &mut Text, columns: &Columns, row: &mut String) {
+        let digit = |value: u64| char::from(b"0123456789abcdef"[(value & 15) as usize]);
+        let address = self.address.0;
+        row.clear();
+        row.extend((0..columns.address).rev().map(|place| {
+            if place > 0 && address >> (4 * place) == 0 { ' ' } else { digit(address >> (4 * place)) }
+        }));
+        row.push(' ');
+        for byte in self.bytes.iter().take(MAX_BYTES) {
+            row.extend([' ', digit(u64::from(byte >> 4)), digit(u64::from(*byte))]);
+        }
+        text.add_printable(Style::Note, row)
+            .pad(3 * columns.bytes.saturating_sub(self.bytes.len()) + 2)
+            .plain(&self.text);
+        self.write_remarks(text, columns.text.saturating_sub(self.text.len()) + 3);
+        text.end_line();
+    }
+
+    fn write_remarks(&self, text: &mut Text, gap: usize) {
+        let mut gap = Some(gap);
+        let mut next = |text: &mut Text| match gap.take() {
+            Some(gap) => _ = text.pad(gap),
+            None => _ = text.add_printable(Style::Note, "; "),
+        };
+        let callee = self.call.as_ref().and_then(|call| call.function.as_ref());
+        let mut is_told = callee.is_some();
+        for memory in
+            self.memory.iter().filter(|memory| memory.is_told() && !(memory.is_got() && callee.is_some()))
+        {
+            next(text);
+            memory.write(text);
+            is_told = true;
+        }
+        if let Some(call) = &self.call {
+            let pointer = call
+                .pointer
+                .as_ref()
+                .filter(|pointer| !self.memory.iter().any(|memory| memory.tells(pointer)));
+            let name = call.function.as_ref().filter(|_| !call.is_in_text).or(pointer);
+            let route = call
+                .through
+                .map(|through| if through == "plt" { "through the PLT" } else { "through the GOT" });
+            let words: Vec<_> = name
+                .map(String::as_str)
+                .into_iter()
+                .chain(route)
+                .chain((call.tail && callee.is_some()).then_some("tail call"))
+                .collect();
+            if !words.is_empty() {
+                next(text);
+                text.add(if name.is_some() { Style::Plain } else { Style::Note }, &words.join(", "));
+            }
+        }
+        for symbol in self.relocations.iter().take(usize::from(!is_told)) {
+            next(text);
+            text.add_printable(Style::Note, "relocated to ").plain(symbol);
+        }
+        let is_news = |holder: &&super::Holder| {
+            holder.after || !self.memory.iter().any(|memory: &Memory| memory.tells(&holder.path))
+        };
+        for holder in self.registers.iter().filter(is_news) {
+            next(text);
+            text.add_printable(Style::Note, &holder.register)
+                .add_printable(Style::Note, if holder.after { " is now " } else { " is " })
+                .plain(&holder.path);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `memlens asm`.
+
+use memlens::compile::{Purpose, Variables};
+use memlens_analysis::functions::Functions;
+use memlens_image::Store;
+use memlens_report::asm::{self, Largest, Listings};
+
+use super::Outcome;
+use super::map::open_debug_info;
+use crate::functions::{choose, with_functions};
+use crate::input::{InputArgs, Program};
+use crate::sources::SourceFiles;
+use crate::terminal;
+
+/// How many functions a summary ranks.
+const TOP_FUNCTIONS: usize = 20;
+
+/// Which variable does each instruction touch?
+///
+/// With no NAME, a source shows the functions that it defines, and a binary ranks its functions by size.
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens asm -e 'int a = 5;'
+  memlens asm list.c push --flags -O2
+  memlens asm vmlinux tcp_sendmsg --syntax att")]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Functions to show: a name, a symbol, a glob or an address
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Show every function
+    #[arg(long)]
+    all: bool,
+    /// How to write x86 instructions
+    #[arg(long, default_value = "intel")]
+    syntax: Syntax,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+pub enum Syntax {
+    Intel,
+    Att,
+}
+
+impl From<Syntax> for asm::Syntax {
+    fn from(syntax: Syntax) -> Self {
+        match syntax {
+            Syntax::Intel => Self::Intel,
+            Syntax::Att => Self::Att,
+        }
+    }
+}
+
+pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
+    args.names = args.input.with_names(std::mem::take(&mut args.names));
+    let store = Store::default();
+    let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
+    let (debug, opened) = open_debug_info(&program);
+    let debug = debug.as_deref();
+    let outcome =
+        opened.max(with_functions(&program, debug, |functions| show(&args, &program, functions, json))??);
+    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+}
+
+fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> anyhow::Result<Outcome> {
+    let input = program.describe(functions.debug);
+    let Some(choice) = choose(functions, program, &args.names, args.all) else {
+        terminal::show(&Largest::new(input, functions, TOP_FUNCTIONS), json)?;
+        return Ok(Outcome::Fine);
+    };
+    if json || choice.outcome == Outcome::Fine || !choice.functions.is_empty() {
+        let (chosen, notes, sources) = (&choice.functions, &choice.notes, &SourceFiles::new(program));
+        terminal::show(
+            &Listings { input, functions, chosen, notes, syntax: args.syntax.into(), sources },
+            json,
+        )?;
+    }
+    Ok(choice.outcome)
+}
