@@ -112,6 +112,8 @@ pub struct Stay {
     pub variable: usize,
     /// Unless all of it is here, the offset in it of the first byte that is.
     pub part: Option<u64>,
+    /// Whether its type's size is known. If not, the slot runs up to the next one.
+    pub is_sized: bool,
     /// The registers that it is in at other times.
     pub registers: RegisterSet,
     /// Whether it is here throughout its scope.

@@ -4,12 +4,9 @@ use memlens_isa::{Machine, Register, RegisterSet};
 use memlens_model::{Anchor, Function, Location, Piece, TypeId, TypeKind, Variable};
 use smallvec::SmallVec;
 
-use super::{Anchors, Content, Frame, Slot, Stay, Temporary};
+use super::{Anchors, Content, Frame, MAX_SIZE, Slot, Stay, Temporary};
 use crate::Types;
 use crate::flow::{Flow, StackAddress};
-
-/// No variable lies further from the CFA.
-const MAX_DISTANCE: i64 = 1 << 40;
 
 /// A variable that has no slot.
 #[derive(Clone, Copy, Debug)]
@@ -52,86 +49,123 @@ struct Stored {
 
 impl Frame {
     pub(super) fn place_variables(&mut self, flow: &Flow, body: &Function, types: &Types, anchors: &Anchors) {
-        let floor = -(self.size as i64).saturating_add(flow.machine().red_zone.into());
         for (index, variable) in body.variables.iter().enumerate() {
-            let mut stored = SmallVec::<[Stored; 4]>::new();
-            let mut pointers = SmallVec::<[StackAddress; 2]>::new();
-            let may_be_stored =
-                |piece: &Piece| matches!(piece.location, Location::Memory(..) | Location::Indirect(..));
-            let is_in_memory = variable.pieces.iter().any(may_be_stored);
-            let is_dynamic = (is_in_memory || self.dynamic) && has_dynamic_size(types, variable.ty);
-            let size = is_in_memory.then(|| types.size(variable.ty)).flatten().filter(|_| !is_dynamic);
-            for piece in &variable.pieces {
-                let at = piece.during.as_ref().map(|during| during.start);
-                match piece.location {
-                    Location::Memory(anchor, offset) if let Some(base) = anchors.place(anchor, at) => {
-                        stored.extend(size.and_then(|size| Stored::new(base.plus(offset), piece, size)));
-                    }
-                    // For a time only, it says no more than that some pointer to the variable is there.
-                    Location::Indirect(anchor, offset, _) if at.is_none() || is_dynamic => {
-                        pointers.extend(anchors.place(anchor, at).map(|base| base.plus(offset)))
-                    }
-                    _ => {}
-                }
-            }
-            pointers.sort_unstable();
-            pointers.dedup();
-            let registers = registers(flow.machine(), variable);
-            let throughout = variable.pieces.iter().all(|piece| piece.during.is_none());
-            let own = merged(stored).into_iter().map(|Stored { origin, start, end }| {
-                let part = (Some(end - start) != size).then_some(start);
-                let stay = Stay { variable: index, part, registers, throughout };
-                Slot::new(flow, origin.plus(start as i64), end - start, Content::Variable(stay))
-            });
-            let word = flow.machine().word.into();
-            let pointers = pointers
-                .into_iter()
-                .map(|place| Slot::new(flow, place, word, Content::Temporary(Temporary::Pointer(index))));
-            let is_sane =
-                |slot: &Slot| (floor..MAX_DISTANCE).contains(&slot.offset) && slot.size < MAX_DISTANCE as u64;
-            self.slots.extend(pointers.filter(is_sane));
-            let before = self.slots.len();
-            self.slots.extend(own.filter(is_sane));
-            if is_dynamic && self.dynamic && !variable.parameter {
-                self.slots.push(self.dynamic_slot(Some(index)));
-            } else if self.slots.len() == before {
-                let home = if size == Some(0) { Home::Empty } else { home(variable, registers, anchors) };
-                self.outsiders.push(Outsider { variable: index, home });
+            self.place(flow, (index, variable), types, anchors);
+        }
+        self.settle_overlaps(body);
+        self.bound_unsized();
+        let mut has_slot = vec![false; body.variables.len()];
+        for slot in &self.slots {
+            if let Content::Variable(Stay { variable, .. }) | Content::Dynamic(Some(variable)) = slot.content
+            {
+                has_slot[variable] = true;
             }
         }
-        self.drop_copies(body);
+        let outsiders = body.variables.iter().enumerate().filter(|(index, _)| !has_slot[*index]);
+        let outsider = |(index, variable)| Outsider {
+            variable: index,
+            home: home(flow.machine(), variable, types, anchors),
+        };
+        self.outsiders = outsiders.map(outsider).collect();
     }
 
-    /// An optimiser places a variable in another that holds the same value for a time. That is no slot of its own.
-    fn drop_copies(&mut self, body: &Function) {
-        let owners: Vec<_> = self
-            .slots
-            .iter()
-            .filter(|slot| slot.stay().is_some_and(|stay| stay.throughout))
-            .copied()
-            .collect();
-        let mut dropped = Vec::new();
-        self.slots.retain(|slot| {
-            let Some(stay) = slot.stay().filter(|stay| !stay.throughout) else { return true };
-            let holds = |owner: &Slot| {
-                let scope = owner.stay().map(|stay| body.variables[stay.variable].scope);
-                owner.offset <= slot.offset
-                    && slot.bytes().end <= owner.bytes().end
-                    && body.outwards(body.variables[stay.variable].scope).any(|(id, _)| Some(id) == scope)
+    /// Adds the slots that hold a variable, its parts or its address.
+    fn place(
+        &mut self,
+        flow: &Flow,
+        (index, variable): (usize, &Variable),
+        types: &Types,
+        anchors: &Anchors,
+    ) {
+        let is_in_memory =
+            |piece: &Piece| matches!(piece.location, Location::Memory(..) | Location::Indirect(..));
+        if !self.dynamic && !variable.pieces.iter().any(is_in_memory) {
+            return;
+        }
+        let is_dynamic = has_dynamic_size(types, variable.ty);
+        if is_dynamic && self.dynamic && !variable.parameter {
+            self.slots.push(self.dynamic_slot(Some(index)));
+        }
+        let floor = -(self.size as i64) - i64::from(flow.machine().red_zone);
+        let mut add = |start, size, content| {
+            let slot = Slot::new(flow, start, size, content);
+            self.slots
+                .extend(((floor..MAX_SIZE as i64).contains(&slot.offset) && size < MAX_SIZE).then_some(slot));
+        };
+        let size = types.size(variable.ty);
+        let mut stored = SmallVec::<[Stored; 4]>::new();
+        for piece in &variable.pieces {
+            let at = piece.during.as_ref().map(|during| during.start);
+            match piece.location {
+                Location::Memory(anchor, offset)
+                    if !is_dynamic && let Some(base) = anchors.place(anchor, at) =>
+                {
+                    stored.extend(Stored::new(base.plus(offset), piece, size.unwrap_or(1)));
+                }
+                // For a time only, it says no more than that some pointer to the variable is there.
+                Location::Indirect(anchor, offset, _)
+                    if at.is_none()
+                        && let Some(base) = anchors.place(anchor, at) =>
+                {
+                    add(
+                        base.plus(offset),
+                        flow.machine().word.into(),
+                        Content::Temporary(Temporary::Pointer(index)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        for Stored { origin, start, end } in merged(stored) {
+            let stay = Stay {
+                variable: index,
+                part: size.is_some_and(|size| end - start != size).then_some(start),
+                is_sized: size.is_some(),
+                registers: registers(flow.machine(), variable),
+                throughout: variable.pieces.iter().all(|piece| piece.during.is_none()),
             };
-            let is_copy = owners.iter().any(holds);
-            dropped.extend(is_copy.then_some(*stay));
-            !is_copy
+            add(origin.plus(start as i64), end - start, Content::Variable(stay));
+        }
+    }
+
+    /// Drops the slots that only seem to be there, because two things have the same value.
+    fn settle_overlaps(&mut self, body: &Function) {
+        let is_owner = |slot: &&Slot| slot.stay().is_none_or(|stay| stay.throughout);
+        let owners: Vec<_> = self.slots.iter().filter(is_owner).copied().collect();
+        self.slots.retain(|slot| {
+            let mut around = owners
+                .iter()
+                .filter(|owner| owner.offset <= slot.offset && slot.bytes().end <= owner.bytes().end);
+            match slot.content {
+                // An optimiser says that a variable is wherever its value is for a time.
+                Content::Variable(stay) if !stay.throughout => {
+                    let variable = &body.variables[stay.variable];
+                    let is_alive = |owner: &Stay| {
+                        body.outwards(variable.scope)
+                            .any(|(id, _)| id == body.variables[owner.variable].scope)
+                    };
+                    (slot.offset < 0 || variable.parameter)
+                        && !around.any(|owner| owner.stay().is_none_or(is_alive))
+                }
+                // Assembly that takes a snapshot of the registers stores them in a variable.
+                Content::Saved(_) => !around.any(|owner| owner.stay().is_some()),
+                _ => true,
+            }
         });
-        dropped.dedup_by_key(|stay| stay.variable);
-        dropped.retain(|stay| {
-            !self.slots.iter().filter_map(Slot::stay).any(|kept| kept.variable == stay.variable)
-        });
-        self.outsiders.extend(dropped.iter().map(|stay| Outsider {
-            variable: stay.variable,
-            home: if stay.registers.is_empty() { Home::Computed } else { Home::Registers(stay.registers) },
-        }));
-        self.outsiders.sort_by_key(|outsider| outsider.variable);
+    }
+
+    /// Gives a variable of unknown size the bytes up to the next slot.
+    fn bound_unsized(&mut self) {
+        if self.slots.iter().filter_map(Slot::stay).all(|stay| stay.is_sized) {
+            return;
+        }
+        let mut starts: Vec<_> = self.slots.iter().map(|slot| slot.offset).chain([0]).collect();
+        starts.sort_unstable();
+        for slot in self.slots.iter_mut().filter(|slot| slot.stay().is_some_and(|stay| !stay.is_sized)) {
+            if let Some(next) = starts.get(starts.partition_point(|start| *start <= slot.offset)) {
+                slot.size = next.abs_diff(slot.offset);
+            }
+        }
     }
 }
 
@@ -172,7 +206,7 @@ fn registers(machine: &Machine, variable: &Variable) -> RegisterSet {
     variable.pieces.iter().filter_map(register).collect()
 }
 
-fn home(variable: &Variable, registers: RegisterSet, anchors: &Anchors) -> Home {
+fn home(machine: &Machine, variable: &Variable, types: &Types, anchors: &Anchors) -> Home {
     let any = |test: &dyn Fn(&Piece) -> bool| variable.pieces.iter().any(test);
     let is_pointed = |piece: &Piece| match piece.location {
         Location::Indirect(..) => true,
@@ -184,24 +218,19 @@ fn home(variable: &Variable, registers: RegisterSet, anchors: &Anchors) -> Home 
     let is_constant = |piece: &Piece| {
         matches!(piece.location, Location::Constant(_) | Location::Bytes(_) | Location::AddressOf(_))
     };
-    if variable.pieces.is_empty() {
-        Home::OptimisedOut
-    } else if !registers.is_empty() {
-        Home::Registers(registers)
-    } else if any(&|piece| matches!(piece.location, Location::Static(_))) {
-        Home::Static
-    } else if any(&is_pointed) {
-        Home::Pointed
-    } else if variable.pieces.iter().all(is_constant) {
-        Home::Constant
-    } else if any(&|piece| {
-        matches!(
-            piece.location,
-            Location::Register(_) | Location::Memory(..) | Location::Expression { in_memory: true, .. }
-        )
-    }) {
-        Home::Unknown
-    } else {
-        Home::Computed
+    let is_lost = |piece: &Piece| match piece.location {
+        Location::Register(_) => true,
+        Location::Memory(..) | Location::Expression { in_memory: true, .. } => piece.during.is_none(),
+        _ => false,
+    };
+    match registers(machine, variable) {
+        _ if variable.pieces.is_empty() => Home::OptimisedOut,
+        registers if !registers.is_empty() => Home::Registers(registers),
+        _ if any(&|piece| matches!(piece.location, Location::Static(_))) => Home::Static,
+        _ if any(&is_pointed) => Home::Pointed,
+        _ if variable.pieces.iter().all(is_constant) => Home::Constant,
+        _ if !any(&is_lost) => Home::Computed,
+        _ if types.size(variable.ty) == Some(0) && !has_dynamic_size(types, variable.ty) => Home::Empty,
+        _ => Home::Unknown,
     }
 }

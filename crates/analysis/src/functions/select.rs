@@ -3,6 +3,8 @@
 //! Symbols answer nearly every name at once. Only if none does is all debug info read, for names that
 //! symbols spell otherwise and for functions that were inlined.
 
+use std::ops::Range;
+
 use foldhash::{HashMap, HashSet};
 use memlens_model::{Address, Name, Symbol, SymbolKind, UnitId};
 use rayon::prelude::*;
@@ -117,7 +119,7 @@ impl<'a> Functions<'a> {
     fn in_unit(&self, pattern: &Pattern, unit: UnitId) -> Vec<(Rank, Match<'_>)> {
         let Some(reader) = self.debug.map(|debug| debug.reader()) else { return Vec::new() };
         let entries: HashMap<_, _> =
-            reader.functions(unit).iter().map(|entry| (entry.id, entry.ranges[0].start)).collect();
+            reader.functions(unit).iter().map(|entry| (entry.id, &entry.ranges[0])).collect();
         let mut pairs = reader.inlinings(unit);
         pairs.extend(reader.functions(unit).iter().map(|entry| (entry.id, entry.id)));
         let mut found = Vec::new();
@@ -128,7 +130,12 @@ impl<'a> Functions<'a> {
             for (_, caller) in callers {
                 let relation =
                     if *caller == callee { Relation::Own } else { Relation::Inlined(name.to_string()) };
-                let function = entries.get(caller).and_then(|entry| self.at(*entry));
+                // Discarded functions all claim address 0.
+                let is_real =
+                    |code: &Range<Address>, function: &Listed| code.start.0 != 0 || function.code == *code;
+                let function = entries
+                    .get(caller)
+                    .and_then(|code| self.at(code.start).filter(|function| is_real(code, function)));
                 found.extend(function.map(|function| (rank, Match { function, relation })));
             }
         }

@@ -83,6 +83,9 @@ pub fn content(slot: &frame::Slot, function: &Analysed, pointee: Option<&str>) -
         false => machine.name(register),
     };
     match slot.content {
+        Content::Variable(stay) if !stay.is_sized => {
+            "this many bytes at most: its type is only declared".into()
+        }
         Content::Variable(stay) if !stay.registers.is_empty() => {
             let names: Vec<_> = stay.registers.iter().map(|register| machine.name(register)).collect();
             format!("also in {}", names.join(", "))
