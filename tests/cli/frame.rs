@@ -204,7 +204,7 @@ fn sizes_are_the_compilers_own_on_every_processor() {
     let scratch = Scratch::with("a.c", SHAPES);
     scratch.write("fail.c", "void __stack_chk_fail_local(void) { for (;;); }");
     for compiler in [
-        "gcc -mno-red-zone",
+        "gcc",
         "gcc -m32",
         "aarch64-linux-gnu-gcc",
         "arm-linux-gnueabihf-gcc -marm",
