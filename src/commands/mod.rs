@@ -5,6 +5,7 @@ mod frame;
 mod layout;
 mod map;
 mod overview;
+mod view;
 
 use anyhow::bail;
 use memlens_analysis::names::Pattern;
@@ -46,6 +47,7 @@ enum Command {
     Map(map::Args),
     Frame(frame::Args),
     Asm(asm::Args),
+    View(view::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -77,6 +79,7 @@ impl Cli {
             Command::Map(args) => map::run(args, self.json),
             Command::Asm(args) => asm::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
+            Command::View(args) => view::run(args, self.json),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The output of memlens, as text and JSON.
+//! The output of memlens, as text, JSON and a web page.
 //!
 //! Each command has report types that are built from an analysis, and that are its JSON. The text is
 //! drawn from the same types, so the two never disagree.
@@ -10,6 +10,7 @@ pub mod layout;
 pub mod map;
 mod output;
 mod overview;
+pub mod page;
 pub mod text;
 
 pub use common::{Input, Place, language_name};

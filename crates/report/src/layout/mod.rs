@@ -4,6 +4,7 @@ mod build;
 mod explain;
 mod listing;
 mod matches;
+pub mod page;
 mod picture;
 mod rows;
 mod summary;

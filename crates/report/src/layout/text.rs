@@ -248,7 +248,7 @@ impl Grid {
     }
 }
 
-fn state_label(state: &Variant) -> String {
+pub fn state_label(state: &Variant) -> String {
     state
         .awaiting
         .as_ref()

@@ -1,0 +1,47 @@
+//! What `memlens view` prints: the page that it wrote, and what is in it.
+
+use std::io;
+
+use serde::Serialize;
+
+use super::Contents;
+use crate::text::{Style, grouped};
+use crate::{Output, Report};
+
+/// A page that was written.
+#[derive(Serialize)]
+pub struct Written<'a> {
+    /// Its path.
+    pub page: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// What it holds.
+    #[serde(flatten)]
+    pub contents: &'a Contents,
+}
+
+impl Report for Written<'_> {
+    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.text(|text| {
+            self.contents.input.write_compilation(text);
+            let size = match self.size {
+                ..1_000_000 => grouped(self.size.div_ceil(1000)) + " kB",
+                size => format!("{:.1} MB", size as f64 / 1e6),
+            };
+            text.plain("Wrote ")
+                .add(Style::Title, &self.page)
+                .line(Style::Plain, &format!(" ({size}), with"));
+            for part in &self.contents.parts {
+                let style = if part.embedded < part.total { Style::Warning } else { Style::Plain };
+                text.pad(2).line(style, &part.sentence);
+            }
+            for note in &self.contents.notes {
+                text.line(Style::Note, note);
+            }
+        })
+    }
+
+    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.json(self)
+    }
+}

@@ -1,0 +1,4 @@
+import { start } from "./shell/app.js";
+import { typesView } from "./views/types.js";
+
+start([typesView]);
