@@ -14,7 +14,7 @@ use crate::{complain, terminal};
 const MAX_PROBLEMS_SHOWN: usize = 10;
 
 /// The arguments that say what to read.
-#[derive(clap::Args, Debug, Default, PartialEq)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct InputArgs {
     /// A binary, library or object, or a C, C++ or Rust source or header
     #[arg(value_name = "INPUT")]
@@ -31,9 +31,9 @@ pub struct InputArgs {
     /// Flags for the compiler, such as '-O2 -DPACKED'
     #[arg(long, allow_hyphen_values = true, help_heading = "Compiling")]
     flags: Vec<String>,
-    /// The target to compile for: a triple, or a name such as i386, aarch64, arm or riscv64
+    /// The target to compile for: a triple, or a name such as i386, aarch64, arm, riscv64 or windows
     #[arg(long, help_heading = "Compiling")]
-    target: Option<String>,
+    target: Vec<String>,
 }
 
 fn language(name: &str) -> Result<Language, &'static str> {
@@ -63,6 +63,25 @@ impl InputArgs {
         names
     }
 
+    /// The input once for each target, if there are several.
+    pub fn for_each_target(&self) -> Option<impl Iterator<Item = (&str, Self)>> {
+        let one = |target: &String| Self { target: vec![target.clone()], ..self.clone() };
+        (self.target.len() > 1).then(|| self.target.iter().map(move |target| (target.as_str(), one(target))))
+    }
+
+    /// This input, and another that is compiled the same way.
+    pub fn with_counterpart(mut self, path: PathBuf) -> (Self, Self) {
+        let is_rust = |path: &PathBuf| compile::language_of(path) == Some(Language::Rust);
+        // A crate is named after its file, and its types after the crate.
+        if self.path.as_ref().is_some_and(is_rust)
+            && is_rust(&path)
+            && !self.flags.concat().contains("--crate-name")
+        {
+            self.flags.push("--crate-name=source".into());
+        }
+        (self.clone(), Self { path: Some(path), ..self })
+    }
+
     /// Opens the input. A source is compiled for `purpose`, with `type_expressions` forced into its debug info.
     pub fn open<'s>(
         &self,
@@ -70,6 +89,9 @@ impl InputArgs {
         purpose: Purpose,
         type_expressions: &[String],
     ) -> anyhow::Result<Program<'s>> {
+        if self.target.len() > 1 {
+            bail!("only `memlens layout` compares targets; give one --target");
+        }
         let source = match (&self.snippet, &self.path) {
             (Some(_), Some(path)) => bail!("give either {} or a snippet, not both", path.display()),
             (Some(snippet), None) => Source::Snippet(snippet.clone()),
@@ -77,7 +99,7 @@ impl InputArgs {
                 Source::File(path.clone())
             }
             (None, Some(path)) => {
-                if self.cc.is_some() || self.target.is_some() || !self.flags.is_empty() {
+                if self.cc.is_some() || !self.target.is_empty() || !self.flags.is_empty() {
                     bail!(
                         "{}: --cc, --flags and --target apply to sources only; if this is one, add --lang",
                         path.display()
@@ -98,7 +120,7 @@ impl InputArgs {
             language: self.lang,
             compiler: self.cc.clone(),
             flags: self.flags.iter().map(split).collect::<anyhow::Result<Vec<_>>>()?.concat(),
-            target: self.target.clone(),
+            target: self.target.first().cloned(),
             purpose,
             type_expressions: type_expressions.to_vec(),
         })?;

@@ -1,6 +1,7 @@
 //! The `memlens` command.
 
 mod commands;
+mod config;
 mod functions;
 mod input;
 mod sources;

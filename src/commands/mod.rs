@@ -1,6 +1,7 @@
 //! The command line, with one module for each command.
 
 mod asm;
+mod diff;
 mod frame;
 mod layout;
 mod map;
@@ -48,6 +49,7 @@ enum Command {
     Frame(frame::Args),
     Asm(asm::Args),
     View(view::Args),
+    Diff(diff::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -75,6 +77,7 @@ impl Cli {
             (None, _) => return overview::run(&self.input, self.json),
         };
         match command {
+            Command::Diff(args) => diff::run(args, self.json),
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
             Command::Asm(args) => asm::run(args, self.json),

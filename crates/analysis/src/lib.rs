@@ -17,4 +17,6 @@ pub mod value;
 
 pub use demangle::demangle;
 pub use types::Types;
+pub mod diff;
 pub mod flow;
+pub mod reorder;

@@ -78,3 +78,8 @@ pub fn root_of(name: &str) -> Option<&str> {
     let end = name.find(|letter: char| !letter.is_alphanumeric() && letter != '_')?;
     (end > 0 && name[end..].starts_with("::")).then(|| &name[..end])
 }
+
+/// Whether a path holds some text, or a part that matches it as a glob.
+pub fn path_matches(wanted: &str, path: &str) -> bool {
+    wildmatch::WildMatch::new(&format!("*{}*", wanted.trim_start_matches("./"))).matches(path)
+}

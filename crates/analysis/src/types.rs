@@ -106,6 +106,16 @@ impl<'d> Types<'d> {
         self.reader.name(id)
     }
 
+    /// The name of a record or enum: its own, or else that of its nearest typedef.
+    pub fn record_name(&self, id: TypeId) -> Option<Arc<str>> {
+        let is_record = matches!(
+            self.peel(id).1.kind,
+            TypeKind::Record(_) | TypeKind::Enum { .. } | TypeKind::Declared(_)
+        );
+        let (named, _) = self.synonyms(id).filter(|(_, ty)| is_record && ty.named).last()?;
+        Some(self.spell(named))
+    }
+
     /// The line that declares a type.
     pub fn declared(&self, id: TypeId) -> Option<SourceLine> {
         self.reader.declared(id)

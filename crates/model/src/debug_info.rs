@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, CodeReader, Crate, Enumerator, Language, Name, Record, Signature, SourceLine, StaticVariable,
-    Target, Type, TypeId, UnitId,
+    Address, Class, CodeReader, Crate, Enumerator, Language, Name, Record, Signature, SourceLine,
+    StaticVariable, Target, Type, TypeId, UnitId,
 };
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
@@ -80,6 +80,9 @@ pub trait TypeReader<'a>: CodeReader<'a> {
 
     /// The contents of a record.
     fn record(&self, id: TypeId) -> Record<'a>;
+
+    /// What a C++ class's member functions say.
+    fn class(&self, id: TypeId) -> Class;
 
     /// The values of an enum.
     fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'a>>;

@@ -37,12 +37,12 @@ pub use process::{
     Backing, Block, BlockEvent, BlockSource, Fault, Module, Process, Region, Registers, Snapshot, Thread,
 };
 pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
-pub use spelling::{GCC_SCALAR_NAMES, spell};
+pub use spelling::{GCC_SCALAR_NAMES, declare, spell};
 pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Target};
 pub use types::{
-    Base, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type, TypeId,
-    TypeKind, Variant, Variants,
+    Base, Class, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type,
+    TypeId, TypeKind, Variant, Variants, VirtualFunction,
 };
 pub use unwind::{CfaRule, LandingPad, Save, UnwindTables, Unwinding};
 pub use variable::{ExternalVariable, StaticPlace, StaticVariable};

@@ -12,6 +12,11 @@ pub fn spell<'a>(reader: &(impl TypeReader<'a> + ?Sized), id: TypeId) -> String 
     Speller { reader, steps: 0 }.spell(id)
 }
 
+/// A C or C++ declaration of `name` with a type: `void (*name)(int)`.
+pub fn declare<'a>(reader: &(impl TypeReader<'a> + ?Sized), id: TypeId, name: &str) -> String {
+    Speller { reader, steps: 0 }.around(id, name.to_owned(), "")
+}
+
 struct Speller<'r, R: ?Sized> {
     reader: &'r R,
     steps: u32,
@@ -157,9 +162,6 @@ fn pointer(sign: &str, qualifiers: &str, declarator: &str) -> String {
 
 /// Subscripts and parameters bind tighter than the pointers written so far.
 fn grouped(declarator: String) -> String {
-    if declarator.is_empty() || declarator.starts_with(['[', '(']) {
-        declarator
-    } else {
-        format!("({declarator})")
-    }
+    let first = declarator.split(['[', '(']).next().unwrap_or_default();
+    if !first.contains(['*', '&']) { declarator } else { format!("({declarator})") }
 }

@@ -167,6 +167,24 @@ pub struct Record<'a> {
     pub unsized_tail: bool,
 }
 
+/// What a C++ class's member functions say about its ABI.
+#[derive(Clone, Debug, Default)]
+pub struct Class {
+    /// Whether it is passed and returned by its address, if that is stated or its own functions decide it.
+    pub passed_by_reference: Option<bool>,
+    /// The virtual functions that it declares, but for its destructor.
+    pub virtual_functions: Vec<VirtualFunction>,
+}
+
+/// A virtual function.
+#[derive(Clone, Debug)]
+pub struct VirtualFunction {
+    /// Its name and the types of its parameters.
+    pub signature: String,
+    /// Its place in the vtable.
+    pub slot: u64,
+}
+
 /// A direct base class.
 #[derive(Clone, Copy, Debug)]
 pub struct Base {

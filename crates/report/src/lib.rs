@@ -5,12 +5,14 @@
 
 pub mod asm;
 mod common;
+pub mod diff;
 pub mod frame;
 pub mod layout;
 pub mod map;
 mod output;
 mod overview;
 pub mod page;
+pub mod reorder;
 pub mod text;
 
 pub use common::{Input, Place, language_name};

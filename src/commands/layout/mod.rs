@@ -6,12 +6,14 @@ use anyhow::bail;
 use memlens::compile::{self, Language, Purpose};
 use memlens_analysis::Types;
 use memlens_analysis::layout::{Found, at_offset, members_of_type, starting_at};
-use memlens_analysis::ownership::root_of;
+use memlens_analysis::ownership::{path_matches, root_of};
+use memlens_analysis::reorder::InstanceCounts;
 use memlens_image::Store;
-use memlens_model::{TypeId, TypeQuery};
+use memlens_model::{DebugInfo, TypeId, TypeQuery};
 use memlens_report::layout::{
-    Detail, Listing, Match, Matches, Order, Presentation, Question, TypeReport, arrange,
+    Comparison, Detail, Listing, Match, Matches, Order, Presentation, Question, Side, TypeReport, arrange,
 };
+use memlens_report::reorder::{Reorder, Reordering};
 
 pub use self::select::Search;
 use super::Outcome;
@@ -26,6 +28,8 @@ use crate::{complain, terminal};
   memlens layout -e 'struct s { char c; int i; }'
   memlens layout app 'Option<NonZero<u32>>'
   memlens layout vmlinux --sort padding --file net/
+  memlens layout packet.h --target i386 --target windows
+  memlens layout app --reorder
   memlens layout vmlinux task_struct --at-offset 0x9c8")]
 pub struct Args {
     #[command(flatten)]
@@ -42,6 +46,9 @@ pub struct Args {
     /// Show the primitive types of a language and target; needs no INPUT
     #[arg(long, conflicts_with_all = ["path", "snippet", "contains", "at_offset"])]
     primitives: bool,
+    /// Give the smallest order of each type's members; with no NAME, rank the savings
+    #[arg(long, conflicts_with_all = ["contains", "at_offset", "primitives", "sort"])]
+    reorder: bool,
     /// The size of a cache line, in bytes
     #[arg(long, value_name = "BYTES", default_value_t = 64, value_parser = clap::value_parser!(u64).range(1..))]
     cache_line: u64,
@@ -89,11 +96,38 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
         args.input.snippet = Some(String::new());
         args.names = compile::scalar_names(language).iter().map(|name| name.to_string()).collect();
     }
+    let Some(inputs) = args.input.for_each_target() else {
+        return with_types(&args, &args.input, |program, input, types| {
+            show(&args, program, input, types, json)
+        });
+    };
+    if args.reorder || args.question().is_some() {
+        bail!("--reorder, --contains and --at-offset take one --target");
+    }
+    let (mut targets, mut outcome) = (Vec::new(), Outcome::Fine);
+    for (target, input) in inputs {
+        outcome = outcome.max(with_types(&args, &input, |_, input, types| {
+            targets.push(Side { target: target.to_owned(), input, types: arrange(types, args.order(false)) });
+            Ok(())
+        })?);
+    }
+    terminal::show(&Comparison { targets }, json)?;
+    Ok(outcome)
+}
+
+/// Reads the types that were asked for, and hands them to `then`.
+fn with_types(
+    args: &Args,
+    input: &InputArgs,
+    then: impl FnOnce(&Program<'_>, memlens_report::Input, Vec<TypeReport>) -> std::io::Result<()>,
+) -> anyhow::Result<Outcome> {
     let store = Store::default();
     let expressions: Vec<String> = args.names.iter().chain(&args.contains).cloned().collect();
-    let program = args.input.open(&store, Purpose::Types, &expressions)?;
+    let program = input.open(&store, Purpose::Types, &expressions)?;
     let debug = &*memlens_debuginfo::open(&program.image)?;
     let mut search = Search::new(&program, debug);
+    let instances = args.reorder.then(|| InstanceCounts::new(debug));
+    let hints = !args.all && (program.compiled.is_some() || !args.names.is_empty());
     let selection = search.select(&args.names, args.all);
     let contained = args.contains.as_ref().map(|name| search.full_names(name)).unwrap_or_default();
     let types = selection.reports(debug, args.detail(), |types, entry, build| {
@@ -102,26 +136,42 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
             return None;
         }
         let matches = found.into_iter().flatten().map(|found| Match::new(types, found)).collect();
-        Some(TypeReport { matches, ..build() }).filter(|report| args.admits(report))
+        let mut report = Some(TypeReport { matches, ..build() }).filter(|report| args.admits(report))?;
+        match &instances {
+            Some(instances) => {
+                report.reorder = Reorder::new(types, entry.id, instances.of(types, entry.id)).map(Box::new)
+            }
+            None if hints => report
+                .notes
+                .extend(Reorder::new(types, entry.id, Default::default()).and_then(|reorder| reorder.hint())),
+            None => {}
+        }
+        Some(report)
     });
     let mut outcome = search.outcome;
     if types.is_empty() {
-        if program.compiled.is_none()
-            && debug.types(TypeQuery::Everything).is_empty()
-            && debug.problems().is_empty()
-        {
-            bail!(
-                "{}: its debug info has lines but no types; compile with -g (with Cargo, `debug = true`)",
-                program.name
-            );
-        }
+        require_types(&program, debug)?;
         if outcome == Outcome::Fine {
-            complain(&nothing_found(&program, &args));
+            complain(&nothing_found(&program, args));
         }
         outcome = Outcome::Finding;
     }
-    show(&args, &program, program.describe(Some(debug)), types, json)?;
+    then(&program, program.describe(Some(debug)), types)?;
     Ok(program.conclude(debug, outcome))
+}
+
+/// Refuses a binary whose debug info was made without types.
+pub fn require_types(program: &Program<'_>, debug: &dyn DebugInfo) -> anyhow::Result<()> {
+    if program.compiled.is_none()
+        && debug.types(TypeQuery::Everything).is_empty()
+        && debug.problems().is_empty()
+    {
+        bail!(
+            "{}: its debug info has lines but no types; compile with -g (with Cargo, `debug = true`)",
+            program.name
+        );
+    }
+    Ok(())
 }
 
 fn show(
@@ -137,6 +187,12 @@ fn show(
     if let Some(question) = args.question() {
         types.truncate(args.top.unwrap_or(usize::MAX));
         return terminal::show(&Matches { input, question, types }, json);
+    }
+    if args.reorder {
+        return terminal::show(
+            &Reordering::new(input, types, ranks.then(|| args.top.unwrap_or(DEFAULT_TOP))),
+            json,
+        );
     }
     let presentation = match (ranks, args.primitives) {
         (true, _) => Presentation::Ranking(order),
@@ -219,9 +275,7 @@ impl Args {
             .map(|place| &*place.file)
             .or(report.origin.as_deref())
             .unwrap_or_default();
-        let in_file = |wanted: &String| {
-            wildmatch::WildMatch::new(&format!("*{}*", wanted.trim_start_matches("./"))).matches(file)
-        };
+        let in_file = |wanted: &String| path_matches(wanted, file);
         let in_crate = |wanted: &String| root_of(&report.name) == Some(&wanted.replace('-', "_"));
         report.wasted_bits / 8 >= self.min_padding.unwrap_or(0)
             && (self.file.is_empty() || self.file.iter().any(in_file))

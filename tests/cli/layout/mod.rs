@@ -7,6 +7,7 @@ mod queries;
 mod random_c;
 mod random_classes;
 mod random_rust;
+mod reorder;
 mod snapshots;
 
 use std::collections::BTreeMap;

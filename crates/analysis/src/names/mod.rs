@@ -110,6 +110,21 @@ impl Pattern {
     }
 }
 
+/// A name with the differences between compilers' spellings removed, for telling whether two are the same.
+pub fn key(name: &str) -> String {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return name.to_owned();
+    }
+    let mut key = String::with_capacity(name.len());
+    syntax::write(&syntax::parse(name), &mut key);
+    key
+}
+
+/// A Rust member's name as the source has it: rustc writes `__0` for a tuple's `0`.
+pub fn tuple_index(name: &str) -> &str {
+    name.strip_prefix("__").filter(|index| index.parse::<u32>().is_ok()).unwrap_or(name)
+}
+
 /// Keeps the candidates of the best rank, in their order.
 pub fn best<R: Ord + Copy, T>(ranked: impl IntoIterator<Item = (R, T)>) -> Vec<T> {
     let ranked: Vec<_> = ranked.into_iter().collect();

@@ -38,6 +38,25 @@ pub fn parse(text: &str) -> Vec<Term> {
     terms
 }
 
+pub fn write(terms: &[Term], text: &mut String) {
+    for term in terms {
+        match term {
+            Term::Sign(sign) => text.push_str(sign),
+            Term::Path(path) => {
+                text.extend(text.ends_with(is_word_part).then_some(' '));
+                for (index, Segment { word, arguments }) in path.iter().enumerate() {
+                    text.extend([if index == 0 { "" } else { "::" }, word]);
+                    for (index, argument) in arguments.iter().flatten().enumerate() {
+                        text.push(if index == 0 { '<' } else { ',' });
+                        write(argument, text);
+                    }
+                    text.extend(arguments.is_some().then_some('>'));
+                }
+            }
+        }
+    }
+}
+
 struct Parser<'t> {
     rest: &'t str,
 }

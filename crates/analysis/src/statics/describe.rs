@@ -92,7 +92,7 @@ fn is_const(types: &Types, ty: TypeId) -> bool {
 }
 
 /// Maps items in parallel, visiting them in the order of their types so that each unit is read about once.
-pub(super) fn with_types<Item: Sync, Output: Send>(
+pub(crate) fn with_types<Item: Sync, Output: Send>(
     debug: Option<&dyn DebugInfo>,
     items: &[Item],
     type_of: impl Fn(&Item) -> Option<TypeId>,

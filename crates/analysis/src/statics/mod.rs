@@ -28,6 +28,7 @@ use rayon::prelude::*;
 
 pub use claims::Extent;
 pub use describe::Description;
+pub(crate) use describe::with_types;
 pub(crate) use paths::{from_symbol, own as own_name, without_storage};
 pub use reason::Reason;
 pub use rollup::{Group, GroupBy, Part};

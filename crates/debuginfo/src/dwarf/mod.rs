@@ -5,6 +5,7 @@
 
 mod abbreviations;
 mod catalog;
+mod classes;
 mod crates;
 mod entry;
 mod files;

@@ -104,13 +104,16 @@ impl<'s> Session<'_, 's> {
 /// A member's offset in bytes: a constant, or in DWARF 2 an expression that adds one.
 #[inline(always)]
 pub fn member_offset(entry: &Entry<'_, '_>) -> Option<u64> {
-    entry.number(gimli::DW_AT_data_member_location).or_else(|| {
-        let expression = entry.value(gimli::DW_AT_data_member_location)?.exprloc_value()?;
-        match expression.operations(entry.unit.raw.encoding()).next().ok()?? {
-            Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
-            _ => None,
-        }
-    })
+    let name = gimli::DW_AT_data_member_location;
+    entry.number(name).or_else(|| expression_constant(entry, name))
+}
+
+/// The constant that an expression starts with.
+pub fn expression_constant(entry: &Entry<'_, '_>, name: DwAt) -> Option<u64> {
+    match entry.value(name)?.exprloc_value()?.operations(entry.unit.raw.encoding()).next().ok()?? {
+        Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
+        _ => None,
+    }
 }
 
 /// A constant of up to 128 bits. gcc and LLVM use the signed form for every negative one.

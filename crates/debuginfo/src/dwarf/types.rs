@@ -1,8 +1,8 @@
 //! Entries as the model's types.
 
 use memlens_model::{
-    Encoding, Enumerator, Name, PointerKind, Qualifier, Record, RecordKind, Signature, SourceLine, Type,
-    TypeId, TypeKind, TypeReader,
+    Class, Encoding, Enumerator, Name, PointerKind, Qualifier, Record, RecordKind, Signature, SourceLine,
+    Type, TypeId, TypeKind, TypeReader,
 };
 
 use super::entry::{Die, Entry};
@@ -100,6 +100,10 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
 
     fn record(&self, id: TypeId) -> Record<'a> {
         self.type_entry(id).map(|entry| self.read_record(entry)).unwrap_or_default()
+    }
+
+    fn class(&self, id: TypeId) -> Class {
+        self.type_entry(id).map(|entry| self.read_class(entry)).unwrap_or_default()
     }
 
     fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'a>> {

@@ -100,6 +100,7 @@ impl<'t, 'd> Builder<'t, 'd> {
             array: None,
             notes: Vec::new(),
             matches: Vec::new(),
+            reorder: None,
             owner: Owner::Own,
             has_namesake: false,
         };

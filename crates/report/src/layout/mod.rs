@@ -8,6 +8,7 @@ pub mod page;
 mod picture;
 mod rows;
 mod summary;
+mod targets;
 mod text;
 
 use std::sync::Arc;
@@ -21,6 +22,8 @@ pub use self::listing::{Listing, Order, Presentation, arrange};
 pub use self::matches::{Match, Matches, Question};
 pub(crate) use self::rows::type_label;
 pub use self::summary::write_ranking;
+pub use self::targets::{Comparison, Side};
+pub(crate) use self::text::{origin, title};
 use crate::Place;
 
 /// One type.
@@ -76,6 +79,9 @@ pub struct TypeReport {
     /// The members that answer a reverse question.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub matches: Vec<Match>,
+    /// The smallest order of its members, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reorder: Option<Box<crate::reorder::Reorder>>,
     /// Whose code it is.
     #[serde(skip)]
     pub owner: Owner,

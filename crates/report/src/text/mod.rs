@@ -9,7 +9,7 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 
 pub use self::table::{Column, Table};
-pub use self::words::{bits, count, cut, grouped, hex_bytes, list};
+pub use self::words::{bits, count, cut, grouped, hex_bytes, list, markdown};
 
 /// What a piece of text is, which decides its colour in every command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

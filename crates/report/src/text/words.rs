@@ -50,3 +50,10 @@ pub fn cut(name: &str, limit: usize) -> String {
         None => name.to_owned(),
     }
 }
+
+/// Text that Markdown shows as it is.
+pub fn markdown(text: &str) -> String {
+    let escape =
+        |letter: char| "\\`*_[]<>|~&#!$@".contains(letter).then_some('\\').into_iter().chain([letter]);
+    super::printable(text).chars().flat_map(escape).collect()
+}

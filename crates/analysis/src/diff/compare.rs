@@ -1,0 +1,203 @@
+//! What differs between two shapes of one type.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use memlens_model::Language;
+
+use super::shape::{Member, Shape};
+use crate::reorder::in_order;
+
+/// A member's first bit, unless it is a virtual base that cannot be placed.
+pub type Position = Option<u64>;
+
+/// One difference. Sizes and offsets of members are in bits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// The size in bytes, before and after.
+    Size(u64, u64),
+    /// The alignment in bytes.
+    Align(u64, u64),
+    /// A new member. Whether that breaks anything shows in the other changes.
+    Added(String, Position),
+    /// A member is gone.
+    Removed(String, Position),
+    /// Only a member's name differs.
+    Renamed(String, String),
+    /// A member's type, before and after.
+    Retyped(String, Arc<str>, Arc<str>),
+    /// A member's size, with the same type name; and whether that is because it holds a record.
+    Resized(String, (u64, u64), bool),
+    /// A member has changed places with others.
+    Moved(String, Position, Position),
+    /// These members keep their order, but not their offsets: all by one distance, or by several.
+    Shifted(Vec<String>, Option<i128>),
+    /// The value of an enumerator, or the tag of a variant; none for the variant that has no tag.
+    Value(String, Option<i128>, Option<i128>),
+    /// A new enumerator or variant.
+    ValueAdded(String),
+    /// One is gone.
+    ValueRemoved(String),
+    /// A virtual function's slot in the vtable; none if the class does not declare it.
+    Slot(String, Option<u64>, Option<u64>),
+    /// Whether the class is now passed by its address.
+    Passing(bool),
+}
+
+impl Change {
+    /// Whether code built for the old type would go wrong with the new one.
+    pub fn breaks(&self) -> bool {
+        !matches!(self, Self::Added(..) | Self::Renamed(..) | Self::ValueAdded(_) | Self::Slot(_, None, _))
+    }
+
+    /// Whether a change in a record that the type holds could be all there is to it.
+    pub(super) fn may_follow(&self) -> bool {
+        matches!(
+            self,
+            Self::Size(..)
+                | Self::Align(..)
+                | Self::Resized(_, _, true)
+                | Self::Shifted(..)
+                | Self::Passing(_)
+        )
+    }
+
+    /// The member, enumerator or function that was changed, unless it only follows from another change.
+    pub fn subject(&self) -> Option<&str> {
+        match self {
+            Self::Added(name, _)
+            | Self::Removed(name, _)
+            | Self::Renamed(_, name)
+            | Self::Retyped(name, ..)
+            | Self::Resized(name, ..)
+            | Self::Moved(name, ..)
+            | Self::Value(name, ..)
+            | Self::ValueAdded(name)
+            | Self::ValueRemoved(name)
+            | Self::Slot(name, ..) => Some(name),
+            Self::Size(..) | Self::Align(..) | Self::Shifted(..) | Self::Passing(_) => None,
+        }
+    }
+}
+
+pub(super) fn changes(old: &Shape, new: &Shape) -> Vec<Change> {
+    let twins = (old.language == Language::Rust) != (new.language == Language::Rust);
+    let mut changes = Vec::new();
+    changes.extend((old.size != new.size).then_some(Change::Size(old.size, new.size)));
+    changes.extend((old.align != new.align).then_some(Change::Align(old.align, new.align)));
+    compare_members(&old.members, &new.members, twins, &mut changes);
+    compare_values(&old.values, &new.values, twins, &mut changes);
+    compare_slots(&old.slots, &new.slots, &mut changes);
+    changes.extend((old.by_reference != new.by_reference).then_some(Change::Passing(new.by_reference)));
+    changes
+}
+
+fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Vec<Change>) {
+    let means_the_same = |a: &Member, b: &Member| match twins {
+        true => a.rough_meaning == b.rough_meaning || is_enum_or_integer(a, b) || is_enum_or_integer(b, a),
+        false => a.meaning == b.meaning,
+    };
+    let is_in_place = |a: &Member, b: &Member| {
+        (a.bit_offset, a.bit_size) == (b.bit_offset, b.bit_size) && means_the_same(a, b)
+    };
+    if old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.path == b.path && is_in_place(a, b)) {
+        return;
+    }
+    let mut gone: HashMap<&str, &Member> = old.iter().map(|member| (&*member.path, member)).collect();
+    let (mut kept, mut fresh) = (Vec::new(), Vec::new());
+    for member in new {
+        match gone.remove(&*member.path) {
+            Some(before) => kept.push((before, member)),
+            None => fresh.push(member),
+        }
+    }
+    for before in old.iter().filter(|member| gone.contains_key(&*member.path)) {
+        let renamed =
+            fresh.iter().position(|after| is_in_place(before, after) && !before.path.starts_with('('));
+        changes.push(match renamed {
+            Some(index) => Change::Renamed(before.path.clone(), fresh.remove(index).path.clone()),
+            None => Change::Removed(before.path.clone(), before.bit_offset),
+        });
+    }
+    changes.extend(fresh.iter().map(|member| Change::Added(member.path.clone(), member.bit_offset)));
+    for (before, after) in &kept {
+        if !means_the_same(before, after) {
+            changes.push(Change::Retyped(
+                after.path.clone(),
+                Arc::clone(&before.spelling),
+                Arc::clone(&after.spelling),
+            ));
+        } else if let Some(sizes) = before.bit_size.zip(after.bit_size).filter(|(old, new)| old != new) {
+            changes.push(Change::Resized(after.path.clone(), sizes, after.record.is_some()));
+        }
+    }
+    compare_places(kept, changes);
+}
+
+fn is_enum_or_integer(enumeration: &Member, other: &Member) -> bool {
+    enumeration.rough_meaning == "int" && other.rough_meaning.starts_with(['i', 'u'])
+}
+
+/// The fewest members that explain the new order count as moved; the rest only shift.
+fn compare_places(mut kept: Vec<(&Member, &Member)>, changes: &mut Vec<Change>) {
+    kept.sort_by_key(|(before, after)| (before.bit_offset, after.bit_offset));
+    let mut ranks: Vec<usize> = (0..kept.len()).collect();
+    ranks.sort_by_key(|&index| kept[index].1.bit_offset);
+    let (mut shifted, mut distances) = (Vec::new(), Vec::new());
+    for (index, keeps_order) in ranks.iter().zip(in_order(&ranks)) {
+        let (before, after) = kept[*index];
+        match before.bit_offset.zip(after.bit_offset) {
+            _ if before.bit_offset == after.bit_offset => {}
+            // Variants lie over one another, so their fields have no order among them.
+            Some((old, new)) if keeps_order || after.path.contains('.') => {
+                shifted.push(after.path.clone());
+                distances.push(i128::from(new) - i128::from(old));
+            }
+            _ => changes.push(Change::Moved(after.path.clone(), before.bit_offset, after.bit_offset)),
+        }
+    }
+    distances.dedup();
+    changes.extend(
+        (!shifted.is_empty()).then(|| Change::Shifted(shifted, (distances.len() == 1).then(|| distances[0]))),
+    );
+}
+
+fn compare_values(
+    old: &[(String, Option<i128>)],
+    new: &[(String, Option<i128>)],
+    twins: bool,
+    changes: &mut Vec<Change>,
+) {
+    if old == new {
+        return;
+    }
+    let mut fresh: HashMap<&str, Option<i128>> =
+        new.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+    let gone: Vec<_> = old.iter().filter(|(name, _)| !fresh.contains_key(name.as_str())).collect();
+    for (name, before) in old {
+        let after = fresh.remove(name.as_str()).filter(|after| after != before);
+        changes.extend(after.map(|after| Change::Value(name.clone(), *before, after)));
+    }
+    let mut fresh: Vec<_> = new.iter().filter(|(name, _)| fresh.contains_key(name.as_str())).collect();
+    for (name, value) in gone {
+        match fresh.iter().position(|(_, other)| other == value).map(|index| fresh.remove(index)) {
+            Some(_) if twins => {}
+            Some((renamed, _)) => changes.push(Change::Renamed(name.clone(), renamed.clone())),
+            None => changes.push(Change::ValueRemoved(name.clone())),
+        }
+    }
+    changes.extend(fresh.into_iter().map(|(name, _)| Change::ValueAdded(name.clone())));
+}
+
+fn compare_slots(old: &[(String, u64)], new: &[(String, u64)], changes: &mut Vec<Change>) {
+    let slot_in = |slots: &[(String, u64)], name: &str| {
+        slots.iter().find(|(other, _)| other == name).map(|(_, slot)| *slot)
+    };
+    let names = old.iter().chain(new.iter().filter(|(name, _)| slot_in(old, name).is_none()));
+    let slots = names.map(|(name, _)| (name, slot_in(old, name), slot_in(new, name)));
+    changes.extend(
+        slots
+            .filter(|(_, before, after)| before != after)
+            .map(|(name, before, after)| Change::Slot(name.clone(), before, after)),
+    );
+}

@@ -1,0 +1,182 @@
+//! What moved or grew between two builds, and why.
+//!
+//! Each build is first reduced to a [`Build`], which holds nothing that depends on the compiler's version,
+//! the build's paths or the order of units. Types are then paired and compared. A type that differs only
+//! because one of its members' types does is not a change of its own, but an effect of that cause, as are
+//! the statics and frames that hold it.
+
+mod build;
+mod compare;
+mod pairing;
+mod shape;
+
+use foldhash::{HashMap, HashSet};
+
+pub use self::build::{Build, Sized};
+pub use self::compare::{Change, Position};
+pub use self::shape::Shape;
+use crate::ownership::Owner;
+
+/// All that differs.
+#[derive(Debug, Default)]
+pub struct Difference<'b> {
+    /// The types that changed by themselves, by name.
+    pub causes: Vec<Cause<'b>>,
+    /// The types that only the new build has.
+    pub added: Vec<&'b Shape>,
+    /// The types that only the old build has.
+    pub removed: Vec<&'b Shape>,
+    /// How many types both have.
+    pub compared: usize,
+    /// The sections whose sizes differ.
+    pub sections: Vec<Resize<'b>>,
+    /// The statics that differ for no cause above.
+    pub statics: Vec<Resize<'b>>,
+    /// The frames that do.
+    pub frames: Vec<Resize<'b>>,
+}
+
+/// One type in both builds.
+#[derive(Debug)]
+pub struct TypeChange<'b> {
+    /// As it was.
+    pub old: &'b Shape,
+    /// As it is.
+    pub new: &'b Shape,
+    /// What differs.
+    pub changes: Vec<Change>,
+}
+
+/// A type that changed by itself, and what follows from that.
+#[derive(Debug)]
+pub struct Cause<'b> {
+    /// The type.
+    pub change: TypeChange<'b>,
+    /// The types that changed because they hold it, at any depth.
+    pub types: Vec<TypeChange<'b>>,
+    /// The statics that did.
+    pub statics: Vec<Resize<'b>>,
+    /// The frames that did.
+    pub frames: Vec<Resize<'b>>,
+}
+
+/// A section, static or frame that differs, or that only one build has.
+#[derive(Clone, Copy, Debug)]
+pub struct Resize<'b> {
+    /// Its name.
+    pub name: &'b str,
+    /// As it was.
+    pub old: Option<&'b Sized>,
+    /// As it is.
+    pub new: Option<&'b Sized>,
+}
+
+impl TypeChange<'_> {
+    /// Whether code built for the old layout would misread the new one.
+    pub fn breaks(&self) -> bool {
+        self.changes.iter().any(Change::breaks)
+    }
+}
+
+impl Resize<'_> {
+    /// By how many bytes it grew.
+    pub fn growth(&self) -> i128 {
+        let size = |side: Option<&Sized>| side.map_or(0, |each| i128::from(each.size));
+        size(self.new) - size(self.old)
+    }
+}
+
+/// Compares two builds. Only types that pass `matters` are causes by themselves; another is one only
+/// if it changed a type that does.
+pub fn compare<'b>(old: &'b Build, new: &'b Build, matters: impl Fn(&Shape) -> bool) -> Difference<'b> {
+    let matters = |shape: &Shape| shape.owner != Owner::Standard && matters(shape);
+    let paired = pairing::pair(&old.types, &new.types);
+    let mut difference = Difference {
+        compared: paired.pairs.iter().filter(|(_, new)| matters(new)).count(),
+        added: paired.added.into_iter().filter(|shape| matters(shape)).collect(),
+        removed: paired.removed.into_iter().filter(|shape| matters(shape)).collect(),
+        sections: resizes(&old.sections, &new.sections),
+        ..Difference::default()
+    };
+    let changed = paired.pairs.into_iter().map(|(old, new)| TypeChange {
+        old,
+        new,
+        changes: compare::changes(old, new),
+    });
+    let changed: Vec<_> = changed.filter(|each| !each.changes.is_empty()).collect();
+    let roots = roots(&changed);
+    // For each type whose size changed, the place in `causes` of the change behind it.
+    let mut blamed = HashMap::default();
+    let mut place_of_root = HashMap::default();
+    let (own, effects): (Vec<_>, Vec<_>) =
+        changed.into_iter().enumerate().partition(|(index, _)| roots[*index] == *index);
+    for (index, change) in own.into_iter().chain(effects) {
+        let (key, resized) = (change.new.key.as_str(), change.old.size != change.new.size);
+        let place = *place_of_root.entry(roots[index]).or_insert(difference.causes.len());
+        match difference.causes.get_mut(place) {
+            Some(cause) => cause.types.extend(matters(change.new).then_some(change)),
+            None => difference.causes.push(Cause {
+                change,
+                types: Vec::new(),
+                statics: Vec::new(),
+                frames: Vec::new(),
+            }),
+        }
+        blamed.extend(resized.then_some((key, place)));
+    }
+    let cause_of = |resize: &Resize<'_>| {
+        let held = resize.old.and(resize.new)?.records.iter();
+        held.filter_map(|key| blamed.get(key.as_str()).copied()).next().filter(|_| resize.growth() != 0)
+    };
+    for resize in resizes(&old.statics, &new.statics) {
+        cause_of(&resize)
+            .map_or(&mut difference.statics, |place| &mut difference.causes[place].statics)
+            .push(resize);
+    }
+    for resize in
+        resizes(&old.frames, &new.frames).into_iter().filter(|resize| resize.old.and(resize.new).is_some())
+    {
+        cause_of(&resize)
+            .map_or(&mut difference.frames, |place| &mut difference.causes[place].frames)
+            .push(resize);
+    }
+    difference.causes.retain(|cause| matters(cause.change.new) || !cause.types.is_empty());
+    difference
+}
+
+/// For each changed type, the one that its change goes back to: itself, unless all that is new in it is
+/// the size or alignment of a record that it holds.
+fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
+    let is_reshaped =
+        |each: &TypeChange<'_>| (each.old.size, each.old.align) != (each.new.size, each.new.align);
+    let reshaped: HashMap<&str, usize> = changed
+        .iter()
+        .enumerate()
+        .filter(|(_, each)| is_reshaped(each))
+        .map(|(index, each)| (each.new.key.as_str(), index))
+        .collect();
+    let held = |index: &usize| {
+        let each = &changed[*index];
+        let mut records = each.new.members.iter().filter_map(|member| member.record.as_deref());
+        each.changes
+            .iter()
+            .all(Change::may_follow)
+            .then(|| records.find_map(|key| reshaped.get(key).copied()))?
+    };
+    let root = |index| {
+        let mut seen = HashSet::default();
+        let chain = std::iter::successors(Some(index), held).take_while(|index| seen.insert(*index));
+        chain.last().filter(|root| held(root).is_none()).unwrap_or(index)
+    };
+    (0..changed.len()).map(root).collect()
+}
+
+/// What differs between two lists by name, the largest change first.
+fn resizes<'b>(old: &'b HashMap<String, Sized>, new: &'b HashMap<String, Sized>) -> Vec<Resize<'b>> {
+    let names = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name)));
+    let all = names.map(|name| Resize { name, old: old.get(name), new: new.get(name) });
+    let place = |side: Option<&'b Sized>| side.map(|each| (each.size, &each.section));
+    let mut differing: Vec<_> = all.filter(|resize| place(resize.old) != place(resize.new)).collect();
+    differing.sort_by_key(|resize| (std::cmp::Reverse(resize.growth().abs()), resize.name));
+    differing
+}

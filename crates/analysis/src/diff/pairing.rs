@@ -1,0 +1,86 @@
+//! Which type of the old build is which of the new.
+
+use std::collections::BTreeMap;
+
+use memlens_model::Language;
+
+use super::compare::changes;
+use super::shape::Shape;
+use crate::ownership::Owner;
+
+#[derive(Default)]
+pub(super) struct Paired<'b> {
+    pub pairs: Vec<(&'b Shape, &'b Shape)>,
+    pub added: Vec<&'b Shape>,
+    pub removed: Vec<&'b Shape>,
+}
+
+/// Pairs types by name, and what is left of C's with what is left of Rust's by their last names.
+pub(super) fn pair<'b>(old: &'b [Shape], new: &'b [Shape]) -> Paired<'b> {
+    let mut by_name = Paired::default();
+    by_name.add(old.iter(), new.iter(), |shape| Some(shape.key.clone()));
+    let is_rust = |shape: &&Shape| shape.language == Language::Rust;
+    let own = |shapes: &'b [Shape]| shapes.iter().filter(|shape| shape.owner != Owner::Standard);
+    if own(old).any(|shape| is_rust(&shape)) == own(new).any(|shape| is_rust(&shape)) {
+        return by_name;
+    }
+    let mut paired = Paired { pairs: by_name.pairs, ..Paired::default() };
+    paired.add(by_name.removed.into_iter(), by_name.added.into_iter(), twin_name);
+    paired
+}
+
+/// `packet_header_t` and `ffi::PacketHeader` are twins.
+fn twin_name(shape: &Shape) -> Option<String> {
+    let last = shape
+        .name
+        .rsplit("::")
+        .next()
+        .filter(|_| shape.owner != Owner::Standard && !shape.name.contains('<'))?;
+    Some(last.strip_suffix("_t").unwrap_or(last).replace('_', "").to_lowercase())
+}
+
+impl<'b> Paired<'b> {
+    fn add(
+        &mut self,
+        old: impl Iterator<Item = &'b Shape>,
+        new: impl Iterator<Item = &'b Shape>,
+        key: fn(&Shape) -> Option<String>,
+    ) {
+        let mut groups: BTreeMap<String, [Vec<&Shape>; 2]> = BTreeMap::new();
+        for (side, shape) in old.map(|shape| (0, shape)).chain(new.map(|shape| (1, shape))) {
+            let Some(key) = key(shape) else { continue };
+            let group = &mut groups.entry(key).or_default()[side];
+            if !group.iter().any(|known| changes(known, shape).is_empty()) {
+                group.push(shape);
+            }
+        }
+        groups.into_values().for_each(|[old, new]| self.add_namesakes(old, new));
+    }
+
+    /// Of different types with one name, the most alike are paired first.
+    fn add_namesakes(&mut self, mut old: Vec<&'b Shape>, mut new: Vec<&'b Shape>) {
+        let file = |shape: &'b Shape| shape.declared.as_ref().map(|line| line.file_name());
+        let by_content = |shape: &&'b Shape| (file(shape), shape.size, shape.members.len());
+        old.sort_by_key(by_content);
+        new.sort_by_key(by_content);
+        let distance = |a: &'b Shape, b: &'b Shape| {
+            let differences = changes(a, b).len();
+            (differences > 0, file(a) != file(b), differences)
+        };
+        let indexes = (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (a, b)));
+        let mut candidates: Vec<_> = indexes.collect();
+        if candidates.len() > 1 {
+            candidates.sort_by_cached_key(|&(a, b)| distance(old[a], new[b]));
+        }
+        let (mut old, mut new): (Vec<_>, Vec<_>) =
+            (old.into_iter().map(Some).collect(), new.into_iter().map(Some).collect());
+        for (a, b) in candidates {
+            if let (Some(before), Some(after)) = (old[a], new[b]) {
+                self.pairs.push((before, after));
+                (old[a], new[b]) = (None, None);
+            }
+        }
+        self.removed.extend(old.into_iter().flatten());
+        self.added.extend(new.into_iter().flatten());
+    }
+}

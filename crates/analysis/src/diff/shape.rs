@@ -1,0 +1,243 @@
+//! A type reduced to what a program that uses it depends on.
+
+use std::sync::Arc;
+
+use memlens_model::{Encoding, Language, SourceLine, TypeId, TypeKind};
+
+use crate::layout::{Field, Layout, Role};
+use crate::ownership::{Owner, Owners};
+use crate::{Types, names};
+
+/// How deep anonymous members and pointers are followed.
+const MAX_DEPTH: usize = 12;
+const MAX_MEMBERS: usize = 100_000;
+
+/// One record or enum of one build.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// Its qualified name.
+    pub name: String,
+    /// `struct`, `class`, `union` or `enum`.
+    pub keyword: &'static str,
+    /// The language that declared it.
+    pub language: Language,
+    /// The line that declares it.
+    pub declared: Option<SourceLine>,
+    /// That line's file; for Rust, a file of its crate.
+    pub file: Option<Arc<str>>,
+    /// Whose it is.
+    pub owner: Owner,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its name as any compiler would spell it.
+    pub(super) key: String,
+    pub(super) align: u64,
+    /// Bases and members, those of anonymous members and of variants too.
+    pub(super) members: Vec<Member>,
+    /// Each enumerator's value, or each variant's tag.
+    pub(super) values: Vec<(String, Option<i128>)>,
+    pub(super) slots: Vec<(String, u64)>,
+    pub(super) by_reference: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Member {
+    /// `at.x`, `Some.0`, `(base Shape)`, `(vptr)` or `(tag)`.
+    pub path: String,
+    pub bit_offset: Option<u64>,
+    pub bit_size: Option<u64>,
+    pub spelling: Arc<str>,
+    /// How its bits are read, whatever typedefs and qualifiers it is written with.
+    pub meaning: String,
+    /// The same, as far as C and Rust can agree on it.
+    pub rough_meaning: String,
+    /// The key of the record or enum that it holds by value.
+    pub record: Option<String>,
+}
+
+impl Shape {
+    pub(super) fn new(types: &Types<'_>, id: TypeId, owners: &Owners) -> Option<Self> {
+        let (peeled, ty) = types.peel(id);
+        let (name, declared, language) =
+            (types.name(id)?.into_owned(), types.declared(id), ty.producer.language);
+        // Closures are numbered, and their types have no name that two builds share.
+        if crate::layout::owner_of_closure(&name).is_some() {
+            return None;
+        }
+        let mut shape = Self {
+            key: names::key(&name),
+            owner: owners.of(&name, language, declared.as_ref().map(|line| &*line.file)),
+            file: declared
+                .as_ref()
+                .map(|line| Arc::clone(&line.file))
+                .or_else(|| owners.crate_file(&name).map(Arc::from)),
+            name,
+            keyword: "enum",
+            language,
+            declared,
+            size: types.size(id)?,
+            align: types.align(id).bytes,
+            members: Vec::new(),
+            values: Vec::new(),
+            slots: Vec::new(),
+            by_reference: false,
+        };
+        let Some(layout) = types.layout(id) else {
+            shape.values = types
+                .enumerators(id)
+                .into_iter()
+                .map(|each| (each.name.into_owned(), Some(each.value)))
+                .collect();
+            return Some(shape);
+        };
+        shape.keyword = if layout.variants.is_empty() { layout.kind.keyword() } else { "enum" };
+        shape.add_record(types, &layout, "", 0, 0);
+        shape.values = layout
+            .variants
+            .iter()
+            .map(|each| (each.name.to_string(), each.tag_value.map(|tag| tag as i128)))
+            .collect();
+        if language == Language::Cpp {
+            let slots = types.reader().class(peeled).virtual_functions;
+            shape.slots = slots.into_iter().map(|each| (each.signature, each.slot)).collect();
+            shape.by_reference = is_passed_by_reference(types, &layout, 0);
+        }
+        Some(shape)
+    }
+
+    fn add_record(&mut self, types: &Types<'_>, layout: &Layout<'_>, prefix: &str, start: u64, depth: usize) {
+        for base in &layout.bases {
+            let (spelling, record) = (types.spell(base.ty), record_key(types, base.ty));
+            let meaning = if base.is_virtual { "virtual base" } else { "base" }.to_owned();
+            self.members.push(Member {
+                path: format!("{prefix}(base {})", record.as_deref().unwrap_or(&spelling)),
+                bit_offset: base.offset.map(|offset| start.saturating_add(offset.saturating_mul(8))),
+                bit_size: base.size.map(|size| size.saturating_mul(8)),
+                spelling,
+                rough_meaning: meaning.clone(),
+                meaning,
+                record,
+            });
+        }
+        layout.fields.iter().for_each(|field| self.add_field(types, field, prefix, start, depth));
+        for variant in &layout.variants {
+            let prefix = format!("{prefix}{}.", variant.name);
+            variant.fields.iter().for_each(|field| self.add_field(types, field, &prefix, start, depth));
+        }
+    }
+
+    fn add_field(&mut self, types: &Types<'_>, field: &Field<'_>, prefix: &str, start: u64, depth: usize) {
+        let name = match field.role {
+            Role::Vptr => "(vptr)",
+            Role::Tag => "(tag)",
+            Role::Field if self.language == Language::Rust => {
+                names::tuple_index(field.name.as_deref().unwrap_or_default())
+            }
+            Role::Field => field.name.as_deref().unwrap_or_default(),
+        };
+        let (start, element) = (start.saturating_add(field.bit_offset), types.innermost_element(field.ty));
+        let record = record_key(types, element);
+        let nameless = types
+            .layout(element)
+            .filter(|_| record.is_none() && depth < MAX_DEPTH && self.members.len() < MAX_MEMBERS);
+        if nameless.is_none() || element != field.ty {
+            let meaning = |rough| {
+                if field.role == Role::Field { meaning(types, field.ty, rough, 0) } else { String::new() }
+            };
+            self.members.push(Member {
+                path: [prefix, name].concat(),
+                bit_offset: Some(start),
+                bit_size: field.bit_size,
+                spelling: types.spell(field.ty),
+                meaning: meaning(false),
+                rough_meaning: meaning(true),
+                record,
+            });
+        }
+        if let Some(inner) = nameless {
+            let joint = if name.is_empty() {
+                ""
+            } else if element == field.ty {
+                "."
+            } else {
+                "[0]."
+            };
+            self.add_record(types, &inner, &[prefix, name, joint].concat(), start, depth + 1);
+        }
+    }
+}
+
+/// The key of a record or enum that has a name, or a typedef for one.
+pub(super) fn record_key(types: &Types<'_>, id: TypeId) -> Option<String> {
+    types.record_name(id).map(|name| names::key(&name))
+}
+
+fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
+    let (peeled, ty) = types.peel(id);
+    let inner = |id| if depth < MAX_DEPTH { meaning(types, id, rough, depth + 1) } else { String::new() };
+    let size = types.size(peeled).unwrap_or(0);
+    match ty.kind {
+        // Whether plain `char` has a sign is the target's choice, and C's enums are any integer.
+        TypeKind::Scalar(
+            Encoding::SignedChar | Encoding::UnsignedChar | Encoding::Signed | Encoding::Unsigned,
+        ) if rough && size == 1 => "int".into(),
+        TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar) => format!("i{size}"),
+        TypeKind::Scalar(Encoding::Unsigned | Encoding::UnsignedChar | Encoding::Unicode) => {
+            format!("u{size}")
+        }
+        TypeKind::Scalar(encoding) => format!("{encoding:?}{size}"),
+        TypeKind::Pointer { .. } | TypeKind::MemberPointer { .. } if rough => "*".into(),
+        TypeKind::Pointer { target, .. } | TypeKind::MemberPointer { target, .. } => {
+            // A declaration is enough to point at, so its definition is not looked for.
+            let mut chain = std::iter::successors(Some(target), |id| match types.get(*id).kind {
+                TypeKind::Alias(next) | TypeKind::Qualified(_, next) => Some(next),
+                _ => None,
+            });
+            let declared = chain
+                .by_ref()
+                .take(MAX_DEPTH)
+                .find(|id| matches!(types.get(*id).kind, TypeKind::Declared(_)));
+            format!(
+                "*{}",
+                declared
+                    .and_then(|id| types.name(id))
+                    .map_or_else(|| inner(target), |name| names::key(&name))
+            )
+        }
+        TypeKind::Array { element, count, .. } => format!("[{}]{}", count.unwrap_or(0), inner(element)),
+        TypeKind::Function if depth < 3 => {
+            let signature = types.reader().signature(peeled);
+            format!(
+                "({}){}",
+                signature.parameters.into_iter().map(inner).collect::<Vec<_>>().join(","),
+                inner(signature.result)
+            )
+        }
+        TypeKind::Enum { .. } if rough => "int".into(),
+        TypeKind::Record(_) if rough => sole_content(types, id).map_or_else(|| "record".into(), inner),
+        _ => record_key(types, id).unwrap_or_default(),
+    }
+}
+
+/// The one member that a wrapper such as `Option<NonNull<T>>` is, bit for bit.
+fn sole_content(types: &Types<'_>, id: TypeId) -> Option<TypeId> {
+    let layout = types.layout(id)?;
+    let fields = layout.fields.iter().chain(layout.variants.iter().flat_map(|variant| &variant.fields));
+    let mut sized = fields.filter(|field| field.role == Role::Field && field.bit_size != Some(0));
+    let only = sized.next().filter(|field| field.bit_size == Some(layout.bit_size()))?;
+    sized.next().is_none().then_some(only.ty)
+}
+
+/// Under the Itanium ABI, a class that is not trivial to copy, move or destroy travels by its address.
+fn is_passed_by_reference(types: &Types<'_>, layout: &Layout<'_>, depth: usize) -> bool {
+    let class = types.reader().class(layout.id);
+    class.passed_by_reference.unwrap_or_else(|| {
+        let members =
+            layout.fields.iter().map(|field| field.ty).chain(layout.bases.iter().map(|base| base.ty));
+        let mut members =
+            members.filter_map(|ty| types.layout(types.innermost_element(ty))).filter(|_| depth < MAX_DEPTH);
+        layout.fields.iter().any(|field| field.role == Role::Vptr)
+            || layout.bases.iter().any(|base| base.is_virtual)
+            || members.any(|member| is_passed_by_reference(types, &member, depth + 1))
+    })
+}

@@ -1,0 +1,193 @@
+//! `memlens diff`.
+
+use insta::assert_snapshot;
+use serde_json::Value;
+
+use crate::support::{Run, Scratch, find, items};
+
+/// Builds two libraries, and compares them.
+fn compare(compilers: [&str; 2], old: &str, new: &str) -> (Scratch, Run) {
+    let scratch = Scratch::new();
+    for (name, compiler, source) in [("old", compilers[0], old), ("new", compilers[1], new)] {
+        scratch.write("source", source);
+        scratch.sh(&format!(
+            "{compiler} -g -w -fno-eliminate-unused-debug-types -shared -fPIC source -o {name}.so"
+        ));
+    }
+    let run = scratch.run(&["diff", "old.so", "new.so"]);
+    (scratch, run)
+}
+
+#[track_caller]
+fn assert_verdicts(compiler: &str, old: &str, changes: &[(&str, &str, i32, &str)]) {
+    for (from, to, status, words) in changes {
+        assert!(old.contains(from), "{from}");
+        let (_, run) = compare([compiler; 2], old, &old.replacen(from, to, 1));
+        assert_eq!(run.status, *status, "{compiler}: {from} to {to}: {run:?}");
+        assert!(run.stdout.contains(words), "{compiler}: {from} to {to}: {}", run.stdout);
+    }
+}
+
+const CONFIG: &str = "typedef int id_t; enum mode { OFF, ON };
+    struct config { char version; double scale; long timeout; long limit; id_t id; unsigned flags : 3; enum mode mode; struct config *next; };";
+
+#[test]
+fn c_changes_get_their_verdicts() {
+    assert_verdicts(
+        "gcc -x c",
+        CONFIG,
+        &[
+            ("version;", "version; char spare;", 0, "spare added at 1"),
+            ("long timeout;", "union { long timeout; void *waiter; };", 0, "waiter added at 16"),
+            ("long limit;", "long long most;", 0, "limit renamed to most"),
+            ("id_t id", "const int id", 0, "No layout break"),
+            ("ON }", "ON, AUTO }", 0, "AUTO added"),
+            ("OFF,", "OFF, AUTO,", 1, "ON goes from 1 to 2"),
+            ("scale;", "scale; long deadline;", 1, "deadline inserted at 16, so 6 later fields move by 8"),
+            ("long timeout; long limit", "long limit; long timeout", 1, "moved from"),
+            ("long limit;", "", 1, "limit removed from 24"),
+            ("typedef int", "typedef float", 1, "id is still id_t"),
+            ("long limit", "unsigned long limit", 1, "limit retyped from long to unsigned long"),
+            ("struct config *next", "long *next", 1, "next retyped"),
+            (": 3", ": 4", 1, "flags resized from 3 bits to 4 bits"),
+            ("*next; }", "*next; } __attribute__((aligned(16)))", 1, "alignment goes from 8 to 16"),
+        ],
+    );
+}
+
+#[test]
+fn class_changes_get_their_verdicts() {
+    let old = "struct Left { long l; }; struct Right { long r; }; struct Both : Left, Right {};
+        struct Shape { virtual ~Shape(); virtual void draw(int); virtual void hide(); }; Shape::~Shape() {}
+        struct Point { long x; /* functions */ }; struct Line { Point from; }; Both both; Line line;";
+    for compiler in ["g++ -x c++", "clang++-19 -fstandalone-debug -x c++"] {
+        assert_verdicts(
+            compiler,
+            old,
+            &[
+                ("Left, Right", "Right, Left", 1, "moved from"),
+                (
+                    "virtual void draw",
+                    "virtual void fill(); virtual void draw",
+                    1,
+                    "virtual draw(int) moves from slot 2 to 3",
+                ),
+                ("hide();", "hide(); virtual void last();", 0, "virtual last() added in slot 4"),
+                ("/* functions */", "~Point() {}", 1, "passed and returned by address"),
+                (
+                    "/* functions */",
+                    "Point() {} Point(const Point &) {}",
+                    1,
+                    "passed and returned by address",
+                ),
+                ("/* functions */", "Point() {} ~Point() = default;", 0, "No layout break"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn another_compiler_makes_no_noise() {
+    let source = "#include <string>\ntemplate <class T, unsigned long N> struct Ring { T items[N]; unsigned long used; };
+        struct Log { Ring<const char *, 3> lines; std::string title; virtual void add(unsigned long); void (*hook)(Log &); };
+        void Log::add(unsigned long) {} Log log;";
+    let (scratch, run) = compare(["g++ -x c++", "clang++-19 -fstandalone-debug -x c++"], source, source);
+    assert_eq!(run.status, 0, "{run:?}");
+    let answer = scratch.json(&["diff", "old.so", "new.so"]);
+    assert_eq!(answer["compared"], 2, "{answer}");
+    assert!(
+        ["types", "added_types", "removed_types"].iter().all(|key| items(&answer[key]).is_empty()),
+        "{answer}"
+    );
+}
+
+fn grown() -> (Scratch, Run) {
+    let old = format!("{CONFIG} struct server {{ struct config config; int port; }}; struct config configs[64]; char log[100];
+        void use(void *); void reload(void) {{ struct server fresh[2]; use(fresh); }}");
+    compare(
+        ["gcc -x c"; 2],
+        &old,
+        &old.replace("scale;", "scale; long deadline;").replace("log[100]", "log[200]"),
+    )
+}
+
+#[test]
+fn one_cause_is_reported_once_with_its_effects() {
+    let (scratch, run) = grown();
+    assert_snapshot!(run.stdout + &scratch.run(&["diff", "old.so", "new.so", "--markdown"]).stdout);
+    let answer: Value =
+        serde_json::from_str(&scratch.run(&["diff", "old.so", "new.so", "--json"]).stdout).unwrap();
+    assert_eq!(items(&answer["types"]).len(), 1);
+    let size = scratch.sh("nm -S -t d new.so | awk '$4 == \"configs\" { print $2 + 0 }'");
+    assert_eq!(
+        find(&answer["types"][0]["statics"], "name", "configs")["new_size"],
+        size.trim().parse::<u64>().unwrap()
+    );
+}
+
+#[test]
+fn the_configuration_filters_and_accepts() {
+    let (scratch, _) = grown();
+    for (rules, status) in [
+        ("[diff]\nignore = ['config', 'ser*']", 0),
+        ("[diff]\nignore = ['config']", 1),
+        ("[diff]\nonly = ['mode']", 0),
+        ("[diff]\nonly = ['misspelt']", 2),
+        ("\u{feff}[[diff.accept]]\r\ntype = 'config'\r\nsize = 64\r\nmembers = ['deadline']\r\n", 0),
+        ("[[diff.accept]]\ntype = 'config'\nsize = 72\nmembers = ['deadline']", 1),
+        ("[[diff.accept]]\ntype = 'config'\nsize = 64", 1),
+        ("[diff]\nignroe = []", 2),
+    ] {
+        scratch.write("memlens.toml", rules);
+        let run = scratch.run(&["diff", "old.so", "new.so"]);
+        assert_eq!(run.status, status, "{rules}: {run:?}");
+    }
+    assert!(scratch.run(&["diff", "old.so", "new.so"]).stderr.contains("line 2"));
+}
+
+#[test]
+fn missing_debug_info_never_passes() {
+    let scratch = Scratch::with("a.c", "struct a { int x; } a; int get_a(void) { return a.x; }");
+    scratch.write("b.c", "struct b { int x; } b; int get_b(void) { return b.x; }");
+    scratch.sh("gcc -shared -fPIC -g a.c b.c -o old.so");
+    for build in
+        ["gcc -c -fPIC a.c b.c", "gcc -c -fPIC -g1 a.c b.c", "gcc -c -fPIC -g a.c && gcc -c -fPIC b.c"]
+    {
+        scratch.sh(&format!("{build} && gcc -shared a.o b.o -o new.so"));
+        for files in [["old.so", "new.so"], ["new.so", "old.so"]] {
+            let run = scratch.run(&["diff", files[0], files[1]]);
+            assert!(run.status == 2 && run.stderr.contains("-g"), "{build}: {run:?}");
+        }
+    }
+}
+
+#[test]
+fn a_c_struct_is_held_against_its_rust_twin() {
+    let header = "enum kind { PLAIN, URGENT };
+        typedef struct { char tag[3]; enum kind kind; unsigned long length; void (*done)(void *); const char *text; } packet_header_t;";
+    let twin = "#[repr(C)] pub enum Kind { Plain, Urgent }
+        #[repr(C)] pub struct PacketHeader { tag: [std::ffi::c_char; 3], kind: Kind, length: usize, done: Option<extern \"C\" fn()>, text: *const u8 }";
+    let scratch = Scratch::with("packet.h", header);
+    for (source, status) in [
+        (twin.to_owned(), 0),
+        (twin.replace("usize", "f64"), 1),
+        (twin.replace("#[repr(C)] pub struct", "pub struct"), 1),
+    ] {
+        scratch.write("ffi.rs", &source);
+        let run = scratch.run(&["diff", "packet.h", "ffi.rs"]);
+        assert!(run.status == status && run.stdout.contains("in 2 types"), "{source}: {run:?}");
+    }
+}
+
+#[test]
+fn a_rust_tag_that_changes_is_a_break() {
+    let scratch =
+        Scratch::with("old.rs", "pub enum Shape { Dot(u8), Line(u8) } pub fn make() -> impl Fn() { || () }");
+    for (variants, status) in
+        [("Dot(u8), Line(u8), Arc(u8)", 0), ("Line(u8), Dot(u8)", 1), ("Dot(u8), Line(u16)", 1)]
+    {
+        scratch.write("new.rs", format!("pub enum Shape {{ {variants} }}"));
+        let run = scratch.run(&["diff", "old.rs", "new.rs"]);
+        assert_eq!(run.status, status, "{variants}: {run:?}");
+    }
+}
