@@ -2,6 +2,7 @@
 
 use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
+use memlens_analysis::operands::Globals;
 use memlens_image::Store;
 use memlens_report::asm::{self, Largest, Listings};
 
@@ -63,16 +64,22 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
 }
 
-fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> anyhow::Result<Outcome> {
+fn show<'a>(
+    args: &Args,
+    program: &Program<'a>,
+    functions: &Functions<'a>,
+    json: bool,
+) -> anyhow::Result<Outcome> {
     let input = program.describe(functions.debug);
     let Some(choice) = choose(functions, program, &args.names, args.all) else {
         terminal::show(&Largest::new(input, functions, TOP_FUNCTIONS), json)?;
         return Ok(Outcome::Fine);
     };
     if json || choice.outcome == Outcome::Fine || !choice.functions.is_empty() {
+        let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
         let (chosen, notes, sources) = (&choice.functions, &choice.notes, &SourceFiles::new(program));
         terminal::show(
-            &Listings { input, functions, chosen, notes, syntax: args.syntax.into(), sources },
+            &Listings { input, functions, globals, chosen, notes, syntax: args.syntax.into(), sources },
             json,
         )?;
     }

@@ -6,6 +6,7 @@ mod frame;
 mod layout;
 mod map;
 mod overview;
+mod uses;
 mod view;
 
 use anyhow::bail;
@@ -48,6 +49,7 @@ enum Command {
     Map(map::Args),
     Frame(frame::Args),
     Asm(asm::Args),
+    Uses(uses::Args),
     View(view::Args),
     Diff(diff::Args),
 }
@@ -81,6 +83,7 @@ impl Cli {
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
             Command::Asm(args) => asm::run(args, self.json),
+            Command::Uses(args) => uses::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
             Command::View(args) => view::run(args, self.json),
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use memlens_model::{Address, Binary, FileMemory, Mark, Relocation, Symbol, Target};
+use memlens_model::{Address, Binary, FileMemory, Mark, Relocation, Symbol, Target, ThreadLinks};
 
 use crate::elf::Elf;
 use crate::{Cause, Error, Store, companion, foreign};
@@ -91,6 +91,11 @@ impl<'s> Image<'s> {
     /// The relocations of an object's code, by address.
     pub fn code_relocations(&self) -> Result<Vec<Relocation<'s>>, Error> {
         self.elf.code_relocations().map_err(|cause| cause.of(&self.path))
+    }
+
+    /// How its code finds thread-locals, once it is linked.
+    pub fn thread_links(&self, binary: &Binary) -> Result<ThreadLinks<'s>, Error> {
+        self.elf.thread_links(binary).map_err(|cause| cause.of(&self.path))
     }
 
     /// The ID that the linker gave this build.

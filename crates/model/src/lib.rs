@@ -17,6 +17,7 @@ mod source;
 mod spelling;
 mod symbol;
 mod target;
+mod threads;
 mod types;
 mod unwind;
 mod variable;
@@ -40,6 +41,7 @@ pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
 pub use spelling::{GCC_SCALAR_NAMES, declare, spell};
 pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Target};
+pub use threads::{ThreadLinks, ThreadTarget};
 pub use types::{
     Base, Class, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type,
     TypeId, TypeKind, Variant, Variants, VirtualFunction,

@@ -14,6 +14,7 @@ mod overview;
 pub mod page;
 pub mod reorder;
 pub mod text;
+pub mod uses;
 
 pub use common::{Input, Place, language_name};
 pub use output::{Output, Report, SCHEMA};

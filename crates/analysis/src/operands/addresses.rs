@@ -4,6 +4,7 @@ use memlens_isa::{Control, Operand as Input, Operation, Operator, Register, Regi
 use memlens_model::{Arch, TypeId};
 
 use super::bindings::Tie;
+use super::locate::{Origin, Route};
 use super::members::{Want, pointee};
 use super::{Fit, Namer, Operand, Subject, Usage};
 use crate::flow::Value;
@@ -23,35 +24,52 @@ enum Fate {
 }
 
 impl<'a> Namer<'_, 'a> {
-    pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand<'a>> {
-        let (values, machine) = (self.flow.values(), self.flow.machine());
+    pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand> {
         let (register, address) = self.computed_address(instruction)?;
-        let is_fixed = values.address(address).is_some();
-        if register == Some(machine.stack_pointer)
-            || self.is_frame_pointer_set(instruction)
-            || address.as_number() == Some(0)
-        {
-            return None;
-        }
-        // Most sums are of plain numbers, and looking at what follows costs more than finding that out.
-        let outermost = self.pointed_at(address, None, instruction).or_else(|| self.slot(address))?;
-        let fate = register
-            .map_or(Fate::Passed(Some(instruction)), |register| self.fate(register, address, instruction));
-        let bound = self.bound_type(address, instruction + 1);
-        let is_whole = |subject: &Subject| !matches!(subject, Subject::Place(place) if !place.members.is_empty() || place.fit != Fit::Exact || place.path.as_ref().is_some_and(|path| path.ends_with(']')));
-        let is_taken = match fate {
-            Fate::Passed(_) => true,
-            Fate::Used => bound.is_some() || is_fixed && is_whole(&outermost),
-            Fate::Completed => false,
+        let subject = match self.find(address, Want::Start(None), instruction) {
+            Some(route) => Subject::Place(
+                self.place(&self.as_taken(route, (register, address), instruction)?, instruction)?,
+            ),
+            None => {
+                let subject = self.constant_at(address, instruction).or_else(|| self.slot(address))?;
+                let fate = self.fate(register, address, instruction);
+                (matches!(fate, Fate::Passed(_))
+                    || fate == Fate::Used && !matches!(subject, Subject::Slot(_)))
+                .then_some(subject)?
+            }
         };
-        let wanted = bound.or_else(|| {
-            if let Fate::Passed(Some(user)) = fate { self.wanted_type(address, user) } else { None }
-        });
-        let subject = wanted
-            .filter(|_| matches!(outermost, Subject::Place(_)))
-            .and_then(|target| self.pointed_at(address, Some(target), instruction));
-        let subject = subject.unwrap_or(outermost);
-        is_taken.then_some(Operand { usage: Usage::Address, size: 0, address, subject, stored: None })
+        Some(Operand { usage: Usage::Address, size: 0, address, subject, stored: None })
+    }
+
+    /// The route to what an instruction takes the address of, and that address.
+    pub(super) fn taken_route(&self, instruction: usize) -> Option<(Route<'a>, Value)> {
+        let (register, address) = self.computed_address(instruction)?;
+        let route = self.find(address, Want::Start(None), instruction)?;
+        Some((self.as_taken(route, (register, address), instruction)?, address))
+    }
+
+    /// Of all that starts at an address, what the code goes on to use it as, unless it is a step on the way to
+    /// another address. `outermost` is the route to the largest.
+    fn as_taken(
+        &self,
+        outermost: Route<'a>,
+        (register, address): (Option<Register>, Value),
+        instruction: usize,
+    ) -> Option<Route<'a>> {
+        let bound = self.bound_type(address, instruction + 1);
+        let is_whole_static = matches!(outermost.origin, Origin::Static { .. })
+            && outermost.hit.steps.is_empty()
+            && outermost.hit.fit == Fit::Exact;
+        let wanted = match self.fate(register, address, instruction) {
+            Fate::Passed(user) => bound.or_else(|| self.wanted_type(address, user?)),
+            Fate::Used if bound.is_some() || is_whole_static => bound,
+            Fate::Used | Fate::Completed => return None,
+        };
+        Some(
+            wanted
+                .and_then(|target| self.find(address, Want::Start(Some(target)), instruction))
+                .unwrap_or(outermost),
+        )
     }
 
     /// The value that an instruction makes in a way that addresses are made, and the register that gets it.
@@ -59,14 +77,16 @@ impl<'a> Namer<'_, 'a> {
         let (values, machine, arch) =
             (self.flow.values(), self.flow.machine(), self.code().binary.target.arch);
         let is_x86 = matches!(arch, Arch::X86_64 | Arch::I386);
-        if self.flow.instructions()[instruction].control != Control::Next {
+        if self.flow.instructions()[instruction].control != Control::Next
+            || self.is_frame_pointer_set(instruction)
+        {
             return None;
         }
         let result = |to: Register| {
             self.flow
                 .results(instruction)
                 .iter()
-                .find(|(set, _)| *set == to && machine.general.contains(to))
+                .find(|(set, _)| *set == to && machine.general.contains(to) && to != machine.stack_pointer)
                 .map(|(_, value)| (Some(to), *value))
         };
         let is_fixed = |(_, value): &(Option<Register>, Value)| values.address(*value).is_some();
@@ -109,7 +129,8 @@ impl<'a> Namer<'_, 'a> {
             && (self.code().memory.section_at(address).is_some() || !self.code().binary.kind.is_linked())
     }
 
-    fn fate(&self, register: Register, address: Value, instruction: usize) -> Fate {
+    fn fate(&self, register: Option<Register>, address: Value, instruction: usize) -> Fate {
+        let Some(register) = register else { return Fate::Passed(Some(instruction)) };
         let mut holders = RegisterSet::from(register);
         let (mut is_used, machine) = (false, self.flow.machine());
         let block = self.flow.block_around(instruction);

@@ -57,6 +57,17 @@ pub(super) struct Resident {
     pub throughout: bool,
 }
 
+impl Resident {
+    pub fn holds(&self, place: StackAddress) -> bool {
+        (self.at..self.at.plus(self.size as i64)).contains(&place)
+    }
+
+    /// Whether none of the places whose address is `taken` is in it.
+    pub fn is_private(&self, taken: &[StackAddress]) -> bool {
+        taken.get(taken.partition_point(|place| *place < self.at)).is_none_or(|place| !self.holds(*place))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Bindings {
     /// By each atom that a value counts from.
@@ -192,11 +203,11 @@ impl Bindings {
     /// Unoptimised Rust stores each variable for the debugger's sake, and goes on with the register.
     fn add_stored(&mut self, flow: &Flow, taken: &[StackAddress]) {
         let values = flow.values();
-        let is_private = |resident: &&Resident| {
-            let next = taken.get(taken.partition_point(|place| *place < resident.at));
-            resident.throughout && next.is_none_or(|place| *place >= resident.at.plus(resident.size as i64))
-        };
-        let mut private = self.residents.iter().filter(is_private).peekable();
+        let mut private = self
+            .residents
+            .iter()
+            .filter(|resident| resident.throughout && resident.is_private(taken))
+            .peekable();
         if private.peek().is_none() {
             return;
         }

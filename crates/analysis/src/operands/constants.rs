@@ -19,7 +19,7 @@ const MAX_LENGTH_DISTANCE: usize = 3;
 
 impl<'a> Namer<'_, 'a> {
     /// The constant or the GOT slot that an instruction reads.
-    pub(super) fn constant_read(&self, instruction: usize, access: &Access) -> Option<Subject<'a>> {
+    pub(super) fn constant_read(&self, instruction: usize, access: &Access) -> Option<Subject> {
         let (values, code) = (self.flow.values(), self.code());
         let sum = self.link_address(&Linear::of(values, values.resolved(access.address)))?;
         let address = values.to_address(sum.constant);
@@ -75,7 +75,7 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// The string or the function that an address is.
-    pub(super) fn constant_at(&self, value: Value, instruction: usize) -> Option<Subject<'a>> {
+    pub(super) fn constant_at(&self, value: Value, instruction: usize) -> Option<Subject> {
         let (values, code) = (self.flow.values(), self.code());
         let sum = self
             .link_address(&Linear::of(values, values.resolved(value)))

@@ -38,7 +38,7 @@ impl Expression {
 
 impl<'a> Namer<'_, 'a> {
     /// The value that an instruction writes to one of its operands: `3`, `n - 1`, `&guest`, `"text"`.
-    pub fn stored(&self, instruction: usize, operand: &Operand<'a>) -> Option<String> {
+    pub fn stored(&self, instruction: usize, operand: &Operand) -> Option<String> {
         let value = operand.stored?;
         match &operand.subject {
             Subject::Place(place) if place.fit == Fit::Bits => None,
@@ -297,7 +297,7 @@ impl<'a> Namer<'_, 'a> {
         address: Value,
         target: Option<TypeId>,
         instruction: usize,
-    ) -> Option<Subject<'a>> {
+    ) -> Option<Subject> {
         let target = target
             .filter(|target| self.types().is_some_and(|types| unaliased(types, *target).1 != TypeKind::Void));
         let route = target.and_then(|_| self.find(address, Want::Start(target), instruction));

@@ -63,12 +63,16 @@ pub(super) struct Question {
     pub want: Want,
     /// The instruction before which a path must hold.
     pub at: usize,
+    /// Whether it is about the operand itself, and not a pointer or an index on the way there.
+    pub is_outermost: bool,
 }
 
 /// How good a route is; the least is the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Demerit {
     misfit: u8,
+    /// While uses are sought, a view of the bytes that shows what is sought wins.
+    is_unsought: bool,
     /// A `char *` is often a stand-in for a pointer to a record.
     is_raw: bool,
     has_no_path: bool,
@@ -94,7 +98,7 @@ impl Best<'_> {
     fn is_final(&self) -> bool {
         self.0.as_ref().is_some_and(|(it, _)| {
             (it.misfit, it.inlinings, it.loads) == (0, 0, 0)
-                && !(it.has_no_path || it.is_out_of_scope || it.is_shifted)
+                && !(it.is_unsought || it.has_no_path || it.is_out_of_scope || it.is_shifted)
         })
     }
 }
@@ -121,7 +125,7 @@ impl<'a> Namer<'_, 'a> {
     /// The best route to what lies at an address before an instruction.
     pub(super) fn find(&self, address: Value, want: Want, at: usize) -> Option<Route<'a>> {
         self.fuel.set(FUEL);
-        self.locate(address, Question { want, at }, at)
+        self.locate(address, Question { want, at, is_outermost: true }, at)
     }
 
     /// Like `find`, as a part of another question. `accessed` is the instruction that used the address.
@@ -169,12 +173,17 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
-    pub(super) fn offer(&self, route: Route<'a>, best: &mut Best<'a>) {
+    pub(super) fn offer(&self, route: Route<'a>, question: Question, best: &mut Best<'a>) {
         let has_path = route.has_path();
         let has_member = route.hit.steps.iter().any(|step| matches!(step, Step::Member { .. }));
         let steps = route.hit.steps.len() as isize;
         let mut demerit = Demerit {
             misfit: route.hit.misfit(),
+            is_unsought: question.is_outermost
+                && self
+                    .sought
+                    .get()
+                    .is_some_and(|sought| !sought.is_met_by(self.types(), &route, question.want)),
             is_raw: route.is_shifted && !has_member && route.hit.others.is_empty(),
             has_no_path: !has_path,
             is_out_of_scope: false,
@@ -219,9 +228,11 @@ impl<'a> Namer<'_, 'a> {
                     indexed(&rest, |origin, rest| self.in_frame(base, origin, rest, question, accessed))
                 })
             }
-            None => self.in_statics(sum, question.want),
+            None => {
+                self.in_statics(sum, question.want).or_else(|| self.in_thread(sum, question.want, accessed))
+            }
         };
-        route.into_iter().for_each(|route| self.offer(route, best));
+        route.into_iter().for_each(|route| self.offer(route, question, best));
     }
 
     /// The variable that holds the byte at `origin`, and the way from there to `address`.
@@ -235,10 +246,7 @@ impl<'a> Namer<'_, 'a> {
     ) -> Option<Route<'a>> {
         let (body, types) = (self.body()?, self.types()?);
         let place = StackAddress { base, offset: origin };
-        let holds = |resident: &&Resident| {
-            resident.indirect.is_none()
-                && (resident.at..resident.at.plus(resident.size as i64)).contains(&place)
-        };
+        let holds = |resident: &&Resident| resident.indirect.is_none() && resident.holds(place);
         let resident = self.resident(holds, accessed)?;
         let variable = &body.variables[resident.part.variable];
         let start = resident.at.offset.wrapping_sub(resident.part.offset as i64);

@@ -22,13 +22,16 @@ mod members;
 mod pointers;
 mod roles;
 mod scopes;
+mod sought;
 mod spelling;
 mod statics;
+mod threads;
+mod uses;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
 use memlens_isa::{Register, RegisterSet};
-use memlens_model::{Function, Name, ScopeId, StaticPlace, TypeId, UnitId};
+use memlens_model::{Function, ScopeId, StaticPlace, TypeId, UnitId};
 use smallvec::SmallVec;
 
 use self::bindings::Bindings;
@@ -38,8 +41,10 @@ use self::locate::Route;
 use self::members::Want;
 pub use self::roles::Role;
 use self::scopes::Scopes;
+pub use self::sought::{Owner, Sought, split_members};
 pub use self::statics::Globals;
 use self::statics::UnitStatics;
+pub use self::uses::{Census, Use};
 use crate::Types;
 use crate::flow::{Access, Flow, FrameFacts, Registers, Value};
 use crate::frame::{Anchors, Content, Frame};
@@ -64,11 +69,13 @@ pub struct Namer<'r, 'a> {
     registers: RefCell<Registers<'r>>,
     /// How many more addresses the current question may look at.
     fuel: Cell<u32>,
+    /// What the uses are being sought of.
+    sought: Cell<Option<&'r Sought>>,
 }
 
 /// Memory that an instruction reads or writes, or whose address it takes.
 #[derive(Clone, Debug)]
-pub struct Operand<'a> {
+pub struct Operand {
     /// What is done with it.
     pub usage: Usage,
     /// How many bytes; 0 for an address, and where the instruction does not fix that.
@@ -76,9 +83,20 @@ pub struct Operand<'a> {
     /// Its address.
     pub address: Value,
     /// What it is.
-    pub subject: Subject<'a>,
+    pub subject: Subject,
     /// The value that is written, if any. [`Namer::stored`] spells it.
     pub stored: Option<Value>,
+}
+
+impl Operand {
+    fn of(access: &Access, size: u32, subject: Subject) -> Self {
+        let usage = match (access.loaded, access.stored) {
+            (Some(_), Some(_)) => Usage::ReadWrite,
+            (_, Some(_)) => Usage::Write,
+            _ => Usage::Read,
+        };
+        Self { usage, size, address: access.address, subject, stored: access.stored }
+    }
 }
 
 /// What an instruction does with memory.
@@ -96,9 +114,9 @@ pub enum Usage {
 
 /// What some memory is.
 #[derive(Clone, Debug)]
-pub enum Subject<'a> {
+pub enum Subject {
     /// A variable, or a part of an object of a known type.
-    Place(Place<'a>),
+    Place(Place),
     /// A slot of the frame that holds no variable now.
     Slot(Content),
     /// The secret that the stack protector copies into each frame.
@@ -115,7 +133,7 @@ pub enum Subject<'a> {
 
 /// A variable, or a part of an object of a known type.
 #[derive(Clone, Debug)]
-pub struct Place<'a> {
+pub struct Place {
     /// The way to it as the source would write it: `p->next->id`. An index that is not known reads `?`.
     pub path: Option<String>,
     /// Without a path, the way to it from a type: `node.id`.
@@ -129,8 +147,6 @@ pub struct Place<'a> {
     pub others: Vec<String>,
     /// The static that holds it.
     pub storage: Option<StaticPlace>,
-    /// Each member that holds it or that it may be, with the record that declares that member.
-    pub members: SmallVec<[(TypeId, Name<'a>); 2]>,
 }
 
 /// The way to a member from its type.
@@ -205,6 +221,7 @@ impl<'r, 'a> Namer<'r, 'a> {
             stepped: OnceCell::new(),
             registers: RefCell::new(flow.registers()),
             fuel: Cell::new(0),
+            sought: Cell::new(None),
         }
     }
 
@@ -234,7 +251,7 @@ impl<'r, 'a> Namer<'r, 'a> {
     }
 
     /// The memory that an instruction reads or writes, in order, and then the address that it takes.
-    pub fn operands(&self, instruction: usize) -> SmallVec<[Operand<'a>; 1]> {
+    pub fn operands(&self, instruction: usize) -> SmallVec<[Operand; 1]> {
         let accessed = self.flow.accesses(instruction).iter().map(|access| self.operand(instruction, access));
         accessed.chain(self.address_taken(instruction)).collect()
     }
@@ -289,12 +306,7 @@ impl<'r, 'a> Namer<'r, 'a> {
         self.function.body.as_ref()
     }
 
-    fn operand(&self, instruction: usize, access: &Access) -> Operand<'a> {
-        let usage = match (access.loaded, access.stored) {
-            (Some(_), Some(_)) => Usage::ReadWrite,
-            (_, Some(_)) => Usage::Write,
-            _ => Usage::Read,
-        };
+    fn operand(&self, instruction: usize, access: &Access) -> Operand {
         let size = access.bytes(self.flow.values()).unwrap_or(access.size);
         let subject = self.convention(access).or_else(|| {
             let route = self.accessed(instruction, access, size.max(1).into())?;
@@ -302,13 +314,7 @@ impl<'r, 'a> Namer<'r, 'a> {
         });
         let subject =
             subject.or_else(|| self.slot(access.address)).or_else(|| self.constant_read(instruction, access));
-        Operand {
-            usage,
-            size,
-            address: access.address,
-            subject: subject.unwrap_or(Subject::Unknown),
-            stored: access.stored,
-        }
+        Operand::of(access, size, subject.unwrap_or(Subject::Unknown))
     }
 
     fn accessed(&self, instruction: usize, access: &Access, size: u64) -> Option<Route<'a>> {
@@ -321,7 +327,7 @@ impl<'r, 'a> Namer<'r, 'a> {
     }
 
     /// The slot that an address is in, when no variable there can be named.
-    fn slot(&self, address: Value) -> Option<Subject<'a>> {
+    fn slot(&self, address: Value) -> Option<Subject> {
         let place = self.flow.values().stack_address(address)?;
         let frame = self.frame.get_or_init(|| Frame::of(self.reader, self.function));
         let offset =

@@ -59,7 +59,7 @@ impl<'a> Namer<'_, 'a> {
                 route
                     .filter(|route| !is_reused || !route.is_shifted || !is_aggregate(types, route.start))
                     .into_iter()
-                    .for_each(|route| self.offer(route, best));
+                    .for_each(|route| self.offer(route, question, best));
             }
         }
     }
@@ -68,7 +68,9 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn offer_pointee(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
         let Some(rest) = sum.beyond(self.flow.values(), atom.into()) else { return };
         let route = match self.flow.values().node(atom) {
-            Node::Load(load) => self.through_load(&load, &rest, question),
+            Node::Load(load) => self
+                .through_got(&load, &rest, question.want)
+                .or_else(|| self.through_load(&load, &rest, question)),
             Node::Returned { .. }
             | Node::Entry(_)
             | Node::Join { .. }
@@ -79,7 +81,7 @@ impl<'a> Namer<'_, 'a> {
             }
             _ => None,
         };
-        route.into_iter().for_each(|route| self.offer(route, best));
+        route.into_iter().for_each(|route| self.offer(route, question, best));
     }
 
     fn through_load(&self, load: &Load, rest: &Linear, question: Question) -> Option<Route<'a>> {
@@ -102,15 +104,22 @@ impl<'a> Namer<'_, 'a> {
 
     /// The route to what a load has read.
     pub(super) fn loaded(&self, load: &Load, at: usize) -> Option<Route<'a>> {
-        self.locate(load.address, Question { want: Want::bytes(load.size.into()), at }, load.instruction)
+        self.locate(
+            load.address,
+            Question { want: Want::bytes(load.size.into()), at, is_outermost: false },
+            load.instruction,
+        )
     }
 
-    /// Whether memory still holds what a load got. A callee is taken to leave the caller's variables alone.
+    /// Whether memory still holds what a load got. No callee changes a variable whose address is not taken.
     pub(super) fn is_unchanged(&self, load: &Load, at: usize) -> bool {
         match self.flow.change_since(load, at) {
             Change::None | Change::Unlikely => true,
             Change::Possible => self.flow.values().stack_address(load.address).is_some_and(|place| {
-                self.is_unoptimised || self.facts.address_taken.first().is_none_or(|lowest| place < *lowest)
+                let mut holders =
+                    self.bindings.residents.iter().filter(|resident| resident.holds(place)).peekable();
+                holders.peek().is_some()
+                    && holders.all(|resident| resident.is_private(&self.facts.address_taken))
             }),
             Change::Stored => false,
         }

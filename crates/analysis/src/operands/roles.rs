@@ -112,7 +112,7 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// What an access is, if the calling convention or the stack protector is what makes it.
-    pub(super) fn convention(&self, access: &Access) -> Option<Subject<'a>> {
+    pub(super) fn convention(&self, access: &Access) -> Option<Subject> {
         let facts = &self.facts;
         let Some(start) = self.flow.values().stack_address(access.address) else {
             return self.is_guard(access.address).then_some(Subject::Guard);

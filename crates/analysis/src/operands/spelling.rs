@@ -25,14 +25,10 @@ struct Start {
 
 impl<'a> Namer<'_, 'a> {
     /// What a route leads to, unless there is nothing to say of that.
-    pub(super) fn place(&self, route: &Route<'a>, at: usize) -> Option<Place<'a>> {
+    pub(super) fn place(&self, route: &Route<'a>, at: usize) -> Option<Place> {
         let start = self.start(route, at)?;
         let hit = &route.hit;
         let others = hit.others.iter().take(MAX_OTHERS);
-        let steps = std::iter::once(hit).chain(&hit.others).flat_map(|hit| &hit.steps);
-        let members = steps.filter_map(|step| {
-            if let Step::Member { record, name, .. } = step { Some((*record, name.clone())) } else { None }
-        });
         let storage: Option<StaticPlace> =
             if let Origin::Static { place, .. } = route.origin { place } else { None };
         let others = others.map(|other| self.continued(start.clone(), route, other, at)).collect();
@@ -40,7 +36,7 @@ impl<'a> Namer<'_, 'a> {
         let text = self.continued(start, route, hit, at);
         let (path, field) =
             if type_length == 0 { (Some(text), None) } else { (None, Some(Field { text, type_length })) };
-        Some(Place { path, field, ty: hit.ty, fit: hit.fit, others, storage, members: members.collect() })
+        Some(Place { path, field, ty: hit.ty, fit: hit.fit, others, storage })
     }
 
     /// The path of a route, if it has one.

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use memlens_model::{
-    Address, BinaryKind, Compiler, DebugInfo, Name, Role, StaticPlace, StaticVariable, TypeId, UnitId,
+    Address, BinaryKind, Compiler, DebugInfo, Name, Role, StaticPlace, StaticVariable, ThreadLinks, TypeId,
+    UnitId,
 };
 
 use super::linear::Linear;
@@ -24,6 +25,7 @@ pub(super) const LEAST_ADDRESS: u64 = 0x10000;
 /// The types of a program's statics, read when they are needed and shared between threads.
 pub struct Globals<'a> {
     debug: Option<&'a dyn DebugInfo>,
+    pub(super) threads: ThreadLinks<'a>,
     all: OnceLock<Vec<Typed<'a>>>,
     /// For each thread, those of the unit that it read last.
     latest: Vec<Mutex<Option<Arc<UnitStatics<'a>>>>>,
@@ -32,15 +34,15 @@ pub struct Globals<'a> {
 #[derive(Default)]
 pub(super) struct UnitStatics<'a> {
     unit: Option<UnitId>,
-    defined: Vec<Typed<'a>>,
-    declared: HashMap<Name<'a>, TypeId>,
+    pub(super) defined: Vec<Typed<'a>>,
+    pub(super) declared: HashMap<Name<'a>, TypeId>,
 }
 
 #[derive(Clone)]
-struct Typed<'a> {
-    place: StaticPlace,
-    name: Name<'a>,
-    ty: TypeId,
+pub(super) struct Typed<'a> {
+    pub place: StaticPlace,
+    pub name: Name<'a>,
+    pub ty: TypeId,
 }
 
 fn by_place(variables: Vec<StaticVariable<'_>>) -> Vec<Typed<'_>> {
@@ -54,15 +56,16 @@ fn by_place(variables: Vec<StaticVariable<'_>>) -> Vec<Typed<'_>> {
 
 impl<'a> Globals<'a> {
     /// Starts with nothing read.
-    pub fn new(debug: Option<&'a dyn DebugInfo>) -> Self {
+    pub fn new(debug: Option<&'a dyn DebugInfo>, threads: ThreadLinks<'a>) -> Self {
         Self {
             debug,
+            threads,
             all: OnceLock::new(),
             latest: (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
         }
     }
 
-    fn all(&self) -> &[Typed<'a>] {
+    pub(super) fn all(&self) -> &[Typed<'a>] {
         // Threads of the usual pool that waited for this scan would take up jobs that wait for it in turn.
         let scan = |debug: &'a dyn DebugInfo| {
             let pool =
@@ -74,7 +77,7 @@ impl<'a> Globals<'a> {
 }
 
 impl<'a> Namer<'_, 'a> {
-    fn unit_statics(&self) -> &UnitStatics<'a> {
+    pub(super) fn unit_statics(&self) -> &UnitStatics<'a> {
         self.statics.get_or_init(|| {
             let (Some(unit), Some(types)) = (self.unit, self.types()) else { return Arc::default() };
             let slots = &self.globals.latest;
@@ -152,9 +155,12 @@ impl<'a> Namer<'_, 'a> {
                 && !symbol?.name.starts_with(".L")
                 && self.body().is_some()
                 && (!is_gcc || own.declared.is_empty() && symbol?.global);
-            is_elsewhere.then(|| self.typed_at(self.globals.all(), origin, start))?
+            is_elsewhere.then(|| self.typed_at(self.globals.all(), StaticPlace::Address(origin), start))?
         };
-        let typed = self.typed_at(&own.defined, origin, start).or_else(declared).or_else(elsewhere);
+        let typed = self
+            .typed_at(&own.defined, StaticPlace::Address(origin), start)
+            .or_else(declared)
+            .or_else(elsewhere);
         if let (Some(Typed { place: place @ StaticPlace::Address(start), name, ty }), Some(types)) =
             (typed, self.types())
         {
@@ -188,21 +194,32 @@ impl<'a> Namer<'_, 'a> {
         ))
     }
 
-    /// The static of a list that holds an address, or that starts where the address's symbol does.
-    fn typed_at(&self, list: &[Typed<'a>], address: Address, symbol: Option<Address>) -> Option<Typed<'a>> {
-        let before = &list[..list.partition_point(|each| each.place <= StaticPlace::Address(address))];
+    /// The static of a list that holds a place, or that starts where the place's symbol does.
+    pub(super) fn typed_at(
+        &self,
+        list: &[Typed<'a>],
+        place: StaticPlace,
+        symbol: Option<Address>,
+    ) -> Option<Typed<'a>> {
+        let before = &list[..list.partition_point(|each| each.place <= place)];
         let last = before.last()?.place;
-        let StaticPlace::Address(start) = last else { return None };
-        let holds = |each: &&Typed| {
-            // Statics that the linker discarded all claim address 0.
-            let is_real =
-                start.0 != 0 || self.code().symbols_at(start).iter().any(|symbol| symbol.name == each.name);
-            let size = self.types().and_then(|types| types.size(each.ty)).unwrap_or(0);
-            is_real
-                && (address.0 - start.0 < size
-                    || symbol == Some(start)
-                        && before.iter().rev().take_while(|other| other.place == last).count() == 1)
+        let offset = match (last, place) {
+            (StaticPlace::Address(start), StaticPlace::Address(address)) => address.0 - start.0,
+            (StaticPlace::ThreadLocal(start), StaticPlace::ThreadLocal(offset)) => offset - start,
+            _ => return None,
         };
-        before.iter().rev().take_while(|each| each.place == last).find(holds).cloned()
+        let rivals = || before.iter().rev().take_while(|each| each.place == last);
+        let is_symbol = symbol.map(StaticPlace::Address) == Some(last) && rivals().count() == 1;
+        // Statics that the linker discarded all claim address 0.
+        let is_real = |each: &Typed| {
+            last != StaticPlace::Address(Address(0))
+                || self.code().symbols_at(Address(0)).iter().any(|symbol| symbol.name == each.name)
+        };
+        let size = |each: &Typed| self.types().and_then(|types| types.size(each.ty)).unwrap_or(0);
+        let mut holders = rivals().filter(|each| is_real(each) && (offset < size(each) || is_symbol));
+        // Discarded thread-locals claim offset 0, and nothing tells them from the one that is there.
+        let first = holders.next()?;
+        (last != StaticPlace::ThreadLocal(0) || holders.all(|other| other.name == first.name))
+            .then(|| first.clone())
     }
 }

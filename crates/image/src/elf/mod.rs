@@ -14,6 +14,7 @@ mod relocation;
 mod role;
 mod symbols;
 mod tables;
+mod threads;
 
 use std::sync::OnceLock;
 

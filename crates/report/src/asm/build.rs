@@ -2,21 +2,16 @@
 
 use memlens_analysis::demangle;
 use memlens_analysis::functions::{CodeMap, Listed, Reader, Route};
-use memlens_analysis::operands::{Callee, Globals, Namer};
+use memlens_analysis::operands::{Callee, Namer};
 use memlens_isa::{Control, Destination, Printer, Program, Syntax};
 use memlens_model::{Address, Contents};
 
 use super::{Call, Hex, Holder, Instruction, Listing, Listings, Memory, Origins};
 
 impl Listing {
-    pub fn new<'a>(
-        options: &Listings<'_, 'a>,
-        globals: &Globals<'a>,
-        reader: &Reader<'_, 'a>,
-        listed: &Listed,
-    ) -> Option<Self> {
+    pub fn new<'a>(options: &Listings<'_, 'a>, reader: &Reader<'_, 'a>, listed: &Listed) -> Option<Self> {
         let function = reader.analyse(listed)?;
-        let namer = Namer::new(globals, reader, listed, &function);
+        let namer = Namer::new(options.globals, reader, listed, &function);
         let mut origins = Origins::new(&namer, reader, listed, options.sources);
         let mut describer = Describer::new(&namer, options.syntax);
         let (heading, code) = (&function.heading, namer.code());

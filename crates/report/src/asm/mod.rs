@@ -16,10 +16,12 @@ use memlens_analysis::operands::Globals;
 pub use memlens_isa::Syntax;
 use serde::{Serialize, Serializer};
 
+pub(crate) use self::build::Describer;
 pub use self::largest::Largest;
 pub(crate) use self::operand::Memory;
 pub(crate) use self::origins::Origins;
 pub use self::sources::{Source, SourceText, Sources};
+pub(crate) use self::text::write_source;
 use crate::frame::wording::{NO_DEBUG_INFO, no_functions};
 use crate::text::Style;
 use crate::{Input, Output, Place, Report};
@@ -30,7 +32,9 @@ pub struct Listings<'r, 'a> {
     pub input: Input,
     /// The program's functions.
     pub functions: &'r Functions<'a>,
-    /// Those to show.
+    /// Its statics.
+    pub globals: &'r Globals<'a>,
+    /// The functions to show.
     pub chosen: &'r [&'r Listed],
     /// Sentences on how names led to them.
     pub notes: &'r [String],
@@ -161,17 +165,15 @@ impl Report for Listings<'_, '_> {
                 _ => {}
             }
         })?;
-        let globals = Globals::new(self.functions.debug);
         out.text_of_functions(self.functions, self.chosen, |text, reader, function| {
-            Listing::new(self, &globals, reader, function).map(|listing| listing.write(text))
+            Listing::new(self, reader, function).map(|listing| listing.write(text))
         })
     }
 
     fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
         let keys = Keys { input: &self.input, debug_info: self.functions.debug.is_some(), notes: self.notes };
-        let globals = Globals::new(self.functions.debug);
         out.json_of_functions((&keys, "functions"), self.functions, self.chosen, |reader, function| {
-            Listing::new(self, &globals, reader, function)
+            Listing::new(self, reader, function)
         })
     }
 }

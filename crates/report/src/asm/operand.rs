@@ -47,7 +47,7 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new<'a>(namer: &Namer<'_, 'a>, instruction: usize, operand: Operand<'a>) -> Self {
+    pub fn new(namer: &Namer, instruction: usize, operand: Operand) -> Self {
         let is_told = matches!(
             operand.subject,
             Subject::Place(_)

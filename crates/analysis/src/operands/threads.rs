@@ -1,0 +1,117 @@
+//! Thread-locals, however the code finds them, and variables of other files, which it finds in the GOT.
+
+use memlens_isa::Register;
+use memlens_model::{Address, Name, StaticPlace, ThreadTarget, TypeId, Wanted};
+
+use super::linear::Linear;
+use super::locate::{Origin, Route, indexed};
+use super::members::{Descent, Hit, Want};
+use super::{Fit, Namer};
+use crate::flow::{Atom, Load, Node, Value};
+use crate::functions;
+use crate::statics::from_symbol;
+
+impl<'a> Namer<'_, 'a> {
+    /// The thread-local at an address that the instruction `accessed` has used.
+    pub(super) fn in_thread(&self, sum: &Linear, want: Want, accessed: usize) -> Option<Route<'a>> {
+        let values = self.flow.values();
+        let pointer = sum.bases().find(|atom| values.node(*atom) == Node::ThreadPointer);
+        let rest = pointer.map_or_else(|| Some(sum.clone()), |pointer| sum.beyond(values, pointer.into()))?;
+        let slot = rest.bases().find_map(|atom| Some((atom, self.thread_target(atom, pointer.is_some())?)));
+        let (target, rest) = match slot {
+            Some((atom, target)) => (target, rest.beyond(values, atom.into())?),
+            None if pointer.is_none() => return None,
+            None if self.code().binary.kind.is_linked() => {
+                (ThreadTarget::Own(self.globals.threads.block?.wrapping_neg() as u64), rest)
+            }
+            None => (self.relocated(accessed, Wanted::ThreadOffset)?, rest),
+        };
+        match target {
+            ThreadTarget::Import(symbol) => self.in_import(&symbol, &rest, want),
+            ThreadTarget::Own(start) => {
+                let offset = Linear { constant: rest.constant.wrapping_add_unsigned(start), ..rest };
+                indexed(&offset, |origin, offset| self.in_thread_block(origin.try_into().ok()?, offset, want))
+            }
+        }
+    }
+
+    /// The thread-local whose distance from the thread pointer, or whose address, an atom is.
+    fn thread_target(&self, atom: Atom, has_pointer: bool) -> Option<ThreadTarget<'a>> {
+        let (values, machine, slots) = (self.flow.values(), self.flow.machine(), &self.globals.threads.slots);
+        let slot = |value: Value| {
+            let found = slots.binary_search_by_key(&values.address(value)?, |(address, _)| *address).ok()?;
+            Some(slots[found].1.clone())
+        };
+        match values.node(atom) {
+            Node::Load(load) if has_pointer => {
+                slot(load.address).or_else(|| self.relocated(load.instruction, Wanted::ThreadSlot))
+            }
+            // Descriptors, and i386's `___tls_get_addr`, take the slot in the register of the result.
+            Node::Returned { call, register }
+                if !slots.is_empty() && machine.results.first() == Some(&register) =>
+            {
+                let is_for_tls = has_pointer || self.callee(call)?.name?.ends_with("tls_get_addr");
+                let carrier: Register =
+                    if has_pointer { register } else { *machine.arguments.first().unwrap_or(&register) };
+                slot(self.register_before(call, carrier).filter(|_| is_for_tls)?)
+            }
+            _ => None,
+        }
+    }
+
+    /// The thread-local that an object's relocation of an instruction is for.
+    fn relocated(&self, instruction: usize, wanted: Wanted) -> Option<ThreadTarget<'a>> {
+        let (code, instruction) = (self.code(), &self.flow.instructions()[instruction]);
+        let relocation = code
+            .relocations(instruction.address..instruction.end())
+            .iter()
+            .find(|each| each.wants == wanted)?;
+        let Some(defined) = relocation.defined else {
+            return Some(ThreadTarget::Import(relocation.symbol.clone()));
+        };
+        let addend = relocation.addend.filter(|_| wanted == Wanted::ThreadOffset).unwrap_or(0);
+        Some(ThreadTarget::Own(defined.offset_from(code.binary.thread_block()?)?.wrapping_add_signed(addend)))
+    }
+
+    fn in_thread_block(&self, origin: u64, offset: &Linear, want: Want) -> Option<Route<'a>> {
+        let (types, place) = (self.types()?, StaticPlace::ThreadLocal(origin));
+        let block = self.code().binary.thread_block()?;
+        self.code().binary.sections.iter().find(|section| {
+            section.is_thread_local() && section.contains(Address(block.0.wrapping_add(origin)))
+        })?;
+        let typed = self
+            .typed_at(&self.unit_statics().defined, place, None)
+            .or_else(|| self.typed_at(self.globals.all(), place, None))?;
+        let StaticPlace::ThreadLocal(start) = typed.place else { return None };
+        let offset = Linear { constant: (origin - start) as i64, ..offset.clone() };
+        let hit = Descent::new(types).within(typed.ty, &offset, want, true)?;
+        Some(Route::new(Origin::Static { name: typed.name, place: Some(typed.place) }, typed.ty, hit))
+    }
+
+    /// The variable of another file whose address a load gets from the GOT.
+    pub(super) fn through_got(&self, load: &Load, rest: &Linear, want: Want) -> Option<Route<'a>> {
+        let named = self.code().name(self.flow.values().address(load.address)?)?;
+        (named.route == functions::Route::Slot && named.offset == 0)
+            .then(|| self.in_import(named.symbol, rest, want))?
+    }
+
+    fn in_import(&self, symbol: &str, offset: &Linear, want: Want) -> Option<Route<'a>> {
+        let declared = self.unit_statics().declared.get(symbol).copied().zip(self.types());
+        let (ty, hit) = match declared {
+            Some((ty, types)) => (ty, Descent::new(types).within(ty, offset, want, true)?),
+            None if matches!(want, Want::Start(_)) || !offset.terms.is_empty() => return None,
+            None => {
+                let start = u64::try_from(offset.constant).ok()?;
+                (
+                    TypeId::UNKNOWN,
+                    Hit::at(TypeId::UNKNOWN, if start == 0 { Fit::Exact } else { Fit::Part(start) }),
+                )
+            }
+        };
+        Some(Route::new(
+            Origin::Static { name: from_symbol(&Name::Owned(symbol.to_owned())).1, place: None },
+            ty,
+            hit,
+        ))
+    }
+}
