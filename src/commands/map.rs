@@ -169,7 +169,7 @@ fn find_sections(
 }
 
 /// What the patterns match, each once, by section and address.
-fn find_statics<'s, 'a>(
+pub fn find_statics<'s, 'a>(
     statics: &'s Statics<'_, 'a>,
     patterns: &[Pattern],
     program: &Program,

@@ -11,7 +11,7 @@ const reading = `${sizes}#types?type=Reading`;
 pageTest("a link reopens the view, the search and the selection", async (open) => {
   const page = await open(sizes);
   await page.getByRole("combobox", { name: "Search types" }).fill("read");
-  await click(page.getByRole("option", { name: "struct Reading" }));
+  await click(page.getByRole("option", { name: "Reading" }));
   await click(pane(page, "Members").getByText("unit", { exact: true }));
   await page.waitForURL(/at=/);
   const again = await open(page.url());
@@ -23,7 +23,7 @@ pageTest("a link reopens the view, the search and the selection", async (open) =
 pageTest("an address that names nothing still gives a usable page", async (open) => {
   const page = await open(`${sizes}#nowhere?type=missing&at=%&order=constructor`);
   assert.match((await texts(page, ".empty"))[0], /missing is not in this page/);
-  await click(page.getByRole("option", { name: "struct Reading" }));
+  await click(page.getByRole("option", { name: "Reading" }));
   assert.deepEqual(await texts(page, "h2"), ["struct Reading"]);
 });
 
@@ -87,4 +87,6 @@ pageTest("markup in a program stays text in every view", async (open) => {
     }
   }
   assert.ok(seen.some((text) => text.includes("img<script>")));
+  assert.ok(seen.some((text) => text.includes(`It starts as`) && text.includes(markup)));
+  assert.ok(seen.some((text) => text.includes(`// ${markup}`)));
 });

@@ -45,11 +45,11 @@ export function texts(within, selector) {
   return within.locator(selector).allTextContents();
 }
 
-/** The text of each cell of each row of a table. */
-export function cells(within, selector = "tbody tr") {
-  return within
-    .locator(selector)
-    .evaluateAll((rows) => rows.map((row) => [...row.cells].map((c) => c.textContent)));
+/** Each row of a table of parts, as its place, size, name, type and note. */
+export function cells(within) {
+  const read = (rows) =>
+    rows.map((row) => [...row.querySelectorAll(".number, .about > *")].map((cell) => cell.textContent));
+  return within.locator("tbody tr").evaluateAll(read);
 }
 
 /** Presses keys, and waits for the page after each. */

@@ -1,4 +1,6 @@
 import { start } from "./shell/app.js";
+import { codeView, framesView } from "./views/functions.js";
+import { staticsView } from "./views/statics.js";
 import { typesView } from "./views/types.js";
 
-start([typesView]);
+start([typesView, staticsView, framesView, codeView]);

@@ -14,6 +14,7 @@ use crate::input::Program;
 /// How many types are prepared before the room is looked at again.
 const BATCH: usize = 4096;
 
+#[derive(Default)]
 pub struct Catalog {
     chosen: Vec<TypeReport>,
     others: Vec<TypeReport>,
@@ -51,11 +52,7 @@ impl Catalog {
         let (mut list, mut total) = (List::new("type", page.room()), 0);
         loop {
             total += next.len();
-            for batch in next.chunks(BATCH) {
-                if !list.is_full() {
-                    list.extend(batch.par_iter().map(|report| report.for_page(&links)).collect());
-                }
-            }
+            list.fill(&next, BATCH, |batch| batch.par_iter().map(|report| report.for_page(&links)).collect());
             next = others.extract_if(.., |report| links.was_followed(&report.name)).collect();
             if next.is_empty() {
                 return page.add_list(list, total, order);

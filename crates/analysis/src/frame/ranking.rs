@@ -43,6 +43,7 @@ impl<'f> Ranking<'f> {
                     .map_or(functions.debug.is_none(), |line| Owner::of_file(&line.file) == Owner::Own);
                 (!is_own).then_some(function.code.start)
             });
+            let borrowed: foldhash::HashSet<_> = borrowed.into_iter().collect();
             for function in batch {
                 match borrowed.contains(&function.code.start) {
                     _ if ranking.own.len() == top => break,

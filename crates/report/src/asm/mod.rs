@@ -5,6 +5,7 @@ mod build;
 mod largest;
 mod operand;
 mod origins;
+pub mod page;
 mod sources;
 mod text;
 

@@ -5,6 +5,7 @@ use memlens_analysis::operands::{Fit, Namer, Operand, Place, Subject, Usage, add
 use memlens_isa::{Operand as Input, Operation, Register};
 use serde::Serialize;
 
+use super::page::Site;
 use crate::text::{Style, Text};
 
 /// How many of the members that overlap or follow the text lists.
@@ -14,9 +15,9 @@ const MAX_LISTED: usize = 3;
 #[derive(Debug, Serialize)]
 pub(crate) struct Memory {
     pub access: &'static str,
-    size: u32,
+    pub(super) size: u32,
     kind: &'static str,
-    path: Option<String>,
+    pub(super) path: Option<String>,
     field: Option<String>,
     /// How far into `path` or `field` the access starts, if it is not the whole of that.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,6 +45,8 @@ pub(crate) struct Memory {
     /// The register that is written, for want of a `value`.
     #[serde(skip)]
     source: Option<String>,
+    #[serde(skip)]
+    pub(super) site: Option<Site>,
 }
 
 impl Memory {
@@ -75,6 +78,7 @@ impl Memory {
             value,
             usage: operand.usage,
             type_length: 0,
+            site: Site::of(namer, &operand),
         };
         (memory.kind, memory.what) = match operand.subject {
             Subject::Place(place) => {

@@ -47,8 +47,13 @@ impl SourceText {
 impl Source {
     /// A line, counted from 1, without the space around it.
     pub(crate) fn line(&self, number: u32) -> Option<&str> {
+        self.whole_line(number).map(str::trim)
+    }
+
+    /// A line, counted from 1.
+    pub(crate) fn whole_line(&self, number: u32) -> Option<&str> {
         let Self::Current(source) = self else { return None };
-        Some(source.text[*source.starts.get(number.checked_sub(1)? as usize)?..].lines().next()?.trim())
+        source.text[*source.starts.get(number.checked_sub(1)? as usize)?..].lines().next()
     }
 }
 

@@ -23,13 +23,21 @@ type Line = (u32, u32);
 
 /// What the lines above an instruction say of it.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Heading {
+pub(super) struct Heading {
     /// The line in the function itself.
-    own: Option<Line>,
+    pub own: Option<Line>,
     /// The innermost inlined call whose code is the user's, and the line in that.
-    inner: Option<(u32, Option<Line>)>,
+    pub inner: Option<(u32, Option<Line>)>,
     /// The call of library code from there.
-    library: Option<u32>,
+    pub library: Option<u32>,
+}
+
+/// What a remark on an instruction is about.
+pub(super) enum Topic<'i> {
+    Memory(&'i Memory),
+    /// A register that holds this path.
+    Register(&'i str),
+    Other,
 }
 
 struct Columns {
@@ -42,8 +50,7 @@ struct Columns {
 impl Listing {
     pub fn write(&self, text: &mut Text) {
         self.write_title(text);
-        let is_library: Vec<_> =
-            self.files.iter().map(|file| LIBRARIES.iter().any(|part| file.path.contains(part))).collect();
+        let is_library = self.libraries();
         let (arrows, columns) = (Arrows::new(&self.instructions), self.columns());
         let (mut margin, mut row, mut shown) = (String::new(), String::new(), Heading::default());
         for (index, instruction) in self.instructions.iter().enumerate() {
@@ -65,6 +72,11 @@ impl Listing {
                 text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
             }
         }
+    }
+
+    /// For each file, whether it is a library's.
+    pub(super) fn libraries(&self) -> Vec<bool> {
+        self.files.iter().map(|file| LIBRARIES.iter().any(|part| file.path.contains(part))).collect()
     }
 
     fn write_title(&self, text: &mut Text) {
@@ -105,7 +117,7 @@ impl Listing {
         }
     }
 
-    fn heading(&self, instruction: &Instruction, is_library: &[bool]) -> Option<Heading> {
+    pub(super) fn heading(&self, instruction: &Instruction, is_library: &[bool]) -> Option<Heading> {
         let mut line = instruction.file.zip(instruction.line);
         let (mut heading, mut call, mut is_settled) = (Heading::default(), instruction.inlined, false);
         line?;
@@ -156,7 +168,7 @@ impl Listing {
     }
 
     /// Writes `35 | guest.visits = 3;`, with the file's name if it is another file or there is no text.
-    fn write_line(&self, text: &mut Text, (file, line): Line, width: usize) {
+    pub(super) fn write_line(&self, text: &mut Text, (file, line): Line, width: usize) {
         let (is_own, file) = (file == 0, &self.files[file as usize]);
         let (source, mut buffer) = (file.source.line(line), itoa::Buffer::new());
         let number = buffer.format(line);
@@ -203,16 +215,24 @@ impl Instruction {
 
     fn write_remarks(&self, text: &mut Text, gap: usize) {
         let mut gap = Some(gap);
-        let mut next = |text: &mut Text| match gap.take() {
+        self.write_each_remark(text, |text, _| match gap.take() {
             Some(gap) => _ = text.pad(gap),
             None => _ = text.add_printable(Style::Note, "; "),
-        };
+        });
+    }
+
+    /// Calls `next` before each remark.
+    pub(super) fn write_each_remark<'s>(
+        &'s self,
+        text: &mut Text,
+        mut next: impl FnMut(&mut Text, Topic<'s>),
+    ) {
         let callee = self.call.as_ref().and_then(|call| call.function.as_ref());
         let mut is_told = callee.is_some();
         for memory in
             self.memory.iter().filter(|memory| memory.is_told() && !(memory.is_got() && callee.is_some()))
         {
-            next(text);
+            next(text, Topic::Memory(memory));
             memory.write(text);
             is_told = true;
         }
@@ -232,19 +252,19 @@ impl Instruction {
                 .chain((call.tail && callee.is_some()).then_some("tail call"))
                 .collect();
             if !words.is_empty() {
-                next(text);
+                next(text, Topic::Other);
                 text.add(if name.is_some() { Style::Plain } else { Style::Note }, &words.join(", "));
             }
         }
         for symbol in self.relocations.iter().take(usize::from(!is_told)) {
-            next(text);
+            next(text, Topic::Other);
             text.add_printable(Style::Note, "relocated to ").plain(symbol);
         }
         let is_news = |holder: &&super::Holder| {
             holder.after || !self.memory.iter().any(|memory: &Memory| memory.tells(&holder.path))
         };
         for holder in self.registers.iter().filter(is_news) {
-            next(text);
+            next(text, Topic::Register(&holder.path));
             text.add_printable(Style::Note, &holder.register)
                 .add_printable(Style::Note, if holder.after { " is now " } else { " is " })
                 .plain(&holder.path);

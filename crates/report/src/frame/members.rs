@@ -14,6 +14,8 @@ pub struct Member<'b> {
     pub ty: Option<&'b str>,
     pub bit_offset: u64,
     pub bit_size: Option<u64>,
+    /// Why a hole is there.
+    pub reason: &'b str,
 }
 
 /// The rows of a variable, from the highest down. Unless it is to be opened `fully`, they are few.
@@ -47,6 +49,7 @@ fn add<'b>(path: &str, body: &'b Body, depth: usize, fully: bool, rows: &mut Vec
                 ty: Some(&base.name),
                 bit_offset: offset.saturating_mul(8),
                 bit_size: base.size.map(|size| size.saturating_mul(8)),
+                reason: "",
             }),
             (_, None) => {}
         }
@@ -71,14 +74,16 @@ fn add<'b>(path: &str, body: &'b Body, depth: usize, fully: bool, rows: &mut Vec
                 ty: Some(&field.ty),
                 bit_offset: field.bit_offset,
                 bit_size: field.bit_size,
+                reason: "",
             }),
         }
     }
-    let hole = |hole: &crate::layout::Hole| Member {
+    let hole = |hole: &'b crate::layout::Hole| Member {
         path: path.to_owned(),
         ty: None,
         bit_offset: hole.bit_offset,
         bit_size: Some(hole.bit_size),
+        reason: &hole.reason,
     };
     rows.extend(body.holes.iter().map(hole));
 }

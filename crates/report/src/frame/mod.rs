@@ -2,6 +2,7 @@
 
 mod build;
 mod members;
+pub(crate) mod page;
 mod ranking;
 mod text;
 pub(crate) mod wording;

@@ -15,7 +15,7 @@ const COLUMNS: [Column; 5] =
 const NAME_ROOM: &str = "              ";
 
 /// How many arrays get a sentence.
-const MAX_ARRAYS: usize = 8;
+pub(super) const MAX_ARRAYS: usize = 8;
 
 /// The width at which lists of variables are wrapped.
 const LINE_WIDTH: usize = 110;
@@ -55,7 +55,7 @@ impl FrameReport {
         self.declared.as_ref().map(crate::Place::short).or_else(address)
     }
 
-    fn extent(&self) -> String {
+    pub(super) fn extent(&self) -> String {
         let mut extent = count(self.size, "byte");
         if self.red_zone > 0 {
             let _ = write!(extent, ", and {} in the red zone", grouped(self.red_zone));
@@ -106,7 +106,7 @@ impl FrameReport {
         rows.table.write(text, 2);
     }
 
-    fn write_elsewhere(&self, text: &mut Text) {
+    pub(super) fn write_elsewhere(&self, text: &mut Text) {
         for (location, heading) in wording::HOMES {
             let mut width = 0;
             for variable in self.elsewhere.iter().filter(|variable| variable.location == location) {
@@ -237,13 +237,13 @@ impl Rows<'_> {
 }
 
 /// Whether a slot is that of an inlined function's variable, in the same bytes as the one before.
-fn repeats(slot: &Slot, before: &Slot) -> bool {
+pub(super) fn repeats(slot: &Slot, before: &Slot) -> bool {
     slot.inlined.is_some()
         && (slot.kind, slot.cfa_offset, slot.size) == (before.kind, before.cfa_offset, before.size)
 }
 
 /// What a slot's row says after its type.
-fn remarks(frame: &FrameReport, index: usize, twins: usize) -> String {
+pub(super) fn remarks(frame: &FrameReport, index: usize, twins: usize) -> String {
     let slot = &frame.slots[index];
     let mut remarks = Vec::new();
     if let Some(first) = slot.part_offset {
@@ -291,7 +291,7 @@ fn sharers(frame: &FrameReport, index: usize) -> String {
     }
 }
 
-fn write_distances(text: &mut Text, array: &Array) {
+pub(super) fn write_distances(text: &mut Text, array: &Array) {
     let own_variable = array.path.split('.').next().unwrap_or_default();
     let neighbours = [&array.below, &array.above].into_iter().flatten().map(|neighbour| {
         let sibling = neighbour.path.strip_prefix(own_variable).and_then(|rest| rest.strip_prefix('.'));

@@ -1,10 +1,12 @@
 //! A type as the page draws it.
 
+use memlens_analysis::layout::owner_of_closure;
+use memlens_analysis::names::shorten;
 use memlens_analysis::ownership::Owner;
 use memlens_model::Language;
 use serde::Serialize;
 
-use super::rows::{self, Part, field_labels, largest_wait};
+use super::rows::{self, Part, field_labels, largest_wait, type_label};
 use super::text::{origin, range_label, state_label, title};
 use super::{Kind, Role, TypeReport, Variant};
 use crate::page::{Links, Row, RowKind, TypeName};
@@ -16,6 +18,8 @@ pub struct Entry {
     /// What links and the address bar call it.
     key: String,
     name: String,
+    /// Its name without a keyword or a path, for where there is little room.
+    brief: String,
     size: Option<u64>,
     wasted: u64,
     own: bool,
@@ -48,7 +52,8 @@ impl TypeReport {
         let variable = self.variable.as_ref().map_or_else(String::new, |variable| format!("{variable}: "));
         let entry = Entry {
             key: [&*variable, &self.name].concat(),
-            name: variable + &title(self),
+            name: variable.clone() + &title(self),
+            brief: variable + &brief(self),
             size: self.size,
             wasted: self.wasted_bits / 8,
             own: self.owner == Owner::Own,
@@ -90,20 +95,29 @@ impl TypeReport {
             return vec![Layout { title: String::new(), facts: Vec::new(), tag: None, rows }];
         }
         let layout = |variant: &Variant| {
-            let is_state = is_future && (variant.awaiting.is_some() || variant.name == "Unresumed");
             let sets_size = largest_wait(body).is_some_and(|largest| std::ptr::eq(largest, variant));
             let facts = [
                 (variant.used > 0).then(|| format!("keeps {}", count(variant.used, "byte"))),
                 sets_size.then(|| "the largest state".into()),
             ];
             Layout {
-                title: if is_state { state_label(variant) } else { variant.name.clone() },
+                title: if is_future { state_label(variant) } else { variant.name.clone() },
                 facts: facts.into_iter().flatten().collect(),
                 tag: variant.tag.clone(),
                 rows: convert(&rows::of_variant(body, variant, true), self.language, links),
             }
         };
-        body.variants.iter().map(layout).collect()
+        // Once it has returned or panicked, a future holds nothing that can be used.
+        let is_alive = |state: &&Variant| !is_future || state.awaiting.is_some() || state.name == "Unresumed";
+        body.variants.iter().filter(is_alive).map(layout).collect()
+    }
+}
+
+fn brief(report: &TypeReport) -> String {
+    match (report.kind, owner_of_closure(&report.name)) {
+        (Kind::Future, Some(function)) => shorten(function) + " (future)",
+        (Kind::Closure, Some(function)) => shorten(function) + " (closure)",
+        _ => shorten(&type_label(&report.name, report.language)),
     }
 }
 
@@ -139,7 +153,10 @@ fn describe(part: Part<'_>, language: Language, links: &Links) -> Row {
             let name = if base.is_virtual { "(virtual base)" } else { "(base)" };
             (RowKind::Data, name.into(), Some(links.name(&base.name, language)), base.note.clone())
         }
-        Part::Hole(hole) => (RowKind::Padding, hole.kind.into(), None, Some(hole.reason.clone())),
+        Part::Hole(hole) => {
+            let kind = if hole.kind == "unused" { RowKind::Spare } else { RowKind::Padding };
+            (kind, hole.kind.into(), None, Some(hole.reason.clone()))
+        }
         Part::Variant(variant) => (RowKind::Heading, variant.name.clone(), None, None),
     };
     Row { kind, name, ty, note: note.unwrap_or_default(), ..Row::default() }

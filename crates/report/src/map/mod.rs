@@ -4,6 +4,7 @@ mod brief;
 mod details;
 mod groups;
 mod listing;
+pub mod page;
 mod sections;
 mod variable;
 mod wording;

@@ -55,7 +55,7 @@ pub(super) struct Section<'a> {
     #[serde(skip)]
     pub role: Role,
     #[serde(skip)]
-    is_main: bool,
+    pub is_main: bool,
 }
 
 impl<'a> Memory<'a> {

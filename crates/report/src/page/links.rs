@@ -1,11 +1,13 @@
-//! Where the name of a type leads: through pointers, arrays, qualifiers and typedefs to a record or an enum.
+//! Where names lead. That of a type leads through pointers, arrays, qualifiers and typedefs to a record or an
+//! enum, and an address leads to the static that holds it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::HashMap;
 use memlens_analysis::Types;
 use memlens_analysis::catalog::map_types;
-use memlens_model::{DebugInfo, Language, TypeEntry, TypeKind, TypeQuery};
+use memlens_model::{Address, DebugInfo, Language, TypeEntry, TypeKind, TypeQuery};
 use serde::Serialize;
 
 use crate::layout::{TypeReport, type_label};
@@ -39,12 +41,14 @@ pub struct TypeName {
     pub link: Option<String>,
 }
 
-/// The types that names can lead to.
+/// The types and statics that names can lead to.
 #[derive(Default)]
 pub struct Links {
     /// Each with whether a name has led to it.
     targets: HashMap<String, AtomicBool>,
     typedefs: HashMap<String, String>,
+    /// The keys of statics, by address.
+    statics: Vec<(Range<Address>, String)>,
 }
 
 impl Links {
@@ -62,7 +66,8 @@ impl Links {
                 known.clear();
             }
         }
-        Self { targets: reports.iter().map(|report| (report.name.clone(), false.into())).collect(), typedefs }
+        let targets = reports.iter().map(|report| (report.name.clone(), false.into())).collect();
+        Self { targets, typedefs, statics: Vec::new() }
     }
 
     /// The name of a type that is spelled so.
@@ -73,6 +78,17 @@ impl Links {
     /// Whether a name has led to this type.
     pub fn was_followed(&self, name: &str) -> bool {
         self.targets.get(name).is_some_and(|followed| followed.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn set_statics(&mut self, statics: Vec<(Range<Address>, String)>) {
+        self.statics = statics;
+        self.statics.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
+    }
+
+    /// The key of the static that holds an address.
+    pub(crate) fn static_at(&self, address: Address) -> Option<&str> {
+        let before = &self.statics[..self.statics.partition_point(|(bytes, _)| bytes.start <= address)];
+        before.last().filter(|(bytes, _)| bytes.contains(&address)).map(|(_, key)| key.as_str())
     }
 
     fn follow<'s>(&'s self, mut spelling: &'s str, language: Language) -> Option<String> {

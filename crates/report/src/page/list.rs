@@ -33,13 +33,22 @@ impl<E: Serialize> List<E> {
         Self { noun, room, entries: Vec::new(), starts: Vec::new(), chunks: Vec::new(), size: 0 }
     }
 
-    /// Whether more items would only be dropped.
-    pub fn is_full(&self) -> bool {
-        self.size >= self.room
+    /// Adds the entries and sheets that `prepare` makes of the items, `batch` at a time, while there is room.
+    pub fn fill<T, S: Serialize + Send>(
+        &mut self,
+        items: &[T],
+        batch: usize,
+        mut prepare: impl FnMut(&[T]) -> Vec<(E, S)>,
+    ) {
+        for batch in items.chunks(batch) {
+            if self.size < self.room {
+                self.extend(prepare(batch));
+            }
+        }
     }
 
-    /// Adds items, each an entry and a sheet. If not all fit, the last are dropped in the end.
-    pub fn extend<S: Serialize + Send>(&mut self, items: Vec<(E, S)>) {
+    /// If not all fit, the last are dropped in the end.
+    fn extend<S: Serialize + Send>(&mut self, items: Vec<(E, S)>) {
         let mut next = self.entries.len();
         let (mut entries, sheets): (Vec<_>, Vec<_>) = items.into_iter().unzip();
         self.entries.append(&mut entries);

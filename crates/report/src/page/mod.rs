@@ -4,6 +4,7 @@
 //! the blocks that it shows. The `contents` block says what the others hold. Each report has a `page` module
 //! that puts it in the form that is drawn, with the labels and sentences of its text.
 
+mod excerpt;
 mod links;
 mod list;
 mod row;
@@ -15,6 +16,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use libdeflater::{CompressionLvl, Compressor};
 use serde::Serialize;
 
+pub use self::excerpt::Excerpt;
 pub use self::links::{Links, TypeName};
 pub use self::list::List;
 pub(crate) use self::row::{Row, RowKind};

@@ -31,6 +31,8 @@ pub enum RowKind {
     /// What the compiler adds: a tag, a vtable pointer, a return address.
     Hidden,
     Padding,
+    /// Room that only other variants use, or bytes whose use is not known.
+    Spare,
     /// The name of a variant, above its members.
     Heading,
 }

@@ -4,11 +4,13 @@ import { openList } from "../shell/data.js";
 import { all, fill, h, set } from "../shell/dom.js";
 import { shortcut } from "../shell/keys.js";
 import { amend, href } from "../shell/route.js";
+import { reveal } from "../shell/spots.js";
 import { finder } from "./finder.js";
 
 /** @import { View } from "../shell/app.js" */
 /** @import { Contents, List } from "../shell/data.js" */
 /** @import { Child } from "../shell/dom.js" */
+/** @import { Params } from "../shell/route.js" */
 /** @import { Entry, Listing } from "./finder.js" */
 
 /**
@@ -18,9 +20,10 @@ import { finder } from "./finder.js";
  * @param {string} title
  * @param {Listing<E>} listing
  * @param {(entry: E, sheet: S, list: List<E, S>) => Child | Promise<Child>} draw
+ * @param {(list: List<E, S>) => Promise<Child>} [overview] What is shown while no item is named.
  * @returns {View}
  */
-export function catalogView(name, title, listing, draw) {
+export function catalogView(name, title, listing, draw, overview) {
   const { noun } = listing;
   const partOf = (/** @type {Contents} */ contents) => contents.parts.find((part) => part.noun === noun);
 
@@ -58,32 +61,39 @@ export function catalogView(name, title, listing, draw) {
       );
     }
 
-    /** @type {import("../shell/app.js").OpenView["show"]} */
-    async function show(params) {
-      const key = params[noun] ?? list.entries[0].key;
+    /** @param {string | undefined} key */
+    async function drawItem(key) {
+      if (key === undefined) return overview?.(list);
       const entry = list.find(key);
+      if (entry) return [namesakes(entry), await draw(entry, await list.sheet(entry), list)];
+      return h(
+        "p.empty",
+        h("code", key),
+        " is not in this page. ",
+        h("code", `--${noun}`),
+        " embeds it by name.",
+      );
+    }
+
+    /** @param {Params} params */
+    async function show(params) {
+      const key =
+        params[noun] ?? (overview ? undefined : (list.find(listing.first ?? "") ?? list.entries[0]).key);
       amend({ [noun]: key });
-      side.show(entry);
-      if (!entry) {
-        fill(
-          sheet,
-          h(
-            "p.empty",
-            h("code", key),
-            " is not in this page. ",
-            h("code", `--${noun}`),
-            " embeds it by name.",
-          ),
-        );
-        return;
-      }
-      const content = await draw(entry, await list.sheet(entry), list);
+      side.show(list.find(key ?? ""));
+      const content = await drawItem(key);
       const focused = all(sheet, ".scroll").findIndex((pane) => pane.contains(document.activeElement));
-      fill(sheet, namesakes(entry), content);
+      fill(sheet, content);
+      reveal(all(sheet, ".current"));
       // A link that was followed from the keyboard is gone, and the focus with it.
       if (focused >= 0) (all(sheet, ".scroll")[focused] ?? all(sheet, ".scroll")[0])?.focus();
     }
     return { element, show };
   }
-  return { name, title, isAvailable: (contents) => Boolean(partOf(contents)?.embedded), open };
+  return {
+    name,
+    title,
+    isAvailable: (contents) => Boolean(overview ? partOf(contents) : partOf(contents)?.embedded),
+    open,
+  };
 }

@@ -6,12 +6,13 @@ import { count, grouped } from "../shell/words.js";
 
 /** @import { Child } from "../shell/dom.js" */
 
-/** @typedef {{key: string, name: string, own: boolean}} Entry */
+/** @typedef {{key: string, name: string, brief?: string, own: boolean}} Entry */
 
 /**
  * @template {Entry} E
  * @typedef {object} Listing
  * @property {string} noun What one entry is. The parameter of that name holds the key of the one that is shown.
+ * @property {string} [first] The key of the entry that is shown by default, if not the first.
  * @property {(entry: E) => Child} figures What follows an entry's name.
  * @property {Record<string, (entry: E) => number>} measures Each gives an order, from the greatest down.
  */
@@ -67,7 +68,7 @@ export function finder(entries, { noun, figures, measures }) {
     const first = Math.max(0, Math.floor(scroller.scrollTop / rowHeight()) - SPARE_ROWS);
     const inSight = found.slice(first, first + Math.ceil(innerHeight / rowHeight()) + 2 * SPARE_ROWS);
     const row = (/** @type {E} */ entry, /** @type {number} */ index) =>
-      set(h(entry.own ? "a" : "a.borrowed", h("span.name", entry.name), figures(entry)), {
+      set(h(entry.own ? "a" : "a.borrowed", h("span.name", entry.brief ?? entry.name), figures(entry)), {
         href: href(route().view, { [noun]: entry.key, q: input.value, order: order.value }),
         id: entry === shown ? "shown" : undefined,
         title: entry.name,
@@ -91,7 +92,7 @@ export function finder(entries, { noun, figures, measures }) {
     event.preventDefault();
     const index = shown && step !== 0 ? found.indexOf(shown) : -1;
     shown = found[index < 0 ? 0 : Math.min(Math.max(index + step, 0), found.length - 1)];
-    replace({ [noun]: shown.key, at: undefined });
+    replace({ [noun]: shown.key, at: undefined, section: undefined });
   });
   order.addEventListener("change", () => {
     amend({ order: order.value });

@@ -11,7 +11,7 @@ import { count, extent, grouped } from "../shell/words.js";
 
 /**
  * @typedef {object} Row
- * @property {"data" | "hidden" | "padding" | "unknown" | "heading"} kind
+ * @property {"data" | "hidden" | "padding" | "spare" | "heading"} kind
  * @property {string} name
  * @property {TypeName} [type]
  * @property {number | null} start Its first bit.
@@ -46,11 +46,12 @@ export function typeName({ text, link }) {
  * @param {R[]} rows
  * @param {string} space
  * @param {(byte: number, row: R) => string} place What the place of one of a row's bytes is called.
- * @returns {{table: HTMLElement, boxes: Box[]}}
+ * @returns {{table: HTMLElement, boxes: Box[], words: Map<R, string>}}
  */
 export function tableAndBoxes(rows, space, place) {
   /** @type {Box[]} */
   const boxes = [];
+  const said = new Map();
   let colours = 0;
   const line = (/** @type {R} */ row) => {
     const { start, bits, name, type, note } = row;
@@ -64,12 +65,20 @@ export function tableAndBoxes(rows, space, place) {
       `tr.${row.kind}-row`,
       h("td.number", where),
       h("td.number", bits === null ? unknown : inBits ? count(bits, "bit") : grouped(bits / 8)),
-      set(h("td.member", swatch, name), { "--level": row.level }),
-      h("td.about", type?.text && typeName(type), note && h("span.note", note)),
+      set(
+        h(
+          "td.about",
+          h("span.member", swatch, name),
+          type?.text && typeName(type),
+          note && h("span.note", note),
+        ),
+        { "--level": row.level },
+      ),
     );
     if (start === null) return element;
     const what = [name, type?.text].filter(Boolean).join(": ");
     const words = `${what}, ${bits === null ? "of unknown size" : extent(bits)} at ${where}${note ? `: ${note}` : ""}`;
+    said.set(row, words);
     if (row.drawn && bits) boxes.push({ start, bits, name, detail: type?.text, look, words });
     return link(element, [spot(space, start, bits ?? 0)], words);
   };
@@ -77,8 +86,8 @@ export function tableAndBoxes(rows, space, place) {
     "tr",
     h("th.number", "at"),
     h("th.number", "bytes"),
-    h("th", "name"),
-    h("th", "type, or reason"),
+
+    h("th", "what"),
   );
-  return { table: h("table.parts", h("thead", head), h("tbody", rows.map(line))), boxes };
+  return { table: h("table.parts", h("thead", head), h("tbody", rows.map(line))), boxes, words: said };
 }

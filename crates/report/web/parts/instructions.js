@@ -1,0 +1,118 @@
+// A function's instructions, each with its line, its jumps, and words on what it touches.
+
+import { h, set } from "../shell/dom.js";
+import { link, spot } from "../shell/spots.js";
+
+/** @import { Spot } from "../shell/spots.js" */
+
+/**
+ * @typedef {object} Remark
+ * @property {string} text
+ * @property {"read" | "write" | "read_write" | "address"} [access] Present for memory.
+ * @property {string} [path]
+ * @property {[number, number]} [frame] Its first byte from the CFA, and its size; with an index, the size is 0.
+ * @property {string} [static]
+ */
+
+/**
+ * @typedef {object} Instruction
+ * @property {string} address
+ * @property {string} bytes
+ * @property {string} text
+ * @property {number} [line]
+ * @property {string} [caption]
+ * @property {boolean} [inlined]
+ * @property {string} [arrows]
+ * @property {number[]} [jumps]
+ * @property {string} [callee]
+ * @property {Remark[]} [remarks]
+ */
+
+/**
+ * @typedef {object} ListingOptions
+ * @property {string} space The space of the source's lines. The instructions' own spots are in `code`, by index.
+ * @property {(line: number) => string | undefined} tone
+ * @property {(remark: Remark) => Spot[]} spots What an operand stands for.
+ * @property {(target: {callee?: string, static?: string}) => string | undefined} leadsTo An address for a link.
+ */
+
+const VERBS = { read: "Reads", write: "Writes", read_write: "Changes", address: "Takes the address" };
+
+/** A memory operand in Intel's or Arm's syntax, or in AT&T's or RISC-V's. */
+const OPERAND = /(?:\w+:)?\[.*\]!?|(?:%\w+:)?[-\w]*\(.*\)/;
+
+/**
+ * @param {Instruction[]} instructions
+ * @param {ListingOptions} options
+ */
+export function instructionListing(instructions, options) {
+  // A kernel's addresses all start alike, and would crowd out the rest.
+  const digits = Math.min(
+    8,
+    instructions.reduce((most, each) => Math.max(most, each.address.length - 2), 0),
+  );
+  const rows = instructions.map((instruction, index) => {
+    const { address, bytes, text, line, caption, inlined, arrows } = instruction;
+    const isFirst = line !== instructions[index - 1]?.line;
+    const element = h(
+      ["tr.line", line && options.tone(line), isFirst && "first", inlined && "inlined"]
+        .filter(Boolean)
+        .join("."),
+      h("td.number", isFirst && line !== undefined && String(line)),
+      link(h("td.address", address.slice(2).slice(-digits)), [spot("code", index)], `${address}: ${bytes}`),
+      h("td.encoding", bytes),
+      h("td.arrows", arrows && h("span", arrows)),
+      h("td.text", drawText(instruction, options)),
+      h(
+        "td.remarks",
+        instruction.remarks?.map((remark) => drawRemark(remark, options)),
+      ),
+    );
+    const words = `${address}: ${bytes}   ${text}`;
+    return [
+      caption && h("tr.caption", h("td"), set(h("td", h("div", caption)), { colspan: 5 })),
+      link(
+        element,
+        [line ? spot(options.space, line) : spot("code", index)],
+        line ? `Line ${line}, ${words}` : words,
+      ),
+    ];
+  });
+  return h("div.instructions", h("table", h("tbody", rows)));
+}
+
+/**
+ * @param {Instruction} instruction
+ * @param {ListingOptions} options
+ */
+function drawText({ text, jumps, callee, remarks = [] }, options) {
+  const [, name, gap, operands] = /^(\S*)(\s*)(.*)$/.exec(text) ?? ["", text, "", ""];
+  const mnemonic = [h("span.mnemonic", name), gap && " "];
+  if (jumps) {
+    const targets = jumps.map((index) => spot("code", index));
+    return [mnemonic, link(h("span.name", operands), targets, `Jumps to ${operands}`)];
+  }
+  const href = callee && options.leadsTo({ callee });
+  if (href) return [mnemonic, set(h("a", operands), { href, tabindex: -1, title: callee })];
+  const memory = remarks.filter((remark) => remark.access);
+  const match = memory.length === 1 && !callee ? OPERAND.exec(operands) : null;
+  if (!match) return [mnemonic, operands];
+  const operand = link(h("span.name", match[0]), options.spots(memory[0]), describe(memory[0]));
+  return [mnemonic, operands.slice(0, match.index), operand, operands.slice(match.index + match[0].length)];
+}
+
+/**
+ * @param {Remark} remark
+ * @param {ListingOptions} options
+ */
+function drawRemark(remark, options) {
+  const [href, spots] = [options.leadsTo(remark), options.spots(remark)];
+  const element = href ? set(h("a.name", remark.text), { href, tabindex: -1 }) : h("span.name", remark.text);
+  if (remark.access?.includes("write")) element.classList.add("written");
+  return spots.length > 0 ? link(element, spots, describe(remark)) : element;
+}
+
+/** @param {Remark} remark */
+function describe({ access, text }) {
+  return access ? `${VERBS[access]}: ${text}` : text;
+}
