@@ -29,7 +29,7 @@ pub fn embed(
     functions: &Functions,
     page: &mut Page,
     links: &Links,
-) -> Outcome {
+) -> anyhow::Result<Outcome> {
     let (chosen, kept, outcome) = match choose(functions, program, &args.functions, false) {
         Some(choice) if !args.all || !args.functions.is_empty() => {
             choice.notes.into_iter().for_each(|note| page.note(note));
@@ -43,15 +43,15 @@ pub fn embed(
     };
     let sources = &Shareable { args, program, files: SourceFiles::new(program), were_read: false.into() };
     let (input, syntax) = (page.contents().input.clone(), args.syntax.into());
-    let listings = Listings { input, functions, chosen: &chosen, notes: &[], syntax, sources };
-    let globals = Globals::new(functions.debug);
+    let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
+    let listings = Listings { input, functions, globals, chosen: &chosen, notes: &[], syntax, sources };
     let mut list = List::new("function", page.room() / 100 * SHARE);
-    list.fill(&chosen, BATCH, |batch| listings.for_page(batch, &globals, links));
+    list.fill(&chosen, BATCH, |batch| listings.for_page(batch, links));
     page.add_list(list, chosen.len(), kept);
     if sources.were_read.load(Ordering::Relaxed) {
         page.note("It holds the functions' source lines; --no-source leaves them out.".into());
     }
-    outcome
+    Ok(outcome)
 }
 
 /// The sources that may go into a page. Debug info can name any file, and a page is made to be passed on.

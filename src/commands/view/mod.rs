@@ -84,7 +84,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let functions =
         with_functions(&program, debug, |all| functions::embed(&args, &program, all, &mut page, links));
     // Types and statics are of use without code, as in a debug file or for another processor.
-    let functions = functions.unwrap_or_else(|error| {
+    let functions = functions.flatten().unwrap_or_else(|error| {
         page.note(format!("It has no frames or instructions: {error:#}."));
         if args.functions.is_empty() { Outcome::Fine } else { Outcome::Failed }
     });

@@ -2,7 +2,7 @@
 
 use memlens_analysis::functions::{Listed, Reader};
 use memlens_analysis::names::shorten;
-use memlens_analysis::operands::{Globals, Namer, Operand, Subject};
+use memlens_analysis::operands::{Namer, Operand, Subject};
 use memlens_analysis::ownership::Owner;
 use memlens_model::{Address, StaticPlace};
 use serde::Serialize;
@@ -110,9 +110,9 @@ struct Remark {
 
 impl<'a> Listings<'_, 'a> {
     /// The entries and sheets of some functions, in their order.
-    pub fn for_page(&self, batch: &[&Listed], globals: &Globals<'a>, links: &Links) -> Vec<(Entry, Sheet)> {
+    pub fn for_page(&self, batch: &[&Listed], links: &Links) -> Vec<(Entry, Sheet)> {
         let mut prepared = self.functions.collect(batch, |reader: &Reader<'_, 'a>, function| {
-            let listing = Listing::new(self, globals, reader, function)?;
+            let listing = Listing::new(self, reader, function)?;
             let place = batch.iter().position(|each| std::ptr::eq(*each, function));
             Some((place, listing.for_page(frame::page::Sheet::new(reader, function, links), links)))
         });
