@@ -145,14 +145,19 @@ impl Program<'_> {
 
     /// Reports what could not be read. An answer with parts missing is never a success.
     pub fn conclude(&self, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
-        let mut problems = debug.problems();
-        problems.dedup_by(|next, first| next.place == first.place);
-        for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
-            complain(&format!("{}: {}: {}", self.name, problem.place, problem.cause));
-        }
-        if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
-            complain(&format!("{}: {more} more parts of the debug info cannot be read", self.name));
-        }
-        if problems.is_empty() { outcome } else { Outcome::Failed }
+        conclude(&self.name, debug, outcome)
     }
+}
+
+/// Reports the parts of a program's debug info that could not be read, which make the outcome a failure.
+pub fn conclude(name: &str, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
+    let mut problems = debug.problems();
+    problems.dedup_by(|next, first| next.place == first.place);
+    for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
+        complain(&format!("{}: {}: {}", name, problem.place, problem.cause));
+    }
+    if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
+        complain(&format!("{}: {more} more parts of the debug info cannot be read", name));
+    }
+    if problems.is_empty() { outcome } else { Outcome::Failed }
 }

@@ -36,8 +36,12 @@ struct Kept {
 
 impl<'p> SourceFiles<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let built = fs::metadata(program.image.path()).and_then(|metadata| metadata.modified()).ok();
-        Self { compiled: program.compiled.as_ref(), built, kept: Mutex::default() }
+        Self { compiled: program.compiled.as_ref(), ..Self::of_binary(program.image.path()) }
+    }
+
+    pub fn of_binary(path: &Path) -> Self {
+        let built = fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
+        Self { compiled: None, built, kept: Mutex::default() }
     }
 
     fn read(&self, file: &SourceFile) -> Option<Source> {

@@ -6,6 +6,7 @@ mod frame;
 mod layout;
 mod map;
 mod overview;
+mod show;
 mod uses;
 mod view;
 
@@ -50,6 +51,7 @@ enum Command {
     Frame(frame::Args),
     Asm(asm::Args),
     Uses(uses::Args),
+    Show(show::Args),
     View(view::Args),
     Diff(diff::Args),
 }
@@ -84,6 +86,7 @@ impl Cli {
             Command::Map(args) => map::run(args, self.json),
             Command::Asm(args) => asm::run(args, self.json),
             Command::Uses(args) => uses::run(args, self.json),
+            Command::Show(args) => show::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
             Command::View(args) => view::run(args, self.json),
         }

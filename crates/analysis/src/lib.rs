@@ -11,6 +11,7 @@ pub mod layout;
 pub mod names;
 pub mod operands;
 pub mod ownership;
+pub mod running;
 pub mod statics;
 mod types;
 pub mod value;

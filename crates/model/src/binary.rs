@@ -15,6 +15,8 @@ pub struct Binary<'a> {
     pub segments: Vec<Segment>,
     /// The sections that take memory, in file order.
     pub sections: Vec<Section<'a>>,
+    /// What each thread's block of thread-locals is aligned to; 0 if that is not stated.
+    pub thread_alignment: u64,
 }
 
 impl<'a> Binary<'a> {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, Class, CodeReader, Crate, Enumerator, Language, Name, Record, Signature, SourceLine,
-    StaticVariable, Target, Type, TypeId, UnitId,
+    Address, Class, CodeReader, Crate, Enumerator, FrameState, Language, Name, Record, RunTimeLength,
+    Signature, SourceLine, StaticVariable, Target, Type, TypeId, UnitId,
 };
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
@@ -32,6 +32,9 @@ pub trait DebugInfo: Sync {
 
     /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;
+
+    /// What the code of a [`Location::Expression`](crate::Location::Expression) comes to: an address, or a value.
+    fn evaluate(&self, code: &[u8], frame: &dyn FrameState) -> Option<u64>;
 
     /// What could not be read so far, sorted.
     fn problems(&self) -> Vec<Problem>;
@@ -89,6 +92,12 @@ pub trait TypeReader<'a>: CodeReader<'a> {
 
     /// The signature of a function type.
     fn signature(&self, id: TypeId) -> Signature;
+
+    /// The types that a generic record was instantiated with.
+    fn type_arguments(&self, id: TypeId) -> Vec<TypeId>;
+
+    /// How an array whose length is chosen at run time states that length.
+    fn run_time_length(&self, array: TypeId) -> Option<RunTimeLength<'a>>;
 
     /// Another unit's definition of a type that is only declared. The first call scans every unit.
     fn definition(&self, id: TypeId) -> Option<TypeId>;

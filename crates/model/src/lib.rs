@@ -32,7 +32,7 @@ pub use function::{
     ScopeId, UnitId, Variable,
 };
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
-pub use location::{Anchor, Location, Piece, RegisterNumber};
+pub use location::{Anchor, FrameState, Location, Piece, RegisterNumber, RunTimeLength};
 pub use memory::Memory;
 pub use process::{
     Backing, Block, BlockEvent, BlockSource, Fault, Module, Process, Region, Registers, Snapshot, Thread,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Address, StaticPlace};
+use crate::{Address, Memory, StaticPlace};
 
 /// A register, by the number that its processor's ABI gives it for debug info and unwind tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,4 +67,22 @@ impl Piece<'_> {
     pub fn holds_at(&self, address: Address) -> bool {
         self.during.as_ref().is_none_or(|during| during.contains(&address))
     }
+}
+
+/// Where an array's length is, if it is chosen at run time.
+#[derive(Clone, Debug)]
+pub enum RunTimeLength<'a> {
+    /// The location of a variable of one word that holds the number of elements.
+    Count(Vec<Piece<'a>>),
+    /// The same, for the last index.
+    LastIndex(Vec<Piece<'a>>),
+}
+
+/// What a location can refer to in one call of a function.
+pub trait FrameState: Memory {
+    /// What an anchor stands for.
+    fn anchor(&self, anchor: Anchor) -> Option<u64>;
+
+    /// Where a static or a thread-local is at run time.
+    fn place(&self, place: StaticPlace) -> Option<u64>;
 }

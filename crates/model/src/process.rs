@@ -68,6 +68,11 @@ impl Registers {
         self.0.insert(register, value);
     }
 
+    /// Makes a register unknown.
+    pub fn forget(&mut self, register: RegisterNumber) {
+        self.0.remove(&register);
+    }
+
     /// Each known register, by rising number.
     pub fn iter(&self) -> impl Iterator<Item = (RegisterNumber, u128)> {
         self.0.iter().map(|(register, value)| (*register, *value))

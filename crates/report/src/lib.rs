@@ -13,6 +13,7 @@ mod output;
 mod overview;
 pub mod page;
 pub mod reorder;
+pub mod show;
 pub mod text;
 pub mod uses;
 

@@ -94,6 +94,11 @@ impl<'a> CodeMap<'a> {
         &rest[..rest.iter().take_while(|symbol| symbol.address == address).count()]
     }
 
+    /// The symbol with a name, still mangled.
+    pub fn symbol_named(&self, name: &str) -> Option<&Symbol<'a>> {
+        self.symbols.iter().find(|symbol| symbol.name == name)
+    }
+
     /// What an address is in, or what a stub or a GOT slot there leads to.
     pub fn name(&self, address: Address) -> Option<Named<'_>> {
         if let Some((symbol, offset)) = self.linked.import_at(address) {

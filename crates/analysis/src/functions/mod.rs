@@ -40,7 +40,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU8;
 
 use foldhash::HashMap;
-use memlens_model::{Address, DebugInfo, UnitId, UnwindTables};
+use memlens_model::{Address, DebugInfo, UnitId, UnwindTables, Unwinding};
 use rayon::prelude::*;
 
 pub use self::code::{CodeMap, Named, Route};
@@ -100,6 +100,11 @@ impl<'a> Functions<'a> {
     pub fn at(&self, address: Address) -> Option<&Listed> {
         let before = &self.list[..self.list.partition_point(|each| each.code.start <= address)];
         before.last().filter(|function| function.code.contains(&address))
+    }
+
+    /// What the unwind tables say of the code around an address.
+    pub fn unwinding(&self, address: Address) -> Option<Unwinding> {
+        self.unwind.describe(&(address..address.plus(1)))
     }
 
     /// Runs `read` on each chosen function, and hands its results to `take`, some at a time.

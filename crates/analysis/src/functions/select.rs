@@ -68,7 +68,7 @@ impl<'a> Functions<'a> {
     }
 
     /// The function that holds an address in any of its parts.
-    fn holding(&self, address: Address) -> Option<&Listed> {
+    pub fn holding(&self, address: Address) -> Option<&Listed> {
         let is_cold = |function: &&Listed| function.cold.as_ref().is_some_and(|cold| cold.contains(&address));
         self.at(address).or_else(|| self.list.iter().find(is_cold))
     }

@@ -42,7 +42,7 @@ impl Writer<'_> {
     fn run_length(&mut self, rest: Span, stride: u64) -> u64 {
         let Some(zeros) = self.leading_zeros(rest).checked_div(stride) else { return u64::MAX };
         let first = (zeros == 0 && stride <= MAX_COMPARED).then(|| self.read(rest.part(0, stride)));
-        let Some(first) = first.flatten() else { return zeros };
+        let Some(first) = first.flatten() else { return zeros.max(self.leading_unknown(rest) / stride) };
         let mut next = first.clone();
         let limit = rest.size.min(self.scan_left) / stride;
         let is_same = |index: &u64| {
@@ -51,6 +51,16 @@ impl Writer<'_> {
         let run = 1 + (1..limit).take_while(is_same).count() as u64;
         self.scan_left = self.scan_left.saturating_sub(run * stride.max(16));
         run
+    }
+
+    /// How many of the first bytes are unknown.
+    fn leading_unknown(&mut self, span: Span) -> u64 {
+        /// What a read of one byte costs, in bytes compared.
+        const COST: u64 = 64;
+        let is_unknown = |offset: &u64| self.number(span.part(*offset, 1)).is_none();
+        let count = (0..span.size.min(self.scan_left / COST)).take_while(is_unknown).count() as u64;
+        self.scan_left -= count * COST;
+        count
     }
 
     /// Writes an array as a string, if it holds one.
@@ -64,7 +74,9 @@ impl Writer<'_> {
             return false;
         }
         let shown = span.size.min((self.room() as u64 + 8) * stride);
-        let Some(mut bytes) = self.read(span.part(0, shown)) else { return false };
+        let Some(mut bytes) = self.read(span.part(0, shown)) else {
+            return declared && stride == 1 && self.text_at_start(span.part(0, shown));
+        };
         if stride > 1 {
             bytes = self.widen(&bytes, stride);
         }
@@ -87,6 +99,19 @@ impl Writer<'_> {
         if is_string {
             self.push(if is_rust { "b" } else { "" });
             self.quote(&bytes);
+        }
+        is_string || declared && stride == 1 && self.text_at_start(span.part(0, shown))
+    }
+
+    /// Writes the text that a buffer starts with, where stale or unknown bytes follow it.
+    fn text_at_start(&mut self, span: Span) -> bool {
+        let byte = |offset| self.number(span.part(offset, 1)).map(|byte| byte as u8);
+        let text: Vec<_> = (0..span.size).map_while(byte).take_while(|&byte| byte != 0).collect();
+        let is_ended = byte(text.len() as u64).is_some();
+        let is_string = !text.is_empty() && is_text(&text);
+        if is_string {
+            self.quote(&text);
+            self.push(if is_ended { "" } else { "?" });
         }
         is_string
     }

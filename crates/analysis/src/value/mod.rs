@@ -5,6 +5,7 @@
 
 mod array;
 mod float;
+mod handle;
 mod pointer;
 mod quote;
 mod record;
@@ -15,10 +16,13 @@ use std::fmt::{self, Write};
 
 use memlens_model::{Memory, Name, Target, TypeId, TypeKind};
 
+pub use handle::{Handle, HandleKind};
 pub(crate) use quote::is_text;
 pub use quote::quote;
+pub(crate) use scalar::is_character;
 
 use crate::Types;
+use crate::layout::{Layout, VariantLayout};
 
 /// How deep values may nest, and how many parts of one are looked at. Both outlast any line of text.
 const MAX_DEPTH: u32 = 48;
@@ -40,6 +44,20 @@ pub trait Places {
 
     /// Whether a range is known to be zero without reading it.
     fn is_zero_filled(&self, address: u64, size: u64) -> bool;
+
+    /// In a running program, what a pointer to so many bytes points at.
+    fn aim(&self, _address: u64, _size: Option<u64>) -> Option<Aim> {
+        None
+    }
+}
+
+/// What a pointer in a running program points at, as it is to be written.
+#[derive(Clone, Debug)]
+pub enum Aim {
+    /// Something whose bytes mean what the pointer's type says.
+    Live(String),
+    /// Something that is gone, was never there, or is not to be shown.
+    Closed(String),
 }
 
 /// What a word of memory can hold.
@@ -87,6 +105,39 @@ impl Decoder<'_> {
         let mut writer = Writer::new(self);
         writer.value(types, ty, Span { address, size });
         writer.out
+    }
+
+    /// A number of elements that no array type states.
+    pub fn elements(self, types: &Types, element: TypeId, address: u64, count: u64) -> String {
+        let mut writer = Writer::new(self);
+        writer.array(types, element, Some(count), Span { address, size: 0 });
+        writer.out
+    }
+
+    /// The bytes of a string's buffer, without the zeros at its end, if they are known.
+    pub fn text(self, address: u64, size: u64) -> Option<String> {
+        let mut writer = Writer::new(self);
+        let bytes = writer.read(Span { address, size: size.min(self.limit as u64 + 16) })?;
+        writer.quote(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+        Some(writer.out)
+    }
+
+    /// The value of a bitfield that starts `bit_offset` bits after an address.
+    pub fn bitfield(
+        self,
+        types: &Types,
+        ty: TypeId,
+        address: u64,
+        (bit_offset, width): (u64, u64),
+    ) -> String {
+        let mut writer = Writer::new(self);
+        writer.bitfield(types, ty, Span { address, size: 0 }, (bit_offset, width));
+        writer.out
+    }
+
+    /// The variant of a Rust enum that is at an address.
+    pub fn variant<'l, 't>(self, layout: &'l Layout<'t>, address: u64) -> Option<&'l VariantLayout<'t>> {
+        Writer::new(self).variant(layout, Span { address, size: layout.size })
     }
 
     /// Whether some bytes are known to be zero.
@@ -145,6 +196,7 @@ impl<'d> Writer<'d> {
         // A symbol may be larger than its type, as when a sanitizer pads it.
         let exact = || span.part(0, types.size(id).unwrap_or(span.size));
         match peeled.kind {
+            _ if self.handle(types, ty, span) => {}
             TypeKind::Scalar(_) | TypeKind::Enum { .. } => self.scalar(types, ty, exact()),
             TypeKind::Pointer { target, .. } => self.pointer(types, id, target, exact()),
             TypeKind::MemberPointer { .. } => self.member_pointer(exact()),

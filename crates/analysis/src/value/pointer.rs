@@ -3,7 +3,7 @@
 use memlens_model::{Language, RecordKind, TypeId, TypeKind};
 
 use super::scalar::{is_character, mask};
-use super::{MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
+use super::{Aim, MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
 use crate::{Types, demangle};
 
 /// A pointer below this is likelier a small number than an address inside something.
@@ -48,6 +48,11 @@ impl Writer<'_> {
             return self.offset(offset);
         }
         let Some(address) = self.number(word).map(|number| number as u64) else { return self.push("?") };
+        match places.aim(address, pointee.and_then(|pointee| pointee_size(pointee.types, pointee.ty))) {
+            Some(Aim::Live(_)) if self.c_string(pointee, address, true) => return,
+            Some(Aim::Live(text) | Aim::Closed(text)) => return self.push(&text),
+            None => {}
+        }
         let object = places.object_at(address).filter(|_| slot != Slot::Number);
         // Firmware has code and constants at small addresses.
         let is_doubtful = slot == Slot::Either && address < SMALL;
@@ -116,7 +121,8 @@ impl Writer<'_> {
     /// Writes what a pointer points at, where that has no name: Rust's `&5`, or a compound literal.
     fn constant(&mut self, Pointee { types, ty }: Pointee, address: u64) -> bool {
         let size = pointee_size(types, ty).filter(|&size| size > 0);
-        let Some(size) = size.filter(|_| self.number(Span { address, size: 1 }).is_some()) else {
+        let Some(size) = size.filter(|_| self.room() > 0 && self.number(Span { address, size: 1 }).is_some())
+        else {
             return false;
         };
         self.push("&");

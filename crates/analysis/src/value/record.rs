@@ -1,11 +1,11 @@
 //! Structs, classes and unions, and what Rust describes as structs: tuples, enums and slices.
 
-use memlens_model::{Language, RecordKind, TypeId, TypeKind};
+use memlens_model::{Language, RecordKind, TypeId};
 
 use super::scalar::mask;
 use super::{MAX_DEPTH, Span, Writer};
 use crate::Types;
-use crate::layout::{Field, Form, Layout, Role, Tail};
+use crate::layout::{Field, Form, Layout, Role, Tail, VariantLayout};
 use crate::names::shorten;
 use crate::ownership::root_of;
 
@@ -15,7 +15,9 @@ const MAX_MEMBERS_IN_FULL: usize = 6;
 impl Writer<'_> {
     pub(super) fn record(&mut self, types: &Types, id: TypeId, span: Span) {
         let is_rust = types.get(id).producer.language == Language::Rust;
-        if !is_rust && self.is_zero(span) {
+        if self.optional(types, id, span) {
+            return;
+        } else if !is_rust && self.is_zero(span) {
             return self.push(if span.size == 0 { "{}" } else { "{0}" });
         }
         let Some(layout) = types.layout(id) else { return self.untyped(span) };
@@ -74,12 +76,24 @@ impl Writer<'_> {
 
     fn field(&mut self, types: &Types, field: &Field, record: Span) {
         match field.bit_size {
-            Some(width) if field.is_bitfield => match self.bits(record, field.bit_offset, width) {
-                Some(bits) => self.integer(types, field.ty, bits, width as u32),
-                None => self.push("?"),
-            },
+            Some(width) if field.is_bitfield => {
+                self.bitfield(types, field.ty, record, (field.bit_offset, width))
+            }
             Some(_) if field.role == Role::Vptr => self.address(None, field_span(field, record)),
             Some(_) => self.value(types, field.ty, field_span(field, record)),
+            None => self.push("?"),
+        }
+    }
+
+    pub(super) fn bitfield(
+        &mut self,
+        types: &Types,
+        ty: TypeId,
+        record: Span,
+        (bit_offset, width): (u64, u64),
+    ) {
+        match self.bits(record, bit_offset, width) {
+            Some(bits) => self.integer(types, ty, bits, width as u32),
             None => self.push("?"),
         }
     }
@@ -87,34 +101,37 @@ impl Writer<'_> {
     fn rust_record(&mut self, types: &Types, layout: &Layout, span: Span) {
         let name = types.spell(layout.id);
         match layout.form(&name) {
-            Form::SlicePointer => self.slice(types, layout, span),
-            Form::Enum | Form::Future => {
-                let tag = layout.tag().map(|tag| self.number(field_span(tag, span)));
-                let width = layout.tag().and_then(|tag| tag.bit_size).unwrap_or(0).min(128) as u32;
-                let with_tag = |tag| {
-                    layout.variants.iter().find(|each| each.tag_value.map(|value| value & mask(width)) == tag)
-                };
-                let variant = match tag {
-                    Some(Some(tag)) => with_tag(Some(tag)).or_else(|| with_tag(None)),
-                    // Only an address can be unknown here, and no tag is one.
-                    Some(None)
-                        if self.holds_address(layout.tag().map_or(span, |tag| field_span(tag, span))) =>
-                    {
-                        with_tag(None)
-                    }
-                    Some(None) => None,
-                    None => layout.variants.first(),
-                };
-                match variant {
-                    Some(variant) => self.rust_fields(types, &variant.name, &variant.fields, span),
-                    None => self.hex(span),
-                }
+            Form::Enum | Form::Future => match self.variant(layout, span) {
+                Some(variant) => self.rust_fields(types, &variant.name, &variant.fields, span),
+                None => self.hex(span),
+            },
+            Form::Tuple | Form::SlicePointer | Form::DynPointer => {
+                self.rust_fields(types, "", &layout.fields, span)
             }
-            Form::Tuple | Form::DynPointer => self.rust_fields(types, "", &layout.fields, span),
             Form::Plain | Form::Closure => {
                 let name = shorten(&name);
                 self.rust_fields(types, name.split('<').next().unwrap_or_default(), &layout.fields, span);
             }
+        }
+    }
+
+    pub(super) fn variant<'l, 't>(
+        &self,
+        layout: &'l Layout<'t>,
+        span: Span,
+    ) -> Option<&'l VariantLayout<'t>> {
+        let tag = layout.tag().map(|tag| self.number(field_span(tag, span)));
+        let width = layout.tag().and_then(|tag| tag.bit_size).unwrap_or(0).min(128) as u32;
+        let with_tag =
+            |tag| layout.variants.iter().find(|each| each.tag_value.map(|value| value & mask(width)) == tag);
+        match tag {
+            Some(Some(tag)) => with_tag(Some(tag)).or_else(|| with_tag(None)),
+            // Only an address can be unknown here, and no tag is one.
+            Some(None) if self.holds_address(layout.tag().map_or(span, |tag| field_span(tag, span))) => {
+                with_tag(None)
+            }
+            Some(None) => None,
+            None => layout.variants.first(),
         }
     }
 
@@ -139,31 +156,6 @@ impl Writer<'_> {
             self.field(types, field, span);
         }
         self.push(if is_tuple { ")" } else { " }" });
-    }
-
-    fn slice(&mut self, types: &Types, layout: &Layout, span: Span) {
-        let number = |field| self.number(field_span(field, span)).map(|number| number as u64);
-        let [start, length] = &layout.fields[..] else { return self.hex(span) };
-        let (Some(address), Some(length), TypeKind::Pointer { target, .. }) =
-            (number(start), number(length), types.get(start.ty).kind)
-        else {
-            return self.rust_fields(types, "", &layout.fields, span);
-        };
-        let name = types.spell(layout.id);
-        let is_str = ["&str", " str", "::Path", "::OsStr", "::CStr"].iter().any(|end| name.ends_with(end));
-        let text = Span { address, size: length.min(self.room() as u64 + 16) };
-        match is_str.then(|| if length == 0 { Some(Vec::new()) } else { self.read(text) }).flatten() {
-            Some(bytes) => self.quote(&bytes),
-            None if name.contains('[') && types.size(target).is_some() => {
-                let start = self.out.len();
-                self.array(types, target, Some(length), Span { address, size: 0 });
-                // A byte string is a reference already.
-                if !self.out[start..].starts_with('b') {
-                    self.out.insert(start, '&');
-                }
-            }
-            None => self.rust_fields(types, "", &layout.fields, span),
-        }
     }
 }
 

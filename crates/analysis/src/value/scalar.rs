@@ -104,7 +104,7 @@ fn is_signed(types: &Types, id: TypeId) -> bool {
 }
 
 /// Whether a type is meant for text, as `char` is and `uint8_t` is not.
-pub(super) fn is_character(types: &Types, ty: TypeId) -> bool {
+pub(crate) fn is_character(types: &Types, ty: TypeId) -> bool {
     let (id, kind) = unaliased(types, ty);
     match kind {
         TypeKind::Scalar(Encoding::Unicode) => true,

@@ -8,6 +8,7 @@ mod catalog;
 mod classes;
 mod crates;
 mod entry;
+mod evaluate;
 mod files;
 mod fingerprint;
 mod functions;
@@ -36,8 +37,8 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
-    Address, Crate, DebugInfo, FunctionEntry, Problem, Producer, StaticVariable, Target, TypeEntry,
-    TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FrameState, FunctionEntry, Problem, Producer, StaticVariable, Target,
+    TypeEntry, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -156,6 +157,10 @@ impl DebugInfo for Dwarf<'_> {
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {
         Box::new(Session::new(self))
+    }
+
+    fn evaluate(&self, code: &[u8], frame: &dyn FrameState) -> Option<u64> {
+        evaluate::evaluate(self.target, code, frame)
     }
 
     fn problems(&self) -> Vec<Problem> {

@@ -1,8 +1,8 @@
 //! Entries as the model's types.
 
 use memlens_model::{
-    Class, Encoding, Enumerator, Name, PointerKind, Qualifier, Record, RecordKind, Signature, SourceLine,
-    Type, TypeId, TypeKind, TypeReader,
+    Class, Encoding, Enumerator, Location, Name, Piece, PointerKind, Qualifier, Record, RecordKind,
+    RunTimeLength, Signature, SourceLine, Type, TypeId, TypeKind, TypeReader,
 };
 
 use super::entry::{Die, Entry};
@@ -129,6 +129,27 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
             }
         }
         signature
+    }
+
+    fn type_arguments(&self, id: TypeId) -> Vec<TypeId> {
+        let children = self.type_entry(id).into_iter().flat_map(|entry| entry.children());
+        let arguments = children.filter(|child| child.tag() == gimli::DW_TAG_template_type_parameter);
+        arguments.map(|argument| argument.type_id()).collect()
+    }
+
+    fn run_time_length(&self, array: TypeId) -> Option<RunTimeLength<'a>> {
+        let mut ranges =
+            self.type_entry(array)?.children().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
+        let range = ranges.nth(Die::from_id(array).1)?;
+        let pieces = |name| match range.value(name)? {
+            gimli::AttributeValue::Exprloc(expression) => {
+                let location = Location::Expression { code: expression.0.slice(), in_memory: false };
+                Some(vec![Piece { during: None, bit_offset: 0, bit_size: None, location }])
+            }
+            _ => Some(self.follow(&range, name)?.pieces(gimli::DW_AT_location)),
+        };
+        let count = pieces(gimli::DW_AT_count).map(RunTimeLength::Count);
+        count.or_else(|| pieces(gimli::DW_AT_upper_bound).map(RunTimeLength::LastIndex))
     }
 
     fn definition(&self, id: TypeId) -> Option<TypeId> {

@@ -18,6 +18,7 @@ struct Loading {
     /// What the loader makes read-only after relocating it.
     sealed: Range<u64>,
     has_interpreter: bool,
+    thread_alignment: u64,
 }
 
 impl<'s> Elf<'s> {
@@ -34,7 +35,13 @@ impl<'s> Elf<'s> {
         let sections = loaded.map(|header| self.section(header, &loading, debug_only));
         let mut sections = sections.collect::<Result<Vec<_>, _>>()?;
         sections.extend(self.common_section());
-        Ok(Binary { kind: self.kind(&loading)?, target: self.target, segments: loading.segments, sections })
+        Ok(Binary {
+            kind: self.kind(&loading)?,
+            target: self.target,
+            thread_alignment: loading.thread_alignment,
+            segments: loading.segments,
+            sections,
+        })
     }
 
     /// The id of each section that is loaded, by its index in the file.
@@ -51,6 +58,7 @@ impl<'s> Elf<'s> {
             let allows = |flag| header.p_flags(endian).contains(flag);
             match header.p_type(endian) {
                 elf::PT_INTERP => loading.has_interpreter = true,
+                elf::PT_TLS => loading.thread_alignment = header.p_align(endian).into(),
                 elf::PT_GNU_RELRO => loading.sealed = address..address.saturating_add(size),
                 elf::PT_LOAD => loading.segments.push(Segment {
                     address: Address(address),

@@ -46,7 +46,7 @@ impl SourceText {
 
 impl Source {
     /// A line, counted from 1, without the space around it.
-    pub(crate) fn line(&self, number: u32) -> Option<&str> {
+    pub fn line(&self, number: u32) -> Option<&str> {
         self.whole_line(number).map(str::trim)
     }
 

@@ -122,11 +122,20 @@ impl<'c> Table<'c> {
 
     /// Writes every row, `indent` spaces in.
     pub fn write(&self, out: &mut Text, indent: usize) {
+        self.write_at(out, indent, indent);
+    }
+
+    /// Writes the rows `indent` spaces in, under lines that start at the left edge.
+    pub fn write_indenting_rows(&self, out: &mut Text, indent: usize) {
+        self.write_at(out, indent, 0);
+    }
+
+    fn write_at(&self, out: &mut Text, row_indent: usize, line_indent: usize) {
         let widths = self.widths();
         let mut start = 0;
         for (cells, across) in self.each_row() {
             // Where the next column starts, and how much of the line is written.
-            let (mut edge, mut written) = (indent, 0);
+            let (mut edge, mut written) = (if across { line_indent } else { row_indent }, 0);
             for (index, cell) in cells.iter().enumerate() {
                 let width = widths.get(index).copied().filter(|_| !across).unwrap_or(cell.width);
                 if cell.width > 0 {

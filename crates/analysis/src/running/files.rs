@@ -1,0 +1,302 @@
+//! What the files of a process's modules say, read once for all moments.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use elsa::FrozenVec;
+use foldhash::HashMap;
+use memlens_isa::Machine;
+use memlens_model::{
+    Address, Function, FunctionId, Language, LineRow, LineTable, Module, RunAddress, ScopeId, SourceLine,
+    Target, TypeId, TypeKind, TypeQuery, Unwinding,
+};
+
+use crate::functions::{Analysed, Functions, Heading, Listed, Reader};
+use crate::names::{Pattern, best, shorten, shorten_cpp};
+use crate::ownership::Owner;
+use crate::statics::Statics;
+use crate::{Types, demangle, frame};
+
+/// Finds the files of modules.
+pub trait ModuleFiles {
+    /// A module's file, if the right build of it can be read.
+    fn open(&self, module: &Module) -> Option<&dyn ModuleFile>;
+}
+
+/// A program's or a library's file.
+pub trait ModuleFile {
+    /// Its code and debug info.
+    fn functions(&self) -> &Functions<'_>;
+
+    /// Its variables, which may be costly to list.
+    fn statics(&self) -> &Statics<'_, '_>;
+}
+
+/// The files that have been needed so far.
+pub struct Program<'a> {
+    /// The processor.
+    pub machine: &'static Machine,
+    source: &'a dyn ModuleFiles,
+    files: FrozenVec<Box<File<'a>>>,
+    missing: RefCell<Vec<Module>>,
+}
+
+/// A type, with the file whose debug info has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Typed {
+    file: usize,
+    /// The type in that file.
+    pub id: TypeId,
+}
+
+impl Typed {
+    /// Another type of the same file.
+    pub fn sibling(self, id: TypeId) -> Self {
+        Self { id, ..self }
+    }
+}
+
+/// One module's file.
+pub struct File<'a> {
+    /// Where it is loaded.
+    pub module: Module,
+    /// Its code and debug info.
+    pub functions: &'a Functions<'a>,
+    /// Reads them.
+    pub reader: Reader<'a, 'a>,
+    index: usize,
+    source: &'a dyn ModuleFile,
+    routines: FrozenVec<Box<Routine<'a>>>,
+    routine_at: RefCell<HashMap<Address, Option<usize>>>,
+    unwinding: RefCell<HashMap<Address, Option<Rc<Unwinding>>>>,
+    named_types: RefCell<HashMap<String, Option<TypeId>>>,
+}
+
+/// A function.
+pub struct Routine<'a> {
+    /// What it is called, and where it is.
+    pub heading: Heading<'a>,
+    /// Its place in its file's list.
+    pub listed: &'a Listed,
+    /// The lines of its unit.
+    pub lines: Option<Rc<LineTable>>,
+    inside: OnceCell<Option<(Analysed<'a, 'a>, frame::Frame)>>,
+}
+
+impl<'a> Program<'a> {
+    /// Starts with no file read, unless the target's instructions cannot be decoded.
+    pub fn new(target: Target, source: &'a dyn ModuleFiles) -> Option<Self> {
+        Some(Self {
+            machine: Machine::of(target)?,
+            source,
+            files: FrozenVec::new(),
+            missing: RefCell::default(),
+        })
+    }
+
+    /// A module's file, if it can be read.
+    pub fn file(&self, module: &Module) -> Option<&File<'a>> {
+        let is_same = |other: &Module| other.bias == module.bias && other.path == module.path;
+        if let Some(known) = self.files.iter().find(|file| is_same(&file.module)) {
+            return Some(known);
+        } else if self.missing.borrow().iter().any(is_same) {
+            return None;
+        }
+        let Some(source) = self.source.open(module) else {
+            self.missing.borrow_mut().push(module.clone());
+            return None;
+        };
+        Some(self.files.push_get(Box::new(File {
+            module: module.clone(),
+            functions: source.functions(),
+            reader: Reader::new(source.functions()),
+            index: self.files.len(),
+            source,
+            routines: FrozenVec::new(),
+            routine_at: RefCell::default(),
+            unwinding: RefCell::default(),
+            named_types: RefCell::default(),
+        })))
+    }
+
+    pub(super) fn opened(&self) -> impl Iterator<Item = &File<'a>> {
+        self.files.iter()
+    }
+
+    /// The types among which a type is.
+    pub fn types(&self, ty: Typed) -> &Types<'a> {
+        self.file_of(ty).reader.types().expect("only a file with debug info gives out types")
+    }
+
+    pub(super) fn file_of(&self, ty: Typed) -> &File<'a> {
+        &self.files[ty.file]
+    }
+
+    /// The language of a type.
+    pub fn language(&self, ty: Typed) -> Language {
+        self.types(ty).get(ty.id).producer.language
+    }
+
+    /// A type as people write it.
+    pub fn spell(&self, ty: Typed) -> String {
+        short_name(&self.types(ty).spell(ty.id), self.language(ty))
+    }
+}
+
+fn short_name(name: &str, language: Language) -> String {
+    if language == Language::Rust { shorten(name) } else { shorten_cpp(name) }
+}
+
+impl<'a> File<'a> {
+    /// Its variables.
+    pub fn statics(&self) -> &'a Statics<'a, 'a> {
+        self.source.statics()
+    }
+
+    /// One of its types.
+    pub fn typed(&self, id: TypeId) -> Option<Typed> {
+        self.reader.types().map(|_| Typed { file: self.index, id })
+    }
+
+    /// The type that best matches a name.
+    pub(super) fn type_named(&self, name: &str) -> Option<Typed> {
+        let find = || {
+            let (pattern, types) = (Pattern::new(name), self.reader.types()?);
+            let entries = self.functions.debug?.types(TypeQuery::Named(&[pattern.stem()?]));
+            let defined =
+                entries.iter().filter(|entry| !matches!(types.peel(entry.id).1.kind, TypeKind::Declared(_)));
+            best(defined.filter_map(|entry| Some((pattern.rank(&types.spell(entry.id))?, entry.id))))
+                .first()
+                .copied()
+        };
+        self.typed((*self.named_types.borrow_mut().entry(name.to_owned()).or_insert_with(find))?)
+    }
+
+    /// The function that holds an address.
+    pub fn routine(&self, address: RunAddress) -> Option<&Routine<'a>> {
+        let address = self.module.at_link_time(address);
+        let known = self.routine_at.borrow().get(&address).copied();
+        let index = known.unwrap_or_else(|| {
+            let mut routine_at = self.routine_at.borrow_mut();
+            let index = self.functions.holding(address).and_then(|listed| {
+                *routine_at.entry(listed.code.start).or_insert_with(|| {
+                    let (heading, lines) = (self.reader.heading(listed), self.reader.lines(listed));
+                    self.routines.push(Box::new(Routine { heading, listed, lines, inside: OnceCell::new() }));
+                    Some(self.routines.len() - 1)
+                })
+            });
+            routine_at.insert(address, index);
+            index
+        });
+        self.routines.get(index?)
+    }
+
+    /// A function's instructions, scopes and frame.
+    pub fn inside<'r>(&self, routine: &'r Routine<'a>) -> Option<&'r (Analysed<'a, 'a>, frame::Frame)> {
+        let analyse = || {
+            let analysed = self.reader.analyse(routine.listed)?;
+            let frame = frame::Frame::of(&self.reader, &analysed);
+            Some((analysed, frame))
+        };
+        routine.inside.get_or_init(analyse).as_ref()
+    }
+
+    /// A function's scopes and variables, if it has debug info.
+    pub fn body<'r>(&self, routine: &'r Routine<'a>) -> Option<&'r Function<'a>> {
+        routine.heading.id?;
+        self.inside(routine)?.0.body.as_ref()
+    }
+
+    /// The name of a function that was inlined.
+    pub(super) fn inlined_name(&self, callee: FunctionId) -> Option<String> {
+        let reader = self.reader.types()?.reader();
+        let name = reader.function_name(callee)?;
+        // rustc only numbers the `impl` of a trait, but the symbol says what it is for.
+        let symbol = name.contains("{impl#").then(|| reader.prototype(callee)?.symbol).flatten();
+        Some(symbol.map_or_else(|| name.into_owned(), |symbol| demangle(&symbol).into_owned()))
+    }
+
+    /// The symbol that a place in the code is in, or that a stub there leads to, and how far into it the place is.
+    pub(super) fn code_name(&self, address: RunAddress) -> Option<(String, u64)> {
+        let linked = self.module.at_link_time(address);
+        match self
+            .routine(address)
+            .filter(|routine| routine.heading.symbol.is_some() || routine.heading.id.is_some())
+        {
+            Some(routine) => {
+                let offset = linked
+                    .offset_from(routine.listed.code.start)
+                    .filter(|_| routine.listed.code.contains(&linked));
+                Some((routine.heading.name.to_string(), offset.unwrap_or(0)))
+            }
+            None => self.functions.code.name(linked).map(|named| match named.route {
+                crate::functions::Route::Stub => (format!("{}@plt", demangle(named.symbol)), 0),
+                _ => (demangle(named.symbol).into_owned(), named.offset),
+            }),
+        }
+    }
+
+    /// What the unwind tables say of the code at an address.
+    pub(super) fn unwinding(&self, address: Address) -> Option<Rc<Unwinding>> {
+        let describe = || self.functions.unwinding(address).map(Rc::new);
+        self.unwinding.borrow_mut().entry(address).or_insert_with(describe).clone()
+    }
+
+    /// Whether an instruction comes before its function has stored its arguments.
+    pub(super) fn is_in_prologue(&self, address: RunAddress) -> bool {
+        let linked = self.module.at_link_time(address);
+        self.routine(address)
+            .is_some_and(|routine| (routine.listed.code.start..routine.after_prologue()).contains(&linked))
+    }
+
+    /// The innermost line of the user's own that led to an instruction, or else the instruction's line.
+    pub fn own_line(&self, address: RunAddress) -> Option<SourceLine> {
+        let (routine, linked) = (self.routine(address)?, self.module.at_link_time(address));
+        let line = routine.line(linked)?;
+        let is_own = |line: &SourceLine| Owner::of_file(&line.file) == Owner::Own;
+        let of_call = || {
+            let body = self.body(routine)?;
+            let calls = body.outwards(innermost_scope(body, linked));
+            calls.filter_map(|(_, scope)| scope.inlined.as_ref()?.line.clone()).find(is_own)
+        };
+        Some(if is_own(&line) { line } else { of_call().unwrap_or(line) })
+    }
+}
+
+impl Routine<'_> {
+    /// The rows of the line table for one of its ranges.
+    pub fn rows(&self, range: &Range<Address>) -> &[LineRow] {
+        self.lines.as_ref().map_or(&[], |lines| lines.rows_of(range))
+    }
+
+    /// The line of an instruction. Code that belongs to none goes with the line before it.
+    pub fn line(&self, address: Address) -> Option<SourceLine> {
+        let rows = self.rows(self.heading.ranges.iter().find(|range| range.contains(&address))?);
+        let row =
+            rows[..rows.partition_point(|row| row.address <= address)].iter().rfind(|row| row.line != 0)?;
+        Some(SourceLine {
+            file: self.lines.as_ref()?.files.get(row.file as usize)?.path.clone(),
+            line: row.line,
+        })
+    }
+
+    /// Its first instruction that belongs to a statement of its body.
+    pub fn after_prologue(&self) -> Address {
+        let start = self.listed.code.start;
+        let Some((first, rest)) = self.rows(&self.listed.code).split_first() else { return start };
+        // gcc gives the code that sets the canary a second row of the opening line.
+        let body = rest.iter().find(|row| row.line != first.line && row.line != 0).or(rest.first());
+        body.map_or(start, |row| row.address.max(start))
+    }
+
+    /// The language of its source.
+    pub fn language(&self) -> Language {
+        self.heading.prototype.as_ref().map_or(Language::Other, |prototype| prototype.producer.language)
+    }
+}
+
+/// The deepest scope that holds an instruction.
+pub(crate) fn innermost_scope(body: &Function, address: Address) -> ScopeId {
+    ScopeId(body.scopes.iter().rposition(|scope| scope.contains(address)).unwrap_or(0) as u32)
+}

@@ -1,0 +1,147 @@
+//! Which blocks nothing points to any more.
+//!
+//! Any aligned word may be a pointer, whatever its type, so a block is called lost only if no word leads to it
+//! from the registers, the frames, or any other writable memory that is not itself a block.
+
+use std::ops::Range;
+
+use memlens_model::{Backing, BlockSource, RunAddress};
+
+use super::Heap;
+use crate::running::{FrameId, Moment};
+
+/// How many bytes are searched before the answer is given up.
+const MAX_SEARCHED: u64 = 256 << 20;
+const PAGE: u64 = 4096;
+
+/// How a block in use can be reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// From the program's frames, registers or statics.
+    Program,
+    /// Only from the memory of libraries, as a stream's buffer is.
+    Library,
+    /// Not at all: it has leaked.
+    Lost,
+}
+
+struct Search<'s, 'm, 'a> {
+    moment: &'s Moment<'m, 'a>,
+    heap: &'s Heap<'m>,
+    reach: Vec<Reach>,
+    pending: Vec<usize>,
+    budget: u64,
+}
+
+impl Moment<'_, '_> {
+    /// How each block can be reached, by its place in the heap's list, unless there is too much to search.
+    ///
+    /// With `has_ended`, what the frames and registers hold counts for nothing: the program is about to lose them.
+    pub fn reach(&self, has_ended: bool) -> Option<Vec<Reach>> {
+        let heap = self.heap().filter(|heap| heap.damage.is_empty())?;
+        let mut search = Search {
+            moment: self,
+            heap,
+            reach: vec![Reach::Lost; heap.blocks.len()],
+            pending: Vec::new(),
+            budget: MAX_SEARCHED,
+        };
+        if heap.live().is_empty() {
+            return Some(search.reach);
+        }
+        let mut dead = Vec::new();
+        for (index, thread) in self.snapshot.threads.iter().enumerate() {
+            let stack_pointer = thread.registers.address(self.stack_register())?;
+            let stack = self.region_at(stack_pointer)?.range.clone();
+            let is_leaving = has_ended && index == 0;
+            let slots = self.slots(FrameId {
+                thread: index,
+                frame: self.stack(index).activations.first()?.frames.end - 1,
+            });
+            let variables =
+                self.variables(FrameId { thread: index, frame: 0 }).iter().map(|variable| &variable.object);
+            // A leaf keeps its variables below the stack pointer.
+            let lowest =
+                slots.iter().map(|slot| &slot.object).chain(variables).filter_map(|object| object.address());
+            let floor = lowest
+                .filter(|address| stack.contains(address) && !is_leaving)
+                .fold(stack_pointer, RunAddress::min);
+            search.scan(floor..stack.end, Reach::Program)?;
+            dead.push(stack);
+            for (_, value) in thread.registers.iter().filter(|_| !is_leaving) {
+                [value as u64, (value >> 64) as u64]
+                    .into_iter()
+                    .for_each(|half| search.mark(half, Reach::Program));
+            }
+        }
+        let program = self.snapshot.modules.first()?;
+        let writable = self.snapshot.regions.iter().filter(|region| {
+            region.permissions.is_some_and(|allowed| allowed.write)
+                && region.backing != Backing::Heap
+                && !dead.contains(&region.range)
+        });
+        let (own, others): (Vec<_>, Vec<_>) =
+            writable.partition(|region| program.range.contains(&region.range.start));
+        for (regions, reach) in [(own, Reach::Program), (others, Reach::Library)] {
+            for region in regions {
+                search.scan_between_blocks(&region.range, reach)?;
+            }
+            while let Some(index) = search.pending.pop() {
+                search.scan(heap.blocks[index].range(), reach)?;
+            }
+        }
+        Some(search.reach)
+    }
+}
+
+impl Search<'_, '_, '_> {
+    fn mark(&mut self, word: u64, reach: Reach) {
+        if let Some(index) =
+            self.heap.live_at(RunAddress(word)).filter(|&index| self.reach[index] == Reach::Lost)
+        {
+            self.reach[index] = reach;
+            self.pending.push(index);
+        }
+    }
+
+    /// Searches a mapping, unless it is an arena: between an arena's blocks lie only freed ones.
+    fn scan_between_blocks(&mut self, range: &Range<RunAddress>, reach: Reach) -> Option<()> {
+        let (heap, mut next) = (self.heap, range.start);
+        let first = heap.live().partition_point(|&index| heap.blocks[index].address < range.start);
+        for block in heap.live()[first..]
+            .iter()
+            .map(|&index| &heap.blocks[index])
+            .take_while(|block| block.address < range.end)
+        {
+            let has_own_pages = block.source == BlockSource::Mapping || block.size >= 16 * PAGE;
+            if !has_own_pages && self.moment.module_at(range.start).is_none() {
+                return Some(());
+            }
+            self.scan(next..block.address, reach)?;
+            next = block.range().end;
+        }
+        self.scan(next..range.end, reach)
+    }
+
+    fn scan(&mut self, range: Range<RunAddress>, reach: Reach) -> Option<()> {
+        let (word, endian) = (self.moment.word_size(), self.moment.snapshot.target.endian);
+        let lowest = self.heap.blocks[*self.heap.live().first()?].address.0;
+        self.budget = self.budget.checked_sub(range.end.offset_from(range.start).unwrap_or(0))?;
+        let (mut at, mut buffer) = (range.start.0.checked_next_multiple_of(word)?, [0; PAGE as usize]);
+        while at < range.end.0 {
+            let piece = &mut buffer[..(PAGE - at % PAGE).min(range.end.0 - at) as usize];
+            // The environment holds no pointers, but the rest of its page may.
+            if self.moment.process.read(at, piece) {
+                for value in piece
+                    .chunks_exact(word as usize)
+                    .map(|bytes| endian.number(bytes) as u64)
+                    .filter(|&value| value >= lowest)
+                {
+                    self.mark(value, reach);
+                }
+            }
+            at += piece.len() as u64;
+        }
+        Some(())
+    }
+}

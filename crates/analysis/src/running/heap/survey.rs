@@ -1,0 +1,252 @@
+//! The types of heap blocks, inferred from the pointers that reach them.
+//!
+//! A breadth-first walk from the variables and statics follows each pointer by its type. Each block keeps the
+//! type that explains it best, and the first path to it, which is the shortest.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+use memlens_model::{Block, RunAddress};
+
+use crate::layout::Role;
+use crate::running::{Holder, Moment, Object, Pointer, Typed, Variable};
+use crate::value::{HandleKind, is_character};
+
+/// How many parts of objects one survey looks at, and how many of those may be in one object.
+const MAX_PARTS: usize = 400_000;
+const MAX_PARTS_OF_ONE: usize = 100_000;
+
+/// A longer path says less than a block's number does.
+const MAX_PATH: usize = 48;
+
+/// What a block is taken to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockType {
+    /// The type of the object, or of each element.
+    pub ty: Typed,
+    /// How many bytes come first, such as the counts of an `Rc`.
+    pub offset: u64,
+    /// Whether it holds as many as fit.
+    pub is_array: bool,
+    /// Whether those are the bytes of a string.
+    pub is_text: bool,
+}
+
+/// Gives blocks types that do not depend on the moment.
+pub trait BlockTypes {
+    /// The type of the block at a place in the heap's list.
+    fn of(&self, block: usize) -> Option<BlockType>;
+}
+
+/// What the pointers say at one moment.
+#[derive(Default)]
+pub(in crate::running) struct Survey {
+    /// With how well each explains its block.
+    types: HashMap<usize, (Merit, BlockType)>,
+    paths: HashMap<usize, (Typed, String)>,
+    /// How many blocks were reached before each.
+    order: HashMap<usize, usize>,
+}
+
+/// Whether a handle vouches for a type, whether it is more than bytes, and its size.
+type Merit = (bool, bool, u64);
+
+impl<'m> Moment<'m, '_> {
+    /// Takes the types of blocks from elsewhere than this moment's pointers.
+    pub fn set_block_types(&mut self, types: &'m dyn BlockTypes) {
+        self.block_types = Some(types);
+    }
+
+    /// The type that this moment's pointers give each block that they reach.
+    pub fn surveyed_types(&self) -> impl Iterator<Item = (usize, BlockType)> {
+        self.survey().types.iter().map(|(index, (_, found))| (*index, *found))
+    }
+
+    /// How many blocks are nearer to the variables than this one, if a typed pointer reaches it.
+    pub fn nearness(&self, index: usize) -> Option<usize> {
+        self.survey().order.get(&index).copied()
+    }
+
+    /// What a block holds, under its number.
+    pub fn block_object(&self, index: usize) -> Option<Object> {
+        let heap = self.heap()?;
+        let (block, name) = (heap.blocks.get(index)?, heap.name(index));
+        let found = match self.block_types {
+            Some(types) => types.of(index),
+            None => self.survey().types.get(&index).map(|(_, found)| *found),
+        };
+        Some(match found {
+            Some(found) => self.in_block_as(name, block, found),
+            None => Object::untyped(name, block.address, block.size),
+        })
+    }
+
+    /// What a block holds, under the shortest path that leads to it from a variable.
+    pub fn block_by_path(&self, index: usize) -> Option<Object> {
+        let (object, (ty, path)) = (self.block_object(index)?, self.survey().paths.get(&index)?);
+        let is_same = object.ty.is_some_and(|own| {
+            self.program.spell(own).trim_start_matches("const ")
+                == self.program.spell(*ty).trim_start_matches("const ")
+        });
+        (is_same && !path.contains("heap#")).then(|| Object { path: path.clone(), ..object })
+    }
+
+    fn in_block_as(
+        &self,
+        path: String,
+        block: &Block,
+        BlockType { ty, offset, is_array, is_text }: BlockType,
+    ) -> Object {
+        let room = block.size.saturating_sub(offset);
+        let count = room.checked_div(self.size_of(ty).unwrap_or(0)).filter(|_| is_array);
+        let object = Object { is_text, ..self.object(path, ty, count, block.address.plus(offset)) };
+        if self.has_tail(ty) { Object { size: room, ..object } } else { object }
+    }
+
+    pub(in crate::running) fn has_tail(&self, ty: Typed) -> bool {
+        self.program
+            .types(ty)
+            .layout(ty.id)
+            .is_some_and(|layout| layout.fields.last().is_some_and(|last| last.tail.is_some()))
+    }
+
+    fn survey(&self) -> &Survey {
+        self.survey.get_or_init(|| self.take_survey().unwrap_or_default())
+    }
+
+    fn take_survey(&self) -> Option<Survey> {
+        let heap = self.heap()?;
+        let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), MAX_PARTS);
+        let mut pending: VecDeque<_> = self.roots().into();
+        while let Some(object) = pending.pop_front().filter(|_| budget > 0) {
+            let mut own = budget.min(MAX_PARTS_OF_ONE);
+            budget -= own;
+            for pointer in self.pointers(&object, &mut own) {
+                let Some((address, ty)) = pointer.target.address().zip(pointer.target.ty) else { continue };
+                let Some(index) = heap.live_at(address) else {
+                    // A freed block in a core has only the dangling pointers to tell what it was.
+                    let freed = heap.freed_at(address).filter(|_| !heap.is_watched);
+                    let found =
+                        freed.and_then(|index| Some((index, self.explain(&pointer, &heap.blocks[index])?)));
+                    survey.types.extend(found);
+                    continue;
+                };
+                let reached = survey.order.len();
+                survey.order.entry(index).or_insert(reached);
+                if self.is_opaque(ty) || !seen.insert((address, self.size_of(ty), pointer.handle.is_some())) {
+                    continue;
+                }
+                let mut next = pointer.target.clone();
+                if let Some((merit, found)) = self.explain(&pointer, &heap.blocks[index])
+                    && survey.types.get(&index).is_none_or(|(best, _)| merit > *best)
+                {
+                    survey.types.insert(index, (merit, found));
+                    survey.paths.insert(index, (found.ty, next.path.clone()));
+                    // A vector's spare room holds nothing.
+                    if pointer.handle.is_none_or(|handle| handle.length.is_none()) {
+                        next = self.in_block_as(next.path, &heap.blocks[index], found);
+                    }
+                }
+                if next.path.len() > MAX_PATH {
+                    next.path = heap.name(index);
+                }
+                pending.push_back(next);
+            }
+            budget += own;
+        }
+        Some(survey)
+    }
+
+    /// The variables, from the outermost frame in, then the statics.
+    fn roots(&self) -> Vec<Object> {
+        let mut roots = Vec::new();
+        for thread in 0..self.snapshot.threads.len() {
+            let frames: Vec<_> = self.frames(thread).take(MAX_PARTS_OF_ONE).collect();
+            for id in frames.into_iter().rev().filter(|id| self.is_own(*id)) {
+                let line = self.frame(id).line.as_ref();
+                // Until its declaration has run, a C variable holds what some earlier call left there.
+                let is_declared = |variable: &&Variable| {
+                    variable.is_parameter
+                        || variable
+                            .object
+                            .ty
+                            .is_some_and(|ty| self.program.language(ty) == memlens_model::Language::Rust)
+                        || !variable.declared.as_ref().zip(line).is_some_and(|(declared, at)| {
+                            declared.file == at.file && declared.line >= at.line
+                        })
+                };
+                let is_entered = self
+                    .file_at(self.activation(id).place)
+                    .is_some_and(|file| !file.is_in_prologue(self.activation(id).place));
+                roots.extend(
+                    self.variables(id)
+                        .iter()
+                        .filter(is_declared)
+                        .filter(|each| is_entered || !each.is_fixed)
+                        .map(|each| each.object.clone()),
+                );
+            }
+            match thread {
+                0 => roots.extend(self.statics(thread).into_iter().map(|(_, object)| object)),
+                _ => roots.extend(self.thread_locals(thread)),
+            }
+        }
+        roots
+    }
+
+    /// What a pointer says of the block that it points into.
+    fn explain(&self, pointer: &Pointer, block: &Block) -> Option<(Merit, BlockType)> {
+        let (address, stated) = (pointer.target.address()?, pointer.target.ty?);
+        let (offset, kind) = (address.offset_from(block.address)?, pointer.handle.map(|handle| handle.kind));
+        let is_owner = matches!(kind, Some(HandleKind::Buffer | HandleKind::Pointer(_)));
+        let dynamic = self
+            .dynamic_type(&pointer.target)
+            .filter(|(_, start)| start.offset_from(block.address).is_some());
+        let (ty, offset) = dynamic.map_or((stated, offset), |(ty, start)| (ty, start.0 - block.address.0));
+        let ty = self.plain(ty);
+        let size = self.size_of(ty).filter(|&size| size > 0)?;
+        let room = block.size.checked_sub(offset).filter(|&room| room >= size)?;
+        // `new[]` keeps the number of objects that it must destroy before them.
+        let has_count =
+            offset == self.word_size() && self.word(block.address) == Some(RunAddress(room / size));
+        if offset != 0 && !(is_owner || has_count || dynamic.is_some()) {
+            return None;
+        }
+        let is_exact = self.heap()?.is_watched;
+        let types = self.program.types(ty);
+        let is_array = match pointer.handle {
+            Some(handle) => {
+                handle.length.is_some()
+                    || self.type_name(&pointer.holder).is_some_and(|name| name.contains("[]"))
+            }
+            _ if self.has_tail(ty) || dynamic.is_some() && !has_count && room < 2 * size => false,
+            // The nodes of the standard containers start with their links.
+            _ if types.spell(ty.id).ends_with("_node_base") => false,
+            _ if is_exact => room > size && room.is_multiple_of(size),
+            _ => room >= 2 * size,
+        };
+        let is_bytes = size == 1 || is_character(types, ty.id);
+        Some((
+            (is_owner, !is_bytes, size),
+            BlockType { ty, offset, is_array, is_text: pointer.target.is_text },
+        ))
+    }
+
+    /// The class that a C++ object's table of virtual functions belongs to, and where the whole object starts.
+    fn dynamic_type(&self, object: &Object) -> Option<(Typed, RunAddress)> {
+        let ty = object.ty.filter(|ty| self.program.language(*ty) == memlens_model::Language::Cpp)?;
+        self.members(object).first().filter(|first| first.role == Role::Vptr)?;
+        let table = self.word(object.address()?)?;
+        let site = self
+            .file_at(table)
+            .map(|_| self.site_without_block(table))
+            .filter(|site| matches!(site.holder, Holder::Section { .. }))?;
+        let class = self.program.file_of(ty).type_named(class_of_table(&site.root?.path)?)?;
+        let to_start = self.word(table.moved(-2 * self.word_size() as i64))?;
+        Some((class, object.address()?.plus(to_start.0)))
+    }
+}
+
+fn class_of_table(name: &str) -> Option<&str> {
+    name.strip_prefix("vtable for ").or_else(|| name.strip_prefix("{vtable(")?.strip_suffix(")}"))
+}

@@ -1,0 +1,189 @@
+//! A moment's bytes, and the values that they hold.
+
+use std::ops::Range;
+
+use memlens_model::{Memory, RunAddress};
+
+use super::{Moment, Object, Storage, span};
+use crate::value::{self, Aim, Decoder, Handle, Places};
+
+/// Where a value that is in no memory is put for the decoder. No process has this address.
+const SCRATCH: u64 = 0xfefe << 48;
+
+/// Everything that is known and may be shown.
+impl Memory for Moment<'_, '_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        let wanted = span(RunAddress(address), buffer.len() as u64);
+        !self.snapshot.environment.as_ref().is_some_and(|hidden| overlap(hidden, &wanted))
+            && (self.process.read(address, buffer) || self.read_file(wanted.start, buffer).is_some())
+    }
+}
+
+pub(crate) fn overlap(a: &Range<RunAddress>, b: &Range<RunAddress>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// A moment's memory as values are read from it: what has not been written yet is unknown.
+struct Meaningful<'v, 'm, 'a> {
+    moment: &'v Moment<'m, 'a>,
+    scratch: &'v [Option<u8>],
+}
+
+impl Memory for Meaningful<'_, '_, '_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        let in_scratch = address
+            .checked_sub(SCRATCH)
+            .and_then(|offset| self.scratch.get(offset as usize..)?.get(..buffer.len()));
+        match in_scratch {
+            Some(bytes) => {
+                buffer.iter_mut().zip(bytes).all(|(to, from)| from.map(|byte| *to = byte).is_some())
+            }
+            None => {
+                self.moment.unwritten_in(&span(RunAddress(address), buffer.len() as u64)).is_empty()
+                    && self.moment.read(address, buffer)
+            }
+        }
+    }
+}
+
+impl Places for Moment<'_, '_> {
+    fn slot(&self, _: u64) -> value::Slot<'_> {
+        value::Slot::Either
+    }
+
+    fn object_at(&self, address: u64) -> Option<value::Object<'_>> {
+        let root = self.site(RunAddress(address)).root?;
+        Some(value::Object {
+            address: root.address()?.0,
+            name: root.path.into(),
+            ty: None,
+            is_function: false,
+        })
+    }
+
+    fn label(&self, address: u64) -> String {
+        RunAddress(address).to_string()
+    }
+
+    fn is_zero_filled(&self, _: u64, _: u64) -> bool {
+        false
+    }
+
+    fn aim(&self, address: u64, size: Option<u64>) -> Option<Aim> {
+        self.aim_at(RunAddress(address), size)
+    }
+}
+
+impl Moment<'_, '_> {
+    /// Cores and recordings leave out what a program cannot change.
+    fn read_file(&self, address: RunAddress, buffer: &mut [u8]) -> Option<()> {
+        let file = self.file_at(address)?;
+        let (memory, linked) = (file.functions.code.memory, file.module.at_link_time(address));
+        let (_, section) = memory.section_at(linked)?;
+        (!section.permissions.write && memory.read_in(section, linked, buffer)).then_some(())
+    }
+
+    /// The pointer that is stored at an address.
+    pub fn word(&self, address: RunAddress) -> Option<RunAddress> {
+        self.number(address, self.word_size()).map(RunAddress)
+    }
+
+    pub(super) fn number(&self, address: RunAddress, size: u64) -> Option<u64> {
+        let mut buffer = [0; 8];
+        let bytes = buffer.get_mut(..size as usize)?;
+        self.read(address.0, bytes).then(|| self.snapshot.target.endian.number(bytes) as u64)
+    }
+
+    /// Up to `limit` of an object's bytes, each if it is known.
+    pub fn bytes(&self, object: &Object, limit: u64) -> Vec<Option<u8>> {
+        let size = object.size.min(limit) as usize;
+        match &object.storage {
+            Storage::Memory(address) => {
+                let mut all = vec![0; size];
+                if self.read(address.0, &mut all) {
+                    return all.into_iter().map(Some).collect();
+                }
+                (0..size as u64)
+                    .map(|offset| self.number(address.plus(offset), 1).map(|byte| byte as u8))
+                    .collect()
+            }
+            Storage::Elsewhere { bytes, .. } => bytes.iter().take(size).copied().collect(),
+            Storage::Absent(_) => Vec::new(),
+        }
+    }
+
+    /// Says which bytes of variables have not been written in their lifetime.
+    pub fn set_unwritten(&mut self, mut ranges: Vec<Range<RunAddress>>) {
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+            joins
+        });
+        self.unwritten = ranges;
+    }
+
+    fn unwritten_in(&self, range: &Range<RunAddress>) -> &[Range<RunAddress>] {
+        let rest = &self.unwritten[self.unwritten.partition_point(|each| each.end <= range.start)..];
+        &rest[..rest.partition_point(|each| each.start < range.end)]
+    }
+
+    /// Whether it is known that no byte of an object has been written in its lifetime.
+    pub fn is_unwritten(&self, object: &Object) -> bool {
+        object.range().is_some_and(|own| {
+            !own.is_empty()
+                && self.unwritten_in(&own).iter().any(|each| each.start <= own.start && own.end <= each.end)
+        })
+    }
+
+    /// Lends a decoder, and the address at which it finds an object.
+    pub(super) fn decode<T>(
+        &self,
+        object: &Object,
+        limit: usize,
+        then: impl FnOnce(Decoder, u64) -> T,
+    ) -> Option<T> {
+        let (address, scratch) = match &object.storage {
+            Storage::Memory(address) => (address.0, &[][..]),
+            Storage::Elsewhere { bytes, .. } => (SCRATCH, &bytes[..]),
+            Storage::Absent(_) => return None,
+        };
+        let memory = Meaningful { moment: self, scratch };
+        Some(then(Decoder { target: self.snapshot.target, memory: &memory, places: self, limit }, address))
+    }
+
+    /// An object's value as source code would write it, cut short at about `limit` bytes.
+    pub fn value(&self, object: &Object, limit: usize) -> Option<String> {
+        self.decode(object, limit, |decoder, address| {
+            let Some(ty) = object.ty else { return decoder.bytes(address, object.size) };
+            let types = self.program.types(ty);
+            match (object.count, object.bits) {
+                (Some(count), _)
+                    if object.is_text
+                        && let Some(text) = decoder.text(address, count) =>
+                {
+                    text
+                }
+                (Some(count), _) => decoder.elements(types, ty.id, address, count),
+                (_, Some(bits)) => decoder.bitfield(types, ty.id, address, bits),
+                _ => decoder.value(types, ty.id, address, object.size),
+            }
+        })
+    }
+
+    /// What an object leads to, if it is a string, a vector, a slice or a smart pointer.
+    pub fn handle(&self, object: &Object) -> Option<Handle> {
+        let ty = object.ty.filter(|_| object.count.is_none())?;
+        self.decode(object, 0, |decoder, address| decoder.handle(self.program.types(ty), ty.id, address))?
+    }
+
+    /// The number that a pointer or an integer holds, without a sign.
+    pub(super) fn bits_of(&self, object: &Object) -> Option<u64> {
+        let read = |decoder: Decoder, address| {
+            let mut buffer = [0; 8];
+            let bytes = buffer.get_mut(..object.size as usize)?;
+            decoder.memory.read(address, bytes).then(|| decoder.target.endian.number(bytes) as u64)
+        };
+        self.decode(object, 0, read)?
+    }
+}

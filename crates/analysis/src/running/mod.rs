@@ -1,0 +1,105 @@
+//! A program at one moment of its run: frames, variables, statics and heap blocks, and what any address is.
+//!
+//! A [`Program`] holds what the modules' files say, and lasts from one moment to the next. A [`Moment`] joins it
+//! with a stopped [`Process`], and works each answer out when it is first asked for:
+//!
+//! | For | Ask |
+//! |---|---|
+//! | A thread's calls, by its unwind tables | [`Moment::stack`] |
+//! | A frame's variables, and its other bytes | [`Moment::variables`], [`Moment::slots`] |
+//! | Statics and thread-locals | [`Moment::statics`] |
+//! | Heap blocks, their types, and which are lost | [`Moment::heap`], [`Moment::block_object`], [`Moment::reach`] |
+//! | What holds an address | [`Moment::site`], [`Moment::narrow`] |
+//! | What a path such as `head->next` names | [`Moment::query`] |
+//! | An [`Object`]'s text, members and pointers | [`Moment::value`], [`Moment::members`], [`Moment::pointers`] |
+
+mod environment;
+mod files;
+mod heap;
+mod memory;
+mod object;
+mod pointers;
+mod query;
+mod site;
+mod slots;
+mod statics;
+mod unwind;
+mod variables;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use memlens_model::{Module, Process, Region, RunAddress, Snapshot};
+
+pub use self::files::{File, ModuleFile, ModuleFiles, Program, Routine, Typed};
+pub use self::heap::{BlockType, BlockTypes, Heap, Reach};
+pub use self::object::{Absence, Member, Object, Storage};
+pub use self::pointers::Pointer;
+pub use self::query::{Answer, QueryError};
+pub use self::site::{Area, Holder, Site};
+pub use self::slots::{Slot, SlotKind};
+pub use self::unwind::{Activation, Cut, Frame, FrameId, Stack};
+pub use self::variables::Variable;
+
+/// A stopped process, with the files of its modules.
+pub struct Moment<'m, 'a> {
+    /// The files.
+    pub program: &'m Program<'a>,
+    /// Its threads and its address space.
+    pub snapshot: &'m Snapshot,
+    process: &'m dyn Process,
+    stacks: Vec<OnceCell<Stack>>,
+    heap: OnceCell<Option<Heap<'m>>>,
+    survey: OnceCell<heap::Survey>,
+    block_types: Option<&'m dyn BlockTypes>,
+    /// By rising address.
+    unwritten: Vec<Range<RunAddress>>,
+}
+
+impl<'m, 'a> Moment<'m, 'a> {
+    /// Starts with nothing worked out.
+    pub fn new(program: &'m Program<'a>, process: &'m dyn Process) -> Self {
+        let snapshot = process.snapshot();
+        Self {
+            program,
+            snapshot,
+            process,
+            stacks: snapshot.threads.iter().map(|_| OnceCell::new()).collect(),
+            heap: OnceCell::new(),
+            survey: OnceCell::new(),
+            block_types: None,
+            unwritten: Vec::new(),
+        }
+    }
+
+    /// The module that holds an address.
+    pub fn module_at(&self, address: RunAddress) -> Option<&'m Module> {
+        self.snapshot.modules.iter().find(|module| module.range.contains(&address))
+    }
+
+    /// The module that holds an address, if its file can be read.
+    pub fn file_at(&self, address: RunAddress) -> Option<&'m File<'a>> {
+        self.program.file(self.module_at(address)?)
+    }
+
+    /// The file of the program itself, if it can be read.
+    pub fn main_file(&self) -> Option<&'m File<'a>> {
+        self.program.file(self.snapshot.modules.first()?)
+    }
+
+    /// The mapping that holds an address.
+    pub fn region_at(&self, address: RunAddress) -> Option<&'m Region> {
+        let regions = &self.snapshot.regions;
+        let region = regions.get(regions.partition_point(|region| region.range.end <= address))?;
+        region.range.contains(&address).then_some(region)
+    }
+
+    fn word_size(&self) -> u64 {
+        self.snapshot.target.pointer_size.into()
+    }
+}
+
+/// The addresses of some bytes.
+pub(crate) fn span(start: RunAddress, size: u64) -> Range<RunAddress> {
+    start..RunAddress(start.0.saturating_add(size))
+}

@@ -1,0 +1,309 @@
+//! A thread's calls, found by the unwind tables of each module in turn.
+//!
+//! Each step evaluates the rule for the CFA, reads the registers that were saved, and forgets those that a call
+//! need not keep. Where no table covers the code, the walk stops and says why: frame pointers are not guessed at.
+
+use std::cell::OnceCell;
+
+use memlens_model::{
+    Address, Anchor, Arch, CfaRule, Module, RegisterNumber, Registers, Role, RunAddress, Save, ScopeId,
+    SourceLine, Unwinding,
+};
+
+use super::files::innermost_scope;
+use super::{File, Moment, Variable};
+use crate::ownership::Owner;
+
+/// More calls than fit on any stack that was not made for the purpose.
+const MAX_ACTIVATIONS: usize = 1 << 20;
+
+/// A signal frame may lead to any stack, so only their number ends a cycle of them.
+const MAX_SIGNAL_FRAMES: usize = 256;
+
+/// One thread's calls, innermost first.
+pub struct Stack {
+    /// The calls that have a frame in memory.
+    pub activations: Vec<Activation>,
+    /// Those, each after the calls that were inlined into it.
+    pub frames: Vec<Frame>,
+    /// Why the outermost call was not reached, if it was not.
+    pub cut: Option<Cut>,
+    /// The places in `activations` at which signal frames end. Between two of them the frames rise steadily.
+    pub(super) signal_ends: Vec<usize>,
+}
+
+/// A call that has not returned.
+#[derive(Clone, Debug)]
+pub struct Activation {
+    /// The instruction that it runs next.
+    pub pc: RunAddress,
+    /// A byte of the instruction that it is at: for a caller, of the call.
+    pub place: RunAddress,
+    /// What is known of its registers.
+    pub registers: Registers,
+    /// Its stack pointer.
+    pub stack_pointer: Option<RunAddress>,
+    /// Its caller's stack pointer, where its frame ends.
+    pub cfa: Option<RunAddress>,
+    /// Where its return address is kept.
+    pub return_slot: Option<RunAddress>,
+    /// Where it keeps its caller's registers.
+    pub saves: Vec<(RegisterNumber, RunAddress)>,
+    /// Whether the kernel made this frame to run a signal handler.
+    pub is_signal: bool,
+    /// Its places in [`Stack::frames`].
+    pub frames: std::ops::Range<usize>,
+}
+
+/// A call as the source has it, inlined or not.
+pub struct Frame {
+    /// Its place in [`Stack::activations`].
+    pub activation: usize,
+    /// The function, if it has a name.
+    pub function: Option<String>,
+    /// The line that it is at.
+    pub line: Option<SourceLine>,
+    /// Whether it was inlined into the next frame.
+    pub is_inlined: bool,
+    /// The innermost scope that it is in, if it has debug info.
+    pub scope: Option<ScopeId>,
+    pub(super) variables: OnceCell<Vec<Variable>>,
+}
+
+/// A frame of some thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameId {
+    /// The thread's place in the snapshot.
+    pub thread: usize,
+    /// The frame's place in [`Stack::frames`].
+    pub frame: usize,
+}
+
+/// Why a stack is not followed further.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The file of this module cannot be read.
+    MissingFile(String),
+    /// No unwind table describes the code.
+    NoTable,
+    /// The return address is this, which is not in any code.
+    NotCode(RunAddress),
+    /// The bytes or registers that lead on are unknown.
+    Unreadable,
+    /// The next frame would not lie above this one.
+    Tangled,
+}
+
+impl Moment<'_, '_> {
+    /// The calls of the thread at a place in the snapshot.
+    pub fn stack(&self, thread: usize) -> &Stack {
+        self.stacks[thread].get_or_init(|| self.unwind(thread))
+    }
+
+    /// One frame.
+    pub fn frame(&self, id: FrameId) -> &Frame {
+        &self.stack(id.thread).frames[id.frame]
+    }
+
+    /// The call whose memory and registers a frame has.
+    pub fn activation(&self, id: FrameId) -> &Activation {
+        &self.stack(id.thread).activations[self.frame(id).activation]
+    }
+
+    /// Each frame of a thread.
+    pub fn frames(&self, thread: usize) -> impl Iterator<Item = FrameId> + use<> {
+        (0..self.stack(thread).frames.len()).map(move |frame| FrameId { thread, frame })
+    }
+
+    /// Whether a frame's source is the user's, rather than a system library's or the language's.
+    pub fn is_own(&self, id: FrameId) -> bool {
+        let is_system = |module: &Module| {
+            ["/lib/", "/lib64/", "/usr/lib"].iter().any(|root| module.path.starts_with(root))
+        };
+        let module = self.module_at(self.activation(id).place);
+        self.frame(id).line.as_ref().is_some_and(|line| Owner::of_file(&line.file) != Owner::Standard)
+            && (module == self.snapshot.modules.first() || !module.is_some_and(is_system))
+    }
+
+    pub(crate) fn stack_register(&self) -> RegisterNumber {
+        let machine = self.program.machine;
+        RegisterNumber(machine.dwarf_number(machine.stack_pointer).unwrap_or_default())
+    }
+
+    fn unwind(&self, thread: usize) -> Stack {
+        let thread = &self.snapshot.threads[thread];
+        let mut stack =
+            Stack { activations: Vec::new(), frames: Vec::new(), cut: None, signal_ends: Vec::new() };
+        let mut next = Some(self.enter(thread.pc, thread.registers.clone(), false));
+        while let Some(mut call) = next.take() {
+            match self.leave(&mut call) {
+                Ok(_)
+                    if stack.activations.len() >= MAX_ACTIVATIONS
+                        || stack.signal_ends.len() >= MAX_SIGNAL_FRAMES =>
+                {
+                    stack.cut = Some(Cut::Tangled)
+                }
+                Ok(caller) => next = caller,
+                Err(cut) => stack.cut = Some(cut),
+            }
+            stack.signal_ends.extend(call.is_signal.then_some(stack.activations.len() + 1));
+            let first = stack.frames.len();
+            self.add_frames(&call, stack.activations.len(), &mut stack.frames);
+            stack.activations.push(Activation { frames: first..stack.frames.len(), ..call });
+        }
+        stack
+    }
+
+    fn enter(&self, pc: RunAddress, registers: Registers, is_caller: bool) -> Activation {
+        Activation {
+            pc,
+            // A call may be the last instruction of its function.
+            place: pc.moved(-i64::from(is_caller)),
+            stack_pointer: registers.address(self.stack_register()),
+            registers,
+            cfa: None,
+            return_slot: None,
+            saves: Vec::new(),
+            is_signal: false,
+            frames: 0..0,
+        }
+    }
+
+    /// Finds a call's frame, and its caller unless it is the outermost.
+    fn leave(&self, call: &mut Activation) -> Result<Option<Activation>, Cut> {
+        let machine = self.program.machine;
+        let (rule, return_register, saves) = self.rules(call)?;
+        let register = |number| call.registers.address(number).ok_or(Cut::Unreadable);
+        let cfa = match rule {
+            CfaRule::Offset(base, offset) => register(base)?.moved(offset),
+            CfaRule::Stored(base, offset) => {
+                self.word(register(base)?.moved(offset)).ok_or(Cut::Unreadable)?
+            }
+            CfaRule::Unknown => return Err(Cut::NoTable),
+        };
+        let is_kept = |(number, _): &(RegisterNumber, u128)| {
+            machine.register_of_dwarf(number.0).is_some_and(|each| machine.preserved.contains(each))
+        };
+        let mut registers: Registers = call.registers.iter().filter(is_kept).collect();
+        registers.set(self.stack_register(), cfa.0.into());
+        let mut saved = Vec::new();
+        let mut returns_to = machine.link_register.and_then(|_| call.registers.address(return_register));
+        for save in saves {
+            let base = if let Anchor::Register(base) = save.anchor { register(base)? } else { cfa };
+            let slot = base.moved(save.offset);
+            if save.register == return_register {
+                // Only the kernel keeps a return address anywhere but at a fixed distance from the CFA.
+                (call.return_slot, call.is_signal) = (Some(slot), save.anchor != Anchor::Cfa);
+                returns_to = self.word(slot);
+            } else {
+                saved.push((save.register, slot));
+                match self.word(slot) {
+                    Some(value) => registers.set(save.register, value.0.into()),
+                    None => registers.forget(save.register),
+                }
+            }
+        }
+        (call.cfa, call.saves) = (Some(cfa), saved);
+        let pc = match returns_to {
+            None if call.return_slot.is_some() => return Err(Cut::Unreadable),
+            None | Some(RunAddress(0)) if !call.is_signal => return Ok(None),
+            pc => pc.unwrap_or_default(),
+        };
+        // A leaf that keeps its return address in a register may have no frame at all.
+        let is_frameless = call.pc == call.place && machine.link_register.is_some();
+        if !call.is_signal && call.stack_pointer.is_none_or(|own| cfa < own || cfa == own && !is_frameless) {
+            call.cfa = None;
+            return Err(Cut::Tangled);
+        } else if !call.is_signal && !self.is_code(pc) {
+            return Err(Cut::NotCode(pc));
+        }
+        Ok(Some(self.enter(pc, registers, !call.is_signal)))
+    }
+
+    /// Whether the bytes at an address may be run.
+    pub fn is_code(&self, address: RunAddress) -> bool {
+        match self.region_at(address).and_then(|region| region.permissions) {
+            Some(permissions) => permissions.execute,
+            None => self.module_at(address).is_some(),
+        }
+    }
+
+    /// The rule for a call's CFA, the register of its return address, and its saves.
+    fn rules(&self, call: &Activation) -> Result<(CfaRule, RegisterNumber, Vec<Save>), Cut> {
+        let Some(module) = self.module_at(call.place) else {
+            // A call through a wild pointer faults before anything else has happened.
+            return if call.pc == call.place && !self.is_code(call.pc) {
+                Ok(self.rules_at_entry(0))
+            } else {
+                Err(Cut::NoTable)
+            };
+        };
+        let file = self.program.file(module).ok_or_else(|| Cut::MissingFile(module.path.clone()))?;
+        let address = module.at_link_time(call.place);
+        let table = file.unwinding(address);
+        match table.as_deref().and_then(|table| Some((table.cfa_at(address)?, table))) {
+            None | Some((CfaRule::Unknown, _)) if let Some(pushed) = self.pushed_by_stub(file, address) => {
+                Ok(self.rules_at_entry(pushed))
+            }
+            Some((rule, Unwinding { return_address, saves, .. })) => Ok((
+                rule,
+                *return_address,
+                saves.iter().filter(|save| save.during.contains(&address)).cloned().collect(),
+            )),
+            None => Err(Cut::NoTable),
+        }
+    }
+
+    /// How many bytes a stub in the PLT has pushed. On x86 it pushes its number 11 bytes in, on its first call.
+    fn pushed_by_stub(&self, file: &File, address: Address) -> Option<u64> {
+        let (_, section) = file
+            .functions
+            .code
+            .memory
+            .section_at(address)
+            .filter(|(_, section)| section.role == Role::Stubs)?;
+        let is_lazy = section.name == ".plt" && self.program.machine.link_register.is_none();
+        Some(if is_lazy && address.0 % 16 >= 11 { self.word_size() } else { 0 })
+    }
+
+    fn rules_at_entry(&self, pushed: u64) -> (CfaRule, RegisterNumber, Vec<Save>) {
+        let machine = self.program.machine;
+        let rule = CfaRule::Offset(self.stack_register(), machine.entry_depth() + pushed as i64);
+        let on_stack = if self.snapshot.target.arch == Arch::I386 { 8 } else { 16 };
+        let register = RegisterNumber(
+            machine.link_register.and_then(|link| machine.dwarf_number(link)).unwrap_or(on_stack),
+        );
+        let save = Save {
+            register,
+            during: Address(0)..Address(0),
+            anchor: Anchor::Cfa,
+            offset: -machine.entry_depth(),
+        };
+        (rule, register, machine.link_register.is_none().then_some(save).into_iter().collect())
+    }
+
+    fn add_frames(&self, call: &Activation, activation: usize, frames: &mut Vec<Frame>) {
+        let mut add = |function, line, scope, is_inlined| {
+            frames.push(Frame { activation, function, line, is_inlined, scope, variables: OnceCell::new() });
+        };
+        let Some(file) = self.file_at(call.place).filter(|_| !call.is_signal) else {
+            return add(None, None, None, false);
+        };
+        let (routine, address) = (file.routine(call.place), file.module.at_link_time(call.place));
+        let mut line = routine.and_then(|routine| routine.line(address));
+        let mut scope = None;
+        if let Some(body) =
+            routine.and_then(|routine| file.body(routine)).filter(|body| !body.scopes.is_empty())
+        {
+            let innermost = innermost_scope(body, address);
+            scope = Some(innermost);
+            for (_, around) in body.outwards(innermost) {
+                if let Some(inlined) = &around.inlined {
+                    add(file.inlined_name(inlined.callee), line, scope, true);
+                    (line, scope) = (inlined.line.clone(), around.parent);
+                }
+            }
+        }
+        add(file.code_name(call.place).map(|(name, _)| name), line, scope, false);
+    }
+}

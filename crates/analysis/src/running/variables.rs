@@ -1,0 +1,258 @@
+//! Where a frame's variables are at this moment.
+
+use std::cell::Cell;
+
+use memlens_model::{
+    Address, Anchor, Endian, FrameState, Function, Location, Memory, Piece, RegisterNumber, RunAddress,
+    RunTimeLength, ScopeId, SourceLine, StaticPlace, TypeKind,
+};
+
+use super::{Absence, Activation, File, FrameId, Moment, Object, Storage, Typed};
+use crate::flow::StackBase;
+use crate::frame;
+
+/// The largest variable that is put together from pieces.
+const MAX_PIECED: u64 = 4096;
+
+/// A parameter or a local variable that is in scope.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Its name, type and bytes.
+    pub object: Object,
+    /// Whether it is a parameter.
+    pub is_parameter: bool,
+    /// The scope that declares it.
+    pub scope: ScopeId,
+    /// The line that declares it.
+    pub declared: Option<SourceLine>,
+    /// Whether it has one place in its frame for all of its scope.
+    pub is_fixed: bool,
+}
+
+/// One call, as locations refer to it.
+struct Context<'c, 'm, 'a> {
+    moment: &'c Moment<'m, 'a>,
+    file: &'c File<'a>,
+    body: &'c Function<'a>,
+    call: &'c Activation,
+    thread: usize,
+    /// Set while the frame base is worked out, which damage could make refer to itself.
+    in_frame_base: Cell<bool>,
+}
+
+/// What one location comes to.
+enum Found<'a> {
+    At(RunAddress),
+    Register(RegisterNumber, u128),
+    Number(i128),
+    Bytes(&'a [u8]),
+}
+
+impl Moment<'_, '_> {
+    /// The variables that are in scope in a frame, in the order of their declarations.
+    pub fn variables(&self, id: FrameId) -> &[Variable] {
+        self.frame(id).variables.get_or_init(|| self.locate_variables(id).unwrap_or_default())
+    }
+
+    fn locate_variables(&self, id: FrameId) -> Option<Vec<Variable>> {
+        let (innermost, call) = (self.frame(id).scope?, self.activation(id));
+        let file = self.file_at(call.place)?;
+        let (analysed, layout) = file.inside(file.routine(call.place)?)?;
+        let body = analysed.body.as_ref()?;
+        let mut scopes = Vec::new();
+        for (id, scope) in body.outwards(innermost) {
+            scopes.push(id);
+            if scope.inlined.is_some() {
+                break;
+            }
+        }
+        let context =
+            Context { moment: self, file, body, call, thread: id.thread, in_frame_base: Cell::new(false) };
+        let visible =
+            body.variables.iter().enumerate().filter(|(_, variable)| scopes.contains(&variable.scope));
+        let located = visible.filter_map(|(index, variable)| {
+            // Of what compilers make up, such as the length of an array, only `this` has a name that people know.
+            let name = variable.name.as_ref().filter(|name| !variable.artificial || *name == "this")?;
+            let ty = file.typed(variable.ty)?;
+            let mut object = self.object(name.to_string(), ty, None, RunAddress(0));
+            // The frame base may be a register that the prologue has yet to set, or the epilogue has restored.
+            let fixed = call.cfa.zip(fixed_offset(layout, index)).map(|(cfa, offset)| cfa.moved(offset));
+            object.storage =
+                fixed.map_or_else(|| context.storage(&variable.pieces, object.size), Storage::Memory);
+            context.measure_array(ty, &mut object);
+            let (is_parameter, scope, declared) =
+                (variable.parameter, variable.scope, variable.declared.clone());
+            Some(Variable { object, is_parameter, scope, declared, is_fixed: fixed.is_some() })
+        });
+        let mut variables: Vec<_> = located.collect();
+        variables.sort_by_key(|variable| {
+            (
+                !variable.is_parameter,
+                variable.declared.as_ref().map(|line| line.line).filter(|_| !variable.is_parameter),
+            )
+        });
+        Some(variables)
+    }
+
+    /// The name of a register.
+    pub fn register_name(&self, number: RegisterNumber) -> Option<String> {
+        let machine = self.program.machine;
+        machine.register_of_dwarf(number.0).map(|register| machine.name(register))
+    }
+}
+
+fn fixed_offset(layout: &frame::Frame, variable: usize) -> Option<i64> {
+    let is_home = |slot: &&frame::Slot| {
+        slot.base == StackBase::Cfa
+            && slot
+                .stay()
+                .is_some_and(|stay| stay.variable == variable && stay.throughout && stay.part.is_none())
+    };
+    layout.slots.iter().find(is_home).map(|slot| slot.offset)
+}
+
+impl<'a> Context<'_, '_, 'a> {
+    fn address(&self) -> Address {
+        self.file.module.at_link_time(self.call.place)
+    }
+
+    fn storage(&self, pieces: &[Piece<'a>], size: u64) -> Storage {
+        let present: Vec<_> = pieces.iter().filter(|piece| piece.holds_at(self.address())).collect();
+        let found: Vec<_> =
+            present.iter().filter_map(|piece| Some((*piece, self.find(piece.location)?))).collect();
+        match &found[..] {
+            [] if present.iter().any(|piece| matches!(piece.location, Location::Static(_))) => {
+                Storage::Absent(Absence::Unknown)
+            }
+            [] => Storage::Absent(Absence::OptimisedOut),
+            [(piece, Found::At(address)), ..]
+                if piece.bit_offset == 0 && piece.bit_size.is_none_or(|bits| bits / 8 >= size) =>
+            {
+                Storage::Memory(*address)
+            }
+            _ if size > MAX_PIECED => Storage::Absent(Absence::Unknown),
+            _ => self.assemble(&found, size as usize),
+        }
+    }
+
+    fn assemble(&self, found: &[(&Piece, Found)], size: usize) -> Storage {
+        let (mut bytes, mut registers) = (vec![None; size], Vec::new());
+        let endian: Endian = self.moment.snapshot.target.endian;
+        for (piece, found) in found.iter().filter(|(piece, _)| piece.bit_offset % 8 == 0) {
+            let length = piece.bit_size.map_or(size, |bits| (bits / 8).min(size as u64) as usize);
+            let own = match found {
+                Found::At(address) => {
+                    let mut own = vec![0; length];
+                    if self.moment.read(address.0, &mut own) { own } else { Vec::new() }
+                }
+                Found::Register(number, value) => {
+                    registers
+                        .extend(self.moment.register_name(*number).filter(|name| !registers.contains(name)));
+                    endian.bytes(*value, length)
+                }
+                Found::Number(number) => endian.bytes(number.cast_unsigned(), length),
+                Found::Bytes(own) => own[..length.min(own.len())].to_vec(),
+            };
+            bytes
+                .iter_mut()
+                .skip((piece.bit_offset / 8) as usize)
+                .zip(own)
+                .for_each(|(to, byte)| *to = Some(byte));
+        }
+        Storage::Elsewhere { bytes: bytes.into(), registers }
+    }
+
+    fn find(&self, location: Location<'a>) -> Option<Found<'a>> {
+        let anchored = |anchor, offset| Some(RunAddress(self.anchor(anchor)?).moved(offset));
+        let number = |address: RunAddress| Found::Number(address.0.into());
+        Some(match location {
+            Location::Register(register) => Found::Register(register, self.call.registers.get(register)?),
+            Location::Memory(anchor, offset) => Found::At(anchored(anchor, offset)?),
+            Location::Indirect(anchor, offset, then) => {
+                Found::At(self.moment.word(anchored(anchor, offset)?)?.moved(then))
+            }
+            Location::Static(place) => Found::At(RunAddress(self.place(place)?)),
+            Location::Constant(constant) => Found::Number(constant.into()),
+            Location::Bytes(bytes) => Found::Bytes(bytes),
+            Location::AddressOf(address) => number(self.file.module.at_run_time(address)),
+            Location::Value(anchor, offset) => number(anchored(anchor, offset)?),
+            Location::EntryValue(..) => return None,
+            Location::Expression { code, in_memory } => {
+                let result = RunAddress(self.file.functions.debug?.evaluate(code, self)?);
+                if in_memory { Found::At(result) } else { number(result) }
+            }
+        })
+    }
+
+    /// Gives an array whose length was chosen at run time that length.
+    fn measure_array(&self, ty: Typed, object: &mut Object) -> Option<()> {
+        let types = self.moment.program.types(ty);
+        let (array, peeled) = types.peel(ty.id);
+        let TypeKind::Array { element, count, .. } = peeled.kind else { return None };
+        let stride = types.size(element)?;
+        if count.is_some() && stride > 0 {
+            return None;
+        }
+        let (pieces, extra) = match types.reader().run_time_length(array)? {
+            RunTimeLength::Count(pieces) => (pieces, 0),
+            RunTimeLength::LastIndex(pieces) => (pieces, 1),
+        };
+        let word = self.moment.word_size();
+        let length = Object {
+            storage: self.storage(&pieces, word),
+            ..Object::untyped(String::new(), RunAddress(0), word)
+        };
+        let count = self.moment.bits_of(&length).map(|stated| stated.wrapping_add(extra));
+        // Before its declaration has run, its place and its length are whatever the stack held.
+        let fits = |count: &u64| {
+            let end = object.address().and_then(|start| start.0.checked_add(count.checked_mul(stride)?));
+            stride > 0
+                && object.address() >= self.call.stack_pointer
+                && end.is_some_and(|end| Some(RunAddress(end)) <= self.call.cfa)
+        };
+        match count.filter(fits) {
+            Some(count) => {
+                (object.ty, object.count, object.size) =
+                    (Some(ty.sibling(element)), Some(count), count * stride)
+            }
+            None => object.storage = Storage::Absent(Absence::Unknown),
+        }
+        Some(())
+    }
+}
+
+impl Memory for Context<'_, '_, '_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        self.moment.read(address, buffer)
+    }
+}
+
+impl FrameState for Context<'_, '_, '_> {
+    fn anchor(&self, anchor: Anchor) -> Option<u64> {
+        match anchor {
+            Anchor::Register(register) => self.call.registers.address(register).map(|address| address.0),
+            Anchor::Cfa => self.call.cfa.map(|cfa| cfa.0),
+            Anchor::FrameBase if self.in_frame_base.replace(true) => None,
+            Anchor::FrameBase => {
+                let piece = self.body.frame_base.iter().find(|piece| piece.holds_at(self.address()));
+                let found = piece.and_then(|piece| self.find(piece.location));
+                self.in_frame_base.set(false);
+                match found? {
+                    Found::At(address) => Some(address.0),
+                    Found::Register(_, value) => Some(value as u64),
+                    Found::Number(number) => Some(number as u64),
+                    Found::Bytes(_) => None,
+                }
+            }
+        }
+    }
+
+    fn place(&self, place: StaticPlace) -> Option<u64> {
+        match place {
+            StaticPlace::Address(address) => Some(self.file.module.at_run_time(address).0),
+            StaticPlace::ThreadLocal(offset) => {
+                Some(self.moment.thread_block(self.file, self.thread).ok()?.plus(offset).0)
+            }
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! One object as a report has it: its place, its bytes, its meaning, its members and what it points at.
+
+use memlens_analysis::running::{Absence, Answer, Area, Holder, Moment, Object, Pointer, Storage};
+use memlens_analysis::value::{Aim, HandleKind};
+use memlens_model::RunAddress;
+use serde::Serialize;
+
+use super::wording;
+use crate::text::count;
+
+/// What a variable reads as before its first write.
+pub(super) const UNWRITTEN: &str = "(not yet written)";
+
+/// How much is said of an object.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Detail {
+    /// The length of its text.
+    pub text: usize,
+    bytes: u64,
+    /// How many members and elements are listed, at all depths together.
+    parts: usize,
+    pointers: usize,
+}
+
+impl Detail {
+    /// For one line among many.
+    pub fn brief(all: bool) -> Self {
+        match all {
+            true => Self { text: 400, bytes: 1024, parts: 64, pointers: 256 },
+            false => Self { text: 64, bytes: 256, parts: 8, pointers: 64 },
+        }
+    }
+
+    /// For an object that was asked for.
+    pub fn full(all: bool) -> Self {
+        match all {
+            true => Self { text: 1 << 16, bytes: 1 << 20, parts: 1 << 16, pointers: 1 << 16 },
+            false => Self { text: 200, bytes: 4096, parts: 96, pointers: 256 },
+        }
+    }
+}
+
+/// A variable, a block, a slot, or a part of one.
+#[derive(Debug, Default, Serialize)]
+pub struct Value {
+    /// What it is called in its scope or its record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) name: Option<String>,
+    /// The way to it, for the answer to a query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) path: Option<String>,
+    #[serde(rename = "type")]
+    pub(super) ty: Option<String>,
+    pub(super) address: Option<String>,
+    pub(super) region: Option<&'static str>,
+    /// For a member, its first byte in the outermost value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) offset: Option<u64>,
+    pub(super) size: u64,
+    /// For a bitfield, the bits before it in its first byte, and its width.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) bits: Option<(u64, u64)>,
+    pub(super) value: String,
+    /// Its first bytes, in hex; `??` is a byte that is unknown.
+    pub(super) bytes: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) state: Option<State>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) registers: Vec<String>,
+    /// What holds it, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) explanation: Option<String>,
+    /// The pointers and handles in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) pointers: Vec<Arrow>,
+    /// Its members and its padding, or its elements, by offset; absent if there are too many.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) members: Vec<Value>,
+    /// For a handle that was asked for, what it leads to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) data: Option<Box<Value>>,
+    #[serde(skip)]
+    pub(super) start: Option<RunAddress>,
+    #[serde(skip)]
+    pub(super) form: Form,
+}
+
+/// Why a value is no ordinary one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Unwritten,
+    OptimisedOut,
+    Unknown,
+    Padding,
+    /// The query names nothing.
+    NoMatch,
+}
+
+/// How a value is best laid out as text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Form {
+    /// Its text says it all.
+    #[default]
+    Whole,
+
+    /// Its members say more than its text does.
+    Struct,
+    /// It is a row of bytes.
+    Bytes,
+}
+
+/// A pointer in a value.
+#[derive(Debug, Serialize)]
+pub(super) struct Arrow {
+    /// The pointer's own path and address.
+    pub from: String,
+    pub at: Option<String>,
+    /// The address that it holds.
+    pub to: String,
+    /// What is there, if it has a name.
+    pub target: Option<String>,
+    pub region: Option<&'static str>,
+    /// Whether what it pointed at is gone, or nothing is there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dangling: bool,
+    /// For a string, a vector or a smart pointer, how much it holds and where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handle: Option<String>,
+}
+
+pub(crate) fn area_name(area: Area) -> &'static str {
+    match area {
+        Area::Text => "text",
+        Area::Rodata => "rodata",
+        Area::Data => "data",
+        Area::Bss => "bss",
+        Area::Heap => "heap",
+        Area::Mapping => "mapping",
+        Area::Tls => "tls",
+        Area::Stack => "stack",
+    }
+}
+
+pub(crate) fn hex(bytes: &[Option<u8>]) -> String {
+    bytes.iter().map(|byte| byte.map_or_else(|| "??".into(), |byte| format!("{byte:02x}"))).collect()
+}
+
+/// A pointer's address, then what it points at, and the string or the constant that is there.
+fn pointer_text(moment: &Moment, pointer: &Object, text: String) -> String {
+    let target = moment
+        .follow(pointer)
+        .filter(|_| moment.pointed_type(pointer).is_some() && moment.handle(pointer).is_none());
+    let Some((to, size)) =
+        target.and_then(|target| Some((target.address().filter(|to| to.0 != 0)?, target.size)))
+    else {
+        return text;
+    };
+    let (name, text) = (target_name(moment, to, size), text.trim_start_matches('&'));
+    match name.or_else(|| moment.site_without_block(to).area.map(|area| area_name(area).into())) {
+        Some(name) if name.starts_with("0x") => name,
+        Some(name) if name == text || text.starts_with("0x") => format!("{to} → {name}"),
+        Some(name) => format!("{to} → {name}: {text}"),
+        None => text.into(),
+    }
+}
+
+fn target_name(moment: &Moment, address: RunAddress, size: u64) -> Option<String> {
+    let (Aim::Live(name) | Aim::Closed(name)) =
+        moment.aim_at(address, Some(size).filter(|&size| size > 0))?;
+    Some(name.trim_start_matches('&').to_owned())
+}
+
+/// An object's text, or why it has none.
+pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, Option<State>) {
+    let (text, state) = match object.storage {
+        Storage::Absent(Absence::OptimisedOut) => ("(optimised out)", State::OptimisedOut),
+        Storage::Absent(Absence::NotAllocated) => ("(not yet allocated in this thread)", State::Unknown),
+        _ if moment.is_unwritten(object) => (UNWRITTEN, State::Unwritten),
+        _ => match moment.value(object, limit).filter(|text| !matches!(&**text, "?" | "??")) {
+            Some(text) => return (pointer_text(moment, object, text), None),
+            None if matches!(object.storage, Storage::Elsewhere { .. }) => {
+                ("(optimised out)", State::OptimisedOut)
+            }
+            None => ("(unknown)", State::Unknown),
+        },
+    };
+    (text.into(), Some(state))
+}
+
+impl Value {
+    /// Only the place and the bytes.
+    pub(super) fn raw(moment: &Moment, object: &Object, detail: Detail) -> Self {
+        Self {
+            ty: moment.type_name(object),
+            address: object.address().map(|address| address.to_string()),
+            size: object.size,
+            bits: object.bits,
+            bytes: hex(&moment.bytes(object, detail.bytes)),
+            registers: if let Storage::Elsewhere { registers, .. } = &object.storage {
+                registers.clone()
+            } else {
+                Vec::new()
+            },
+            start: object.address(),
+            ..Self::default()
+        }
+    }
+
+    /// An object under its own name.
+    pub(super) fn named(moment: &Moment, object: &Object, detail: Detail) -> Self {
+        let mut budget = detail.pointers;
+        let pointers = moment.pointers(object, &mut budget);
+        Self {
+            name: Some(object.path.clone()),
+            region: object
+                .address()
+                .and_then(|address| moment.site_without_block(address).area)
+                .map(area_name),
+            pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer)).collect(),
+            ..Self::with_members(moment, object, (0, detail), &mut { detail.parts })
+        }
+    }
+
+    /// What a query names, and what holds that.
+    pub(crate) fn answer(moment: &Moment, answer: &Answer, detail: Detail) -> Self {
+        let Answer { object, address } = answer;
+        let mut value = Self::named(moment, object, detail);
+        value.explanation =
+            address.or(object.address()).map(|address| wording::explain(moment, address, object));
+        let handle = moment.handle(object).filter(|handle| handle.length != Some(0));
+        let is_open = |data: &Object| {
+            data.address().is_some_and(|at| !matches!(moment.aim_at(at, None), Some(Aim::Closed(_))))
+        };
+        let data = handle.and_then(|_| moment.follow(object)).filter(is_open);
+        value.data = data.map(|data| Box::new(Self::named(moment, &data, detail)));
+        Self { path: value.name.take(), ..value }
+    }
+
+    fn with_members(
+        moment: &Moment,
+        object: &Object,
+        (offset, detail): (u64, Detail),
+        budget: &mut usize,
+    ) -> Self {
+        let (value, state) = text(moment, object, detail.text);
+        let mut whole = Self { value, state, ..Self::raw(moment, object, detail) };
+        let elements = moment.elements(object);
+        let members = moment.members(object);
+        let is_library = whole.ty.is_some() && moment.is_standard(object);
+        whole.form = match elements {
+            _ if object.ty.is_none() => Form::Bytes,
+            Some((_, count)) if count == object.size => Form::Bytes,
+
+            _ if !is_library
+                && !members.is_empty()
+                && !moment.has_variants(object)
+                && members.iter().all(|member| !member.is_alternative) =>
+            {
+                Form::Struct
+            }
+            _ => Form::Whole,
+        };
+        let parts: Vec<_> = match elements.filter(|_| whole.form != Form::Bytes) {
+            Some((_, count)) if count <= *budget as u64 => {
+                let stride = object.size.checked_div(count).unwrap_or(0);
+                (0..count)
+                    .filter_map(|index| {
+                        Some((format!("[{index}]"), index * stride, moment.element(object, index as i64)?))
+                    })
+                    .collect()
+            }
+            _ => members
+                .into_iter()
+                .filter(|member| member.object.size > 0)
+                .map(|member| (member.name, member.offset, member.object))
+                .collect(),
+        };
+        let Some(left) = budget
+            .checked_sub(parts.len())
+            .filter(|_| !parts.is_empty() && !matches!(object.storage, Storage::Absent(_)))
+        else {
+            return whole;
+        };
+        *budget = left;
+        let inner = Detail { text: detail.text.min(64), bytes: detail.bytes.min(256), ..detail };
+        let mut covered = 0;
+        for (name, start, part) in parts {
+            whole.members.extend(Self::padding(moment, object, (offset, covered..start), inner));
+            covered = covered.max(start.saturating_add(part.size));
+            let start = offset.saturating_add(start);
+            whole.members.push(Self {
+                name: Some(name),
+                offset: Some(start),
+                ..Self::with_members(moment, &part, (start, inner), budget)
+            });
+        }
+        whole.members.extend(Self::padding(moment, object, (offset, covered..object.size), inner));
+        whole
+    }
+
+    fn padding(
+        moment: &Moment,
+        record: &Object,
+        (offset, gap): (u64, std::ops::Range<u64>),
+        detail: Detail,
+    ) -> Option<Self> {
+        let object = Object::untyped(
+            String::new(),
+            record.address()?.plus(gap.start),
+            gap.end.saturating_sub(gap.start),
+        );
+        (object.size > 0).then(|| Self {
+            offset: Some(offset.saturating_add(gap.start)),
+            state: Some(State::Padding),
+            ..Self::raw(moment, &object, detail)
+        })
+    }
+}
+
+impl Arrow {
+    fn new(moment: &Moment, Pointer { holder, target, handle }: &Pointer) -> Option<Self> {
+        let to = target.address()?;
+        let site = moment.site_without_block(to);
+        // An empty `Vec` holds an address that only has the right alignment.
+        let is_placeholder = site.holder == Holder::Unmapped && handle.is_some() && target.size == 0;
+        let name = target_name(moment, to, if target.count.is_some() { 0 } else { target.size });
+        let is_freed = matches!(site.holder, Holder::Block(index) if moment.heap().is_some_and(|heap| heap.blocks[index].is_freed));
+        let describe = |handle: &memlens_analysis::value::Handle| {
+            let unit = if handle.is_text { "byte" } else { "element" };
+            let amount = handle.length.map(|length| match handle.capacity {
+                Some(capacity) => {
+                    format!("{} with room for {}", count(length, unit), crate::text::grouped(capacity))
+                }
+                None => count(length, unit),
+            });
+            let owners = handle.counts.map(|(strong, weak)| {
+                count(strong, "owner") + &if weak > 0 { format!(" and {weak} weak") } else { String::new() }
+            });
+            let is_inside =
+                handle.kind == HandleKind::Buffer && holder.range().is_some_and(|own| own.contains(&to));
+            let words: Vec<_> = amount
+                .into_iter()
+                .chain(owners)
+                .chain(is_inside.then(|| "in the string itself".into()))
+                .collect();
+            words.join(", ")
+        };
+        (!is_placeholder).then(|| Self {
+            from: holder.path.clone(),
+            at: holder.address().map(|address| address.to_string()),
+            to: to.to_string(),
+            target: name,
+            region: site.area.map(area_name),
+            dangling: is_freed || matches!(site.holder, Holder::Unmapped | Holder::BelowStack(_)),
+            handle: handle.as_ref().map(describe),
+        })
+    }
+}
