@@ -323,3 +323,31 @@ fn a_name_without_a_match_is_a_finding() {
     let inside = hex(text(only(&scratch.json(&["map", "out", "table"]), "table"), "address")) + 5;
     assert_eq!(names(&scratch.json(&["map", "out", &format!("{inside:#x}")])), ["table"]);
 }
+
+#[test]
+fn thread_locals_of_functions_are_typed_where_gcc_gives_them_no_place() {
+    let source = "int f(void) { static __thread short n = 3; return n++; }
+        long g(void) { static __thread long n; return n++; }";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["aarch64-linux-gnu-gcc", "riscv64-linux-gnu-gcc"] {
+        scratch.sh(&format!("{compiler} -g -c a.c"));
+        let map = scratch.json(&["map", "a.o", "n"]);
+        for (function, ty) in [("f", "short"), ("g", "long")] {
+            assert_eq!(find(&map["variables"], "function", function)["type"], ty, "{compiler}");
+        }
+    }
+}
+
+#[test]
+fn a_rust_programs_own_statics_come_first() {
+    let source = "static mut SMALL: [u8; 200] = [1; 200];
+        fn main() { std::hint::black_box(&raw mut SMALL); }";
+    let scratch = Scratch::with("own.rs", source);
+    scratch.sh("rustc -g own.rs");
+    assert_eq!(names(&scratch.json(&["map", "own"]))[0], "own::SMALL");
+    for (by, first) in [("crate", "  own\n"), ("file", "own.rs\n")] {
+        let text = scratch.text(&["map", "own", "--by", by, ".text"]);
+        let row = text.split_inclusive('\n').find(|line| line.contains('%')).unwrap();
+        assert!(row.ends_with(first), "{text}");
+    }
+}

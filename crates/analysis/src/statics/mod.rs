@@ -35,6 +35,7 @@ pub use rollup::{Group, GroupBy, Part};
 
 use self::literals::Pool;
 use crate::demangle::is_rust_symbol;
+use crate::ownership::Owners;
 use crate::value::is_text;
 
 /// The statics of one program.
@@ -48,10 +49,13 @@ pub struct Statics<'p, 'a> {
     functions: Vec<Function<'a>>,
     /// Symbols without a size, by address.
     labels: Vec<Symbol<'a>>,
+    /// Whether any of it is written in Rust, and so has its standard library linked in.
+    has_rust: bool,
     /// For each section, the bytes that no static or function covers.
     unclaimed: Vec<u64>,
     /// The source file of the function at each address, once a roll-up has needed them.
     files: OnceLock<HashMap<Address, Arc<str>>>,
+    owners: OnceLock<Owners>,
 }
 
 /// A variable or a string literal with a fixed place.
@@ -157,7 +161,10 @@ impl<'p, 'a> Statics<'p, 'a> {
         };
         let mut list = join::join(binary, memory, data, variables, sizes);
         list.retain(|each| each.extent.size > 0 || each.ty.is_some());
+        let has_rust = list.iter().any(|each| each.language == Language::Rust)
+            || functions.iter().any(|each| is_rust_symbol(&each.symbol));
         let mut statics = Self {
+            has_rust,
             binary,
             memory,
             debug,
@@ -166,6 +173,7 @@ impl<'p, 'a> Statics<'p, 'a> {
             labels,
             unclaimed: Vec::new(),
             files: OnceLock::new(),
+            owners: OnceLock::new(),
         };
         statics.type_thread_locals();
         statics.mark_literals();
@@ -243,9 +251,7 @@ impl<'p, 'a> Statics<'p, 'a> {
         let has_constants =
             self.binary.sections.iter().any(|s| matches!(s.role, Role::Constants | Role::Strings));
         let constants_in_code = !has_constants && !self.functions.is_empty() && self.binary.kind.is_linked();
-        let has_rust = self.list.iter().any(|each| each.language == Language::Rust)
-            || self.functions.iter().any(|each| is_rust_symbol(&each.symbol));
-        let mixed = if has_rust { Pool::MixedWithRust } else { Pool::Mixed };
+        let mixed = if self.has_rust { Pool::MixedWithRust } else { Pool::Mixed };
         self.unclaimed = vec![0; self.binary.sections.len()];
         for (section, gap) in gaps {
             let role = self.binary.section(section).role;

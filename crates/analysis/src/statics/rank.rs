@@ -9,7 +9,7 @@ use crate::ownership::Owner;
 
 impl<'a> Statics<'_, 'a> {
     /// About `top` of the largest variables, as two lists. The first has the program's own, and is
-    /// empty unless those of libraries would crowd them out.
+    /// empty unless those of libraries would crowd them out, as Rust's always do.
     pub fn largest(&self, top: usize) -> (Vec<&Static<'a>>, Vec<&Static<'a>>) {
         let mut ranked: Vec<_> =
             self.list.iter().filter(|each| !each.is_literal() && each.extent.cost > 0).collect();
@@ -18,7 +18,8 @@ impl<'a> Statics<'_, 'a> {
             each.declared.as_ref().is_some_and(|line| Owner::of_file(&line.file) == Owner::Own)
         };
         let own: Vec<_> = ranked.iter().copied().filter(is_own).take(top - top / 3).collect();
-        if ranked.iter().copied().take(top).filter(is_own).count() >= own.len().min(top / 2) {
+        let holds_its_own = ranked.iter().copied().take(top).filter(is_own).count() >= own.len().min(top / 2);
+        if own.is_empty() || holds_its_own && !self.has_rust {
             ranked.truncate(top);
             return (Vec::new(), ranked);
         }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use memlens_model::{Address, SectionId, UnitId};
+use memlens_model::{Address, Language, SectionId, UnitId};
 use rayon::prelude::*;
 
 use super::{Static, Statics, of_section, paths};
 use crate::demangle;
+use crate::ownership::{Owner, Owners};
 
 /// What to add up by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,7 @@ pub struct Part {
 
 impl Statics<'_, '_> {
     /// The parts of some sections, which add up to their size: largest first, then the unclaimed bytes.
+    /// A Rust program's own come before those of its libraries.
     pub fn roll_up(&self, sections: &[SectionId], by: GroupBy) -> Vec<Part> {
         let statics = sections.par_iter().flat_map(|&id| self.in_section(id));
         let functions =
@@ -73,6 +75,16 @@ impl Statics<'_, '_> {
         let mut parts: Vec<_> =
             totals.into_iter().map(|(group, (size, count))| Part { group, size, count }).collect();
         parts.sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.group.cmp(&b.group)));
+        if let Some(debug) = self.debug.filter(|_| self.has_rust) {
+            let owners = self.owners.get_or_init(|| Owners::new(debug));
+            parts.sort_by_cached_key(|part| match &part.group {
+                Group::Named(file) if by == GroupBy::File => {
+                    Owner::of_file(file) != Owner::Own || !file.contains('/')
+                }
+                Group::Named(scope) => owners.of(&format!("{scope}::"), Language::Rust, None) != Owner::Own,
+                _ => true,
+            });
+        }
         let size = sections.iter().fold(0_u64, |sum, &id| sum.saturating_add(self.unclaimed(id)));
         parts.extend((size > 0).then_some(Part { group: Group::Unclaimed, size, count: 0 }));
         parts

@@ -30,13 +30,24 @@ impl Statics<'_, '_> {
         let variables: Vec<_> = variables.collect();
         for each in untyped {
             let (path, size) = (each.path().into_owned(), Some(each.extent.size));
-            let mut fitting =
-                variables.iter().filter(|(name, _, ty)| *name == path && types.size(*ty) == size);
-            if let Some(&(_, variable, ty)) = fitting.next()
-                && fitting.all(|(.., other)| types.spell(*other) == types.spell(ty))
+            // gcc's symbol for a static in a C function is `name.N`, which does not say what function.
+            let is_local =
+                each.function.is_none() && each.symbol.as_ref().is_some_and(|symbol| symbol.contains('.'));
+            let is_named = |name: &str| {
+                if is_local { name.contains("::") && paths::own(name) == path } else { name == path }
+            };
+            let fitting: Vec<_> =
+                variables.iter().filter(|(name, _, ty)| is_named(name) && types.size(*ty) == size).collect();
+            if let Some(&&(ref name, variable, ty)) = fitting.first()
+                && fitting.iter().all(|(.., other)| types.spell(*other) == types.spell(ty))
             {
-                (each.ty, each.declared) = (Some(ty), types.declared(variable));
-                each.language = types.get(variable).producer.language;
+                (each.ty, each.language) = (Some(ty), types.get(variable).producer.language);
+                if !is_local || fitting.len() == 1 {
+                    each.declared = types.declared(variable);
+                }
+                if is_local && fitting.len() == 1 {
+                    each.function = name.rsplit_once("::").map(|(function, _)| function.to_owned().into());
+                }
             }
         }
     }

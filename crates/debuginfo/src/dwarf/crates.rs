@@ -18,7 +18,9 @@ fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<Crate> {
     }
     let namespaces = unit.outermost_scopes().filter(|(scope, _)| scope.tag() == gimli::DW_TAG_namespace);
     let crates = namespaces.filter_map(|(namespace, inside)| {
-        let mut functions = inside.filter(|scope| scope.tag() == gimli::DW_TAG_subprogram);
+        // A function without variables is no scope of the outline.
+        let mut functions =
+            inside.chain(namespace.children()).filter(|scope| scope.tag() == gimli::DW_TAG_subprogram);
         let line = functions.find_map(|function| files::declared(session.origins(function)))?;
         Some(Crate { name: namespace.text(gimli::DW_AT_name)?.into_owned(), file: line.file })
     });
