@@ -112,6 +112,7 @@ impl InputArgs {
             (None, None) => bail!("nothing to read: give a file, or a snippet with -e"),
         };
         terminal::start_progress("compiling".into());
+        crate::interrupt::watch();
         let split = |flags: &String| {
             shlex::split(flags).with_context(|| format!("--flags has an open quote: {flags}"))
         };

@@ -4,6 +4,7 @@ mod commands;
 mod config;
 mod functions;
 mod input;
+mod interrupt;
 mod modules;
 mod sources;
 mod terminal;

@@ -47,6 +47,7 @@ pub fn show(report: &dyn Report, json: bool) -> io::Result<()> {
     let pager = stdout.is_terminal().then(start_pager).flatten();
     let written = match pager {
         Some(mut pager) => {
+            let _keys_are_the_pagers = crate::interrupt::put_off();
             let written = pager.stdin.take().map_or(Ok(()), |mut input| write(&mut input));
             pager.wait().and(written)
         }

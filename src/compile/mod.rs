@@ -15,6 +15,7 @@ mod tests;
 mod tool;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use foldhash::HashMap;
@@ -115,6 +116,8 @@ pub struct Compiled {
     /// For Rust's `str`, `[T]` and `dyn Trait`, which have no size, it points to a reference to them.
     /// A plain name that the debug info holds anyway gets no probe.
     pub probes: Vec<(String, String)>,
+    /// For the records of a source that speaks of packing, the typedef whose size is the record's alignment.
+    pub alignments: HashMap<String, String>,
     own_files: OwnFiles,
     /// Set once the last attempt is over.
     folder: Option<TempDir>,
@@ -132,6 +135,16 @@ impl Compiled {
 /// Whether a name, symbol or path, qualified or not, belongs to generated code.
 pub fn is_generated(name: &str) -> bool {
     name.contains("__memlens") || name.contains("__MEMLENS")
+}
+
+/// The temporary folders that were made so far.
+static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Deletes every compilation's files, for a process that is about to end without dropping them.
+pub fn remove_all_output() {
+    for folder in FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        let _ = fs::remove_dir_all(folder);
+    }
 }
 
 /// Why there is no output.
@@ -192,6 +205,7 @@ pub fn compile(request: &Request) -> Result<Compiled, Error> {
         }
     };
     let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
+    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
     let mut compiled = first_success(language::candidates(request, &text), |language| {
         let job = Job { request, language, text: &text, folder: folder.path() };
         match language {
@@ -255,6 +269,20 @@ impl Probe {
     /// The value of [`Compiled::probes`].
     fn expressions<'a>(probes: impl IntoIterator<Item = &'a Probe>) -> Vec<(String, String)> {
         probes.into_iter().filter_map(|probe| Some((probe.expression.clone()?, probe.name.clone()))).collect()
+    }
+
+    /// What starts the name of a probe for a record's alignment. The record's name and a `_` follow.
+    const ALIGNMENT: &str = "__MEMLENS_ALIGN_";
+
+    /// The value of [`Compiled::alignments`].
+    fn alignments(probes: &[Probe]) -> HashMap<String, String> {
+        let entry = |probe: &Probe| {
+            Some((
+                probe.name.strip_prefix(Self::ALIGNMENT)?.strip_suffix('_')?.to_owned(),
+                probe.name.clone(),
+            ))
+        };
+        probes.iter().filter_map(entry).collect()
     }
 
     /// Drops the probes that failed a compilation, or all of them if its errors name none.

@@ -130,7 +130,7 @@ fn with_types(
     let hints = !args.all && (program.compiled.is_some() || !args.names.is_empty());
     let selection = search.select(&args.names, args.all);
     let contained = args.contains.as_ref().map(|name| search.full_names(name)).unwrap_or_default();
-    let types = selection.reports(debug, args.detail(), |types, entry, build| {
+    let mut types = selection.reports(debug, args.detail(), |types, entry, build| {
         let found = args.answer(types, entry.id, &contained);
         if found.as_ref().is_some_and(Vec::is_empty) {
             return None;
@@ -148,6 +148,7 @@ fn with_types(
         }
         Some(report)
     });
+    search.correct_alignments(&mut types);
     let mut outcome = search.outcome;
     if types.is_empty() {
         require_types(&program, debug)?;

@@ -1,11 +1,12 @@
 //! From what the user asked for to entries of the debug info.
 
+use foldhash::HashMap;
 use memlens::compile::{self, Compiled};
 use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::{Owners, root_of};
 use memlens_analysis::{Types, demangle};
-use memlens_model::{DebugInfo, Language, TypeEntry, TypeKind, TypeQuery};
+use memlens_model::{DebugInfo, Language, Name, TypeEntry, TypeKind, TypeQuery};
 use memlens_report::layout::{Builder, Detail, Named, TypeReport};
 
 use crate::commands::{Outcome, no_match};
@@ -94,6 +95,28 @@ impl<'a> Search<'a> {
         Some(TypeEntry { id: target, ..entry })
     }
 
+    /// Puts the compiler's own alignments, where it was asked for them, in place of derived ones.
+    pub fn correct_alignments(&self, reports: &mut [TypeReport]) {
+        let Some(compiled) =
+            self.program.compiled.as_ref().filter(|compiled| !compiled.alignments.is_empty())
+        else {
+            return;
+        };
+        let words: Vec<_> = compiled.alignments.values().map(String::as_str).collect();
+        let measure = |types: &Types<'_>, entry: TypeEntry| {
+            Some((types.name(entry.id)?.into_owned(), types.size(entry.id)?))
+        };
+        let stated: HashMap<_, _> =
+            map_types(self.debug, &self.debug.types(TypeQuery::Named(&words)), measure).into_iter().collect();
+        for report in reports {
+            if let Some(&align) =
+                compiled.alignments.get(&report.name).and_then(|typedef| stated.get(typedef))
+            {
+                report.state_alignment(align);
+            }
+        }
+    }
+
     /// How every type that a NAME means is spelled.
     pub fn full_names(&mut self, name: &String) -> Vec<String> {
         let spell = |types: &Types<'_>, entry: TypeEntry| {
@@ -130,7 +153,12 @@ impl<'a> Search<'a> {
         };
         let variables = (compiled.snippet.is_some() || own.is_empty()).then(|| {
             self.filtered(TypeQuery::OfAllVariables, |types, entry| {
-                is_own(types, entry) && !is_shown(types, entry)
+                // g++ files the function that runs constructors under the user's lines.
+                let is_start_up =
+                    |name: Name<'_>| name.starts_with("__static_initialization_and_destruction");
+                is_own(types, entry)
+                    && !is_shown(types, entry)
+                    && !types.name(entry.id).is_some_and(is_start_up)
             })
         });
         vec![(Named::Type, own), (Named::Variable, variables.unwrap_or_default())]

@@ -89,6 +89,7 @@ impl Build<'_> {
             snippet: job.snippet(),
             crate_name: None,
             probes: Probe::expressions(&probes),
+            alignments: Probe::alignments(&probes),
             own_files: OwnFiles::new(own_files::prerequisites(&rule)),
             folder: None,
         })

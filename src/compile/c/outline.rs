@@ -59,6 +59,67 @@ pub fn pieces<'a>(mut tokens: &'a [Token<'a>]) -> Vec<Piece<'a>> {
     pieces
 }
 
+/// The definition of a struct, class or union.
+pub struct Record<'a> {
+    /// Empty if the name is a typedef's.
+    pub keyword: &'a str,
+    pub name: &'a str,
+    /// Whether it is outside all braces and templates.
+    pub is_global: bool,
+}
+
+/// The records that have a name, or else a typedef.
+pub fn records<'a>(tokens: &'a [Token<'a>]) -> Vec<Record<'a>> {
+    let mut records = Vec::new();
+    for piece in pieces(tokens) {
+        let texts = without_parentheses(piece.tokens);
+        let mut is_global = piece.kind != Kind::Outer;
+        for (index, &keyword) in texts.iter().enumerate() {
+            is_global &= keyword != "{";
+            if !is_among(keyword, "struct class union") || texts[..index].ends_with(&["enum"]) {
+                continue;
+            }
+            let rest = &texts[index + 1..];
+            let head = &rest[..rest.iter().take_while(|text| is_identifier(text)).count()];
+            if !rest.get(head.len()).is_some_and(|next| is_among(next, "{ :")) {
+                continue;
+            }
+            // Macros such as `PACKED` stand on either side of a name.
+            let is_name = |text: &&&str| {
+                **text != "final" && !text.to_ascii_lowercase().trim_matches('_').ends_with("packed")
+            };
+            match head.iter().rfind(is_name) {
+                Some(name) => records.push(Record { keyword, name, is_global }),
+                None if is_global && texts[0] == "typedef" => {
+                    let after_body = rest.rsplit(|text| *text == "}").next().unwrap_or_default();
+                    let name =
+                        after_body.iter().take_while(|text| is_identifier(text)).filter(is_name).last();
+                    records.extend(name.map(|name| Record { keyword: "", name, is_global }));
+                }
+                _ => {}
+            }
+        }
+    }
+    records
+}
+
+/// The tokens outside parentheses, less the words that open them, such as `__attribute__`.
+fn without_parentheses<'a>(tokens: &[Token<'a>]) -> Vec<&'a str> {
+    let (mut texts, mut depth) = (Vec::<&str>::new(), 0_usize);
+    for token in tokens {
+        match (token.text, depth) {
+            ("(", _) => {
+                texts.pop_if(|word| depth == 0 && is_identifier(word));
+                depth += 1;
+            }
+            (")", _) => depth = depth.saturating_sub(1),
+            (text, 0) => texts.push(text),
+            _ => {}
+        }
+    }
+    texts
+}
+
 /// The word after the `#` of a directive.
 pub fn directive(token: &str) -> Option<&str> {
     crate::compile::words(token.strip_prefix('#')?).next()

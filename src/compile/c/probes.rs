@@ -11,6 +11,7 @@ pub fn probes(job: &Job, driver: &Driver) -> Vec<Probe> {
         probes.extend(type_probe(job, expression, Probe::name(probes.len())));
     }
     if job.request.purpose == Purpose::Types {
+        probes.extend(alignment_probes(job));
         return probes;
     }
     let tokens = tokens::tokenize(job.text);
@@ -30,6 +31,22 @@ pub fn source(probes: &[Probe]) -> String {
     // The pragma silences the warnings that a user's `-Wall -Werror` would have about them.
     let quiet = "#pragma GCC diagnostic ignored \"-Wpedantic\"\n";
     probes.iter().map(|probe| format!("#line 1 \"{}\"\n{quiet}{}\n", probe.name, probe.code)).collect()
+}
+
+/// Debug info never states packing, so where a source speaks of it the compiler is asked for alignments.
+fn alignment_probes(job: &Job) -> Vec<Probe> {
+    if !job.text.to_ascii_lowercase().contains("pack") && !job.has_flag("-fpack-struct") {
+        return Vec::new();
+    }
+    let tokens = tokens::tokenize(job.text);
+    let records = outline::records(&tokens);
+    let definitions = count_uses(records.iter().map(|record| record.name));
+    let probe = |record: &outline::Record| {
+        let name = format!("{}{}_", Probe::ALIGNMENT, record.name);
+        let code = format!("typedef char {name}[__alignof__({} {})];", record.keyword, record.name);
+        Probe { name, expression: None, code }
+    };
+    records.iter().filter(|record| record.is_global && definitions[record.name] == 1).map(probe).collect()
 }
 
 fn type_probe(job: &Job, expression: &str, name: String) -> Option<Probe> {

@@ -104,6 +104,7 @@ impl<'a> Build<'a> {
                     snippet: job.snippet(),
                     crate_name: Some(self.crate_name),
                     probes: Probe::expressions(self.survey.probes.iter().map(AsRef::as_ref)),
+                    alignments: Default::default(),
                     own_files: OwnFiles::new(own_files::prerequisites(&rule).into_iter().map(original)),
                     folder: None,
                 });

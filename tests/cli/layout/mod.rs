@@ -3,6 +3,7 @@
 mod cases;
 mod errors;
 mod formats;
+mod oddities;
 mod queries;
 mod random_c;
 mod random_classes;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use serde_json::Value;
 
 use super::{assert_tiled, by_name, generate};
 use crate::support::{Scratch, find, items};
@@ -66,6 +67,38 @@ fn program(classes: &[Class]) -> String {
             .for_each(|base| writeln!(main, "base<C{base}>(c{index}, {index}, {base}, 0);").unwrap());
     }
     format!("{source}int main() {{ {main} }}")
+}
+
+/// No program for Windows runs here, so clang's own account of its layouts is the reference.
+#[test]
+fn random_hierarchies_agree_with_clang_under_microsofts_rules() {
+    let source = program(&generate(vec(class(), 200), 2));
+    let scratch = Scratch::with("a.cc", source);
+    let dump = scratch.sh("clang++-19 --target=x86_64-pc-windows-msvc-elf -gdwarf -fstandalone-debug -fno-rtti -w -c a.cc -Xclang -fdump-record-layouts");
+    let answer = scratch.json(&["layout", "a.o", "--all"]);
+    let types = by_name(&answer);
+    let (mut class, mut placed, mut unknown) = ("", 0, 0);
+    for (offset, part) in dump.lines().filter_map(|line| line.split_once(" | ")) {
+        let offset = offset.trim().parse::<u64>().ok();
+        if let Some(name) = part.strip_prefix("struct ") {
+            class = name.trim_end_matches(" (empty)");
+        } else if let Some((base, _)) =
+            part.strip_prefix("  struct ").and_then(|rest| rest.split_once(" (virtual base)"))
+        {
+            let shared = |each: &&Value| each["name"] == base && each["virtual"] == true;
+            let ours = items(&types[class]["bases"]).iter().find(shared).unwrap()["offset"].as_u64();
+            assert!(ours.is_none() || ours == offset, "{base} is at {offset:?} in {}", types[class]);
+            *if ours.is_some() { &mut placed } else { &mut unknown } += 1;
+        } else if part == format!("  ({class} vbtable pointer)") {
+            assert_eq!(
+                find(&types[class]["fields"], "name", "vbptr")["bit_offset"],
+                8 * offset.unwrap(),
+                "{}",
+                types[class]
+            );
+        }
+    }
+    assert!(placed > unknown, "{placed} placed, {unknown} unknown");
 }
 
 #[test]

@@ -62,6 +62,8 @@ impl Item {
         let align_bits = self.align.saturating_mul(8);
         record_size.is_multiple_of(self.align)
             && match self.unit {
+                // C++ allows a width beyond the type's.
+                Some(unit) if self.end - self.start > unit => self.start.is_multiple_of(align_bits),
                 Some(unit) => {
                     (self.start % align_bits).saturating_add(self.end - self.start) <= unit.max(align_bits)
                 }
@@ -92,7 +94,9 @@ impl<'d> Layout<'d> {
             return;
         }
         let items = self.items(types);
-        self.packed = !items.iter().all(|item| item.fits(self.size));
+        // Under Microsoft's rules, virtual bases can leave a size that is no multiple of the alignment.
+        let size = if self.class.microsoft { 0 } else { self.size };
+        self.packed = !items.iter().all(|item| item.fits(size));
         if self.packed {
             let aligns = self.best_packing(&items, stated);
             for (align, bytes) in self.member_alignments().zip(aligns) {

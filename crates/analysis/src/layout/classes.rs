@@ -1,39 +1,36 @@
-//! Base classes under the Itanium C++ ABI (section 2.4).
-//!
-//! Debug info gives a virtual base's offset as code to run on a live object. Its place in a complete
-//! object follows from the ABI's rules, which are applied here and then held against the stated size.
+//! C++ classes as bases: which are empty, and which give up their tail padding.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use memlens_model::{Base, Record, TypeId};
+use memlens_model::{Base, Record, RecordKind, TypeId};
 
-use super::{Alignment, BaseLayout, Basis, Field, Layout, Role};
+use super::{Alignment, BaseLayout, Basis, Layout, Role};
 use crate::Types;
 use crate::abi::round_up;
-
-/// How many subobjects one walk may visit: repeated bases can double at each level.
-const MAX_SUBOBJECTS: usize = 10_000;
 
 /// What a class brings to those derived from it.
 #[derive(Debug, Default)]
 pub(super) struct Class {
-    empty: bool,
-    dynamic: bool,
+    pub empty: bool,
+    /// Whether it holds nothing but empty classes. It is then empty if they are `[[no_unique_address]]`,
+    /// which debug info does not state.
+    hollow: bool,
+    pub dynamic: bool,
+    pub microsoft: bool,
     /// Whether it is plain enough that its tail padding is its own. Default member initialisers
     /// undo that without a trace in debug info, so a true here is only likely.
     plain: bool,
     /// The bytes up to the end of its last non-virtual part, if plain classes keep their tails and if none does.
-    data_size: [u64; 2],
+    pub data_size: [u64; 2],
     /// Where its last empty base ends, which may be past its data.
-    empty_bases_end: u64,
+    pub empty_bases_end: u64,
     /// Its alignment without its virtual bases.
-    own_align: u64,
+    pub own_align: u64,
     /// The virtual base that shares its vtable pointer.
-    primary_virtual: Option<Arc<str>>,
+    pub primary_virtual: Option<Arc<str>>,
     /// How many of [`Layout::bases`] it names itself.
-    direct_bases: usize,
+    pub direct_bases: usize,
 }
 
 impl<'d> Layout<'d> {
@@ -42,25 +39,11 @@ impl<'d> Layout<'d> {
         self.class.empty
     }
 
-    /// Whether a member is an empty class that lies where another member or a base does.
-    pub fn overlaps_if_empty(&self, types: &Types<'d>, field: &Field<'d>) -> bool {
-        let holds = |start: u64, size: Option<u64>| {
-            (start..start.saturating_add(size.unwrap_or(0))).contains(&field.bit_offset)
-        };
-        let in_base = |base: &BaseLayout| {
-            base.offset
-                .is_some_and(|at| holds(at.saturating_mul(8), base.size.map(|size| size.saturating_mul(8))))
-        };
-        field.bit_size == Some(8)
-            && types.layout(field.ty).is_some_and(|member| member.class.empty)
-            && (self.fields.iter().filter(|other| holds(other.bit_offset, other.bit_size)).count() > 1
-                || self.bases.iter().any(in_base))
-    }
-
     /// The bytes that it keeps to itself as a base; with `reuse`, even a plain class gives up its tail.
-    fn size_as_base(&self, reuse: bool) -> u64 {
+    pub(super) fn size_as_base(&self, reuse: bool) -> u64 {
         match self.class {
             Class { empty: true, .. } => 0,
+            Class { microsoft: true, data_size, own_align, .. } => round_up(data_size[0], own_align),
             Class { plain: true, .. } if !reuse => self.size,
             Class { data_size, empty_bases_end, .. } => data_size[usize::from(reuse)].max(empty_bases_end),
         }
@@ -88,9 +71,17 @@ impl<'d> Layout<'d> {
         self.class.dynamic = record.polymorphic
             || self.fields.iter().any(|field| field.role == Role::Vptr)
             || self.bases.iter().any(|base| base.is_virtual || of_base(base, |class| class.dynamic));
-        self.class.empty = !self.class.dynamic
-            && self.fields.is_empty()
-            && self.bases.iter().all(|base| of_base(base, |class| class.empty));
+        let has_unnamed_bitfields =
+            self.fields.is_empty() && self.bases.is_empty() && self.size > self.align.bytes;
+        self.class.hollow = !(self.class.dynamic || has_unnamed_bitfields)
+            && self.fields.iter().all(|field| is_hollow(types, field.ty))
+            && self.bases.iter().all(|base| is_hollow(types, base.ty));
+        if self.kind != RecordKind::Union {
+            self.find_overlaid_parts(types);
+        }
+        self.class.empty = self.class.hollow
+            && self.fields.iter().all(|field| field.is_overlaid)
+            && self.bases.iter().all(|base| base.size == Some(0));
         self.class.plain = !(self.class.dynamic || record.encapsulated)
             && self.bases.is_empty()
             && self.fields.iter().all(|field| is_plain(field.ty));
@@ -99,16 +90,44 @@ impl<'d> Layout<'d> {
         let ends = empty_bases.filter_map(|base| Some(base.offset?.saturating_add(types.size(base.ty)?)));
         self.class.empty_bases_end = ends.max().unwrap_or(0);
         self.class.own_align = self.own_align(types);
+        if self.class.microsoft {
+            return self.place_microsoft_virtual_bases(types);
+        }
         if self.bases.iter().any(|base| base.is_virtual) {
             self.place_virtual_bases(types);
         }
         self.trim_reused_tails(types);
     }
 
+    /// A hollow member or base that lies where something else does takes no room.
+    fn find_overlaid_parts(&mut self, types: &Types<'d>) {
+        let fields =
+            self.fields.iter().filter_map(|field| Some((field.bit_offset / 8, field.bit_end()?.div_ceil(8))));
+        let bases = self
+            .bases
+            .iter()
+            .filter_map(|base| Some((base.offset?, base.offset?.saturating_add(base.size?))));
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) = fields.chain(bases).unzip();
+        starts.sort_unstable();
+        ends.sort_unstable();
+        let up_to = |edges: &[u64], at| edges.partition_point(|edge| *edge <= at);
+        let is_overlaid = |ty, at| up_to(&starts, at) > up_to(&ends, at) + 1 && is_hollow(types, ty);
+        for field in &mut self.fields {
+            field.is_overlaid = is_overlaid(field.ty, field.bit_offset / 8);
+        }
+        for base in
+            self.bases.iter_mut().filter(|base| base.offset.is_some_and(|at| is_overlaid(base.ty, at)))
+        {
+            base.size = Some(0);
+        }
+    }
+
     fn end_of_own_data(&self, types: &Types<'d>, reuse: bool) -> u64 {
-        let fields = self.fields.iter().map(|field| field.bit_end().map_or(self.size, |end| end.div_ceil(8)));
+        let fields = self.fields.iter().filter(|field| !field.is_overlaid);
+        let fields = fields.map(|field| field.bit_end().map_or(self.size, |end| end.div_ceil(8)));
         let bases = self.bases.iter().filter(|base| base.size != Some(0)).filter_map(|base| {
-            let size = types.layout(base.ty).map_or(base.size, |base| Some(base.size_as_base(reuse)));
+            let itanium = types.layout(base.ty).filter(|_| !self.class.microsoft);
+            let size = itanium.map_or(base.size, |base| Some(base.size_as_base(reuse)));
             Some(base.offset?.saturating_add(size.unwrap_or(self.size)))
         });
         let vptr = if self.class.dynamic { types.target().pointer_size.into() } else { 0 };
@@ -132,179 +151,26 @@ impl<'d> Layout<'d> {
 
     /// Where something lies in a base's tail padding, that base was not plain after all.
     fn trim_reused_tails(&mut self, types: &Types<'d>) {
-        for index in 0..self.bases.len() {
-            let BaseLayout { ty, offset: Some(offset), size: Some(size), .. } = self.bases[index] else {
-                continue;
-            };
-            let Some(data) = types.layout(ty).map(|base| base.size_as_base(true)).filter(|data| *data < size)
+        if self.bases.is_empty() {
+            return;
+        }
+        let fields = self.fields.iter().filter(|field| !field.is_overlaid).map(|field| field.bit_offset / 8);
+        let bases = self.bases.iter().filter(|base| base.size != Some(0)).filter_map(|base| base.offset);
+        let mut starts: Vec<_> = fields.chain(bases).collect();
+        starts.sort_unstable();
+        for base in &mut self.bases {
+            let (Some(offset), Some(size), Some(layout)) = (base.offset, base.size, types.layout(base.ty))
             else {
                 continue;
             };
-            let tail = offset.saturating_add(data)..offset.saturating_add(size);
-            let bases = self.bases.iter().filter(|base| base.size != Some(0)).filter_map(|base| base.offset);
-            if self
-                .fields
-                .iter()
-                .map(|field| field.bit_offset / 8)
-                .chain(bases)
-                .any(|start| tail.contains(&start))
-            {
-                self.bases[index].size = Some(data);
+            // Where a base's own data ends is not known if it holds a type that is defined nowhere.
+            let data = Some(layout.size_as_base(true)).filter(|_| !layout.has_undefined_parts());
+            let tail = offset.saturating_add(data.unwrap_or(1));
+            let next = starts.get(starts.partition_point(|start| *start < tail)).map(|start| start - offset);
+            if let Some(next) = next.filter(|next| *next < size) {
+                base.size = data.or(Some(next));
             }
         }
-    }
-
-    fn place_virtual_bases(&mut self, types: &Types<'d>) {
-        let Some(order) = self.virtual_bases_in_graph_order(types) else { return };
-        let claimed: HashSet<Arc<str>> = self.inherited_primaries(types);
-        let word = u64::from(types.target().pointer_size);
-        let has_own_vptr = self.fields.iter().any(|field| field.role == Role::Vptr)
-            || self
-                .bases
-                .iter()
-                .any(|base| !base.is_virtual && types.layout(base.ty).is_some_and(|base| base.class.dynamic));
-        if !has_own_vptr {
-            let nearly_empty =
-                order.iter().filter(|(_, base)| base.class.dynamic && base.size_as_base(false) == word);
-            let primary = nearly_empty.min_by_key(|(name, _)| claimed.contains(name));
-            self.class.primary_virtual = primary.map(|(name, _)| Arc::clone(name));
-        }
-        let offsets =
-            [false, true].into_iter().find_map(|reuse| self.allocate(types, &order, &claimed, reuse));
-        for base in self.bases.iter_mut().filter(|base| base.is_virtual) {
-            base.offset =
-                offsets.as_ref().and_then(|offsets| offsets.get(&identity(types, base.ty)).copied());
-        }
-    }
-
-    /// Depth first and left to right, each one once; unknown if any base is defined nowhere.
-    fn virtual_bases_in_graph_order(&self, types: &Types<'d>) -> Option<Vec<(Arc<str>, Rc<Layout<'d>>)>> {
-        let mut order: Vec<(Arc<str>, Rc<Layout<'d>>)> = Vec::new();
-        let mut pending: Vec<BaseLayout> = self.direct_bases().iter().rev().copied().collect();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some(base) = pending.pop() else { return Some(order) };
-            let (name, layout) = (identity(types, base.ty), types.layout(base.ty)?);
-            if base.is_virtual {
-                if order.iter().any(|(known, _)| *known == name) {
-                    continue;
-                }
-                order.push((name, Rc::clone(&layout)));
-            }
-            pending.extend(layout.direct_bases().iter().rev());
-        }
-        None
-    }
-
-    fn direct_bases(&self) -> &[BaseLayout] {
-        &self.bases[..self.class.direct_bases]
-    }
-
-    /// The virtual bases that some base already keeps its vtable pointer in.
-    fn inherited_primaries(&self, types: &Types<'d>) -> HashSet<Arc<str>> {
-        let mut claimed = HashSet::default();
-        let mut pending = self.direct_bases().to_vec();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some(base) = pending.pop().and_then(|base| types.layout(base.ty)) else { break };
-            claimed.extend(base.class.primary_virtual.clone());
-            pending.extend(base.direct_bases());
-        }
-        claimed
-    }
-
-    /// The offset of each virtual base, if together they give the stated size.
-    fn allocate(
-        &self,
-        types: &Types<'d>,
-        order: &[(Arc<str>, Rc<Layout<'d>>)],
-        claimed: &HashSet<Arc<str>>,
-        reuse: bool,
-    ) -> Option<HashMap<Arc<str>, u64>> {
-        let mut offsets: HashMap<Arc<str>, u64> =
-            self.class.primary_virtual.iter().map(|name| (Arc::clone(name), 0)).collect();
-        let mut taken = self.empty_subobjects(types);
-        let mut data_end = self.class.data_size[usize::from(reuse)];
-        let mut end = self.class.empty_bases_end;
-        for (name, base) in order {
-            let is_primary = self.class.primary_virtual.as_ref() == Some(name);
-            if claimed.contains(name) && !is_primary {
-                continue;
-            }
-            let empties = base.empty_subobjects(types);
-            let shifted = |offset: u64| {
-                empties.iter().map(move |(name, at)| (Arc::clone(name), at.saturating_add(offset)))
-            };
-            let align = base.class.own_align.clamp(1, self.align.bytes);
-            let after_data =
-                std::iter::successors(Some(round_up(data_end, align)), |offset| offset.checked_add(align));
-            let mut places = (base.class.empty || is_primary).then_some(0).into_iter().chain(after_data);
-            let offset =
-                places.find(|offset| is_primary || shifted(*offset).all(|empty| !taken.contains(&empty)))?;
-            taken.extend(shifted(offset));
-            offsets.insert(Arc::clone(name), offset);
-            if base.class.empty {
-                end = end.max(offset.saturating_add(base.size));
-            } else {
-                data_end = data_end.max(offset.saturating_add(base.size_as_base(reuse)));
-            }
-        }
-        self.place_inherited_primaries(types, &mut offsets);
-        (round_up(end.max(data_end), self.align.bytes) == self.size).then_some(offsets)
-    }
-
-    /// A virtual base that is a primary lies at the start of the first base that has it as one.
-    fn place_inherited_primaries(&self, types: &Types<'d>, offsets: &mut HashMap<Arc<str>, u64>) {
-        // For each primary, the virtual base (or none, for the class itself) that its user lies in, and where.
-        let mut users: Vec<(Arc<str>, Option<Arc<str>>, u64)> = Vec::new();
-        let mut pending: Vec<_> = self.direct_bases().iter().rev().map(|base| (*base, None, 0u64)).collect();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some((base, anchor, start)) = pending.pop() else { break };
-            let Some(layout) = types.layout(base.ty) else { continue };
-            let (anchor, start) = match base.offset {
-                Some(offset) if !base.is_virtual => (anchor, start.saturating_add(offset)),
-                _ => (Some(identity(types, base.ty)), 0),
-            };
-            if let Some(primary) = &layout.class.primary_virtual
-                && !users.iter().any(|(known, ..)| known == primary)
-            {
-                users.push((Arc::clone(primary), anchor.clone(), start));
-            }
-            pending.extend(layout.direct_bases().iter().rev().map(|base| (*base, anchor.clone(), start)));
-        }
-        for _ in 0..users.len() {
-            for (primary, anchor, start) in &users {
-                if let Some(anchor) = anchor.as_ref().map_or(Some(0), |anchor| offsets.get(anchor).copied()) {
-                    offsets.entry(Arc::clone(primary)).or_insert(anchor.saturating_add(*start));
-                }
-            }
-        }
-    }
-
-    /// The empty classes in its non-virtual part, with their offsets: two of one type may not share one.
-    fn empty_subobjects(&self, types: &Types<'d>) -> HashSet<(Arc<str>, u64)> {
-        let mut found = HashSet::default();
-        let mut pending = Vec::new();
-        let mut visit = |layout: &Self, start: u64, complete: bool, pending: &mut Vec<_>| {
-            if layout.class.empty {
-                found.insert((identity(types, layout.id), start));
-            }
-            let bases = layout.bases.iter().filter(|base| complete || !base.is_virtual);
-            pending
-                .extend(bases.filter_map(|base| Some((base.ty, start.saturating_add(base.offset?), false))));
-            pending.extend(
-                layout
-                    .fields
-                    .iter()
-                    .map(|field| (field.ty, start.saturating_add(field.bit_offset / 8), true)),
-            );
-        };
-        visit(self, 0, false, &mut pending);
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some((ty, start, complete)) = pending.pop() else { break };
-            if let Some(layout) = element_layout(types, ty) {
-                visit(&layout, start, complete, &mut pending);
-            }
-        }
-        found
     }
 }
 
@@ -319,12 +185,16 @@ fn base_layout(types: &Types<'_>, ty: TypeId, offset: Option<u64>) -> BaseLayout
     BaseLayout { ty, offset, size, align, is_virtual: offset.is_none() }
 }
 
+fn is_hollow(types: &Types<'_>, ty: TypeId) -> bool {
+    types.layout(ty).is_some_and(|layout| layout.class.hollow && layout.size > 0)
+}
+
 /// Each unit has its own copy of a class, so only its name identifies it.
-fn identity(types: &Types<'_>, ty: TypeId) -> Arc<str> {
+pub(super) fn identity(types: &Types<'_>, ty: TypeId) -> Arc<str> {
     types.spell(types.peel(ty).0)
 }
 
 /// The layout of a record, or of the records that an array holds.
-fn element_layout<'d>(types: &Types<'d>, ty: TypeId) -> Option<Rc<Layout<'d>>> {
+pub(super) fn element_layout<'d>(types: &Types<'d>, ty: TypeId) -> Option<Rc<Layout<'d>>> {
     types.layout(types.innermost_element(ty))
 }

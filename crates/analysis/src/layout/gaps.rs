@@ -5,9 +5,10 @@
 
 use memlens_model::{Language, Name, RecordKind, TypeId};
 
+use super::classes::element_layout;
 use super::{Basis, Field, Layout, Role, Tail, VariantLayout};
 use crate::Types;
-use crate::abi::round_up;
+use crate::abi::{largest_power_of_two_in, round_up};
 
 /// How many anonymous members one record may hold, at any depth.
 const MAX_ANONYMOUS: usize = 100_000;
@@ -59,8 +60,19 @@ pub enum Reason<'d> {
     DistinctAddress,
     /// Another variant needs the room.
     OtherVariant,
-    /// No rule that debug info shows accounts for it.
-    Unexplained,
+    /// No rule that debug info shows accounts for it; this might.
+    Unexplained(Suspect),
+}
+
+/// What debug info leaves out that can cause a gap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspect {
+    /// An unnamed bitfield.
+    UnnamedBitfield,
+    /// The alignment of a type that is only declared.
+    UndefinedType,
+    /// A Rust variable that a future keeps.
+    Variable,
 }
 
 /// What a rule applies to.
@@ -79,6 +91,8 @@ pub enum Subject<'d> {
 /// Something must lie at `position`, for a reason.
 struct Rule<'d> {
     position: u64,
+    /// The start of the record that alignment counts from: packing can put an anonymous one anywhere.
+    origin: u64,
     align: u64,
     reason: Reason<'d>,
     /// For a bitfield, its width and the bits of its type.
@@ -108,7 +122,7 @@ impl<'d> Layout<'d> {
 
     fn gaps_up_to(&self, types: &Types<'d>, bit_size: u64, complete: bool) -> Vec<Gap<'d>> {
         let mut flat = Flattened::default();
-        flat.add_bases(self, 0, complete);
+        flat.add_bases(types, self, 0, complete);
         flat.add_fields(
             types,
             self,
@@ -117,8 +131,17 @@ impl<'d> Layout<'d> {
         );
         let otherwise = match self.language {
             Language::Cpp if self.is_empty_class() => Reason::EmptyClass,
-            _ => Reason::Unexplained,
+            Language::Rust => Reason::Unexplained(Suspect::Variable),
+            _ if self.has_undefined_parts() => Reason::Unexplained(Suspect::UndefinedType),
+            _ => Reason::Unexplained(Suspect::UnnamedBitfield),
         };
+        // More room at the end than any alignment asks for holds the virtual bases of an undefined base.
+        let end = flat.spans.iter().filter_map(|span| span.1).max().unwrap_or(0);
+        if bit_size.saturating_sub(end) >= 8 * largest_power_of_two_in(self.size).min(16)
+            && self.bases.iter().any(|base| base.size.is_none())
+        {
+            flat.spans.push((end, None));
+        }
         flat.gaps(bit_size, self.align.bytes, &otherwise)
     }
 
@@ -132,7 +155,8 @@ impl<'d> Layout<'d> {
 }
 
 impl<'d> Flattened<'d> {
-    fn add_bases(&mut self, layout: &Layout<'d>, start: u64, complete: bool) {
+    fn add_bases(&mut self, types: &Types<'d>, layout: &Layout<'d>, start: u64, complete: bool) {
+        self.add_collision(types, layout, start);
         for base in layout.bases.iter().filter(|base| complete || !base.is_virtual) {
             let Some(offset) = base.offset else {
                 // It lies somewhere after everything else.
@@ -147,17 +171,24 @@ impl<'d> Flattened<'d> {
             let position = start.saturating_add(offset.saturating_mul(8));
             let (align, of) = (base.align.bytes, Subject::Base(base.ty));
             if base.size == Some(0) && offset > 0 {
-                let position = position.saturating_add(8);
-                self.rules.push(Rule { position, align: 0, reason: Reason::DistinctAddress, bitfield: None });
+                self.rules.push(Rule::new(position.saturating_add(8), start, 0, Reason::DistinctAddress));
             }
             self.spans
                 .push((position, base.size.map(|size| position.saturating_add(size.saturating_mul(8)))));
-            self.rules.push(Rule {
-                position,
-                align,
-                reason: Reason::Start { of, align, requested: false },
-                bitfield: None,
-            });
+            self.rules.push(Rule::new(position, start, align, Reason::Start { of, align, requested: false }));
+        }
+    }
+
+    /// A first part that holds one of the class's empty bases cannot start where that base does.
+    fn add_collision(&mut self, types: &Types<'d>, layout: &Layout<'d>, start: u64) {
+        if !layout.bases.iter().any(|base| (base.offset, base.size) == (Some(0), Some(0))) {
+            return;
+        }
+        let bases = layout.bases.iter().filter(|base| base.size != Some(0));
+        let bases = bases.filter_map(|base| Some((base.offset?, base.ty)));
+        let first = bases.chain(layout.fields.iter().map(|field| (field.bit_offset / 8, field.ty))).min();
+        if first.is_some_and(|(offset, ty)| offset > 0 && element_layout(types, ty).is_some()) {
+            self.rules.push(Rule::new(start.saturating_add(8), start, 0, Reason::DistinctAddress));
         }
     }
 
@@ -185,33 +216,23 @@ impl<'d> Flattened<'d> {
                     if tail == Tail::OneElement { field.bit_end().unwrap_or(0) } else { field.bit_offset };
                 self.extended = Some((start.saturating_add(first_free), of.clone()));
             }
-            self.rules.push(rule(types, owner, field, position, of));
+            self.rules.push(rule(types, owner, field, start, of));
             let Some(inner) = inner else {
                 self.spans.push((position, field.bit_size.map(|size| position.saturating_add(size))));
                 continue;
             };
             self.anonymous += 1;
-            self.add_bases(&inner, position, true);
+            self.add_bases(types, &inner, position, true);
             self.add_fields(types, &inner, inner.fields.iter(), position);
-            let (position, align) = (position.saturating_add(inner.bit_size()), inner.align.bytes);
-            self.rules.push(Rule {
-                position,
-                align,
-                reason: Reason::Size { of: Some(inner.kind), align },
-                bitfield: None,
-            });
+            let (end, align) = (position.saturating_add(inner.bit_size()), inner.align.bytes);
+            self.rules.push(Rule::new(end, position, align, Reason::Size { of: Some(inner.kind), align }));
         }
     }
 
     fn gaps(mut self, bit_size: u64, align: u64, otherwise: &Reason<'d>) -> Vec<Gap<'d>> {
         self.spans.retain(|(start, end)| *end != Some(*start));
         self.spans.sort_by_key(|span| span.0);
-        self.rules.push(Rule {
-            position: bit_size,
-            align,
-            reason: Reason::Size { of: None, align },
-            bitfield: None,
-        });
+        self.rules.push(Rule::new(bit_size, 0, align, Reason::Size { of: None, align }));
         self.rules.sort_by_key(|rule| rule.position);
         let mut gaps = Vec::new();
         let mut covered = Some(0);
@@ -257,26 +278,31 @@ fn rule<'d>(
     types: &Types<'d>,
     owner: &Layout<'d>,
     field: &Field<'d>,
-    position: u64,
+    origin: u64,
     of: Subject<'d>,
 ) -> Rule<'d> {
-    let align = field.align.bytes;
-    if field.is_bitfield {
-        let bitfield = field.bit_size.zip(types.size(field.ty).map(|size| size.saturating_mul(8)));
-        return Rule { position, align, reason: Reason::Straddle { of, align }, bitfield };
-    }
+    let (position, align) = (origin.saturating_add(field.bit_offset), field.align.bytes);
     let requested = field.align.basis == Basis::Stated && owner.language != Language::Rust;
-    Rule { position, align, reason: Reason::Start { of, align, requested }, bitfield: None }
+    let unit = types.size(field.ty).filter(|size| field.is_bitfield && !(requested && align > *size));
+    match field.bit_size.zip(unit.map(|size| size.saturating_mul(8))) {
+        None => Rule::new(position, origin, align, Reason::Start { of, align, requested }),
+        bitfield => Rule { bitfield, ..Rule::new(position, origin, align, Reason::Straddle { of, align }) },
+    }
 }
 
-impl Rule<'_> {
+impl<'d> Rule<'d> {
+    fn new(position: u64, origin: u64, align: u64, reason: Reason<'d>) -> Self {
+        Self { position, origin, align, reason, bitfield: None }
+    }
+
     /// Whether this rule alone moves the next free bit from `start` to its position.
     fn explains(&self, start: u64) -> bool {
         if self.reason == Reason::DistinctAddress {
             return self.position - start <= 8;
         }
+        let Some(start) = start.checked_sub(self.origin) else { return false };
         let align = self.align.saturating_mul(8);
-        round_up(start, align) == self.position
+        round_up(start, align) == self.position - self.origin
             && self.bitfield.is_none_or(|(width, unit)| (start % align).saturating_add(width) > unit)
     }
 }

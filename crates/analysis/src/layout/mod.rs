@@ -1,24 +1,28 @@
 //! Which bits of a record hold what.
 //!
 //! Debug info states offsets and sizes. From those and the ABI this derives the alignment
-//! (`alignment`), the places of virtual bases (`classes`), and the padding with its reasons (`gaps`).
+//! (`alignment`), the room that bases take (`classes`), the places of virtual ones (`virtual_bases`,
+//! `microsoft`), and the padding with its reasons (`gaps`).
 
 mod alignment;
 mod classes;
 mod gaps;
+mod microsoft;
 mod ranges;
 mod rust;
 mod search;
+mod virtual_bases;
 
 use memlens_model::{Compiler, Language, Member, Name, RecordKind, SourceLine, Type, TypeId, TypeKind};
 
 pub use self::alignment::{Alignment, Basis};
 use self::classes::Class;
-pub use self::gaps::{Gap, Reason, Subject};
+pub use self::gaps::{Gap, Reason, Subject, Suspect};
 pub use self::ranges::{ValueRange, value_range};
 pub use self::rust::{Form, owner_of_closure};
 pub use self::search::{Found, at_offset, members_of_type, starting_at};
 use crate::Types;
+use crate::abi::round_up;
 
 /// A struct, class, union, or Rust enum.
 #[derive(Debug)]
@@ -41,6 +45,8 @@ pub struct Layout<'d> {
     pub fields: Vec<Field<'d>>,
     /// The variants of a Rust enum, or the states of a future.
     pub variants: Vec<VariantLayout<'d>>,
+    /// Whether it is a Rust enum or future, even one without variants.
+    is_enum: bool,
     class: Class,
 }
 
@@ -59,6 +65,8 @@ pub struct Field<'d> {
     pub bit_size: Option<u64>,
     /// Whether it was declared with a width.
     pub is_bitfield: bool,
+    /// Whether it is an empty class that lies where something else does, as `[[no_unique_address]]` allows.
+    pub is_overlaid: bool,
     /// The alignment that it has in this record.
     pub align: Alignment,
     /// How it may run past the end of the record.
@@ -129,12 +137,18 @@ impl<'d> Field<'d> {
             }
             _ => natural,
         };
+        // rustc gives a fieldless enum the size of its tag, whatever `repr(align)` makes of it.
+        let size = types.size(member.ty).map(|size| match types.get(member.ty).kind {
+            TypeKind::Enum { .. } if compiler == Compiler::Rustc => round_up(size, align.bytes),
+            _ => size,
+        });
         Self {
             name: member.name,
             ty: member.ty,
             role: if member.vptr { Role::Vptr } else { role },
             bit_offset: member.bit_offset,
-            bit_size: member.bit_width.or_else(|| Some(types.size(member.ty)?.saturating_mul(8))),
+            bit_size: member.bit_width.or_else(|| Some(size?.saturating_mul(8))),
+            is_overlaid: false,
             is_bitfield: member.bit_width.is_some(),
             align,
             tail: None,
@@ -161,6 +175,7 @@ impl<'d> Layout<'d> {
             bases: Vec::new(),
             fields: record.members.drain(..).map(|member| field(member, Role::Field)).collect(),
             variants: Vec::new(),
+            is_enum: record.variants.is_some(),
             class: Class::default(),
         };
         if let Some(variants) = record.variants.take() {
@@ -184,6 +199,7 @@ impl<'d> Layout<'d> {
             layout.mark_flexible_tail(types);
         }
         layout.add_bases(types, &record.bases);
+        layout.add_microsoft_base_pointer(types, &record);
         layout.infer_alignment(types, ty.align);
         if layout.language == Language::Cpp {
             layout.finish_class(types, &record);
@@ -204,6 +220,12 @@ impl<'d> Layout<'d> {
     /// The tag of a Rust enum or future.
     pub fn tag(&self) -> Option<&Field<'d>> {
         self.fields.iter().find(|field| field.role == Role::Tag)
+    }
+
+    /// Whether a member or base has a type that is defined nowhere.
+    pub fn has_undefined_parts(&self) -> bool {
+        self.fields.iter().any(|field| field.bit_size.is_none())
+            || self.bases.iter().any(|base| base.size.is_none())
     }
 
     /// The size in bits.

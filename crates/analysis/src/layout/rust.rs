@@ -31,7 +31,7 @@ impl<'d> Layout<'d> {
         let fields =
             |names: [&str; 2]| self.fields.iter().map(|field| field.name.as_deref()).eq(names.map(Some));
         let is_pointer = name.starts_with(['&', '*']) || name.starts_with("alloc::boxed::Box<");
-        match (self.language, owner_of_closure(name).is_some(), self.variants.is_empty()) {
+        match (self.language, owner_of_closure(name).is_some(), !self.is_enum) {
             (Language::Rust, true, true) => Form::Closure,
             (Language::Rust, true, false) => Form::Future,
             (Language::Rust, false, false) => Form::Enum,

@@ -4,6 +4,7 @@
 
 use memlens_model::Language;
 
+use super::MAX_DEPTH;
 use super::entry::{Entry, Step, is_record};
 use super::unit::Unit;
 
@@ -110,7 +111,8 @@ impl Outline {
                 continue;
             }
             if language == Language::Rust && outer.is_empty() {
-                outline.unsized_records.extend(unsized_pointee(&entry));
+                let nested = std::iter::successors(unsized_pointee(&entry), unsized_argument);
+                outline.unsized_records.extend(nested.take(MAX_DEPTH).map(|record| record.offset));
             }
             let mut scope = current.scope;
             if role.is_scope {
@@ -169,8 +171,7 @@ impl Role {
 }
 
 /// The struct that a Rust fat pointer points at. rustc shows that a struct is unsized in no other way.
-fn unsized_pointee(fat_pointer: &Entry<'_, '_>) -> Option<u32> {
-    let unit = fat_pointer.unit;
+fn unsized_pointee<'u, 's>(fat_pointer: &Entry<'u, 's>) -> Option<Entry<'u, 's>> {
     let address =
         fat_pointer.children().next().filter(|_| fat_pointer.tag() == gimli::DW_TAG_structure_type)?;
     if !matches!(address.bytes(gimli::DW_AT_name)?, b"data_ptr" | b"pointer") {
@@ -182,7 +183,16 @@ fn unsized_pointee(fat_pointer: &Entry<'_, '_>) -> Option<u32> {
     if ["[", "dyn ", "(dyn "].iter().any(|start| pointee.starts_with(start)) {
         return None;
     }
-    let local =
-        |entry: Entry<'_, '_>| entry.reference(gimli::DW_AT_type).filter(|die| die.unit == unit.index);
-    Some(local(unit.entry(local(address)?.offset)?)?.offset)
+    local_type(&local_type(&address)?)
+}
+
+/// The `T` that ends an unsized `Wrapper<T>`, such as what an `Rc` points at, and so is unsized too.
+fn unsized_argument<'u, 's>(wrapper: &Entry<'u, 's>) -> Option<Entry<'u, 's>> {
+    let last = local_type(&wrapper.children().filter(|child| child.tag() == gimli::DW_TAG_member).last()?)?;
+    let arguments = wrapper.bytes(gimli::DW_AT_name)?.strip_suffix(b">")?;
+    (is_record(last.tag()) && arguments.ends_with(last.bytes(gimli::DW_AT_name)?)).then_some(last)
+}
+
+fn local_type<'u, 's>(entry: &Entry<'u, 's>) -> Option<Entry<'u, 's>> {
+    entry.unit.entry(entry.reference(gimli::DW_AT_type).filter(|die| die.unit == entry.unit.index)?.offset)
 }

@@ -1,7 +1,9 @@
 //! The members, bases and variants of records.
 
 use gimli::{AttributeValue, DwAt, Endianity, Operation, RunTimeEndian};
-use memlens_model::{Base, Endian, Language, Member, Record, TypeReader, Variant, Variants};
+use memlens_model::{
+    Base, Endian, Language, Member, PointerKind, Record, TypeKind, TypeReader, Variant, Variants,
+};
 
 use super::entry::Entry;
 use super::session::Session;
@@ -20,6 +22,9 @@ impl<'s> Session<'_, 's> {
                 }
                 gimli::DW_TAG_inheritance => {
                     let offset = (!is_virtual(&child)).then(|| member_offset(&child).unwrap_or(0));
+                    let word = u64::from(self.dwarf.target.pointer_size);
+                    record.microsoft |=
+                        offset.is_none() && table_slot(&child).is_some_and(|at| at < 3 * word);
                     record.bases.push(Base { ty: child.type_id(), offset });
                 }
                 gimli::DW_TAG_subprogram if is_cpp => {
@@ -71,9 +76,20 @@ impl<'s> Session<'_, 's> {
         let defaulted =
             function.number(gimli::DW_AT_defaulted) == Some(u64::from(gimli::DW_DEFAULTED_in_class.0));
         let special = name.starts_with(b"~")
-            || name == b"operator="
+            || name == b"operator=" && self.takes_lvalue_record(function)
             || Some(name) == self.origins(*record).find_map(|origin| stem(&origin));
         special && !defaulted && !function.flag(gimli::DW_AT_deleted)
+    }
+
+    /// Whether a function's last parameter is a record, by value or by `&`, as that of a copy assignment is.
+    fn takes_lvalue_record(&self, function: &Entry<'_, 's>) -> bool {
+        let parameters = function.children().filter(|child| child.tag() == gimli::DW_TAG_formal_parameter);
+        let kind = |id| self.ty(self.without_aliases(id)).kind;
+        let passed = parameters.last().map(|parameter| match kind(parameter.type_id()) {
+            TypeKind::Pointer { kind: PointerKind::Reference, target } => kind(target),
+            by_value => by_value,
+        });
+        matches!(passed, Some(TypeKind::Record(_) | TypeKind::Declared(_)))
     }
 
     fn variants<'u>(&'u self, part: Entry<'u, 's>) -> Variants<'s> {
@@ -114,6 +130,16 @@ pub fn expression_constant(entry: &Entry<'_, '_>, name: DwAt) -> Option<u64> {
         Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
         _ => None,
     }
+}
+
+/// Where in its table a virtual base's offset is kept. Itanium's vtable has two other words first.
+fn table_slot(base: &Entry<'_, '_>) -> Option<u64> {
+    let expression = base.value(gimli::DW_AT_data_member_location)?.exprloc_value()?;
+    let mut operations = expression.operations(base.unit.raw.encoding());
+    std::iter::from_fn(|| operations.next().ok()?).find_map(|operation| match operation {
+        Operation::UnsignedConstant { value } => Some(value),
+        _ => None,
+    })
 }
 
 /// A constant of up to 128 bits. gcc and LLVM use the signed form for every negative one.

@@ -5,10 +5,11 @@ use std::cell::Cell;
 use memlens_analysis::Types;
 use memlens_analysis::layout::{self, Basis, Form, Gap, Layout, Reason, Tail, VariantLayout};
 use memlens_analysis::ownership::{Owner, Owners};
-use memlens_model::{Language, RecordKind, Type, TypeId, TypeKind};
+use memlens_model::{Encoding, Language, RecordKind, Type, TypeId, TypeKind};
 
 use super::{
-    AWAITEE, Array, Base, Body, Enumerator, Field, Hole, Kind, Range, Role, TypeReport, Variant, explain,
+    AWAITEE, Array, Base, Body, Enumerator, Field, Hole, Integer, Kind, Range, Role, TypeReport, Variant,
+    explain,
 };
 use crate::text::hex_bytes;
 
@@ -72,7 +73,9 @@ impl<'t, 'd> Builder<'t, 'd> {
             _ => (asked, None),
         };
         let (peeled, ty) = types.peel(id);
-        let shown = self.name_bearer(id, peeled, ty);
+        // Of the typedefs of an anonymous type, the one that was asked for names it.
+        let is_own_name = !ty.named && variable.is_none() && types.get(id).named;
+        let shown = if is_own_name { id } else { self.name_bearer(id, peeled, ty) };
         let (align, size) = (types.align(id), types.size(id));
         let declared = types.declared(if named == Named::Variable { asked } else { shown });
         let mut report = TypeReport {
@@ -168,8 +171,14 @@ impl<'t, 'd> Builder<'t, 'd> {
             TypeKind::Enum { underlying } => {
                 report.kind = Kind::Enum;
                 let named = types.enumerators(id).into_iter();
+                let is_unsigned = underlying
+                    .is_some_and(|ty| types.peel(ty).1.kind == TypeKind::Scalar(Encoding::Unsigned));
+                let value = |bits: i128| match is_unsigned {
+                    true => Integer::Unsigned(bits.cast_unsigned()),
+                    false => Integer::Signed(bits),
+                };
                 report.enumerators = named
-                    .map(|named| Enumerator { name: named.name.into_owned(), value: named.value })
+                    .map(|named| Enumerator { name: named.name.into_owned(), value: value(named.value) })
                     .collect();
                 report.notes.extend(
                     underlying.map(|underlying| format!("It is stored as {}.", types.spell(underlying))),
@@ -192,7 +201,12 @@ impl<'t, 'd> Builder<'t, 'd> {
                 report.range = range.map(|range| Box::new(Range { min: range.min, max: range.max }));
             }
             TypeKind::Pointer { .. } | TypeKind::MemberPointer { .. } => report.kind = Kind::Pointer,
-            TypeKind::Declared(_) => report.notes.push(explain::UNDEFINED_TYPE.into()),
+            TypeKind::Declared(_) => {
+                report.notes.push("It is only declared here.".into());
+                report
+                    .notes
+                    .extend((report.language == Language::Cpp).then(|| explain::UNDEFINED_TYPE.into()));
+            }
             _ => {}
         }
     }
@@ -301,7 +315,7 @@ impl<'t, 'd> Builder<'t, 'd> {
     fn base(&self, base: &layout::BaseLayout, at: At) -> Base {
         let open = || {
             let inside = at.inside(base.offset?.saturating_mul(8));
-            let layout = self.affordable(base.ty, inside).filter(|layout| !layout.is_empty_class())?;
+            let layout = self.affordable(base.ty, inside).filter(|_| base.size != Some(0))?;
             Some(Box::new(self.body(
                 &layout,
                 Form::Plain,

@@ -1,13 +1,15 @@
 //! The facts of a layout, in words.
 
 use memlens_analysis::Types;
-use memlens_analysis::layout::{BaseLayout, Field, Form, Layout, Reason, Role, Subject, Tail};
-use memlens_model::{Language, RecordKind};
+use memlens_analysis::layout::{BaseLayout, Field, Form, Layout, Reason, Role, Subject, Suspect, Tail};
+use memlens_model::Language;
 
 use super::rows::{member_label, type_label};
 use crate::text::{count, grouped, hex_bytes, list};
 
-pub const UNDEFINED_TYPE: &str = "It is only declared here. If it is a class, -fstandalone-debug (clang) or -femit-class-debug-always (gcc) describes it.";
+pub const UNDEFINED_TYPE: &str = "To see a class that is only declared, compile with -fstandalone-debug (clang) or -femit-class-debug-always (gcc).";
+
+pub const PACKED: &str = "It is packed: some members lie where their types' alignment would not put them.";
 
 /// How many variants a sentence names before it only counts them.
 const MAX_NAMED: usize = 3;
@@ -40,12 +42,22 @@ pub fn gap(types: &Types<'_>, reason: &Reason<'_>) -> String {
         Reason::EmptyClass => "an empty object still needs an address of its own".into(),
         Reason::DistinctAddress => "two empty objects of one type need different addresses".into(),
         Reason::OtherVariant => "room that another variant needs".into(),
-        Reason::Unexplained => "cause unknown: maybe an unnamed bitfield, which debug info omits".into(),
+        Reason::Unexplained(suspect) => {
+            let suspect = match suspect {
+                Suspect::UnnamedBitfield => "an unnamed bitfield, which debug info omits",
+                Suspect::UndefinedType => "the alignment of a type that is only declared",
+                Suspect::Variable => "a variable that debug info omits",
+            };
+            format!("cause unknown: maybe {suspect}")
+        }
     }
 }
 
 pub fn field<'d>(types: &Types<'d>, owner: &Layout<'d>, field: &Field<'d>) -> Option<String> {
     let note = match (field.role, field.tail) {
+        (Role::Vptr, _) if field.name.as_deref() == Some("vbptr") => {
+            "points at the offsets of the virtual bases"
+        }
         (Role::Vptr, _) => "points into the class's vtable",
         (Role::Tag, _) => return None,
         _ if field.bit_size.is_none() => "size unknown: its type is only declared",
@@ -62,12 +74,7 @@ pub fn field<'d>(types: &Types<'d>, owner: &Layout<'d>, field: &Field<'d>) -> Op
                 _ => return None,
             }
         }
-        _ if owner.language == Language::Cpp
-            && owner.kind != RecordKind::Union
-            && owner.overlaps_if_empty(types, field) =>
-        {
-            "empty, so it shares its place"
-        }
+        _ if field.is_overlaid => "empty, so it shares its place",
         _ => return None,
     };
     Some(note.into())
@@ -78,8 +85,8 @@ pub fn base(types: &Types<'_>, base: &BaseLayout) -> Option<String> {
         return Some("only declared, so its contents are unknown".into());
     };
     Some(match base.offset {
-        None => "offset unknown: the ABI's rules do not give this class's size".into(),
-        _ if layout.is_empty_class() => "empty, so it takes no room".into(),
+        None => "offset unknown: debug info does not settle it".into(),
+        _ if size == 0 && layout.size > 0 => "empty, so it takes no room".into(),
         _ if size == layout.size => return None,
         _ if layout.bases.iter().any(|base| base.is_virtual) => "without its virtual bases".into(),
         _ => format!("{} alone; here its tail padding can be reused", count(layout.size, "byte")),
@@ -95,6 +102,12 @@ pub fn kept(types: &Types<'_>, future: &Layout<'_>, field: &Field<'_>) -> Option
         let name = types.spell(future.id);
         let is_function = name.split('<').next().is_some_and(|path| path.ends_with("{async_fn_env#0}"));
         return Some(if is_function { "argument" } else { "captured" }.into());
+    }
+    if field.name.as_deref().is_some_and(|name| member_label(name).starts_with('.')) {
+        let is_flag = &*types.spell(field.ty) == "bool";
+        return Some(
+            if is_flag { "a temporary, or says whether to drop a value" } else { "a temporary" }.into(),
+        );
     }
     let awaits = future.variants.iter().filter(|state| state.is_waiting() && holds(&state.fields)).count();
     Some(if awaits == 1 { "kept across this await".into() } else { format!("kept across {awaits} awaits") })
@@ -118,8 +131,11 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
     if layout.is_reordered() && matches!(form, Form::Plain | Form::Tuple) {
         notes.push("rustc has reordered the fields.".into());
     }
+    if layout.has_undefined_parts() {
+        notes.push(UNDEFINED_TYPE.into());
+    }
     if layout.packed {
-        notes.push("It is packed: some members lie where their types' alignment would not put them.".into());
+        notes.push(PACKED.into());
     }
     if layout.bases.iter().any(|base| base.is_virtual) {
         notes.push("Virtual bases are placed by the ABI's rules for a complete object; in a derived class they move.".into());
@@ -129,7 +145,12 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
 
 fn tag<'d>(types: &Types<'d>, layout: &Layout<'d>) -> Option<String> {
     let Some(tag) = layout.tag() else {
-        return Some("No tag: at most one variant can exist.".into());
+        let note = if layout.variants.is_empty() {
+            "It has no variants, and so no values."
+        } else {
+            "No tag: at most one variant can exist."
+        };
+        return Some(note.into());
     };
     let niche = layout.niche()?;
     let tagged =

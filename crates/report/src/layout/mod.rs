@@ -90,6 +90,16 @@ pub struct TypeReport {
     pub has_namesake: bool,
 }
 
+impl TypeReport {
+    /// Takes an alignment from the compiler in place of the one that was derived.
+    pub fn state_alignment(&mut self, align: u64) {
+        if self.align > Some(align) && !self.notes.iter().any(|note| note == explain::PACKED) {
+            self.notes.push("It is packed: it needs less alignment than its members would.".into());
+        }
+        (self.align, self.align_basis) = (Some(align), "stated");
+    }
+}
+
 /// The sorts of type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -225,7 +235,26 @@ pub struct Enumerator {
     /// Its name.
     pub name: String,
     /// Its value.
-    pub value: i128,
+    pub value: Integer,
+}
+
+/// A number of up to 128 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Integer {
+    /// One with a sign.
+    Signed(i128),
+    /// One without.
+    Unsigned(u128),
+}
+
+impl std::fmt::Display for Integer {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Signed(number) => number.fmt(out),
+            Self::Unsigned(number) => number.fmt(out),
+        }
+    }
 }
 
 /// The least and greatest value, as text: not all fit a JSON number.

@@ -38,10 +38,7 @@ pub fn write_type(text: &mut Text, report: &TypeReport, cache_line: u64) {
     if !report.enumerators.is_empty() {
         let mut table = Table::new(&[Column::Right, Column::Left(0)]);
         for named in &report.enumerators {
-            table
-                .cell(Style::Value, itoa::Buffer::new().format(named.value))
-                .cell(Style::Plain, &named.name)
-                .end_row();
+            table.cell(Style::Value, &named.value.to_string()).cell(Style::Plain, &named.name).end_row();
         }
         table.write(text, 4);
     }
