@@ -4,7 +4,7 @@
 //! [`choose`]. With no NAME and no `--all`, a binary gets none chosen: it is the command's to rank.
 
 use anyhow::Context;
-use memlens::compile::{self, Compiled};
+use memlens::compile::{self, Compiled, Product};
 use memlens_analysis::functions::{CodeMap, Functions, Listed, Match, Reader, Relation};
 use memlens_analysis::names::Pattern;
 use memlens_model::{Contents, DebugInfo};
@@ -83,6 +83,13 @@ fn own<'f>(functions: &'f Functions, compiled: &Compiled, among: &[&'f Listed]) 
     let mut own = functions.collect(among, |reader: &Reader, function| {
         let heading = reader.heading(function);
         let line = heading.prototype?.declared?;
+        // A Rust crate gets its empty `main` at the end of its own root.
+        let is_main = |name: &String| heading.name.strip_prefix(name) == Some("::main");
+        if compiled.product == Product::LinkedWithEmptyMain
+            && compiled.crate_name.as_ref().is_some_and(is_main)
+        {
+            return None;
+        }
         (compiled.is_own_file(&line.file) && !compile::is_generated(&heading.name))
             .then_some((line, function))
     });

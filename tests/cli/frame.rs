@@ -388,6 +388,12 @@ fn snippets_have_a_frame_in_each_language() {
 }
 
 #[test]
+fn a_library_shows_no_generated_main() {
+    let scratch = Scratch::with("sums.rs", "pub fn next(a: u32) -> u32 { a + 1 }");
+    assert_eq!(functions(&scratch.json(&["frame", "sums.rs", "--flags", "-O"])), ["sums::next"]);
+}
+
+#[test]
 fn output_is_the_same_on_one_thread_and_damage_is_survived() {
     let scratch = Scratch::with("a.c", REPORTING);
     scratch

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::members::{self, Member};
 use super::{Array, FrameReport, Kind, Slot, wording};
 use crate::layout::type_label;
-use crate::text::{Column, Style, Table, Text, bits, count, grouped};
+use crate::text::{Column, Style, Table, Text, bits, count, cut, grouped};
 
 /// The place, the size, the name, the type, and a remark.
 const COLUMNS: [Column; 5] =
@@ -13,6 +13,9 @@ const COLUMNS: [Column; 5] =
 
 /// As wide as `return address`, which ends its row and so would not widen its column.
 const NAME_ROOM: &str = "              ";
+
+/// A longer type is cut; the JSON has it whole.
+const MAX_TYPE: usize = 64;
 
 /// How many arrays get a sentence.
 pub(super) const MAX_ARRAYS: usize = 8;
@@ -185,7 +188,7 @@ impl Rows<'_> {
             self.table.append(NAME_ROOM.get(label.len()..).unwrap_or_default());
         }
         if let Some(ty) = &slot.ty {
-            self.table.cell(Style::Type, &type_label(ty, frame.language));
+            self.table.cell(Style::Type, &cut(&type_label(ty, frame.language), MAX_TYPE));
         }
         self.end_row(&remarks, marker_here, slot.ty.is_some());
         for (number, member) in members.iter().enumerate() {
@@ -220,7 +223,7 @@ impl Rows<'_> {
                 .table
                 .cell(Style::Plain, "  ")
                 .append(&member.path)
-                .cell(Style::Type, &type_label(ty, self.frame.language)),
+                .cell(Style::Type, &cut(&type_label(ty, self.frame.language), MAX_TYPE)),
             None => self.table.cell(Style::Padding, "  ").append(&member.path).append(" (hole)"),
         };
         self.end_row(&remark, marker, member.ty.is_some());
