@@ -33,3 +33,4 @@ pub use machine::Machine;
 pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
 pub use register::{Register, RegisterSet};
 pub use text::{Printer, Syntax};
+pub use x86::{Access, Footprint, Habit, Store};

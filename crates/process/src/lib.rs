@@ -1,6 +1,6 @@
 //! Running programs: recordings, cores and live processes.
 //!
-//! [`replay`] reads a recording on any platform. An engine makes one through a [`writer::Writer`].
+//! [`replay`] reads a recording on any platform. An engine of [`record`] makes one through a [`writer::Writer`].
 
 pub mod core;
 pub mod format;
@@ -8,6 +8,10 @@ mod kernel;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod live;
 mod modules;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod forbidden;
+pub mod format;
+pub mod record;
 pub mod replay;
 pub mod writer;
 

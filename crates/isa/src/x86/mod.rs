@@ -1,11 +1,13 @@
 //! x86-64 and i386, decoded by iced-x86.
 
+mod footprint;
 mod lift;
 mod registers;
 mod routines;
 mod text;
 mod unmodelled;
 
+pub use footprint::{Access, Footprint, Habit, Store};
 pub(crate) use lift::Lifter;
 pub(crate) use registers::{I386, X86_64};
 pub(crate) use routines::{inspect_callee, substitute};

@@ -45,6 +45,14 @@ pub fn registers(words: &Words) -> impl Iterator<Item = (RegisterNumber, u128)> 
     })
 }
 
+/// The word that holds a register, or its low half.
+pub fn first_word(register: RegisterNumber) -> Option<usize> {
+    RUNS.into_iter().find_map(|(number, first, count, width)| {
+        let index = register.0.checked_sub(number).filter(|index| *index < count)?;
+        Some(first + usize::from(index) * width)
+    })
+}
+
 /// A bit for each word that differs.
 pub fn differing(old: &Words, new: &Words) -> u128 {
     old.iter().zip(new).enumerate().fold(0, |mask, (word, (old, new))| mask | u128::from(old != new) << word)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::format::{CELL_SIZE, PAGE_SIZE, by_page};
+use crate::format::{CELL_SIZE, PAGE_SIZE, by_page, join};
 
 const PAGE: usize = PAGE_SIZE as usize;
 const CELLS: usize = (PAGE_SIZE / CELL_SIZE) as usize;
@@ -81,12 +81,7 @@ impl Shadow {
                 }
             }
         }
-        ranges.sort_unstable_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
-            touches
-        });
+        join(&mut ranges);
         ranges
     }
 

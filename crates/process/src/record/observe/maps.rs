@@ -1,0 +1,47 @@
+//! A process's mappings, from procfs.
+
+use std::io;
+
+use crate::format::{Mapping, Source};
+
+/// A mapping that is not yet known to be recorded.
+pub struct Listed {
+    pub mapping: Mapping,
+    /// Whether other processes may write it.
+    pub shared: bool,
+}
+
+pub fn read(thread: u32) -> io::Result<Vec<Listed>> {
+    let text = std::fs::read(format!("/proc/{thread}/maps")).unwrap_or_default();
+    let mut listed: Vec<_> = String::from_utf8_lossy(&text).lines().filter_map(parse).collect();
+    // Watching for writes can keep the kernel from joining neighbours as it otherwise would.
+    listed.dedup_by(|next, kept| {
+        let joined = kept.mapping.range.start..next.mapping.range.end;
+        let continues = kept.mapping.range.end == next.mapping.range.start
+            && matches!(next.mapping.source, Source::Anonymous | Source::Heap)
+            && next.shared == kept.shared
+            && kept.mapping == Mapping { range: kept.mapping.range.clone(), ..next.mapping.clone() };
+        if continues {
+            kept.mapping.range = joined;
+        }
+        continues
+    });
+    // Only a thread that has died has none.
+    if listed.is_empty() { Err(io::Error::from_raw_os_error(libc::ESRCH)) } else { Ok(listed) }
+}
+
+fn parse(line: &str) -> Option<Listed> {
+    let [range, flags, offset, _, _, name] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else { return None };
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = range.split_once('-')?;
+    let source = match name.trim_start() {
+        "[heap]" => Source::Heap,
+        "[stack]" => Source::Stack,
+        name if name.is_empty() || name.starts_with("[anon") || name == "/dev/zero (deleted)" => Source::Anonymous,
+        name if name.starts_with('[') => Source::Kernel(name.trim_matches(['[', ']']).into()),
+        path => Source::File(path.into(), hex(offset)?),
+    };
+    let [read, write, execute, shared] = ['r', 'w', 'x', 's'].map(|flag| flags.contains(flag));
+    let mapping = Mapping { range: hex(start)?..hex(end)?, read, write, execute, recorded: false, source };
+    Some(Listed { mapping, shared })
+}

@@ -1,0 +1,54 @@
+//! A traced process's memory, through procfs, which also reaches pages that the process may not write.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use crate::format::PAGE_SIZE;
+
+pub struct LiveMemory(File);
+
+impl LiveMemory {
+    pub fn open(process: u32) -> io::Result<Self> {
+        File::options().read(true).write(true).open(format!("/proc/{process}/mem")).map(Self)
+    }
+
+    /// Fills as much of `buffer` as can be read, and gives that part.
+    pub fn read<'b>(&self, address: u64, buffer: &'b mut [u8]) -> &'b mut [u8] {
+        let size = self.0.read_at(buffer, address).unwrap_or(0);
+        &mut buffer[..size]
+    }
+
+    /// Up to `size` bytes.
+    pub fn bytes(&self, address: u64, size: u64) -> Vec<u8> {
+        let mut bytes = vec![0; size as usize];
+        let size = self.read(address, &mut bytes).len();
+        bytes.truncate(size);
+        bytes
+    }
+
+    /// Eight bytes as a number, or 0 if they cannot be read.
+    pub fn word(&self, address: u64) -> u64 {
+        let mut bytes = [0; 8];
+        self.read(address, &mut bytes);
+        u64::from_le_bytes(bytes)
+    }
+
+    /// The bytes up to the next zero.
+    pub fn string(&self, address: u64) -> Vec<u8> {
+        let (mut string, mut buffer) = (Vec::new(), [0; PAGE_SIZE as usize / 4]);
+        loop {
+            let piece = self.read(address.wrapping_add(string.len() as u64), &mut buffer);
+            let end = piece.iter().position(|byte| *byte == 0);
+            string.extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() || piece.is_empty() {
+                return string;
+            }
+        }
+    }
+
+    /// Writes some bytes. That fails only where they have been unmapped, and then they no longer matter.
+    pub fn write(&self, address: u64, bytes: &[u8]) {
+        let _ = self.0.write_at(bytes, address);
+    }
+}

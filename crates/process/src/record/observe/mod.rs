@@ -1,0 +1,12 @@
+//! Finds out what code that is not recorded step by step has done to a stopped Linux process.
+
+pub mod allocators;
+pub mod capture;
+mod maps;
+pub mod memory;
+pub mod modules;
+mod outline;
+pub mod pages;
+mod ranges;
+pub mod routines;
+pub mod secrets;

@@ -1,0 +1,181 @@
+//! Lets code that is not the program's own run, and takes over again where own code is entered.
+
+use super::schedule::Turn;
+use super::sys::{Resume, Stop};
+use super::thread::{LibraryCall, Thread};
+use super::{Flow, Halt, Session};
+use crate::format::{Ending, Origin, Signal, span};
+use crate::record::observe::capture::Blame;
+
+impl Session<'_> {
+    /// Takes in the modules that have been mapped, and marks their stops.
+    pub(super) fn discover_modules(&mut self, thread: super::Tid) -> std::io::Result<()> {
+        self.modules.discover(thread.0, self.guide, self.writer)?;
+        let stops = &self.modules.stops;
+        let is_waiting = self.plan.from.is_some() && !self.is_recording;
+        let ways_in = if is_waiting { &stops.from } else { &stops.entrances };
+        self.breakpoints.add(ways_in.iter().chain(stops.allocators.keys()).copied());
+        Ok(())
+    }
+
+    /// Runs a thread to its next stop, which is left for [`deal_with`](Self::deal_with).
+    pub(super) fn run_freely(&mut self, thread: &mut Thread) -> Flow {
+        let pc = thread.pc();
+        let must_pass = std::mem::take(&mut thread.must_pass);
+        let awaited = thread.allocating.map(|call| call.return_address);
+        // A breakpoint can stay lifted for a run if that is sure to end before the next arrival.
+        let is_bounded = awaited.is_some_and(|awaited| awaited != pc) || self.is_recording && self.modules.is_own(pc);
+        thread.has_run = true;
+        if must_pass && !is_bounded {
+            self.breakpoints.lift(&self.memory, span(pc, 1));
+            let stop = self.resume(thread, Resume::Instruction)?;
+            thread.stop = Some(stop).filter(|stop| *stop != Stop::Signal(libc::SIGTRAP));
+            return Ok(());
+        }
+        let copied = thread.calls.last().and_then(|call| call.routine?.source());
+        let spared: Vec<_> = must_pass.then(|| span(pc, 1)).into_iter().chain(copied).collect();
+        self.breakpoints.plant(&self.memory, &spared);
+        // A signal's handler, or the kernel, may leave a thread anywhere in own code.
+        let here = (!must_pass && self.is_recording && self.modules.is_own(pc)).then_some(pc);
+        let back = spared.len() > usize::from(must_pass);
+        let back = thread.calls.last().filter(|_| back).map(|call| self.memory.word(call.stack));
+        self.run_to(thread, [awaited, here, back].into_iter().flatten()).map(drop)
+    }
+
+    /// Runs a thread with some more breakpoints. If it meets one, it stands there with `must_pass` set.
+    pub(super) fn run_to(&mut self, thread: &mut Thread, more: impl IntoIterator<Item = u64>) -> Flow {
+        more.into_iter().for_each(|address| self.breakpoints.plant_for_one_run(&self.memory, address));
+        let stop = self.resume(thread, Resume::ToSystemCall);
+        let is_at_breakpoint = self.breakpoints.is_planted(thread.pc().wrapping_sub(1));
+        if !matches!(stop, Err(Halt::Done(Ending::Replaced))) {
+            self.breakpoints.end_run(&self.memory);
+        }
+        let stop = stop?;
+        if stop == Stop::Signal(libc::SIGTRAP) && is_at_breakpoint && thread.id.signal_cause()?.0 == libc::SI_KERNEL {
+            thread.registers.rip -= 1;
+            thread.id.set_registers(&thread.registers)?;
+            if !thread.is_stepping {
+                self.at_breakpoint(thread)?;
+            }
+        } else {
+            thread.stop = Some(stop);
+        }
+        Ok(())
+    }
+
+    fn at_breakpoint(&mut self, thread: &mut Thread) -> Flow {
+        let pc = thread.pc();
+        if !self.is_recording && self.modules.stops.from.contains(&pc) {
+            self.arrivals += 1;
+        }
+        if self.modules.is_own(pc) && (self.is_recording || self.plan.from.is_none_or(|due| self.arrivals >= due)) {
+            return self.enter_own_code(thread);
+        }
+        self.watch_allocators(thread)?;
+        thread.must_pass = self.breakpoints.is_planted(pc) || thread.allocating.is_some_and(|call| call.return_address == pc);
+        Ok(())
+    }
+
+    fn enter_own_code(&mut self, thread: &mut Thread) -> Flow {
+        let returned = thread.calls.last().filter(|call| call.stack + 8 == thread.registers.rsp);
+        if let Some(routine) = returned.and_then(|call| call.routine) {
+            thread.written.extend(routine.written(thread.registers.rax, &self.memory));
+        }
+        if !self.is_recording {
+            self.begin(thread);
+        }
+        self.watch_allocators(thread)?;
+        self.park(thread)?;
+        thread.is_stepping = true;
+        Ok(())
+    }
+
+    /// Starts the recording, with `thread` about to take the first step.
+    fn begin(&mut self, thread: &Thread) {
+        (self.is_recording, self.arrivals) = (true, 0);
+        self.breakpoints.add(self.modules.stops.entrances.iter().copied());
+        self.heap.report(self.writer);
+        let mut threads: Vec<_> = self.others.iter().chain([thread]).collect();
+        threads.sort_by_key(|thread| (thread.id != self.child.id, thread.id.0));
+        for thread in threads {
+            self.writer.thread(thread.id.0, thread.pc(), &thread.words.map(|word| self.capture.secrets.hide_word(word)));
+        }
+    }
+
+    /// Brings the recording up to date with a thread that is stopped.
+    pub(super) fn park(&mut self, thread: &mut Thread) -> Flow {
+        if !thread.is_stepping {
+            thread.read_words(true)?;
+            self.compare_memory(thread)?;
+            self.report_registers(thread);
+        }
+        Ok(())
+    }
+
+    pub(super) fn report_registers(&mut self, thread: &Thread) {
+        if self.is_recording {
+            self.writer.thread(thread.id.0, thread.pc(), &thread.words.map(|word| self.capture.secrets.hide_word(word)));
+        }
+    }
+
+    /// Records what a thread has written while it ran freely.
+    pub(super) fn compare_memory(&mut self, thread: &mut Thread) -> Flow {
+        let origin = if thread.allocating.is_some() { Origin::Allocator } else { Origin::Library };
+        if self.is_recording && std::mem::take(&mut thread.has_run) {
+            self.record_changes(thread, origin)?;
+        }
+        thread.written.clear();
+        Ok(())
+    }
+
+    pub(super) fn record_changes(&mut self, thread: &mut Thread, origin: Origin) -> Flow {
+        let blame = Blame {
+            thread: thread.id.0,
+            origin,
+            by: thread.cause,
+            stack: thread.calls.last().map_or(thread.registers.rsp, |call| call.stack),
+            exact: std::mem::take(&mut thread.written),
+            busy: self.others.iter().flat_map(Thread::kernel_buffers).collect(),
+            modules: &self.modules.ranges,
+        };
+        Ok(self.capture.update(&self.memory, self.writer, blame)?)
+    }
+
+    pub(super) fn deal_with(&mut self, thread: &mut Thread, stop: Stop) -> Flow<Turn> {
+        match stop {
+            Stop::SystemCall => return self.at_system_call(thread),
+            Stop::Signal(signal) => self.at_signal(thread, signal)?,
+            Stop::Spawned => self.at_spawn(thread)?,
+            Stop::Paused => {}
+            Stop::Suspended => {
+                self.park(thread)?;
+                thread.id.resume(Resume::Suspended, 0)?;
+                return Ok(Turn::Away);
+            }
+            // This is a process that only shared the program's memory.
+            Stop::Exec => {
+                thread.id.resume(Resume::Untraced, 0)?;
+                self.writer.end_thread(thread.id.0);
+                return Ok(Turn::Ended);
+            }
+            // The whole process is ending, and the last moment keeps its threads.
+            Stop::Exited(_) | Stop::Killed(_) => return Ok(Turn::Ended),
+        }
+        Ok(Turn::Continues)
+    }
+
+    /// Records the moment at which a signal arrives, since it may be the last, and passes the signal on.
+    fn at_signal(&mut self, thread: &mut Thread, number: i32) -> Flow {
+        let signal = Signal { number: number as u32, thread: thread.id.0, address: thread.id.signal_cause()?.1 };
+        self.park(thread)?;
+        if std::mem::take(&mut thread.is_stepping) {
+            let stack = thread.registers.rsp;
+            thread.calls.extend(thread.cause.map(|call| LibraryCall { call, stack, routine: None }));
+        }
+        if self.is_recording {
+            self.writer.signal(signal);
+        }
+        (self.last_signal, thread.signal) = (Some(signal), number);
+        Ok(())
+    }
+}

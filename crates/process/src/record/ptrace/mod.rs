@@ -1,0 +1,164 @@
+//! The engine that single-steps the program's own code.
+//!
+//! Other code runs freely until it meets a breakpoint. There is one wherever own code can be entered: at each
+//! function, after each call and at each landing pad. Memory is then compared with the recording's, and the
+//! changes are put down to the call that left own code.
+//!
+//! One thread runs at a time, so every moment is one that the process really had. A thread's turn ends when
+//! it enters a system call, which may block, or when it has had its share of time.
+
+mod affinity;
+mod alarms;
+mod allocating;
+mod breakpoints;
+mod launch;
+mod library;
+mod schedule;
+mod stepping;
+mod sys;
+mod system_calls;
+mod thread;
+
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Rc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use memlens_isa::Footprint;
+
+use self::affinity::Affinity;
+use self::alarms::Alarms;
+use self::breakpoints::Breakpoints;
+use self::launch::Child;
+use self::sys::{Stop, Tid};
+use self::thread::Thread;
+use super::observe::allocators::Heap;
+use super::observe::capture::Capture;
+use super::observe::memory::LiveMemory;
+use super::observe::modules::Modules;
+use super::observe::pages::Pages;
+use super::observe::secrets::Secrets;
+use super::{Engine, Error, Finish, Guide, Plan};
+use crate::format::{Ending, Signal};
+use crate::writer::Writer;
+
+pub struct Stepper;
+
+/// Why the engine stops recording.
+enum Halt {
+    /// The process has ended, with this stop.
+    Ended(Stop),
+    /// The recording has, and the program is to run on.
+    Done(Ending),
+    /// memlens has been asked to stop, by this signal.
+    Interrupted(u8),
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+type Flow<T = ()> = Result<T, Halt>;
+
+struct Session<'s> {
+    plan: &'s Plan,
+    guide: &'s mut dyn Guide,
+    writer: &'s mut Writer,
+    child: Child,
+    memory: LiveMemory,
+    capture: Capture,
+    modules: Modules,
+    heap: Heap,
+    breakpoints: Breakpoints,
+    footprints: HashMap<u64, Rc<Footprint>>,
+    alarms: Alarms,
+    affinity: Affinity,
+    /// The threads other than the one whose turn it is.
+    others: Vec<Thread>,
+    /// Those of them that are stopped, in the order of their turns.
+    ready: VecDeque<Tid>,
+    /// The first stops of children whose parents have yet to report them.
+    newborn: Vec<Tid>,
+    is_recording: bool,
+    /// How many times the place to start at has been reached, or since then the place to stop at.
+    arrivals: u64,
+    last_signal: Option<Signal>,
+    turn_started: Instant,
+    last_flush: Instant,
+}
+
+impl Engine for Stepper {
+    fn record(&self, plan: &Plan, guide: &mut dyn Guide, writer: &mut Writer) -> Result<Finish, Error> {
+        let child = launch::launch(plan)?;
+        let memory = LiveMemory::open(child.id.0)?;
+        let capture = prepare_capture(plan, child.id, &memory, writer)?;
+        let (others, ready) = (vec![Thread::new(child.id, None)?], [child.id].into());
+        let mut session = Session {
+            plan,
+            guide,
+            writer,
+            child,
+            memory,
+            capture,
+            modules: Modules::default(),
+            heap: Heap::default(),
+            breakpoints: Breakpoints::default(),
+            footprints: HashMap::default(),
+            alarms: Alarms::start()?,
+            affinity: Affinity::default(),
+            others,
+            ready,
+            newborn: Vec::new(),
+            is_recording: false,
+            arrivals: 0,
+            last_signal: None,
+            turn_started: Instant::now(),
+            last_flush: Instant::now(),
+        };
+        session.discover_modules(session.child.id)?;
+        session.run()
+    }
+}
+
+impl Session<'_> {
+    fn run(&mut self) -> Result<Finish, Error> {
+        let mut halt = self.take_turns();
+        let ending = match halt {
+            Halt::Done(ending) => ending,
+            Halt::Ended(Stop::Exited(status)) => Ending::Exited(status),
+            Halt::Ended(Stop::Killed(number)) => {
+                let unseen = Signal { number: number as u32, thread: self.child.id.0, address: None };
+                Ending::Killed(self.last_signal.filter(|last| last.number == unseen.number).unwrap_or(unseen))
+            }
+            _ => Ending::CutShort,
+        };
+        self.writer.end(ending);
+        if let Halt::Done(_) = halt {
+            halt = self.run_out(ending == Ending::Replaced);
+        }
+        match halt {
+            Halt::Ended(Stop::Exited(status)) => Ok(Finish { ending, status }),
+            Halt::Ended(Stop::Killed(signal)) => Ok(Finish { ending, status: 128 + signal as u8 }),
+            Halt::Interrupted(signal) => Err(Error::Interrupted(signal)),
+            Halt::Failed(error) => Err(error.into()),
+            Halt::Ended(_) | Halt::Done(_) => unreachable!("only an exit or a signal ends a process"),
+        }
+    }
+}
+
+/// Prepares to follow the memory of a child that has just been launched.
+fn prepare_capture(plan: &Plan, child: Tid, memory: &LiveMemory, writer: &mut Writer) -> io::Result<Capture> {
+    // The stack starts with the count of arguments, and the strings of both lists lie in one row.
+    let stack = child.registers()?.rsp;
+    let start = memory.word(stack + 8);
+    let arguments = start..start + plan.arguments.iter().map(|each| each.len() as u64 + 1).sum::<u64>();
+    let block = std::fs::read(format!("/proc/{}/environ", child.0))?;
+    writer.environment(arguments.end..arguments.end + block.len() as u64);
+    let (program, words) = (std::fs::read(&plan.program)?, memory.bytes(start, arguments.end - start));
+    let secrets = Secrets::new(arguments.end, &block, &[&program, &words, plan.program.as_os_str().as_encoded_bytes()]);
+    Ok(Capture::new(Pages::open(child.0, launch::watcher(child, memory)?)?, secrets, arguments))
+}

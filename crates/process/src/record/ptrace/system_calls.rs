@@ -1,0 +1,184 @@
+//! What system calls mean to a recording: mappings, output, threads and children.
+
+#![allow(non_upper_case_globals)]
+
+use std::io;
+use std::ops::Range;
+
+use libc::*;
+
+use super::schedule::Turn;
+use super::sys::Resume;
+use super::thread::{SystemCall, Thread};
+use super::{Flow, Session};
+use crate::format::span;
+use crate::record::observe::memory::LiveMemory;
+
+/// Results from here up are errors.
+const FIRST_ERROR: u64 = -4095i64 as u64;
+
+/// How many known writes a library may pile up before they are recorded.
+const MAX_KNOWN_WRITES: usize = 1024;
+
+impl SystemCall {
+    /// Whether no other thread may run until it is over. None of these waits for one.
+    fn is_exclusive(&self) -> bool {
+        matches!(self.number, SYS_mmap | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_brk | SYS_madvise | SYS_rt_sigreturn)
+            || self.starts_or_ends_program()
+    }
+
+    fn starts_or_ends_program(&self) -> bool {
+        matches!(self.number, SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork | SYS_execve | SYS_execveat | SYS_exit_group)
+    }
+
+    /// Whether it could show which cores a thread may use, if only by opening a file of procfs.
+    fn reveals_affinity(&self) -> bool {
+        matches!(self.number, SYS_sched_getaffinity | SYS_sched_setaffinity | SYS_open | SYS_openat | SYS_exit)
+            || self.starts_or_ends_program()
+    }
+
+    /// The bytes that it may fill.
+    fn buffer(&self) -> Option<Range<u64>> {
+        let [first, second, third, ..] = self.arguments;
+        match self.number {
+            SYS_read | SYS_pread64 | SYS_recvfrom => Some(span(second, third)),
+            SYS_getrandom => Some(span(first, second)),
+            _ => None,
+        }
+    }
+}
+
+impl Thread {
+    /// The bytes that the kernel may be writing for it, or has written since its last turn.
+    pub fn kernel_buffers(&self) -> impl Iterator<Item = Range<u64>> {
+        self.system_call.and_then(|call| call.buffer()).into_iter().chain(self.written.iter().cloned())
+    }
+}
+
+impl Session<'_> {
+    /// Notes that a thread is entering or leaving a system call, whether or not it is its turn.
+    pub(super) fn note_system_call(&mut self, thread: &mut Thread) -> io::Result<()> {
+        let user_regs_struct { orig_rax, rax: result, rdi, rsi, rdx, r10, r8, r9, .. } = thread.registers;
+        let Some(call) = thread.system_call.take() else {
+            thread.system_call = Some(SystemCall { number: orig_rax as c_long, arguments: [rdi, rsi, rdx, r10, r8, r9] });
+            return Ok(());
+        };
+        thread.has_run = true;
+        if result >= FIRST_ERROR {
+            return Ok(());
+        }
+        let [first, second, third, ..] = call.arguments;
+        let filled = call.buffer().filter(|_| self.is_recording);
+        thread.written.extend(filled.map(|buffer| span(buffer.start, result.min(buffer.end - buffer.start))));
+        match call.number {
+            SYS_write => self.note_output(thread, first, [(second, result)]),
+            SYS_writev if matches!(first, 1 | 2) => {
+                let mut left = result;
+                let piece = |entry: u64| {
+                    let size = self.memory.word(entry + 8).min(left);
+                    left -= size;
+                    (self.memory.word(entry), size)
+                };
+                let pieces: Vec<_> = (second..).step_by(size_of::<iovec>()).take(third as usize).map(piece).collect();
+                self.note_output(thread, first, pieces);
+            }
+            SYS_mmap => {
+                self.capture.remapped(span(result, second));
+                if third & PROT_EXEC as u64 != 0 {
+                    self.discover_modules(thread.id)?;
+                }
+            }
+            SYS_munmap => self.note_unmapping(span(first, second.next_multiple_of(crate::format::PAGE_SIZE))),
+            SYS_mremap if result != first => [span(first, second), span(result, third)].into_iter().for_each(|range| self.capture.remapped(range)),
+            SYS_madvise if matches!(third as c_int, MADV_DONTNEED | MADV_REMOVE) => self.capture.remapped(span(first, second)),
+            SYS_brk => self.capture.heap_ends_at(result),
+            SYS_mremap | SYS_mprotect | SYS_pkey_mprotect | SYS_shmat | SYS_shmdt => self.capture.remapped(0..0),
+            SYS_prctl if first == PR_SET_NAME as u64 => {
+                let name = self.memory.string(second);
+                self.writer.name_thread(thread.id.0, String::from_utf8_lossy(&name).into_owned());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_output(&mut self, thread: &Thread, descriptor: u64, pieces: impl IntoIterator<Item = (u64, u64)>) {
+        if self.is_recording && matches!(descriptor as c_int, 1 | 2) {
+            let mut bytes: Vec<_> = pieces.into_iter().flat_map(|(address, size)| self.memory.bytes(address, size)).collect();
+            self.capture.secrets.hide_copies(&mut bytes);
+            self.writer.output(descriptor as u8, &bytes, thread.cause);
+        }
+    }
+
+    fn note_unmapping(&mut self, gone: Range<u64>) {
+        if self.modules.unload(&gone, self.writer) {
+            self.breakpoints.forget(&gone);
+            self.footprints.clear();
+        }
+        self.capture.remapped(gone);
+    }
+
+    /// Decides how a thread goes through the system call that it is entering.
+    pub(super) fn at_system_call(&mut self, thread: &mut Thread) -> Flow<Turn> {
+        let Some(call) = thread.system_call else {
+            if thread.written.len() > MAX_KNOWN_WRITES {
+                self.compare_memory(thread)?;
+            }
+            return Ok(Turn::Continues);
+        };
+        if call.reveals_affinity() {
+            self.affinity.release();
+        }
+        let is_alone = self.others.is_empty();
+        if !is_alone && !call.is_exclusive() || matches!(call.number, SYS_exit | SYS_exit_group | SYS_execve | SYS_execveat) {
+            self.park(thread)?;
+        }
+        if is_alone || call.is_exclusive() {
+            thread.stop = Some(self.resume(thread, Resume::ToSystemCall)?);
+            return Ok(Turn::Continues);
+        }
+        thread.id.resume(Resume::ToSystemCall, 0)?;
+        if call.number != SYS_exit {
+            return Ok(Turn::Away);
+        }
+        self.writer.end_thread(thread.id.0);
+        // The kernel clears a word for whoever joins it. The first thread's end is reported last of all.
+        if thread.id != self.child.id {
+            thread.id.wait()?;
+            if let Some(survivor) = self.others.first() {
+                (thread.id, thread.has_run) = (survivor.id, true);
+                self.compare_memory(thread)?;
+            }
+        }
+        Ok(Turn::Ended)
+    }
+
+    /// Follows a new thread, or lets a child process go with its code as it should be.
+    pub(super) fn at_spawn(&mut self, parent: &mut Thread) -> Flow {
+        let child = parent.id.spawned()?;
+        if self.newborn.extract_if(.., |newborn| *newborn == child).count() == 0 {
+            child.wait()?;
+        }
+        let flags = parent.system_call.map_or(0, |call| match call.number {
+            SYS_clone => call.arguments[0] as c_int,
+            SYS_clone3 => self.memory.word(call.arguments[0]) as c_int,
+            SYS_vfork => CLONE_VM | CLONE_VFORK,
+            _ => 0,
+        });
+        if flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM {
+            let thread = Thread::new(child, parent.cause)?;
+            self.report_registers(&thread);
+            self.others.push(thread);
+            self.ready.push_back(child);
+        } else {
+            match flags & CLONE_VM {
+                0 => self.breakpoints.remove_from(&LiveMemory::open(child.0)?, 0..u64::MAX),
+                // The parent waits in the kernel for as long as the child uses its memory.
+                _ => self.breakpoints.lift(&self.memory, 0..u64::MAX),
+            }
+            child.resume(Resume::Untraced, 0)?;
+        }
+        parent.stop = Some(self.resume(parent, Resume::ToSystemCall)?);
+        Ok(())
+    }
+}

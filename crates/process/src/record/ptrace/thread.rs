@@ -1,0 +1,123 @@
+//! What the engine keeps of each thread.
+
+use std::io;
+use std::ops::Range;
+
+use libc::user_regs_struct;
+
+use super::sys::{Stop, Tid};
+use crate::format::Call;
+use crate::format::words::{self, Words};
+use crate::record::observe::allocators::Request;
+use crate::record::observe::routines::Underway;
+
+/// Where things are in an `xsave` area.
+const MXCSR_OFFSET: usize = 24;
+const X87_OFFSET: usize = 32;
+const XMM_OFFSET: usize = 160;
+const YMM_HIGH_OFFSET: usize = 576;
+
+pub struct Thread {
+    pub id: Tid,
+    /// As of its last stop.
+    pub registers: user_regs_struct,
+    /// As they were last reported.
+    pub words: Words,
+    /// A stop that has yet to be dealt with.
+    pub stop: Option<Stop>,
+    /// Whether it is being stepped, with the writer up to date.
+    pub is_stepping: bool,
+    /// Whether it has run freely since memory was last compared.
+    pub has_run: bool,
+    /// The signal that it goes on with, or 0.
+    pub signal: i32,
+    /// Whether it stands at a breakpoint that has done its job.
+    pub must_pass: bool,
+    pub system_call: Option<SystemCall>,
+    /// Its own calls of libraries that have not returned, the innermost last.
+    pub calls: Vec<LibraryCall>,
+    /// The step that what it does is recorded against.
+    pub cause: Option<Call>,
+    /// Its outermost call of an allocator.
+    pub allocating: Option<Allocating>,
+    /// Bytes that it is known to have written since memory was last compared.
+    pub written: Vec<Range<u64>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SystemCall {
+    pub number: libc::c_long,
+    pub arguments: [u64; 6],
+}
+
+pub struct LibraryCall {
+    pub call: Call,
+    /// The stack pointer that the library was entered with.
+    pub stack: u64,
+    pub routine: Option<Underway>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Allocating {
+    pub request: Request,
+    pub stack: u64,
+    pub return_address: u64,
+    /// False for the C library's mappings for its own use.
+    pub counts: bool,
+}
+
+impl Thread {
+    /// A thread that is stopped.
+    pub fn new(id: Tid, cause: Option<Call>) -> io::Result<Self> {
+        let mut thread = Self {
+            id,
+            registers: id.registers()?,
+            words: [0; _],
+            stop: None,
+            is_stepping: false,
+            has_run: true,
+            signal: 0,
+            must_pass: false,
+            system_call: None,
+            calls: Vec::new(),
+            cause,
+            allocating: None,
+            written: Vec::new(),
+        };
+        thread.read_words(true)?;
+        Ok(thread)
+    }
+
+    pub fn pc(&self) -> u64 {
+        self.registers.rip
+    }
+
+    /// The arguments of the function that it has just entered.
+    pub fn arguments(&self) -> [u64; 6] {
+        let user_regs_struct { rdi, rsi, rdx, rcx, r8, r9, .. } = self.registers;
+        [rdi, rsi, rdx, rcx, r8, r9]
+    }
+
+    /// Brings `words` up to date, leaving out the vector registers unless asked.
+    pub fn read_words(&mut self, with_vectors: bool) -> io::Result<()> {
+        let user_regs_struct { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, .. } = self.registers;
+        let user_regs_struct { r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base, .. } = self.registers;
+        self.words[..8].copy_from_slice(&[rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp]);
+        self.words[8..words::MXCSR].copy_from_slice(&[r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base]);
+        if with_vectors {
+            let state = self.id.vector_state()?;
+            let word = |offset: usize| u64::from_le_bytes(state.as_chunks().0[offset / 8]);
+            let control = [word(MXCSR_OFFSET) & 0xffff_ffff, word(0) & 0xffff, word(0) >> 16 & 0xffff];
+            self.words[words::MXCSR..words::XMM].copy_from_slice(&control);
+            for index in 0..32 {
+                self.words[words::XMM + index] = word(XMM_OFFSET + 8 * index);
+                self.words[words::YMM_HIGH + index] = word(YMM_HIGH_OFFSET + 8 * index);
+            }
+            for index in (0..16).step_by(2) {
+                self.words[words::X87 + index] = word(X87_OFFSET + 8 * index);
+                self.words[words::X87 + index + 1] = word(X87_OFFSET + 8 * index + 8) & 0xffff;
+            }
+        }
+        Ok(())
+    }
+}
