@@ -24,7 +24,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_SIZE: usize = 64 << 20;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        // Any other status could be the program's own.
+        Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "run") => {
+            let _ = error.print();
+            return ExitCode::from(commands::run::OWN_FAILURE);
+        }
+        parsed => parsed.unwrap_or_else(|error| error.exit()),
+    };
     let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build_global();
     match pool.map_err(anyhow::Error::from).and_then(|()| rayon::scope(|_| cli.run())) {
         Ok(outcome) => ExitCode::from(outcome as u8),

@@ -6,6 +6,7 @@ mod frame;
 mod layout;
 mod map;
 mod overview;
+pub mod run;
 mod show;
 mod uses;
 mod view;
@@ -51,6 +52,7 @@ enum Command {
     Frame(frame::Args),
     Asm(asm::Args),
     Uses(uses::Args),
+    Run(run::Args),
     Show(show::Args),
     View(view::Args),
     Diff(diff::Args),
@@ -88,6 +90,7 @@ impl Cli {
             Command::Uses(args) => uses::run(args, self.json),
             Command::Show(args) => show::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
+            Command::Run(args) => std::process::exit(run::run(args).into()),
             Command::View(args) => view::run(args, self.json),
         }
     }

@@ -3,14 +3,13 @@
 //! [`replay`] reads a recording on any platform. An engine of [`record`] makes one through a [`writer::Writer`].
 
 pub mod core;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod forbidden;
 pub mod format;
 mod kernel;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod live;
 mod modules;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod forbidden;
-pub mod format;
 pub mod record;
 pub mod replay;
 pub mod writer;

@@ -72,7 +72,10 @@ impl Access {
             let number = match register {
                 Register::FS => Some(FS_BASE),
                 Register::GS => Some(GS_BASE),
-                _ => GENERAL.iter().position(|each| *each == register.full_register()).map(|place| place as u16),
+                _ => GENERAL
+                    .iter()
+                    .position(|each| *each == register.full_register())
+                    .map(|place| place as u16),
             };
             Some(number.map_or(0, |number| value(RegisterNumber(number))))
         };
@@ -88,7 +91,9 @@ impl Footprint {
         let info = factory.info(&instruction);
         let habit = habit(&instruction);
         // A repeated instruction's operands have no size of their own.
-        let sized = |memory: &UsedMemory| if habit == Habit::Repeat { instruction.memory_size() } else { memory.memory_size() };
+        let sized = |memory: &UsedMemory| {
+            if habit == Habit::Repeat { instruction.memory_size() } else { memory.memory_size() }
+        };
         let access = |memory: &UsedMemory| Access { size: sized(memory).size(), memory: *memory };
         let is_load = |memory: &&UsedMemory| {
             use OpAccess::*;
@@ -104,13 +109,22 @@ impl Footprint {
             _ => Store::Unknown,
         };
         let loads = info.used_memory().iter().filter(is_load).map(access).collect();
-        Self { length: instruction.len() as u8, habit, store, loads, uses_vectors: uses_vectors(&instruction, info) }
+        Self {
+            length: instruction.len() as u8,
+            habit,
+            store,
+            loads,
+            uses_vectors: uses_vectors(&instruction, info),
+        }
     }
 
     /// The address after each call among the instructions that `code` starts with.
     pub fn return_addresses(code: &[u8], pc: u64) -> impl Iterator<Item = u64> {
         let is_call = |each: &Instruction| each.mnemonic() == Mnemonic::Call;
-        Decoder::with_ip(64, code, pc, DecoderOptions::NONE).into_iter().filter(is_call).map(|call| call.next_ip())
+        Decoder::with_ip(64, code, pc, DecoderOptions::NONE)
+            .into_iter()
+            .filter(is_call)
+            .map(|call| call.next_ip())
     }
 
     /// The slot that a stub of the PLT jumps through, if `code` is one.

@@ -55,7 +55,8 @@ pub struct Plan {
 /// Tells an engine about the program's modules.
 pub trait Guide {
     /// Looks at a module that is being loaded. Files that it opens through the image's store are embedded.
-    fn survey(&mut self, image: &Image, is_program: bool) -> Survey;
+    /// A refusal, with its reason, ends the run.
+    fn survey(&mut self, image: &Image, is_program: bool) -> Result<Survey, String>;
 
     /// Called when the process stands still at a moment, with the thread that takes the next step. An engine
     /// calls it as often as it cheaply can.
@@ -98,6 +99,9 @@ pub enum Error {
     /// The system does not let it be traced, for this reason.
     #[error("ptrace is forbidden: {0}")]
     Forbidden(String),
+    /// The guide refused a module, for this reason.
+    #[error("{0}")]
+    Refused(String),
     /// The recorder got this signal, and killed the program.
     #[error("stopped by signal {0}")]
     Interrupted(u8),

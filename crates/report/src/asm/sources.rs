@@ -38,6 +38,11 @@ impl SourceText {
         Self { text, starts }
     }
 
+    /// All of it.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// How many bytes it takes.
     pub fn size(&self) -> usize {
         self.text.len() + size_of_val(&*self.starts)

@@ -24,7 +24,9 @@ pub enum Service {
 pub fn recognise(symbol: &str) -> Option<(Family, Service)> {
     use Service::*;
     // Since 1.87, rustc mangles these as functions of a crate named `__rustc`.
-    if let Some((_, name)) = symbol.split_once("__rust_").filter(|(path, _)| path.is_empty() || path.contains("___rustc")) {
+    if let Some((_, name)) =
+        symbol.split_once("__rust_").filter(|(path, _)| path.is_empty() || path.contains("___rustc"))
+    {
         let service = match name {
             "alloc" => Allocate(0),
             "alloc_zeroed" => AllocateFilled(0),
@@ -91,7 +93,13 @@ impl Heap {
         let [first, second, third, ..] = arguments;
         let block = |address, size, filled| {
             // `mmap` fails with -1.
-            (address != 0 && address != u64::MAX).then_some(NewBlock { address, size, filled, family, direct })
+            (address != 0 && address != u64::MAX).then_some(NewBlock {
+                address,
+                size,
+                filled,
+                family,
+                direct,
+            })
         };
         let resize = |size: u64| {
             let kept = self.live.get(&first).map_or(0, |(_, old)| old.size.min(size));
@@ -130,6 +138,7 @@ impl Heap {
     pub fn report(&self, writer: &mut Writer) {
         let mut live: Vec<_> = self.live.values().collect();
         live.sort_unstable_by_key(|(age, _)| age);
-        live.into_iter().for_each(|(_, block)| writer.allocate(NewBlock { filled: block.size, ..*block }, None));
+        live.into_iter()
+            .for_each(|(_, block)| writer.allocate(NewBlock { filled: block.size, ..*block }, None));
     }
 }

@@ -68,7 +68,18 @@ impl Capture {
     pub fn new(pages: Pages, secrets: Secrets, arguments: Range<u64>) -> Self {
         let (regions, recorded, polled, stale, hidden) = Default::default();
         let buffer = vec![0; PIECE_SIZE as usize];
-        Self { pages, secrets, regions, recorded, polled, may_have_moved: true, stale, hidden, arguments, buffer }
+        Self {
+            pages,
+            secrets,
+            regions,
+            recorded,
+            polled,
+            may_have_moved: true,
+            stale,
+            hidden,
+            arguments,
+            buffer,
+        }
     }
 
     /// Notes that the mappings may have changed, and that the pages of `lost` no longer hold what they did.
@@ -90,7 +101,8 @@ impl Capture {
     pub fn stored(&mut self, range: Range<u64>) -> bool {
         self.hidden.extract_if(range.clone(), |_, _| true).for_each(drop);
         let is_known = ranges::contains(&self.recorded, range.start);
-        self.may_have_moved |= !is_known && !self.regions.iter().any(|region| region.range.contains(&range.start));
+        self.may_have_moved |=
+            !is_known && !self.regions.iter().any(|region| region.range.contains(&range.start));
         !self.may_have_moved
     }
 
@@ -101,7 +113,8 @@ impl Capture {
         // A stack grows without a system call.
         let has_grown = !without(&written, &self.recorded).is_empty()
             || self.polled.iter().any(|(range, _)| range.contains(&blame.stack));
-        let fresh = if self.may_have_moved || has_grown { self.list_regions(&mut pass, &blame)? } else { Vec::new() };
+        let fresh =
+            if self.may_have_moved || has_grown { self.list_regions(&mut pass, &blame)? } else { Vec::new() };
         pass.scratch = self.scratch(pass.writer.steps(), &blame);
         for (range, is_filled) in fresh {
             match is_filled {
@@ -127,8 +140,9 @@ impl Capture {
         if steps == 0 {
             // The loader has taken some variables apart, on the stack and in its own memory.
             let is_loaders = |region: &&Mapping| matches!(region.source, Source::Stack | Source::Anonymous);
-            let all = union(self.regions.iter().filter(is_loaders).map(|region| region.range.clone()).collect());
-            let public = blame.modules.iter().take(1).cloned().chain([self.arguments.start..u64::MAX]);
+            let all =
+                union(self.regions.iter().filter(is_loaders).map(|region| region.range.clone()).collect());
+            let public = blame.modules.iter().take(1).cloned().chain(Some(self.arguments.start..u64::MAX));
             scratch.extend(without(&all, &union(public.collect())));
         }
         union(scratch)
@@ -144,7 +158,9 @@ impl Capture {
         for place in 0..listed.len() {
             let Listed { mapping, shared } = &listed[place];
             let range = mapping.range.clone();
-            if within(&kept, &range).next().is_none() && !is_worth_recording(mapping, listed.get(place + 1), blame.modules) {
+            if within(&kept, &range).next().is_none()
+                && !is_worth_recording(mapping, listed.get(place + 1), blame.modules)
+            {
                 continue;
             }
             let is_shared = *shared && range.end - range.start <= MAX_READ_WHOLE;
@@ -156,7 +172,8 @@ impl Capture {
             listed[place].mapping.recorded = true;
         }
         self.regions = listed.into_iter().map(|listed| listed.mapping).collect();
-        let recorded = self.regions.iter().filter(|region| region.recorded).map(|region| region.range.clone());
+        let recorded =
+            self.regions.iter().filter(|region| region.recorded).map(|region| region.range.clone());
         let old = std::mem::replace(&mut self.recorded, union(recorded.collect()));
         for lost in union([without(&old, &kept), without(&old, &self.recorded)].concat()) {
             self.hidden.extract_if(lost.clone(), |_, _| true).for_each(drop);
@@ -174,7 +191,9 @@ impl Capture {
             let live = pass.memory.read(start, &mut self.buffer[..size]);
             let here = start..start + live.len() as u64;
             let offset = |address: u64| (address - start) as usize;
-            self.hidden.extract_if(here.clone(), |at, byte| is_exact || live[offset(*at)] != *byte).for_each(drop);
+            self.hidden
+                .extract_if(here.clone(), |at, byte| is_exact || live[offset(*at)] != *byte)
+                .for_each(drop);
             let still_hidden: Vec<_> = self.hidden.range(here).map(|(at, _)| offset(*at)).collect();
             still_hidden.into_iter().for_each(|at| live[at] = FILLER);
             // Nobody asks which bytes of a new mapping, or of the first moment, were zero already.
@@ -184,14 +203,18 @@ impl Capture {
                 false => differences(pass.writer, start, live, is_coarse),
             };
             for group in runs.chunk_by(|run, next| next.start - run.end < 8 * WINDOW) {
-                let around = group[0].start.saturating_sub(WINDOW)..live.len().min(group[group.len() - 1].end + WINDOW);
+                let around = group[0].start.saturating_sub(WINDOW)
+                    ..live.len().min(group[group.len() - 1].end + WINDOW);
                 let mut shown = live[around.clone()].to_vec();
                 self.secrets.hide(start + around.start as u64, &mut shown, &pass.scratch);
                 for run in group {
-                    let (address, shown) = (start + run.start as u64, &shown[run.start - around.start..][..run.len()]);
+                    let (address, shown) =
+                        (start + run.start as u64, &shown[run.start - around.start..][..run.len()]);
                     if *shown != live[run.clone()] {
                         let pairs = (address..).zip(live[run.clone()].iter().zip(shown));
-                        self.hidden.extend(pairs.filter(|(_, (live, shown))| live != shown).map(|(at, pair)| (at, *pair.0)));
+                        self.hidden.extend(
+                            pairs.filter(|(_, (live, shown))| live != shown).map(|(at, pair)| (at, *pair.0)),
+                        );
                     }
                     pass.writer.write(origin, pass.by, address, shown);
                 }
@@ -233,9 +256,14 @@ fn differences(writer: &Writer, address: u64, live: &[u8], whole_pages: bool) ->
             add(part);
             continue;
         }
-        for (first, (old, new)) in (part.start..).step_by(STRIDE).zip(old.chunks(STRIDE).zip(new.chunks(STRIDE))) {
+        for (first, (old, new)) in
+            (part.start..).step_by(STRIDE).zip(old.chunks(STRIDE).zip(new.chunks(STRIDE)))
+        {
             if old != new {
-                (first..).zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new).for_each(|(at, _)| add(at..at + 1));
+                (first..)
+                    .zip(old.iter().zip(new))
+                    .filter(|(_, (old, new))| old != new)
+                    .for_each(|(at, _)| add(at..at + 1));
             }
         }
     }

@@ -37,7 +37,9 @@ fn parse(line: &str) -> Option<Listed> {
     let source = match name.trim_start() {
         "[heap]" => Source::Heap,
         "[stack]" => Source::Stack,
-        name if name.is_empty() || name.starts_with("[anon") || name == "/dev/zero (deleted)" => Source::Anonymous,
+        name if name.is_empty() || name.starts_with("[anon") || name == "/dev/zero (deleted)" => {
+            Source::Anonymous
+        }
         name if name.starts_with('[') => Source::Kernel(name.trim_matches(['[', ']']).into()),
         path => Source::File(path.into(), hex(offset)?),
     };

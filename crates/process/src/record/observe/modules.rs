@@ -1,6 +1,5 @@
 //! The modules that are loaded: their own code, the ways into it, and the functions that are watched.
 
-use std::io;
 use std::ops::Range;
 use std::path::Path;
 
@@ -14,7 +13,7 @@ use super::memory::LiveMemory;
 use super::routines::{self, Routine};
 use super::{maps, outline, ranges};
 use crate::format::{Family, FileRole, Library, Mapping, PAGE_SIZE, Source, overlap};
-use crate::record::{Guide, Survey};
+use crate::record::{Error, Guide, Survey};
 use crate::writer::Writer;
 
 /// The addresses at which an engine must get control.
@@ -51,21 +50,32 @@ impl Modules {
     }
 
     /// Takes in the modules whose code has been mapped since the last call.
-    pub fn discover(&mut self, thread: u32, guide: &mut dyn Guide, writer: &mut Writer) -> io::Result<()> {
+    pub fn discover(&mut self, thread: u32, guide: &mut dyn Guide, writer: &mut Writer) -> Result<(), Error> {
         let program = std::fs::read_link(format!("/proc/{thread}/exe")).unwrap_or_default();
-        let is_program = |mapping: &Mapping| matches!(&mapping.source, Source::File(path, _) if *path == program);
-        let mut code: Vec<_> = maps::read(thread)?.into_iter().map(|listed| listed.mapping).filter(|each| each.execute).collect();
+        let is_program =
+            |mapping: &Mapping| matches!(&mapping.source, Source::File(path, _) if *path == program);
+        let mut code: Vec<_> = maps::read(thread)?
+            .into_iter()
+            .map(|listed| listed.mapping)
+            .filter(|each| each.execute)
+            .collect();
         code.sort_by_key(|mapping| !is_program(mapping));
         for mapping in code {
             if !self.ranges.iter().any(|module| module.contains(&mapping.range.start)) {
                 // A file that is not a module, or is gone, stays a plain mapping.
-                self.load(&mapping, is_program(&mapping), guide, writer);
+                self.load(&mapping, is_program(&mapping), guide, writer).transpose()?;
             }
         }
         Ok(())
     }
 
-    fn load(&mut self, mapping: &Mapping, is_program: bool, guide: &mut dyn Guide, writer: &mut Writer) -> Option<()> {
+    fn load(
+        &mut self,
+        mapping: &Mapping,
+        is_program: bool,
+        guide: &mut dyn Guide,
+        writer: &mut Writer,
+    ) -> Option<Result<(), Error>> {
         let Source::File(path, offset) = &mapping.source else { return None };
         let store = Store::default();
         let image = Image::open(&store, Path::new(path)).ok()?;
@@ -76,9 +86,13 @@ impl Modules {
         let bias = mapping.range.start.wrapping_sub(page(mapped.address.0));
         let moved = |address: Address| address.0.wrapping_add(bias);
         let start = binary.segments.iter().map(|segment| page(moved(segment.address))).min()?;
-        let end = binary.segments.iter().map(|segment| moved(segment.address.plus(segment.memory_size))).max()?;
+        let end =
+            binary.segments.iter().map(|segment| moved(segment.address.plus(segment.memory_size))).max()?;
 
-        let survey = guide.survey(&image, is_program);
+        let survey = match guide.survey(&image, is_program) {
+            Ok(survey) => survey,
+            Err(reason) => return Some(Err(Error::Refused(reason))),
+        };
         let is_whole = is_program || !survey.own.is_empty();
         self.embed(&store, is_whole, &survey, writer);
         let build_id = image.build_id().map(Vec::from);
@@ -101,14 +115,17 @@ impl Modules {
             let memory = image.memory(&binary).ok()?;
             for fixup in memory.fixups(Address(0), u64::MAX) {
                 if let FixupValue::Import(symbol, 0) = &fixup.value
-                    && memory.section_at(fixup.address).is_some_and(|(_, section)| section.role == Role::AddressTable)
+                    && memory
+                        .section_at(fixup.address)
+                        .is_some_and(|(_, section)| section.role == Role::AddressTable)
                 {
-                    self.routine_slots.extend(routines::recognise(symbol).map(|routine| (moved(fixup.address), routine)));
+                    self.routine_slots
+                        .extend(routines::recognise(symbol).map(|routine| (moved(fixup.address), routine)));
                 }
             }
             self.add_own(survey, &memory, bias);
         }
-        Some(())
+        Some(Ok(()))
     }
 
     fn add_own(&mut self, survey: Survey, memory: &dyn Memory, bias: u64) {
@@ -140,7 +157,9 @@ impl Modules {
             let path = path.to_string_lossy();
             match (place, is_whole) {
                 (0, true) => add(FileRole::Own, &path, bytes),
-                (0, false) => outline::outline(bytes).into_iter().for_each(|outline| add(FileRole::Outline, &path, &outline)),
+                (0, false) => outline::outline(bytes)
+                    .into_iter()
+                    .for_each(|outline| add(FileRole::Outline, &path, &outline)),
                 (_, true) => add(FileRole::Companion, &path, bytes),
                 (_, false) => {}
             }
@@ -169,8 +188,14 @@ impl Modules {
         *self.targets.entry(target).or_insert_with(|| {
             let through = Footprint::slot_of_stub(memory.read(target, &mut [0; 16]), target);
             let function = through.map_or(target, |slot| memory.word(slot));
-            let leads_there = |(slot, _): &&(u64, Routine)| through == Some(*slot) || memory.word(*slot) == function;
-            self.routine_slots.iter().find(leads_there).map(|(_, routine)| routine).or(self.routines.get(&function)).copied()
+            let leads_there =
+                |(slot, _): &&(u64, Routine)| through == Some(*slot) || memory.word(*slot) == function;
+            self.routine_slots
+                .iter()
+                .find(leads_there)
+                .map(|(_, routine)| routine)
+                .or(self.routines.get(&function))
+                .copied()
         })
     }
 }

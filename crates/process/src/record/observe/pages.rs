@@ -69,8 +69,14 @@ impl Pages {
         for first in pages.clone().step_by(ENTRIES as usize) {
             let mut entries = vec![[0; 8]; ENTRIES.min(pages.end - first) as usize];
             self.map.read_at(entries.as_flattened_mut(), first * 8)?;
-            let is_there = |(_, entry): &(_, _)| u64::from_ne_bytes(*entry) & ENTRY_IS_PRESENT_OR_SWAPPED != 0;
-            found.extend((first..).zip(entries).filter(is_there).map(|(page, _)| page * PAGE_SIZE..(page + 1) * PAGE_SIZE));
+            let is_there =
+                |(_, entry): &(_, _)| u64::from_ne_bytes(*entry) & ENTRY_IS_PRESENT_OR_SWAPPED != 0;
+            found.extend(
+                (first..)
+                    .zip(entries)
+                    .filter(is_there)
+                    .map(|(page, _)| page * PAGE_SIZE..(page + 1) * PAGE_SIZE),
+            );
         }
         Ok(super::ranges::union(found))
     }
@@ -81,8 +87,20 @@ impl Pages {
         while start < range.end {
             // The fields of `struct pm_scan_arg`. The fifth is where the kernel stopped.
             let (list, length) = (room.as_mut_ptr() as u64, room.len() as u64);
-            let mut request =
-                [96, flags, start, range.end, 0, list, length, 0, 0, required, PAGE_IS_PRESENT_OR_SWAPPED, required];
+            let mut request = [
+                96,
+                flags,
+                start,
+                range.end,
+                0,
+                list,
+                length,
+                0,
+                0,
+                required,
+                PAGE_IS_PRESENT_OR_SWAPPED,
+                required,
+            ];
             let count = control(&self.map, (b'f'.into(), 16), &mut request)?;
             found.extend(room[..count].iter().map(|[start, end, _]| *start..*end));
             start = if count < room.len() { range.end } else { request[4] };
@@ -92,8 +110,13 @@ impl Pages {
 }
 
 /// An ioctl whose argument is `N` words that the kernel reads and writes.
-fn control<const N: usize>(file: &impl AsRawFd, (kind, number): (u32, u32), words: &mut [u64; N]) -> io::Result<usize> {
+fn control<const N: usize>(
+    file: &impl AsRawFd,
+    (kind, number): (u32, u32),
+    words: &mut [u64; N],
+) -> io::Result<usize> {
     // SAFETY: the request's number states the size of `words`, and the one list that they point to outlives the call.
-    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::_IOWR::<[u64; N]>(kind, number), words.as_mut_ptr()) };
+    let result =
+        unsafe { libc::ioctl(file.as_raw_fd(), libc::_IOWR::<[u64; N]>(kind, number), words.as_mut_ptr()) };
     usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }

@@ -14,7 +14,9 @@ pub fn union(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 /// The parts of a set that lie within `range`.
 pub fn within<'s>(set: &'s [Range<u64>], range: &Range<u64>) -> impl Iterator<Item = Range<u64>> + use<'s> {
     let range = range.clone();
-    set[set.partition_point(|each| each.end <= range.start)..].iter().map_while(move |each| overlap(each, &range))
+    set[set.partition_point(|each| each.end <= range.start)..]
+        .iter()
+        .map_while(move |each| overlap(each, &range))
 }
 
 pub fn contains(set: &[Range<u64>], address: u64) -> bool {

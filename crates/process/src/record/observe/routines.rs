@@ -30,7 +30,8 @@ pub enum Routine {
 
 /// The routine that a symbol names, or is a variant of: `__memset_chk` and `__memset_avx2` are `memset`.
 pub fn recognise(symbol: &str) -> Option<Routine> {
-    let variant = symbol.strip_prefix("__").map(|rest| rest.split('_').find(|word| !word.starts_with("isoc")));
+    let variant =
+        symbol.strip_prefix("__").map(|rest| rest.split('_').find(|word| !word.starts_with("isoc")));
     Some(match variant.unwrap_or(Some(symbol))? {
         "memset" | "strncpy" | "stpncpy" => Routine::Fill(2),
         "bzero" | "explicit_bzero" => Routine::Fill(1),
@@ -74,12 +75,17 @@ impl Underway {
             Routine::Copy => arguments[2],
             Routine::BoundedString if arguments[1] == 0 => 0,
             Routine::Line if result == 0 => 0,
-            Routine::String | Routine::BoundedString | Routine::Line | Routine::Append => string_size(arguments[0], memory),
+            Routine::String | Routine::BoundedString | Routine::Line | Routine::Append => {
+                string_size(arguments[0], memory)
+            }
             Routine::Items(size) => result.saturating_mul(arguments[size]),
             Routine::Scan(format) => {
                 let text = memory.string(arguments[format]);
-                let assigned = conversions(&text).zip(&arguments[format + 1..]).take((result as i32).max(0) as usize);
-                return assigned.map(|(size, at)| span(*at, size.unwrap_or_else(|| string_size(*at, memory)))).collect();
+                let assigned =
+                    conversions(&text).zip(&arguments[format + 1..]).take((result as i32).max(0) as usize);
+                return assigned
+                    .map(|(size, at)| span(*at, size.unwrap_or_else(|| string_size(*at, memory))))
+                    .collect();
             }
         };
         std::iter::once(span(arguments[0], size)).collect()

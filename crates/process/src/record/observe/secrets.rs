@@ -49,7 +49,9 @@ impl Secrets {
         let mut secret: Vec<_> = ranges::within(&self.values, &here).map(offsets).collect();
         for part in ranges::within(scratch, &here).map(offsets) {
             let windows = (part.start..).zip(bytes[part].array_windows());
-            secret.extend(windows.filter(|(_, window)| self.windows.contains(*window)).map(|(at, _)| at..at + WINDOW));
+            secret.extend(
+                windows.filter(|(_, window)| self.windows.contains(*window)).map(|(at, _)| at..at + WINDOW),
+            );
         }
         self.hide_copies(bytes);
         secret.into_iter().for_each(|range| bytes[range].fill(FILLER));

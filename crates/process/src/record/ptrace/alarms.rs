@@ -54,7 +54,12 @@ impl Alarms {
             checked(libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer))?;
             let alarms = Self { timer, replaced };
             let tick = libc::timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() };
-            checked(libc::timer_settime(timer, 0, &libc::itimerspec { it_interval: tick, it_value: tick }, null_mut()))?;
+            checked(libc::timer_settime(
+                timer,
+                0,
+                &libc::itimerspec { it_interval: tick, it_value: tick },
+                null_mut(),
+            ))?;
             Ok(alarms)
         }
     }

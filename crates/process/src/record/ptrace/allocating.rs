@@ -12,11 +12,14 @@ impl Session<'_> {
     pub(super) fn watch_allocators(&mut self, thread: &mut Thread) -> Flow {
         let (pc, stack) = (thread.pc(), thread.registers.rsp);
         if let Some(call) = thread.allocating.filter(|call| stack > call.stack) {
-            let answer = self.heap.answer(&call.request, thread.registers.rax, |address| self.memory.word(address));
+            let answer =
+                self.heap.answer(&call.request, thread.registers.rax, |address| self.memory.word(address));
             // Otherwise an exception has left the call.
             let has_returned = pc == call.return_address;
             let is_resize = matches!(call.request.service, Service::Resize(_) | Service::Reallocarray);
-            let moved = answer.block.filter(|block| has_returned && is_resize && block.address != call.request.arguments[0]);
+            let moved = answer
+                .block
+                .filter(|block| has_returned && is_resize && block.address != call.request.arguments[0]);
             let copied = moved.filter(|block| block.family != Family::Mapping);
             thread.written.extend(copied.map(|block| span(block.address, block.filled)));
             self.compare_memory(thread)?;
@@ -25,12 +28,15 @@ impl Session<'_> {
                 self.heap.apply(answer, call.request.by, self.is_recording.then_some(self.writer));
             }
         }
-        if let Some(&(family, service)) = self.modules.stops.allocators.get(&pc).filter(|_| thread.allocating.is_none()) {
+        if let Some(&(family, service)) =
+            self.modules.stops.allocators.get(&pc).filter(|_| thread.allocating.is_none())
+        {
             self.compare_memory(thread)?;
             let return_address = self.memory.word(stack);
             let direct = self.modules.is_own(return_address);
             let counts = family != Family::Mapping || direct || !self.modules.are_in_one(pc, return_address);
-            let request = Request { family, service, arguments: thread.arguments(), direct, by: thread.cause };
+            let request =
+                Request { family, service, arguments: thread.arguments(), direct, by: thread.cause };
             thread.allocating = Some(Allocating { request, stack, return_address, counts });
         }
         Ok(())

@@ -43,14 +43,18 @@ impl Breakpoints {
         let mut due: Vec<_> = self.lifted.extract_if(.., is_due).collect();
         due.sort_unstable();
         due.dedup();
-        patch(memory, &due, |address, byte| drop(self.planted.insert(address, std::mem::replace(byte, INT3))));
+        patch(memory, &due, |address, byte| {
+            self.planted.insert(address, std::mem::replace(byte, INT3));
+        });
     }
 
     /// Makes sure of one at `address` until [`end_run`](Self::end_run).
     pub fn plant_for_one_run(&mut self, memory: &LiveMemory, address: u64) {
         if !self.is_planted(address) {
             self.passing.push(address);
-            patch(memory, &[address], |_, byte| drop(self.planted.insert(address, std::mem::replace(byte, INT3))));
+            patch(memory, &[address], |_, byte| {
+                self.planted.insert(address, std::mem::replace(byte, INT3));
+            });
         }
     }
 

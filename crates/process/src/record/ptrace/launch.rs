@@ -32,10 +32,12 @@ impl Drop for Child {
 }
 
 pub fn launch(plan: &Plan) -> Result<Child, Error> {
-    let text = |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|error| Error::Start(error.into()));
+    let text =
+        |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|error| Error::Start(error.into()));
     let program = text(plan.program.as_os_str())?;
     let arguments = plan.arguments.iter().map(|argument| text(argument)).collect::<Result<Vec<_>, _>>()?;
-    let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
+    let pointers: Vec<_> =
+        arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
     let ((traced, mut say_traced), (mut failure, say_failure)) = (io::pipe()?, io::pipe()?);
     // SAFETY: the child makes only system calls, on memory that was prepared before, and never returns.
     let id = unsafe {
@@ -46,7 +48,11 @@ pub fn launch(plan: &Plan) -> Result<Child, Error> {
             libc::close(say_traced.as_raw_fd());
             if libc::read(traced.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) == 1 {
                 libc::execv(program.as_ptr(), pointers.as_ptr());
-                libc::write(say_failure.as_raw_fd(), libc::__errno_location().cast(), size_of::<libc::c_int>());
+                libc::write(
+                    say_failure.as_raw_fd(),
+                    libc::__errno_location().cast(),
+                    size_of::<libc::c_int>(),
+                );
             }
             libc::_exit(127);
         }
@@ -63,7 +69,9 @@ pub fn launch(plan: &Plan) -> Result<Child, Error> {
                 child.has_ended = true;
                 let mut number = [0; 4];
                 let error = failure.read_exact(&mut number).map(|()| i32::from_ne_bytes(number));
-                return Err(Error::Start(error.map_or(io::ErrorKind::Interrupted.into(), io::Error::from_raw_os_error)));
+                return Err(Error::Start(
+                    error.map_or(io::ErrorKind::Interrupted.into(), io::Error::from_raw_os_error),
+                ));
             }
             Stop::Signal(signal) => id.resume(Resume::Freely, signal)?,
             _ => id.resume(Resume::Freely, 0)?,

@@ -5,11 +5,12 @@ use super::sys::{Resume, Stop};
 use super::thread::{LibraryCall, Thread};
 use super::{Flow, Halt, Session};
 use crate::format::{Ending, Origin, Signal, span};
+use crate::record::Error;
 use crate::record::observe::capture::Blame;
 
 impl Session<'_> {
     /// Takes in the modules that have been mapped, and marks their stops.
-    pub(super) fn discover_modules(&mut self, thread: super::Tid) -> std::io::Result<()> {
+    pub(super) fn discover_modules(&mut self, thread: super::Tid) -> Result<(), Error> {
         self.modules.discover(thread.0, self.guide, self.writer)?;
         let stops = &self.modules.stops;
         let is_waiting = self.plan.from.is_some() && !self.is_recording;
@@ -24,7 +25,8 @@ impl Session<'_> {
         let must_pass = std::mem::take(&mut thread.must_pass);
         let awaited = thread.allocating.map(|call| call.return_address);
         // A breakpoint can stay lifted for a run if that is sure to end before the next arrival.
-        let is_bounded = awaited.is_some_and(|awaited| awaited != pc) || self.is_recording && self.modules.is_own(pc);
+        let is_bounded =
+            awaited.is_some_and(|awaited| awaited != pc) || self.is_recording && self.modules.is_own(pc);
         thread.has_run = true;
         if must_pass && !is_bounded {
             self.breakpoints.lift(&self.memory, span(pc, 1));
@@ -51,7 +53,10 @@ impl Session<'_> {
             self.breakpoints.end_run(&self.memory);
         }
         let stop = stop?;
-        if stop == Stop::Signal(libc::SIGTRAP) && is_at_breakpoint && thread.id.signal_cause()?.0 == libc::SI_KERNEL {
+        if stop == Stop::Signal(libc::SIGTRAP)
+            && is_at_breakpoint
+            && thread.id.signal_cause()?.0 == libc::SI_KERNEL
+        {
             thread.registers.rip -= 1;
             thread.id.set_registers(&thread.registers)?;
             if !thread.is_stepping {
@@ -68,11 +73,14 @@ impl Session<'_> {
         if !self.is_recording && self.modules.stops.from.contains(&pc) {
             self.arrivals += 1;
         }
-        if self.modules.is_own(pc) && (self.is_recording || self.plan.from.is_none_or(|due| self.arrivals >= due)) {
+        if self.modules.is_own(pc)
+            && (self.is_recording || self.plan.from.is_none_or(|due| self.arrivals >= due))
+        {
             return self.enter_own_code(thread);
         }
         self.watch_allocators(thread)?;
-        thread.must_pass = self.breakpoints.is_planted(pc) || thread.allocating.is_some_and(|call| call.return_address == pc);
+        thread.must_pass = self.breakpoints.is_planted(pc)
+            || thread.allocating.is_some_and(|call| call.return_address == pc);
         Ok(())
     }
 
@@ -98,7 +106,11 @@ impl Session<'_> {
         let mut threads: Vec<_> = self.others.iter().chain([thread]).collect();
         threads.sort_by_key(|thread| (thread.id != self.child.id, thread.id.0));
         for thread in threads {
-            self.writer.thread(thread.id.0, thread.pc(), &thread.words.map(|word| self.capture.secrets.hide_word(word)));
+            self.writer.thread(
+                thread.id.0,
+                thread.pc(),
+                &thread.words.map(|word| self.capture.secrets.hide_word(word)),
+            );
         }
     }
 
@@ -114,7 +126,11 @@ impl Session<'_> {
 
     pub(super) fn report_registers(&mut self, thread: &Thread) {
         if self.is_recording {
-            self.writer.thread(thread.id.0, thread.pc(), &thread.words.map(|word| self.capture.secrets.hide_word(word)));
+            self.writer.thread(
+                thread.id.0,
+                thread.pc(),
+                &thread.words.map(|word| self.capture.secrets.hide_word(word)),
+            );
         }
     }
 
@@ -166,7 +182,8 @@ impl Session<'_> {
 
     /// Records the moment at which a signal arrives, since it may be the last, and passes the signal on.
     fn at_signal(&mut self, thread: &mut Thread, number: i32) -> Flow {
-        let signal = Signal { number: number as u32, thread: thread.id.0, address: thread.id.signal_cause()?.1 };
+        let signal =
+            Signal { number: number as u32, thread: thread.id.0, address: thread.id.signal_cause()?.1 };
         self.park(thread)?;
         if std::mem::take(&mut thread.is_stepping) {
             let stack = thread.registers.rsp;

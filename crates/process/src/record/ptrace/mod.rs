@@ -51,14 +51,12 @@ enum Halt {
     Ended(Stop),
     /// The recording has, and the program is to run on.
     Done(Ending),
-    /// memlens has been asked to stop, by this signal.
-    Interrupted(u8),
-    Failed(io::Error),
+    Failed(Error),
 }
 
-impl From<io::Error> for Halt {
-    fn from(error: io::Error) -> Self {
-        Self::Failed(error)
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
     }
 }
 
@@ -143,8 +141,7 @@ impl Session<'_> {
         match halt {
             Halt::Ended(Stop::Exited(status)) => Ok(Finish { ending, status }),
             Halt::Ended(Stop::Killed(signal)) => Ok(Finish { ending, status: 128 + signal as u8 }),
-            Halt::Interrupted(signal) => Err(Error::Interrupted(signal)),
-            Halt::Failed(error) => Err(error.into()),
+            Halt::Failed(error) => Err(error),
             Halt::Ended(_) | Halt::Done(_) => unreachable!("only an exit or a signal ends a process"),
         }
     }
@@ -159,6 +156,7 @@ fn prepare_capture(plan: &Plan, child: Tid, memory: &LiveMemory, writer: &mut Wr
     let block = std::fs::read(format!("/proc/{}/environ", child.0))?;
     writer.environment(arguments.end..arguments.end + block.len() as u64);
     let (program, words) = (std::fs::read(&plan.program)?, memory.bytes(start, arguments.end - start));
-    let secrets = Secrets::new(arguments.end, &block, &[&program, &words, plan.program.as_os_str().as_encoded_bytes()]);
+    let secrets =
+        Secrets::new(arguments.end, &block, &[&program, &words, plan.program.as_os_str().as_encoded_bytes()]);
     Ok(Capture::new(Pages::open(child.0, launch::watcher(child, memory)?)?, secrets, arguments))
 }

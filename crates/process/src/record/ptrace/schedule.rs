@@ -7,6 +7,7 @@ use super::sys::{self, Resume, Stop, Tid};
 use super::thread::Thread;
 use super::{Flow, Halt, Session};
 use crate::format::Ending;
+use crate::record::Error;
 
 /// How much of a run is lost at most if the recorder is killed while it is busy.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
@@ -30,7 +31,7 @@ impl Session<'_> {
         loop {
             match self.next_turn() {
                 Ok(()) => {}
-                Err(Halt::Failed(error)) if sys::is_gone(&error) => {}
+                Err(Halt::Failed(Error::Trace(error))) if sys::is_gone(&error) => {}
                 Err(halt) => return halt,
             }
         }
@@ -42,7 +43,9 @@ impl Session<'_> {
             self.hear(None, &mut idle)?;
         }
         let next = self.ready.pop_front();
-        let Some(place) = self.others.iter().position(|thread| Some(thread.id) == next) else { return Ok(()) };
+        let Some(place) = self.others.iter().position(|thread| Some(thread.id) == next) else {
+            return Ok(());
+        };
         let mut thread = self.others.remove(place);
         let turn = self.turn(&mut thread);
         if matches!(turn, Ok(Turn::Yields) | Err(Halt::Done(_))) {
@@ -120,7 +123,7 @@ impl Session<'_> {
     }
 
     /// Does what cannot wait for a thread's turn.
-    fn note_stop(&mut self, thread: &mut Thread, stop: Stop) -> std::io::Result<()> {
+    fn note_stop(&mut self, thread: &mut Thread, stop: Stop) -> Flow {
         if !matches!(stop, Stop::Exited(_) | Stop::Killed(_)) {
             thread.registers = thread.id.registers()?;
         }
@@ -130,7 +133,7 @@ impl Session<'_> {
     /// Looks after the recorder's own affairs, when it has waited for `idle` ticks.
     fn attend(&mut self, idle: u32) -> Flow {
         if let Some(signal) = self.alarms.stop_request() {
-            return Err(Halt::Interrupted(signal));
+            return Err(Error::Interrupted(signal).into());
         }
         if self.is_recording && (idle == IDLE_TICKS || self.last_flush.elapsed() > FLUSH_INTERVAL) {
             self.writer.flush();
@@ -154,7 +157,8 @@ impl Session<'_> {
         }
         loop {
             for (id, stop) in stops.drain(..) {
-                let is_thread = || std::fs::exists(format!("/proc/{}/task/{}", self.child.id.0, id.0)).unwrap_or(true);
+                let is_thread =
+                    || std::fs::exists(format!("/proc/{}/task/{}", self.child.id.0, id.0)).unwrap_or(true);
                 // If this fails, the thread has been killed.
                 let _ = match stop {
                     Stop::Exited(_) | Stop::Killed(_) if id == self.child.id => {
@@ -171,7 +175,7 @@ impl Session<'_> {
             }
             match (sys::wait(None), self.alarms.stop_request()) {
                 (Err(error), _) => return error.into(),
-                (_, Some(signal)) => return Halt::Interrupted(signal),
+                (_, Some(signal)) => return Error::Interrupted(signal).into(),
                 (Ok(report), None) => stops.extend(report),
             }
         }

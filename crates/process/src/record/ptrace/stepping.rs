@@ -38,7 +38,9 @@ impl Session<'_> {
         thread.read_words(footprint.uses_vectors)?;
         self.record_step(thread, &footprint, &before)?;
         let stack = thread.registers.rsp;
-        thread.calls.truncate(thread.calls.iter().rposition(|call| call.stack >= stack).map_or(0, |last| last + 1));
+        thread
+            .calls
+            .truncate(thread.calls.iter().rposition(|call| call.stack >= stack).map_or(0, |last| last + 1));
         if !self.modules.is_own(thread.pc()) {
             self.leave_own_code(thread, call, footprint.habit);
         }
@@ -81,7 +83,8 @@ impl Session<'_> {
         }
         let stop = self.resume(thread, Resume::Instruction)?;
         // A jump to itself also stays where it was, but its trap comes from the kernel.
-        let has_run = stop == Stop::Signal(libc::SIGTRAP) && (thread.pc() != pc || thread.id.signal_cause()?.0 > 0);
+        let has_run =
+            stop == Stop::Signal(libc::SIGTRAP) && (thread.pc() != pc || thread.id.signal_cause()?.0 > 0);
         thread.stop = Some(stop).filter(|_| !has_run || footprint.habit == Habit::Trap);
         if thread.stop.is_some() && !has_run && thread.pc() != pc {
             // It was interrupted between the instruction and its trap, which is still to come.
@@ -93,7 +96,8 @@ impl Session<'_> {
 
     fn await_trap(&mut self, thread: &mut Thread, mut stop: Stop) -> Flow<bool> {
         while matches!(stop, Stop::Paused | Stop::Suspended) {
-            stop = self.resume(thread, if stop == Stop::Paused { Resume::Instruction } else { Resume::Suspended })?;
+            stop = self
+                .resume(thread, if stop == Stop::Paused { Resume::Instruction } else { Resume::Suspended })?;
         }
         thread.stop = Some(stop).filter(|stop| *stop != Stop::Signal(libc::SIGTRAP));
         Ok(true)
@@ -111,7 +115,11 @@ impl Session<'_> {
             Store::At(store) => bytes_of(&store, before),
             Store::None | Store::Unknown => 0..0,
         };
-        let mut bytes = if stored.is_empty() { Vec::new() } else { self.memory.bytes(stored.start, stored.end - stored.start) };
+        let mut bytes = if stored.is_empty() {
+            Vec::new()
+        } else {
+            self.memory.bytes(stored.start, stored.end - stored.start)
+        };
         if let (Habit::PushFlags, Some(flags)) = (footprint.habit, bytes.get_mut(1)) {
             // The trap flag is the recorder's.
             *flags &= !1;
@@ -146,5 +154,8 @@ impl Session<'_> {
 }
 
 fn bytes_of(access: &Access, registers: &Words) -> Range<u64> {
-    span(access.address(|register| words::first_word(register).map_or(0, |word| registers[word])), access.size as u64)
+    span(
+        access.address(|register| words::first_word(register).map_or(0, |word| registers[word])),
+        access.size as u64,
+    )
 }

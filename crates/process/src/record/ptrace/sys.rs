@@ -71,12 +71,12 @@ pub fn wait(only: Option<Tid>) -> io::Result<Option<(Tid, Stop)>> {
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Resume {
-    Instruction = libc::PTRACE_SINGLESTEP as u32,
-    ToSystemCall = libc::PTRACE_SYSCALL as u32,
-    Freely = libc::PTRACE_CONT as u32,
+    Instruction = libc::PTRACE_SINGLESTEP as _,
+    ToSystemCall = libc::PTRACE_SYSCALL as _,
+    Freely = libc::PTRACE_CONT as _,
     /// Not before the process is continued.
-    Suspended = libc::PTRACE_LISTEN as u32,
-    Untraced = libc::PTRACE_DETACH as u32,
+    Suspended = libc::PTRACE_LISTEN as _,
+    Untraced = libc::PTRACE_DETACH as _,
 }
 
 impl Tid {
@@ -90,13 +90,17 @@ impl Tid {
     fn fetch<T>(self, request: u32) -> io::Result<T> {
         let mut value = MaybeUninit::<T>::zeroed();
         // SAFETY: each caller names the plain C type that its request fills.
-        unsafe { checked(libc::ptrace(request as _, self.0, 0usize, value.as_mut_ptr())).map(|_| value.assume_init()) }
+        unsafe {
+            checked(libc::ptrace(request as _, self.0, 0usize, value.as_mut_ptr()))
+                .map(|_| value.assume_init())
+        }
     }
 
     /// Starts to trace it, and all that it starts. They are killed when this thread ends.
     pub fn seize(self) -> io::Result<()> {
         let spawns = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK;
-        let options = spawns | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_EXITKILL;
+        let options =
+            spawns | libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_EXITKILL;
         self.request(libc::PTRACE_SEIZE as _, options as usize)
     }
 
@@ -141,7 +145,8 @@ impl Tid {
     /// The `si_code` of the signal that it has stopped for, and the `si_addr` of a fault.
     pub fn signal_cause(self) -> io::Result<(c_int, Option<u64>)> {
         let info: libc::siginfo_t = self.fetch(libc::PTRACE_GETSIGINFO as _)?;
-        let is_fault = matches!(info.si_signo, libc::SIGSEGV | libc::SIGBUS) && (1..libc::SI_KERNEL).contains(&info.si_code);
+        let is_fault = matches!(info.si_signo, libc::SIGSEGV | libc::SIGBUS)
+            && (1..libc::SI_KERNEL).contains(&info.si_code);
         // SAFETY: the kernel fills this member for faults.
         Ok((info.si_code, is_fault.then(|| unsafe { info.si_addr() } as u64)))
     }

@@ -2,7 +2,6 @@
 
 #![allow(non_upper_case_globals)]
 
-use std::io;
 use std::ops::Range;
 
 use libc::*;
@@ -23,18 +22,25 @@ const MAX_KNOWN_WRITES: usize = 1024;
 impl SystemCall {
     /// Whether no other thread may run until it is over. None of these waits for one.
     fn is_exclusive(&self) -> bool {
-        matches!(self.number, SYS_mmap | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_brk | SYS_madvise | SYS_rt_sigreturn)
-            || self.starts_or_ends_program()
+        matches!(
+            self.number,
+            SYS_mmap | SYS_munmap | SYS_mremap | SYS_mprotect | SYS_brk | SYS_madvise | SYS_rt_sigreturn
+        ) || self.starts_or_ends_program()
     }
 
     fn starts_or_ends_program(&self) -> bool {
-        matches!(self.number, SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork | SYS_execve | SYS_execveat | SYS_exit_group)
+        matches!(
+            self.number,
+            SYS_clone | SYS_clone3 | SYS_fork | SYS_vfork | SYS_execve | SYS_execveat | SYS_exit_group
+        )
     }
 
     /// Whether it could show which cores a thread may use, if only by opening a file of procfs.
     fn reveals_affinity(&self) -> bool {
-        matches!(self.number, SYS_sched_getaffinity | SYS_sched_setaffinity | SYS_open | SYS_openat | SYS_exit)
-            || self.starts_or_ends_program()
+        matches!(
+            self.number,
+            SYS_sched_getaffinity | SYS_sched_setaffinity | SYS_open | SYS_openat | SYS_exit
+        ) || self.starts_or_ends_program()
     }
 
     /// The bytes that it may fill.
@@ -57,10 +63,11 @@ impl Thread {
 
 impl Session<'_> {
     /// Notes that a thread is entering or leaving a system call, whether or not it is its turn.
-    pub(super) fn note_system_call(&mut self, thread: &mut Thread) -> io::Result<()> {
+    pub(super) fn note_system_call(&mut self, thread: &mut Thread) -> Flow {
         let user_regs_struct { orig_rax, rax: result, rdi, rsi, rdx, r10, r8, r9, .. } = thread.registers;
         let Some(call) = thread.system_call.take() else {
-            thread.system_call = Some(SystemCall { number: orig_rax as c_long, arguments: [rdi, rsi, rdx, r10, r8, r9] });
+            thread.system_call =
+                Some(SystemCall { number: orig_rax as c_long, arguments: [rdi, rsi, rdx, r10, r8, r9] });
             return Ok(());
         };
         thread.has_run = true;
@@ -79,7 +86,8 @@ impl Session<'_> {
                     left -= size;
                     (self.memory.word(entry), size)
                 };
-                let pieces: Vec<_> = (second..).step_by(size_of::<iovec>()).take(third as usize).map(piece).collect();
+                let pieces: Vec<_> =
+                    (second..).step_by(size_of::<iovec>()).take(third as usize).map(piece).collect();
                 self.note_output(thread, first, pieces);
             }
             SYS_mmap => {
@@ -89,10 +97,16 @@ impl Session<'_> {
                 }
             }
             SYS_munmap => self.note_unmapping(span(first, second.next_multiple_of(crate::format::PAGE_SIZE))),
-            SYS_mremap if result != first => [span(first, second), span(result, third)].into_iter().for_each(|range| self.capture.remapped(range)),
-            SYS_madvise if matches!(third as c_int, MADV_DONTNEED | MADV_REMOVE) => self.capture.remapped(span(first, second)),
+            SYS_mremap if result != first => [span(first, second), span(result, third)]
+                .into_iter()
+                .for_each(|range| self.capture.remapped(range)),
+            SYS_madvise if matches!(third as c_int, MADV_DONTNEED | MADV_REMOVE) => {
+                self.capture.remapped(span(first, second))
+            }
             SYS_brk => self.capture.heap_ends_at(result),
-            SYS_mremap | SYS_mprotect | SYS_pkey_mprotect | SYS_shmat | SYS_shmdt => self.capture.remapped(0..0),
+            SYS_mremap | SYS_mprotect | SYS_pkey_mprotect | SYS_shmat | SYS_shmdt => {
+                self.capture.remapped(0..0)
+            }
             SYS_prctl if first == PR_SET_NAME as u64 => {
                 let name = self.memory.string(second);
                 self.writer.name_thread(thread.id.0, String::from_utf8_lossy(&name).into_owned());
@@ -102,9 +116,15 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn note_output(&mut self, thread: &Thread, descriptor: u64, pieces: impl IntoIterator<Item = (u64, u64)>) {
+    fn note_output(
+        &mut self,
+        thread: &Thread,
+        descriptor: u64,
+        pieces: impl IntoIterator<Item = (u64, u64)>,
+    ) {
         if self.is_recording && matches!(descriptor as c_int, 1 | 2) {
-            let mut bytes: Vec<_> = pieces.into_iter().flat_map(|(address, size)| self.memory.bytes(address, size)).collect();
+            let mut bytes: Vec<_> =
+                pieces.into_iter().flat_map(|(address, size)| self.memory.bytes(address, size)).collect();
             self.capture.secrets.hide_copies(&mut bytes);
             self.writer.output(descriptor as u8, &bytes, thread.cause);
         }
@@ -130,7 +150,9 @@ impl Session<'_> {
             self.affinity.release();
         }
         let is_alone = self.others.is_empty();
-        if !is_alone && !call.is_exclusive() || matches!(call.number, SYS_exit | SYS_exit_group | SYS_execve | SYS_execveat) {
+        if !is_alone && !call.is_exclusive()
+            || matches!(call.number, SYS_exit | SYS_exit_group | SYS_execve | SYS_execveat)
+        {
             self.park(thread)?;
         }
         if is_alone || call.is_exclusive() {

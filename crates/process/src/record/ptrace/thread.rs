@@ -101,9 +101,11 @@ impl Thread {
     /// Brings `words` up to date, leaving out the vector registers unless asked.
     pub fn read_words(&mut self, with_vectors: bool) -> io::Result<()> {
         let user_regs_struct { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, .. } = self.registers;
-        let user_regs_struct { r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base, .. } = self.registers;
+        let user_regs_struct { r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base, .. } =
+            self.registers;
         self.words[..8].copy_from_slice(&[rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp]);
-        self.words[8..words::MXCSR].copy_from_slice(&[r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base]);
+        self.words[8..words::MXCSR]
+            .copy_from_slice(&[r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base]);
         if with_vectors {
             let state = self.id.vector_state()?;
             let word = |offset: usize| u64::from_le_bytes(state.as_chunks().0[offset / 8]);

@@ -1,0 +1,185 @@
+//! `memlens run`.
+
+mod place;
+mod survey;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use memlens::compile::{Product, Purpose, Variables};
+use memlens_image::Store;
+use memlens_model::{Arch, BinaryKind};
+use memlens_process::format::{Ending, Run};
+use memlens_process::record::{self, Finish, Plan};
+use memlens_process::replay::Recording;
+use memlens_process::writer::{Writer, partial_path};
+use memlens_report::text::count;
+
+use self::place::Place;
+use self::survey::Surveyor;
+use crate::input::{InputArgs, Program};
+use crate::{complain, terminal};
+
+/// The exit status of a failure that is not the program's.
+pub const OWN_FAILURE: u8 = 125;
+
+/// Record a real run
+///
+/// Each instruction of the program's own code is one step. Libraries run at full speed, and what they write
+/// is recorded against the call. The exit status is the program's, or 125 if memlens itself fails.
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens run list.c
+  memlens run ./app -o crash.mlrec -- --threads 2
+  memlens run ./app --from parse --until main.c:80")]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Where to put the recording [default: the input's name, with .mlrec]
+    #[arg(short, long, value_name = "FILE.mlrec")]
+    output: Option<PathBuf>,
+    /// Start recording at a function, FILE:LINE, or FILE:LINE#N for its Nth arrival
+    #[arg(long, value_name = "PLACE")]
+    from: Option<Place>,
+    /// Stop recording there, and let the program finish
+    #[arg(long, value_name = "PLACE")]
+    until: Option<Place>,
+    /// Stop recording after this many steps, and let the program finish
+    #[arg(long, value_name = "N", default_value_t = 2_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+    max_steps: u64,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+/// Records the run, and gives the exit status.
+pub fn run(args: Args) -> u8 {
+    let store = Store::default();
+    let run = || {
+        let engine = record::engine()?;
+        let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
+        check_runnable(&program)?;
+        let path = args.destination(&program)?;
+        // From here on the terminal is the program's.
+        terminal::stop_progress();
+        let (finish, steps) = args.record(engine, &program, &path)?;
+        complain(&args.describe(finish.ending, steps, &path));
+        anyhow::Ok(finish.status)
+    };
+    run().unwrap_or_else(|error| {
+        complain(&format!("{error:#}"));
+        match error.downcast_ref() {
+            Some(record::Error::Interrupted(signal)) => 128 + signal,
+            _ => OWN_FAILURE,
+        }
+    })
+}
+
+impl Args {
+    /// Where the recording goes, which is never in place of an input or of any other sort of file.
+    fn destination(&self, program: &Program) -> anyhow::Result<PathBuf> {
+        let path = self.output.clone().unwrap_or_else(|| own_name(program).with_added_extension("mlrec"));
+        let input = fs::canonicalize(&program.name).ok();
+        let is_named_so = path.extension().is_some_and(|extension| extension == "mlrec");
+        for path in [&path, &partial_path(&path)] {
+            let Ok(metadata) = fs::metadata(path) else { continue };
+            if fs::canonicalize(path).ok() == input {
+                bail!("{} is the input; choose another file with -o", path.display());
+            } else if !metadata.is_file()
+                || metadata.len() > 0 && !is_named_so && !Recording::recognises(path)
+            {
+                bail!(
+                    "{} exists and is not a recording; remove it, or choose another with -o",
+                    path.display()
+                );
+            }
+        }
+        Ok(path)
+    }
+
+    /// Runs the program once, and leaves its recording at `path`. Gives how it ended, and its number of steps.
+    fn record(
+        &self,
+        engine: &dyn record::Engine,
+        program: &Program,
+        path: &Path,
+    ) -> anyhow::Result<(Finish, u64)> {
+        let name =
+            if program.compiled.is_some() { own_name(program) } else { program.image.path().to_owned() };
+        let plan = Plan {
+            program: fs::canonicalize(program.image.path())?,
+            arguments: [name.into()].into_iter().chain(self.arguments.iter().cloned()).collect(),
+            from: self.from.as_ref().map(|place| place.arrival),
+            until: self.until.as_ref().map(|place| place.arrival),
+            max_steps: self.max_steps,
+        };
+        let run = Run {
+            name: program.name.clone(),
+            program: plan.program.to_string_lossy().into_owned(),
+            arguments: self.arguments.iter().map(|each| each.to_string_lossy().into_owned()).collect(),
+            command: program.compiled.as_ref().map(|compiled| compiled.description.clone()),
+        };
+        let cannot_write = || format!("cannot write {}", path.display());
+        let mut writer = Writer::create(path, &run).with_context(cannot_write)?;
+        let mut surveyor = Surveyor::new(program, self.from.as_ref(), self.until.as_ref());
+        let finish = engine.record(&plan, &mut surveyor, &mut writer).context(program.name.clone());
+        let (steps, partial) = (writer.steps(), partial_path(path));
+        let outcome = match finish {
+            Ok(_) if steps == 0 && !writer.failed() => Err(match &self.from {
+                Some(place) => anyhow!("nothing was recorded: the program never reached {place}"),
+                None => anyhow!("nothing was recorded: the program ended before any of its own code ran"),
+            }),
+            finish => finish.and_then(|finish| writer.keep().with_context(cannot_write).map(|()| finish)),
+        };
+        if outcome.is_err() {
+            match Recording::open(&partial) {
+                Ok(kept) => {
+                    complain(&format!("{} has the first {}", partial.display(), count(kept.steps(), "step")))
+                }
+                Err(_) => drop(fs::remove_file(partial)),
+            }
+        }
+        Ok((outcome?, steps))
+    }
+
+    fn describe(&self, ending: Ending, steps: u64, path: &Path) -> String {
+        let ran_on =
+            |place: String| format!("recording stopped at {place}, and the program ran on to its end");
+        let how = match (ending, &self.until) {
+            (Ending::Exited(status), None) => format!("the program exited with status {status}"),
+            (Ending::Exited(status), Some(place)) => {
+                format!("the program exited with status {status} before {place}")
+            }
+            (Ending::Killed(signal), _) => format!("the program was killed by signal {}", signal.number),
+            (Ending::Replaced, _) => ran_on("its call of exec".into()),
+            (Ending::ReachedPlace, Some(place)) => ran_on(format!("--until {place}")),
+            _ => ran_on(format!("--max-steps {}", self.max_steps)),
+        };
+        format!("recorded {} in {}; {how}", count(steps, "step"), path.display())
+    }
+}
+
+/// The program's name without folders, or a source's without its extension too.
+fn own_name(program: &Program) -> PathBuf {
+    let input = Path::new(&program.name);
+    if program.compiled.is_some() { input.file_stem() } else { input.file_name() }.unwrap_or_default().into()
+}
+
+fn check_runnable(program: &Program) -> anyhow::Result<()> {
+    let (name, target) = (&program.name, program.image.target());
+    match program.compiled.as_ref().map(|compiled| &compiled.product) {
+        Some(Product::Unlinked { reason }) => bail!("{name} cannot be linked: {reason}"),
+        Some(Product::LinkedWithEmptyMain) => {
+            bail!("{name} has no main function, so there is nothing to run")
+        }
+        _ if target.arch != Arch::X86_64 || target.pointer_size != 8 => {
+            bail!("{name} is built for {}, and only x86-64 programs can be recorded", target.name())
+        }
+        _ => match program.image.binary()?.kind {
+            BinaryKind::Executable | BinaryKind::PositionIndependent => Ok(()),
+            _ => bail!("{name} is not an executable; give a program that it is linked into"),
+        },
+    }
+}

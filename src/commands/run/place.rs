@@ -1,0 +1,91 @@
+//! The places that a recording starts and stops at.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use memlens_analysis::functions::{Functions, Listed, Reader, Relation};
+use memlens_analysis::names::Pattern;
+use memlens_model::Address;
+use memlens_report::text::list;
+
+/// A function or a line, and which arrival there is meant.
+#[derive(Clone, Debug)]
+pub struct Place {
+    text: String,
+    /// From 1.
+    pub arrival: u64,
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let counted = text.rsplit_once('#').and_then(|(text, count)| Some((text, count.parse().ok()?)));
+        match counted.unwrap_or((text, 1)) {
+            (_, 0) => Err("arrivals are counted from 1"),
+            (text, _) if text.parse::<u64>().is_ok() => {
+                Err("give a function or FILE:LINE; --max-steps bounds the steps")
+            }
+            (text, arrival) => Ok(Self { text: text.into(), arrival }),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.arrival == 1 { f.write_str(&self.text) } else { write!(f, "{}#{}", self.text, self.arrival) }
+    }
+}
+
+impl Place {
+    /// Its first instruction in each of the `own` functions that has it.
+    pub fn find(&self, functions: &Functions, own: &[&Listed]) -> Result<Vec<Address>, String> {
+        let line =
+            self.text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse::<u32>().ok()?)));
+        let Some((file, line)) = line else { return self.find_function(functions, own) };
+        let found = functions.collect(own, |reader: &Reader, function| {
+            let lines = reader.lines(function)?;
+            let is_in_file = |index: u32| {
+                lines
+                    .files
+                    .get(index as usize)
+                    .is_some_and(|each| Path::new(&*each.path).ends_with(file.trim_start_matches("./")))
+            };
+            let ranges = reader.heading(function).ranges;
+            let mut rows = ranges
+                .iter()
+                .flat_map(|range| lines.rows_of(range).iter().filter(|row| range.contains(&row.address)));
+            rows.find(|row| row.is_statement && row.line == line && is_in_file(row.file))
+                .map(|row| row.address)
+        });
+        if found.is_empty() {
+            Err(format!("the executable has no code of its own for {}", self.text))
+        } else {
+            Ok(found)
+        }
+    }
+
+    fn find_function(&self, functions: &Functions, own: &[&Listed]) -> Result<Vec<Address>, String> {
+        let pattern = Pattern::new(&self.text);
+        let matches = functions.matching(&pattern);
+        if matches.iter().any(|each| matches!(each.relation, Relation::Inlined(_))) {
+            return Err(format!("{} was inlined; give one of its lines as FILE:LINE", self.text));
+        }
+        // Rust's `main` is called by a symbol of that very name, which is not the user's.
+        let in_crate = functions.matching(&Pattern::new(&format!("*::{}", self.text)));
+        for matches in [matches, in_crate] {
+            let starts = matches.iter().map(|each| each.function.code.start);
+            let found: Vec<_> =
+                starts.filter(|start| own.iter().any(|own| own.code.start == *start)).collect();
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        let names = functions.collect(own, |reader: &Reader, function| Some(reader.heading(function).name));
+        let near = pattern.suggestions(names.iter().map(|name| &**name));
+        let advice =
+            if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(&near, "or")) };
+        Err(format!("none of the executable's own functions matches `{}`{advice}", self.text))
+    }
+}
