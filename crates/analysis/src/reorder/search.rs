@@ -1,17 +1,16 @@
 //! Finds the smallest order with the fewest moves.
 //!
-//! Orders are built one member at a time, keeping the best partial ones. With up to about ten members
+//! Orders are built one member at a time, keeping the best partial ones. With up to eight members
 //! none is ever dropped, so the result is exact. With more, sorting by alignment is the bound to beat.
 
 use std::cmp::Reverse;
 
 use super::Problem;
 
-/// How many partial orders are kept, times the square of the number of members.
-const EFFORT: usize = 600_000;
-const MIN_KEPT: usize = 32;
-/// With more members than this, one is brought forward only to fill a gap.
-const FEW: usize = 12;
+/// Up to this many members every order is considered. With more, one is brought forward only to fill a gap.
+const FEW: usize = 8;
+/// How many partial orders are kept then.
+const KEPT: usize = 48;
 /// With more than this, they are only sorted.
 const MANY: usize = 600;
 
@@ -64,7 +63,7 @@ pub(super) fn smallest(problem: &Problem, bit_size: u64) -> Option<Vec<(usize, b
 /// The complete orders that survive, given how much waste can still reach the goal.
 fn search(problem: &Problem, affordable: impl Fn(u64) -> bool) -> Vec<Vec<(usize, bool)>> {
     let count = problem.members.len();
-    let limit = (EFFORT / count.pow(2).max(1)).max(MIN_KEPT);
+    let limit = if count <= FEW { usize::MAX } else { KEPT };
     let first = Step { free: problem.start, ..Step::default() };
     let mut partials = vec![Partial { order: Vec::new(), used: vec![false; count], step: first }];
     for _ in 0..count {
