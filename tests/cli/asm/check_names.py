@@ -31,38 +31,44 @@ def operand_address(instruction, base):
 
 
 def evaluate(expression, read):
-    """What an expression gives in the innermost function, inlined or not, that knows its variables."""
-    frame = gdb.newest_frame()
+    """What an expression gives in the innermost function, inlined or not, that has its first variable."""
+    frame, first = gdb.newest_frame(), re.search(r"[A-Za-z_]\w*|$", expression)[0]
     try:
         while True:
+            is_outermost = frame.type() != gdb.INLINE_FRAME
             frame.select()
             try:
-                return read(gdb.parse_and_eval(expression))
+                symbol = is_outermost or gdb.lookup_symbol(first, frame.block())[0]
+                if is_outermost or symbol and (symbol.is_argument or symbol.needs_frame):
+                    return read(gdb.parse_and_eval(expression))
             except (gdb.error, TypeError):
-                if frame.type() != gdb.INLINE_FRAME:
+                if is_outermost:
                     return None
-                frame = frame.older()
+            frame = frame.older()
     finally:
         gdb.newest_frame().select()
 
 
-def place(value):
-    if value.type.strip_typedefs().code == gdb.TYPE_CODE_REF:
-        value = value.referenced_value()
-    return int(value.address), value.type.sizeof
+def with_numbers(expression):
+    """An expression with each index worked out, since its variables may be another function's."""
+    return re.sub(r"\[([^][?]*)\]", lambda index: f"[{evaluate(index[1], int)}]", expression)
 
 
-def is_at(path, address, size):
-    """Whether an access is at a path, or None if gdb cannot tell. An unknown index may be any whole number."""
-    path = re.sub(r"\.\([A-Z]\w*\)", "", path)
-    found = evaluate(path.replace("[?]", "[0]"), place)
+def is_at(path, address):
+    """Whether a path leads to an address, or None if gdb cannot tell. An unknown index may be any whole number."""
+    path = with_numbers(re.sub(r"\.\([A-Z]\w*\)(?=\.)", "", path))
+    found = evaluate(path.replace("[?]", "[0]"), lambda value: int(referent(value).address))
     if found is None or path.count("[?]") > 1:
         return None
-    distance = (address - found[0] + (1 << 63) & MASK) - (1 << 63)
     if "[?]" not in path:
-        return distance == 0
+        return address & MASK == found
     stride = evaluate(path[: path.index("[?]")] + "[0]", lambda value: value.type.sizeof)
-    return distance % stride == 0 if stride else None
+    return (address - found) % stride == 0 if stride else None
+
+
+def referent(value):
+    is_reference = value.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+    return value.referenced_value() if is_reference else value
 
 
 def is_stored(expression, instruction, size):
@@ -70,19 +76,20 @@ def is_stored(expression, instruction, size):
     if not source or re.search(r'[…"?]|^[-\d]', expression):
         return None
     actual = int(source[1], 0) if source[1][0].isdigit() else register(source[1])
-    said = evaluate(expression, lambda value: None if value.type.strip_typedefs().code == gdb.TYPE_CODE_FLT else int(value))
+    said = evaluate(with_numbers(expression), lambda value: None if value.type.strip_typedefs().code == gdb.TYPE_CODE_FLT else int(value))
     return None if said is None else (said - actual) % (1 << 8 * size) == 0
 
 
 def check(function, instruction, memory, base):
     address = operand_address(instruction, base)
-    if memory.get("one_of"):
-        verdicts = [is_at(path, address, memory["size"]) for path in memory["one_of"] if memory["path"]]
-        verdict = True if True in verdicts else None
-    elif memory.get("bits"):
-        verdict = evaluate(memory["path"], lambda value: -8 < int(value.address) - address + 0 < 8 or None)
+    if memory.get("reference"):
+        held = int.from_bytes(gdb.selected_inferior().read_memory(address, 8), "little")
+        verdict = is_at(memory["path"], held) if memory["access"] == "read" else None
+    elif memory.get("bitfield"):
+        holder = re.sub(r"(\.|->)\w+$", lambda step: "[0]" if step[1] == "->" else "", memory["path"])
+        verdict = evaluate(holder, lambda value: 0 <= address - int(value.address) < value.type.sizeof)
     else:
-        verdict = is_at(memory["path"], address - memory.get("offset", 0), memory["size"])
+        verdict = is_at(memory["path"], address - memory.get("offset", 0))
     value = memory.get("value") and is_stored(memory["value"], instruction, memory["size"])
     counts[{True: "right", False: "wrong", None: "untold"}[verdict]] += 1
     counts["values"] += value is True

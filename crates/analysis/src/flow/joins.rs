@@ -77,6 +77,11 @@ impl Flow {
         Some(Induction { start, stride })
     }
 
+    /// The two sides of each comparison that a block ends with.
+    pub fn comparisons(&self) -> impl Iterator<Item = (Value, Value)> + '_ {
+        (0..self.graph.blocks.len()).filter_map(|block| self.states.of(block).compared)
+    }
+
     /// Each block that leads to a join, with the value that it brings.
     pub(super) fn edges_into(&self, join: Atom) -> impl Iterator<Item = (usize, Value)> + '_ {
         self.block_of_join(join).into_iter().flat_map(move |block| {

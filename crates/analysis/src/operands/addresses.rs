@@ -5,7 +5,7 @@ use memlens_model::{Arch, TypeId};
 
 use super::bindings::Tie;
 use super::locate::{Origin, Route};
-use super::members::{Want, pointee};
+use super::members::{Step, Want, pointee};
 use super::{Fit, Namer, Operand, Subject, Usage};
 use crate::flow::Value;
 
@@ -60,7 +60,15 @@ impl<'a> Namer<'_, 'a> {
         let is_whole_static = matches!(outermost.origin, Origin::Static { .. })
             && outermost.hit.steps.is_empty()
             && outermost.hit.fit == Fit::Exact;
+        let has_member = outermost.hit.steps.iter().any(|step| matches!(step, Step::Member { .. }));
         let wanted = match self.fate(register, address, instruction) {
+            _ if !has_member && !outermost.has_path() => return None,
+            // A pointer that only advances is no address that is taken, nor is the end of an array that of the next.
+            Fate::Passed(None) | Fate::Used
+                if outermost.is_shifted && !has_member || self.is_limit(address) =>
+            {
+                return None;
+            }
             Fate::Passed(user) => bound.or_else(|| self.wanted_type(address, user?)),
             Fate::Used if bound.is_some() || is_whole_static => bound,
             Fate::Used | Fate::Completed => return None,
@@ -121,6 +129,27 @@ impl<'a> Namer<'_, 'a> {
             }
             _ => None,
         })
+    }
+
+    /// Whether an address is where a loop that starts elsewhere ends.
+    fn is_limit(&self, address: Value) -> bool {
+        let values = self.flow.values();
+        let limits = self.limits.get_or_init(|| {
+            let is_limit = |(moving, limit): &(Value, Value)| {
+                let induction = values.atom(*moving).and_then(|join| self.flow.induction(join));
+                induction.is_some_and(|induction| {
+                    induction.stride > 0 && values.resolved(induction.start) != *limit
+                })
+            };
+            let pairs =
+                self.flow.comparisons().map(|(left, right)| (values.resolved(left), values.resolved(right)));
+            pairs
+                .flat_map(|(left, right)| [(left, right), (right, left)])
+                .filter(is_limit)
+                .map(|(_, limit)| limit)
+                .collect()
+        });
+        limits.contains(&values.resolved(address))
     }
 
     fn is_immediate_address(&self, value: Value) -> bool {

@@ -4,14 +4,16 @@
 //! that register holds at each. Together they tie the variable to values, which outlive the register.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use memlens_isa::{Register, RegisterSet};
 use memlens_model::{Anchor, Function, Location, Piece};
 
+use super::locate::is_aggregate;
 use super::scopes::{Scopes, instructions_in};
 use crate::Types;
-use crate::flow::{Atom, Flow, StackAddress, Value};
+use crate::flow::{Atom, Flow, Node, StackAddress, Value, Values};
 use crate::frame::Anchors;
 
 /// Some bytes of a variable, over some instructions.
@@ -55,6 +57,14 @@ pub(super) struct Resident {
     pub indirect: Option<i64>,
     /// Whether the place holds throughout the variable's scope.
     pub throughout: bool,
+}
+
+/// A value without its constants and its widenings.
+pub(super) fn core(values: &Values, mut value: Value) -> Value {
+    while let Some(Node::Extend { value: inner, .. }) = values.atom(value).map(|atom| values.node(atom)) {
+        value = inner;
+    }
+    value
 }
 
 impl Resident {
@@ -104,57 +114,61 @@ impl Bindings {
         let mut bindings = Self::default();
         for (index, variable) in body.variables.iter().enumerate() {
             let (first, mut is_followed) = (bindings.all.len(), true);
+            // gcc says that a copy "lives" in the memory that it was read from, which is not its own.
+            let has_home = |piece: &Piece| {
+                piece.during.is_none() || piece.bit_size.is_none() && is_aggregate(types, variable.ty)
+            };
             for piece in
                 variable.pieces.iter().filter(|piece| piece.bit_offset % 8 == 0 && variable.name.is_some())
             {
                 let size = piece.bit_size.map(|bits| bits / 8);
-                let during = piece
-                    .during
-                    .as_ref()
-                    .map_or(0..flow.instructions().len(), |range| instructions_in(flow, range));
-                let part = Part { variable: index, offset: piece.bit_offset / 8, size, during };
-                if part.during.is_empty() {
+                let part = |during| Part { variable: index, offset: piece.bit_offset / 8, size, during };
+                let stated = piece.during.as_ref().map(|range| instructions_in(flow, range));
+                if stated.as_ref().is_some_and(Range::is_empty) {
                     continue;
                 }
-                let start = piece.during.as_ref().map(|_| flow.instructions()[part.during.start].address);
-                let timeline = register_of(piece).and_then(|register| timelines.get(register.index()));
-                let throughout = start.is_none();
+                let start = stated.as_ref().map(|during| flow.instructions()[during.start].address);
+                let resident = |at, size, indirect| {
+                    let part = part(stated.clone().unwrap_or(0..flow.instructions().len()));
+                    Resident { part, at, size, indirect, throughout: stated.is_none() }
+                };
+                let scope = body.scope(variable.scope).ranges.iter().filter(|_| stated.is_none());
+                let parts = stated
+                    .clone()
+                    .into_iter()
+                    .chain(scope.map(|range| instructions_in(flow, range)))
+                    .map(part);
+                let timeline = register_of(piece)
+                    .and_then(|register| timelines.get(register.index()))
+                    .map_or(&[][..], |timeline| timeline);
                 match piece.location {
                     Location::Memory(anchor, offset) if let Some(base) = anchors.place(anchor, start) => {
                         let size = size.or_else(|| types.size(variable.ty)).unwrap_or(0);
-                        let at = base.plus(offset);
-                        bindings.residents.push(Resident { part, at, size, indirect: None, throughout });
+                        bindings.residents.push(resident(base.plus(offset), size, None));
                     }
                     Location::Indirect(anchor, offset, then)
-                        if let Some(base) = anchors.place(anchor, start) =>
+                        if has_home(piece)
+                            && let Some(base) = anchors.place(anchor, start) =>
                     {
-                        let (at, size) = (base.plus(offset), machine.word.into());
-                        bindings.residents.push(Resident {
-                            part,
-                            at,
-                            size,
-                            indirect: Some(then),
-                            throughout,
-                        });
+                        bindings.residents.push(resident(base.plus(offset), machine.word.into(), Some(then)));
                     }
                     Location::Register(_) if let Some(register) = register_of(piece) => {
-                        bindings.follow(flow, timeline, &part, 0, Tie::Value);
-                        bindings.in_registers.push((register, part));
+                        for part in parts {
+                            bindings.follow(flow, timeline, &part, 0, Tie::Value);
+                            bindings.in_registers.push((register, part));
+                        }
                     }
-                    Location::Value(_, offset) if timeline.is_some() => {
-                        bindings.follow(flow, timeline, &part, offset, Tie::Value)
+                    Location::Value(_, offset) if !timeline.is_empty() => {
+                        parts.for_each(|part| bindings.follow(flow, timeline, &part, offset, Tie::Value))
                     }
-                    Location::Memory(_, offset) => {
-                        bindings.follow(flow, timeline, &part, offset, Tie::Address)
+                    Location::Memory(_, offset) if has_home(piece) => {
+                        parts.for_each(|part| bindings.follow(flow, timeline, &part, offset, Tie::Address))
                     }
                     Location::EntryValue(number, offset)
                         if let Some(register) = machine.register_of_dwarf(number.0) =>
                     {
-                        bindings.all.push(Binding {
-                            part,
-                            value: Value::at_entry(register).plus(offset),
-                            tie: Tie::Value,
-                        });
+                        let value = Value::at_entry(register).plus(offset);
+                        bindings.all.extend(parts.map(|part| Binding { part, value, tie: Tie::Value }));
                     }
                     _ => is_followed = false,
                 }
@@ -170,7 +184,7 @@ impl Bindings {
         }
         bindings.add_stored(flow, taken);
         for (index, binding) in (0..).zip(&bindings.all) {
-            let bases = values.terms(values.unextended(binding.value)).filter(|(_, factor)| *factor == 1);
+            let bases = values.terms(core(values, binding.value)).filter(|(_, factor)| *factor == 1);
             bindings.by_atom.extend(bases.map(|(atom, _)| (atom, index)));
         }
         bindings.by_atom.sort_unstable();
@@ -178,15 +192,7 @@ impl Bindings {
     }
 
     /// Ties a part to each value that its register has meanwhile.
-    fn follow(
-        &mut self,
-        flow: &Flow,
-        timeline: Option<&Vec<(u32, Option<Value>)>>,
-        part: &Part,
-        offset: i64,
-        tie: Tie,
-    ) {
-        let timeline = timeline.map_or(&[][..], |timeline| timeline);
+    fn follow(&mut self, flow: &Flow, timeline: &[(u32, Option<Value>)], part: &Part, offset: i64, tie: Tie) {
         let first =
             timeline.partition_point(|(from, _)| *from as usize <= part.during.start).saturating_sub(1);
         for (index, &(from, value)) in timeline.iter().enumerate().skip(first) {
@@ -267,7 +273,8 @@ impl Bindings {
         })
     }
 
-    /// The part of a variable in scope that is in a register before an instruction; of several, the innermost.
+    /// The part of a variable in scope that is in a register before an instruction; of several, that of the
+    /// outermost function.
     pub fn occupant(
         &self,
         body: &Function,
@@ -277,7 +284,10 @@ impl Bindings {
     ) -> Option<&Part> {
         let paint = || {
             let mut table = vec![Vec::new(); Register::LIMIT];
-            for (number, (register, part)) in (1..).zip(&self.in_registers) {
+            let mut order: Vec<_> = (1..).zip(&self.in_registers).collect();
+            order
+                .sort_by_key(|(_, (_, part))| Reverse(scopes.inlinings(body.variables[part.variable].scope)));
+            for (number, (register, part)) in order {
                 let (row, scope) = (&mut table[register.index()], body.variables[part.variable].scope);
                 row.resize(row.len().max(part.during.end), 0);
                 part.during

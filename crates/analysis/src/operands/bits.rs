@@ -1,12 +1,14 @@
 //! Which of the members that share some bytes an instruction means: a bitfield by the masks that are
 //! applied, and a member of a union by the type of the value that is moved.
 
-use memlens_isa::Operator;
+use std::ops::Range;
+
+use memlens_isa::{Operand as Input, Operation, Operator, Register};
 use memlens_model::{Endian, TypeId};
 
 use super::bindings::Tie;
-use super::locate::Route;
-use super::members::{Want, is_alike};
+use super::locate::{Origin, Route};
+use super::members::{Hit, Want, is_alike};
 use super::{Fit, Namer};
 use crate::flow::{Access, Node, Value};
 
@@ -31,6 +33,9 @@ impl<'a> Namer<'_, 'a> {
             (fitting.next(), fitting.next(), moved.iter().any(|ty| is_alike(types, *ty, route.hit.ty)))
         {
             route.hit = only.clone();
+        } else if let Some(hit) = access.loaded.and_then(|loaded| self.followed(&route, instruction, loaded))
+        {
+            route.hit = hit;
         }
         route
     }
@@ -59,9 +64,7 @@ impl<'a> Namer<'_, 'a> {
         if let Some(kept) = stores.filter_map(|store| self.bits_kept(store.stored?, access)).next() {
             return Some(!kept & all).filter(|changed| *changed != 0);
         }
-        let loaded = access.loaded?;
-        let results = following.flat_map(|index| self.flow.results(index)).map(|(_, value)| *value);
-        results.filter_map(|value| self.bits_extracted(value, loaded)).next().filter(|bits| bits & all != 0)
+        access.loaded.and_then(|_| self.bits_extracted(following)).filter(|bits| bits & all != 0)
     }
 
     /// Which bits of a value are those that the accessed bytes had before, if any are.
@@ -90,20 +93,71 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
-    /// Which bits of `loaded` a value is made of, if it masks them.
-    fn bits_extracted(&self, value: Value, loaded: Value) -> Option<u64> {
-        let values = self.flow.values();
-        let shift_of = |value: Value| match values.sole_node(values.unextended(value))? {
-            _ if values.unextended(value) == loaded => Some(0),
-            Node::Compute { operator: Operator::ShiftRight | Operator::ShiftRightSigned, left, right }
-                if values.unextended(left) == loaded =>
-            {
-                right.as_number().filter(|shift| (0..64).contains(shift))
-            }
-            _ => None,
+    /// The bits that are left of what the first of some instructions loads, once shifts and a mask have
+    /// overwritten it. While the register keeps the whole, the code may use any.
+    fn bits_extracted(&self, instructions: Range<usize>) -> Option<u64> {
+        let mut operations = instructions.flat_map(|index| self.flow.operations(index));
+        let mut holder =
+            operations.find_map(
+                |operation| if let Operation::Load { to, .. } = operation { Some(*to) } else { None },
+            )?;
+        // The bits that are left, and how far down they have moved.
+        let (mut bits, mut shift) = (u64::MAX, 0i64);
+        let unshifted = |mask: u64, shift: i64| {
+            if shift < 0 { mask.unbounded_shr(-shift as u32) } else { mask.unbounded_shl(shift as u32) }
         };
-        let (atom, factor) = values.terms(values.unextended(value)).next()?;
-        let Node::Compute { operator: Operator::And, left, right } = values.node(atom) else { return None };
-        Some((right.as_number().filter(|_| factor > 0)? as u64) << shift_of(left)?)
+        for operation in operations {
+            let takes_over = |to: Register| to == holder || holder < Register::FIRST_REAL;
+            match *operation {
+                _ if !(operation.reads() | operation.writes()).contains(holder) => {}
+                Operation::Copy { to, from: Input::Register(from) } | Operation::Extend { to, from, .. }
+                    if from == holder && takes_over(to) =>
+                {
+                    holder = to
+                }
+                Operation::Compute { to, operator: Operator::ReplaceLow(_), right, .. }
+                    if right == holder.into() && takes_over(to) =>
+                {
+                    holder = to
+                }
+                Operation::Compute { to, operator, left, right: Input::Constant(number), size }
+                    if left == holder.into() && (takes_over(to) || to < Register::FIRST_REAL) =>
+                {
+                    let width = u64::MAX.unbounded_shr(64 - 8 * u32::from(size.min(8)));
+                    match operator {
+                        Operator::And => return Some(bits & unshifted(number as u64 & width, shift)),
+                        Operator::ShiftLeft if (0..64).contains(&number) => shift -= number,
+                        Operator::ShiftRight | Operator::ShiftRightSigned if (0..64).contains(&number) => {
+                            shift += number
+                        }
+                        _ => break,
+                    }
+                    (bits, holder) = (bits & unshifted(width, shift), to);
+                }
+                _ => break,
+            }
+        }
+        (shift != 0).then_some(bits)
+    }
+
+    /// The one of some pointers that overlap that the code goes on through.
+    fn followed(&self, route: &Route<'a>, instruction: usize, loaded: Value) -> Option<Hit<'a>> {
+        let mut rest =
+            instruction + 1..self.flow.block_around(instruction).end.min(instruction + MAX_DISTANCE);
+        let (user, access) = rest.find_map(|index| {
+            Some((
+                index,
+                self.flow
+                    .accesses(index)
+                    .iter()
+                    .find(|access| access.address.distance_from(loaded).is_some())?,
+            ))
+        })?;
+        let Origin::Pointee { pointer, .. } =
+            self.find(access.address, Want::bytes(access.size.max(1).into()), user)?.origin
+        else {
+            return None;
+        };
+        route.hit.others.iter().find(|hit| hit.steps == pointer.hit.steps && !hit.steps.is_empty()).cloned()
     }
 }

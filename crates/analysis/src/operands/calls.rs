@@ -85,7 +85,8 @@ impl<'a> Namer<'_, 'a> {
             (self.reader.functions, self.flow.values().address(self.call_at(instruction)?.target)?);
         let start = functions.code.name(target).filter(|named| named.offset == 0)?.defined?;
         // Opening another unit costs more than naming a whole function, and optimisers describe their calls.
-        let callee = functions.at(start).filter(|callee| callee.unit == self.unit || self.is_unoptimised)?;
+        let callee =
+            functions.at(start).filter(|callee| callee.unit == self.listed.unit || self.is_unoptimised)?;
         self.reader.heading(callee).prototype
     }
 
@@ -152,7 +153,7 @@ impl<'a> Namer<'_, 'a> {
         let target = self.call_at(instruction).and_then(|call| self.flow.values().address(call.target));
         target
             .and_then(|target| self.reader.functions.at(target))
-            .is_some_and(|callee| callee.unit == self.unit)
+            .is_some_and(|callee| callee.unit == self.listed.unit)
     }
 
     pub(super) fn call_at(&self, instruction: usize) -> Option<Call> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use memlens_isa::Operator;
 use memlens_model::{Encoding, Language, Memory, TypeId, TypeKind};
 
-use super::bindings::Tie;
+use super::bindings::{Tie, core};
 use super::linear::Linear;
 use super::locate::{Origin, Route, is_aggregate};
 use super::members::{Want, pointee};
@@ -50,6 +50,15 @@ impl<'a> Namer<'_, 'a> {
             Subject::Place(_) => (value.as_number() == Some(0)).then(|| "0".into()),
             _ => self.spell(value, None, operand.size, instruction),
         }
+    }
+
+    /// The variable whose value an instruction reads back from a temporary.
+    pub fn reloaded(&self, instruction: usize, operand: &Operand) -> Option<String> {
+        let access =
+            self.flow.accesses(instruction).iter().find(|access| access.address == operand.address)?;
+        let Node::Load(load) = self.flow.values().sole_node(access.loaded?)? else { return None };
+        self.fuel.set(FUEL);
+        self.name_of(load.known?, operand.size, instruction)
     }
 
     /// The low `size` bytes of a value before an instruction, as a value of a type if one is given.
@@ -120,7 +129,7 @@ impl<'a> Namer<'_, 'a> {
     /// The variable or the memory that has a value in its low `size` bytes.
     fn name_of(&self, value: Value, size: u32, at: usize) -> Option<String> {
         let (route, distance) = self.near(value, size, at)?;
-        (distance == 0).then(|| self.path(&route, at))?
+        (distance == 0).then(|| self.value_path(&route, at))?
     }
 
     /// The variable or the memory whose value differs from this one by a constant, and that constant.
@@ -129,16 +138,14 @@ impl<'a> Namer<'_, 'a> {
         // A value is a variable's even when it has been widened as the variable's type is.
         let distance = |own: Value, value: Value, ty: TypeId| {
             let width = types.size(ty)?;
-            let (own, _) = self.narrowed_to(own, width);
-            let (inner, signed) = self.narrowed_to(Value::from(values.atom(value)?), width);
+            let ((own, _), (inner, signed)) = (self.narrowed_to(own, width), self.narrowed_to(value, width));
             let is_signed =
                 matches!(unaliased(types, ty).1, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar));
             let keeps_sign = width >= 4 || u64::from(size) <= width || signed.unwrap_or(false) == is_signed;
-            inner.plus(value.constant).distance_from(own).filter(|_| keeps_sign)
+            inner.distance_from(own).filter(|_| keeps_sign)
         };
         let resolved = values.resolved(value);
-        let core = values.terms(resolved).next().map(|(atom, _)| values.unextended(atom.into()));
-        let atoms = core.into_iter().flat_map(|core| values.terms(core).take(1));
+        let atoms = values.terms(core(values, resolved)).filter(|(_, factor)| *factor == 1).take(1);
         let is_fixed =
             |atom: Atom| matches!(values.node(atom), Node::Cfa | Node::Image | Node::Aligned { .. });
         let bound = atoms
@@ -149,7 +156,8 @@ impl<'a> Namer<'_, 'a> {
                 let in_scope = self.scopes.holds(scope, at);
                 if binding.tie == Tie::Address
                     || !self.bindings.holds(binding, at)
-                    || binding.tie == Tie::Stored && !in_scope
+                    || !in_scope
+                        && (binding.tie == Tie::Stored || !self.is_in_body(binding.part.variable, at))
                 {
                     return None;
                 }
@@ -158,7 +166,12 @@ impl<'a> Namer<'_, 'a> {
                     .distance_from(binding.value)
                     .or_else(|| distance(binding.value, resolved, route.hit.ty))?;
                 Some((
-                    (binding.tie == Tie::Stored, distance != 0, !in_scope, self.scopes.inlinings(scope)),
+                    (
+                        binding.tie == Tie::Stored,
+                        distance != 0,
+                        !in_scope,
+                        (self.is_hidden(binding.part.variable, at), self.scopes.inlinings(scope)),
+                    ),
                     route,
                     distance,
                 ))
@@ -194,10 +207,11 @@ impl<'a> Namer<'_, 'a> {
     /// A value without the widenings of at least `width` bytes around it, and whether the last kept the sign.
     fn narrowed_to(&self, mut value: Value, width: u64) -> (Value, Option<bool>) {
         let mut is_signed = None;
-        while let Some(Node::Extend { value: inner, size, signed }) = self.flow.values().sole_node(value)
+        while let Some(Node::Extend { value: inner, size, signed }) =
+            self.flow.values().atom(value).map(|atom| self.flow.values().node(atom))
             && u64::from(size) >= width
         {
-            (value, is_signed) = (inner, Some(signed));
+            (value, is_signed) = (inner.plus(value.constant), Some(signed));
         }
         (value, is_signed)
     }

@@ -7,20 +7,17 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use memlens_model::{Name, StaticPlace, TypeId};
+use memlens_model::{Language, Name, StaticPlace, TypeId};
 
-use super::bindings::{Part, Resident};
+use super::bindings::Part;
 use super::linear::Linear;
 use super::members::{Descent, Hit, Step, Want};
 use super::{Fit, Namer};
-use crate::flow::{Atom, Node, StackAddress, StackBase, Value};
+use crate::flow::{Atom, Node, StackAddress, Value};
 
 /// How many addresses one question may look at, and how often each may be read again.
 const FUEL: u32 = 24;
 const MAX_READINGS: usize = 5;
-
-/// How many instructions before its scope a variable may be set up.
-const MAX_LEAD: usize = 24;
 
 /// The greatest constant that is believed in an index such as `i + 2`, when only the sum tells the array.
 const MAX_INDEX_OFFSET: i64 = 8;
@@ -53,6 +50,8 @@ pub(super) enum Origin<'a> {
         pointer: Rc<Route<'a>>,
         is_current: bool,
     },
+    /// A value that a variable has at another time.
+    Former(usize),
     /// Some object of the type.
     Unnamed,
 }
@@ -78,8 +77,11 @@ struct Demerit {
     has_no_path: bool,
     is_out_of_scope: bool,
     is_shifted: bool,
-    inlinings: u16,
-    loads: u8,
+    /// Another variable hides its name, or the compiler made that up.
+    is_obscure: bool,
+    /// Inlined calls around the variable, and pointers on the way. Inlined C is the user's, whose names suit the
+    /// line that is shown. Inlined C++ and Rust are mostly a library's, so there the caller's names come first.
+    distance: (u16, u16),
     /// A short path reads best, but without a path the outermost type says most.
     steps: isize,
     declared: Reverse<usize>,
@@ -90,6 +92,10 @@ struct Demerit {
 pub(super) struct Best<'a>(Option<(Demerit, Route<'a>)>);
 
 impl Best<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     fn has_path(&self) -> bool {
         self.0.as_ref().is_some_and(|(demerit, _)| !demerit.has_no_path)
     }
@@ -97,8 +103,8 @@ impl Best<'_> {
     /// Whether no route through a loaded pointer can be better.
     fn is_final(&self) -> bool {
         self.0.as_ref().is_some_and(|(it, _)| {
-            (it.misfit, it.inlinings, it.loads) == (0, 0, 0)
-                && !(it.is_unsought || it.has_no_path || it.is_out_of_scope || it.is_shifted)
+            (it.misfit, it.distance) == (0, (0, 0))
+                && !(it.is_unsought || it.has_no_path || it.is_out_of_scope || it.is_shifted || it.is_obscure)
         })
     }
 }
@@ -184,26 +190,31 @@ impl<'a> Namer<'_, 'a> {
                     .sought
                     .get()
                     .is_some_and(|sought| !sought.is_met_by(self.types(), &route, question.want)),
-            is_raw: route.is_shifted && !has_member && route.hit.others.is_empty(),
+            is_raw: route.is_shifted && !has_member && route.hit.fit == Fit::Exact,
             has_no_path: !has_path,
             is_out_of_scope: false,
             is_shifted: route.is_shifted,
-            inlinings: 0,
-            loads: 0,
+            is_obscure: false,
+            distance: (0, 0),
             steps: if has_path { steps } else { -steps },
             declared: Reverse(0),
         };
-        for (loads, part) in (0..).zip(route.backwards()).filter(|_| has_path) {
-            demerit.loads = loads;
-            if let (Origin::Variable { index, in_scope, is_copy }, Some(body)) = (&part.origin, self.body()) {
+        if let Some((loads, first)) = (0u16..).zip(route.backwards()).last().filter(|_| has_path) {
+            // A variable in a register is as direct as one in the frame.
+            let (mut loads, mut inlinings) = (loads - u16::from(loads == 1 && !self.is_unoptimised), 0);
+            if let (&Origin::Variable { index, in_scope, is_copy }, Some(body)) = (&first.origin, self.body())
+            {
+                let variable = &body.variables[index];
                 demerit.is_out_of_scope = !in_scope;
-                demerit.inlinings = self.scopes.inlinings(body.variables[*index].scope);
-                demerit.loads += if *is_copy { 2 } else { 0 };
-                demerit.declared = Reverse(*index);
+                demerit.is_obscure = variable.name.as_ref().is_some_and(|name| name.starts_with("__"))
+                    || self.is_hidden(index, question.at);
+                demerit.declared = Reverse(index);
+                inlinings = self.scopes.inlinings(variable.scope);
+                loads += if is_copy { 2 } else { 0 };
             }
+            demerit.distance =
+                if self.language() == Language::C { (loads, inlinings) } else { (inlinings, loads) };
         }
-        // A variable in a register is as direct as one in the frame.
-        demerit.loads -= u8::from(demerit.loads == 1 && !self.is_unoptimised);
         if best.0.as_ref().is_none_or(|(known, _)| demerit < *known) {
             best.0 = Some((demerit, route));
         }
@@ -212,107 +223,29 @@ impl<'a> Namer<'_, 'a> {
     /// Offers the variables in the frame and the statics.
     fn offer_fixed(&self, sum: &Linear, question: Question, accessed: usize, best: &mut Best<'a>) {
         let values = self.flow.values();
-        let stack_base = |atom: Atom| {
-            Some((
-                atom,
-                values
-                    .stack_address(atom.into())
-                    .filter(|_| values.resolved(atom.into()) == atom.into())?
-                    .base,
-            ))
+        let is_own = |atom: &Atom| values.resolved((*atom).into()) == (*atom).into();
+        let stack_base =
+            sum.bases().filter(is_own).find_map(|atom| Some((atom, values.stack_address(atom.into())?.base)));
+        let anchor = || {
+            let base = self.flow.accesses(accessed).first()?.operand.base?;
+            let value = values.resolved(self.register_before(accessed, base)?);
+            (values.stack_address(value).is_some() || values.address(value).is_some())
+                .then_some(value.constant)
         };
-        let route = match sum.bases().find_map(stack_base) {
-            Some((atom, base)) => {
-                let rest = sum.beyond(values, atom.into());
-                rest.and_then(|rest| {
-                    indexed(&rest, |origin, rest| self.in_frame(base, origin, rest, question, accessed))
+        let route = match stack_base {
+            Some((atom, base)) => sum.beyond(values, atom.into()).and_then(|rest| {
+                indexed(&rest, &anchor, |offset, rest| {
+                    self.in_frame(StackAddress { base, offset }, rest, question, accessed)
                 })
-            }
+            }),
             None => {
-                self.in_statics(sum, question.want).or_else(|| self.in_thread(sum, question.want, accessed))
+                let in_static =
+                    |origin, rest: &Linear| self.in_static(values.to_address(origin), rest, question.want);
+                let route = self.link_address(sum).and_then(|rest| indexed(&rest, &anchor, in_static));
+                route.or_else(|| self.in_thread(sum, question.want, accessed))
             }
         };
         route.into_iter().for_each(|route| self.offer(route, question, best));
-    }
-
-    /// The variable that holds the byte at `origin`, and the way from there to `address`.
-    fn in_frame(
-        &self,
-        base: StackBase,
-        origin: i64,
-        address: &Linear,
-        question: Question,
-        accessed: usize,
-    ) -> Option<Route<'a>> {
-        let (body, types) = (self.body()?, self.types()?);
-        let place = StackAddress { base, offset: origin };
-        let holds = |resident: &&Resident| resident.indirect.is_none() && resident.holds(place);
-        let resident = self.resident(holds, accessed)?;
-        let variable = &body.variables[resident.part.variable];
-        let start = resident.at.offset.wrapping_sub(resident.part.offset as i64);
-        let offset = Linear { constant: address.constant.wrapping_sub(start), ..address.clone() };
-        let hit = Descent::new(types).within(variable.ty, &offset, question.want, true)?;
-        // The compiler may since have given the slot to another variable, or this one a new value elsewhere.
-        let is_current = accessed == question.at
-            || resident.throughout
-            || resident.part.during.contains(&question.at)
-            || self.bindings.residents.iter().filter(holds).any(|other| {
-                other.part.variable == resident.part.variable && other.part.during.contains(&question.at)
-            });
-        let in_scope = self.scopes.holds(variable.scope, accessed);
-        let origin = if is_current {
-            Origin::Variable { index: resident.part.variable, in_scope, is_copy: false }
-        } else {
-            Origin::Unnamed
-        };
-        Some(Route::new(origin, variable.ty, hit))
-    }
-
-    /// Which of the variables that take turns in a slot an instruction means.
-    pub(super) fn resident(
-        &self,
-        holds: impl Fn(&&Resident) -> bool + Copy,
-        instruction: usize,
-    ) -> Option<&Resident> {
-        let body = self.body()?;
-        let scope = |resident: &Resident| body.variables[resident.part.variable].scope;
-        let candidates = || self.bindings.residents.iter().filter(holds);
-        // A store's variable is there once it has run.
-        let writes = self
-            .flow
-            .accesses(instruction)
-            .iter()
-            .any(|access| access.stored.is_some() && access.loaded.is_none());
-        let when = instruction + usize::from(writes);
-        let is_there = |resident: &&Resident| resident.throughout || resident.part.during.contains(&when);
-        let in_scope =
-            candidates().filter(is_there).filter(|resident| self.scopes.holds(scope(resident), instruction));
-        let outermost = |resident: &&Resident| {
-            (!resident.throughout, self.scopes.inlinings(scope(resident)), Reverse(scope(resident)))
-        };
-        in_scope.min_by_key(outermost).or_else(|| {
-            let first = candidates().next()?;
-            if self.is_unoptimised && candidates().all(|other| other.part.variable == first.part.variable) {
-                return Some(first);
-            }
-            let stated = candidates().filter(is_there).find(|resident| !resident.throughout);
-            stated.or_else(|| {
-                // rustc starts a variable's scope after its initialiser, and optimisers move stores up.
-                let is_set_up = writes || self.flow.accesses(instruction).is_empty();
-                let mut run = instruction + 1
-                    ..self.flow.block_around(instruction).end.saturating_add(1).min(instruction + MAX_LEAD);
-                let calls = |index: usize| {
-                    self.flow.calls().binary_search_by_key(&index, |call| call.instruction).is_ok()
-                };
-                let mut calls_left = usize::from(!writes);
-                run.find_map(|next| {
-                    let found = candidates()
-                        .find(|resident| resident.throughout && self.scopes.holds(scope(resident), next));
-                    let is_over = !is_set_up || calls(next) && std::mem::take(&mut calls_left) == 0;
-                    if found.is_some() && is_set_up { Some(found) } else { is_over.then_some(None) }
-                })?
-            })
-        })
     }
 
     /// The route to the part of a variable that a register holds.
@@ -339,9 +272,11 @@ pub(super) fn is_aggregate(types: &crate::Types, ty: TypeId) -> bool {
 /// Finds a fixed object by the constant part of an address, with `find(origin, address)`.
 ///
 /// That of `b[i - 1]` lies before `b`, perhaps in another array, so an index with a constant in it is
-/// believed only if the constant is small, and the next object does not fit as well.
+/// believed only if the constant is small, and the next object does not fit as well. `anchor` gives the
+/// address that the instruction adds its index to, which tells the two apart if it is the later.
 pub(super) fn indexed<'a>(
     address: &Linear,
+    anchor: &dyn Fn() -> Option<i64>,
     find: impl Fn(i64, &Linear) -> Option<Route<'a>>,
 ) -> Option<Route<'a>> {
     let here = find(address.constant, address);
@@ -366,7 +301,12 @@ pub(super) fn indexed<'a>(
     let next = find(shifted.constant, &shifted).filter(|route| offset_of(route) == 0);
     match (here, next) {
         (Some(here), None) => (offset_of(&here) <= MAX_INDEX_OFFSET).then_some(here),
-        (None, Some(next)) => one_before(next),
+        (here, Some(next))
+            if here.is_none()
+                || anchor().is_some_and(|anchor| anchor > address.constant && anchor <= shifted.constant) =>
+        {
+            one_before(next)
+        }
         _ => None,
     }
 }

@@ -25,10 +25,11 @@ pub(super) enum Step<'a> {
         name: Name<'a>,
         ty: TypeId,
     },
-    /// To a base class, which a path names only if a member of the derived class hides the next step.
+    /// To a base class, which a path names only if it ends there, or a member of the derived class hides the next step.
     Base {
         ty: TypeId,
         is_hidden: bool,
+        is_first: bool,
     },
     Variant(Name<'a>),
     Index(Linear),
@@ -236,7 +237,7 @@ impl<'t, 'a> Descent<'t, 'a> {
             let is_hidden = first.is_some() && layout.fields.iter().any(|field| field.name.as_ref() == first);
             let bits = at.max(start).saturating_mul(8);
             let until = bits.saturating_add(self.types.size(hit.ty).unwrap_or(0).min(size).saturating_mul(8));
-            found.push((hit.after(Step::Base { ty: base.ty, is_hidden }), bits, until));
+            found.push((hit.after(Step::Base { ty: base.ty, is_hidden, is_first: at == 0 }), bits, until));
         }
         let bits = start.saturating_mul(8)..end.saturating_mul(8);
         let touches = |field: &&Field| {
@@ -261,12 +262,23 @@ impl<'t, 'a> Descent<'t, 'a> {
         }
         let is_whole = matches!(want, Want::Bytes { size, .. } if start == 0 && size == layout.size && offset.terms.is_empty());
         if found.len() <= 1 {
-            let (hit, first, _) = found.pop()?;
+            let (mut hit, first, until) = found.pop()?;
+            if hit.fit == Fit::Exact
+                && until < bits.end
+                && layout.bases.is_empty()
+                && !layout.fields.last().is_some_and(|last| last.tail.is_some())
+            {
+                hit.fit = Fit::Wider;
+            }
             // The access starts in padding, or in something that did not fit.
             if first / 8 > start && hit.fit != Fit::Bits {
                 return is_whole.then(|| Hit::at(ty, Fit::Exact));
             }
-            return Some(if is_whole && hit.misfit() > 0 { Hit::at(ty, Fit::Exact) } else { hit });
+            return Some(if is_whole && hit.misfit() > 0 && layout.kind != RecordKind::Union {
+                Hit::at(ty, Fit::Exact)
+            } else {
+                hit
+            });
         }
         found.sort_by_key(|(_, first, _)| *first);
         let overlap = layout.kind == RecordKind::Union
@@ -274,6 +286,16 @@ impl<'t, 'a> Descent<'t, 'a> {
             || layout.variants.len() > 1;
         let are_bits = found.iter().all(|(hit, ..)| hit.fit == Fit::Bits);
         if overlap || are_bits {
+            for (hit, _, until) in &mut found {
+                hit.fit = if hit.fit == Fit::Exact
+                    && *until < bits.end
+                    && !hit.steps.iter().any(|step| matches!(step, Step::Base { .. }))
+                {
+                    Fit::Wider
+                } else {
+                    hit.fit
+                };
+            }
             found.retain(|(hit, first, _)| *first / 8 <= start || hit.fit == Fit::Bits);
             return choose(
                 found.into_iter().map(|(hit, ..)| hit).collect(),

@@ -17,6 +17,8 @@ mod calls;
 mod constants;
 mod expressions;
 mod linear;
+mod lines;
+mod locals;
 mod locate;
 mod members;
 mod pointers;
@@ -31,7 +33,7 @@ mod uses;
 use std::cell::{Cell, OnceCell, RefCell};
 
 use memlens_isa::{Register, RegisterSet};
-use memlens_model::{Function, ScopeId, StaticPlace, TypeId, UnitId};
+use memlens_model::{Function, ScopeId, StaticPlace, TypeId};
 use smallvec::SmallVec;
 
 use self::bindings::Bindings;
@@ -55,7 +57,7 @@ pub struct Namer<'r, 'a> {
     reader: &'r Reader<'r, 'a>,
     function: &'r Analysed<'r, 'a>,
     globals: &'r Globals<'a>,
-    unit: Option<UnitId>,
+    listed: &'r Listed,
     flow: &'r Flow,
     facts: FrameFacts,
     scopes: Scopes,
@@ -63,6 +65,9 @@ pub struct Namer<'r, 'a> {
     /// Whether each variable has room of its own.
     is_unoptimised: bool,
     frame: OnceCell<Frame>,
+    lines: OnceCell<Option<lines::Lines>>,
+    /// The values at which loops that step through memory end.
+    limits: OnceCell<Vec<Value>>,
     statics: OnceCell<std::sync::Arc<UnitStatics<'a>>>,
     /// The types that the function's pointers are seen to step over.
     stepped: OnceCell<Vec<TypeId>>,
@@ -138,6 +143,10 @@ pub struct Place {
     pub path: Option<String>,
     /// Without a path, the way to it from a type: `node.id`.
     pub field: Option<Field>,
+    /// Without either, the way to it from a pointer that has changed since: `*(old p)`.
+    pub former: Option<String>,
+    /// Whether it is a C++ reference itself, and not what that refers to.
+    pub is_reference: bool,
     /// Its type, which is [`TypeId::UNKNOWN`] for a symbol without debug info.
     pub ty: TypeId,
     /// How the access lies on it.
@@ -197,7 +206,7 @@ impl<'r, 'a> Namer<'r, 'a> {
     pub fn new(
         globals: &'r Globals<'a>,
         reader: &'r Reader<'r, 'a>,
-        listed: &Listed,
+        listed: &'r Listed,
         function: &'r Analysed<'r, 'a>,
     ) -> Self {
         let flow = &function.flow;
@@ -210,13 +219,15 @@ impl<'r, 'a> Namer<'r, 'a> {
             reader,
             function,
             globals,
-            unit: listed.unit,
+            listed,
             flow,
             scopes: Scopes::new(flow, function.body.as_ref()),
             bindings: bindings.unwrap_or_default(),
             is_unoptimised: function.body.as_ref().is_some_and(crate::frame::is_unoptimised),
             facts,
             frame: OnceCell::new(),
+            lines: OnceCell::new(),
+            limits: OnceCell::new(),
             statics: OnceCell::new(),
             stepped: OnceCell::new(),
             registers: RefCell::new(flow.registers()),
@@ -291,7 +302,7 @@ impl<'r, 'a> Namer<'r, 'a> {
         Some(Holder {
             register,
             size,
-            path: self.path(&route, instruction)?,
+            path: self.value_path(&route, instruction)?,
             ty: route.hit.ty,
             is_result: false,
         })

@@ -11,6 +11,7 @@ use super::locate::{Best, Origin, Question, Route, is_aggregate, one_before};
 use super::members::{Descent, Hit, Step, Want, is_alike, is_open, pointee};
 use super::{Fit, Namer};
 use crate::flow::{Atom, Change, Load, Node, Value};
+use crate::value::unaliased;
 
 /// How many paths into a join are compared.
 const MAX_INPUTS: usize = 6;
@@ -40,11 +41,12 @@ impl<'a> Namer<'_, 'a> {
                 latest = Some(key);
                 let Some(rest) = sum.beyond(values, binding.value) else { continue };
                 let is_copy = binding.tie == Tie::Stored;
-                let is_current = is_current && (in_scope || !is_copy);
+                let is_current = is_current
+                    && (in_scope || !is_copy && self.is_in_body(binding.part.variable, question.at));
                 let origin = if is_current {
                     Origin::Variable { index: binding.part.variable, in_scope, is_copy }
                 } else {
-                    Origin::Unnamed
+                    Origin::Former(binding.part.variable)
                 };
                 let route = if binding.tie == Tie::Address {
                     let offset =
@@ -57,7 +59,7 @@ impl<'a> Namer<'_, 'a> {
                     pointer.and_then(|pointer| self.through(pointer, true, &rest, question.want))
                 };
                 route
-                    .filter(|route| !is_reused || !route.is_shifted || !is_aggregate(types, route.start))
+                    .filter(|route| !is_reused || !route.is_shifted || sum.terms.len() > 1)
                     .into_iter()
                     .for_each(|route| self.offer(route, question, best));
             }
@@ -71,10 +73,9 @@ impl<'a> Namer<'_, 'a> {
             Node::Load(load) => self
                 .through_got(&load, &rest, question.want)
                 .or_else(|| self.through_load(&load, &rest, question)),
-            Node::Returned { .. }
-            | Node::Entry(_)
-            | Node::Join { .. }
-            | Node::Compute { operator: Operator::Either, .. } => {
+            Node::Returned { .. } | Node::Join { .. } | Node::Compute { operator: Operator::Either, .. }
+                if best.is_empty() =>
+            {
                 let unnamed = |ty| Route::new(Origin::Unnamed, ty, Hit::at(ty, Fit::Exact));
                 self.pointer_type(atom, question.at)
                     .and_then(|ty| self.through(unnamed(ty), false, &rest, question.want))
@@ -140,7 +141,12 @@ impl<'a> Namer<'_, 'a> {
                 let target = pointee(types, pointer.hit.ty)?;
                 (target, self.at_pointer(target, rest, want)?)
             }
-            Fit::OneOf(_) => {
+            // A `void *` among them may have been cast to anything.
+            Fit::OneOf(_)
+                if pointer.hit.others.iter().all(|other| {
+                    pointee(types, other.ty).is_none_or(|target| unaliased(types, target).1 != TypeKind::Void)
+                }) =>
+            {
                 let mut fitting = std::mem::take(&mut pointer.hit.others).into_iter().filter_map(|other| {
                     let target = pointee(types, other.ty).filter(|_| other.fit == Fit::Exact)?;
                     let found = self.at_pointer(target, rest, want).filter(|(hit, _)| hit.misfit() == 0)?;
@@ -241,9 +247,7 @@ impl<'a> Namer<'_, 'a> {
             Node::Returned { call, register } if self.flow.machine().results.first() == Some(&register) => {
                 self.result_type(call)
             }
-            Node::Join { .. } if self.bindings.from(atom).next().is_none() => {
-                agreed(&mut self.flow.join_inputs(atom))
-            }
+            Node::Join { .. } => agreed(&mut self.flow.join_inputs(atom)),
             Node::Compute { left, right, .. } => agreed(&mut [left, right].into_iter()),
             _ => None,
         }
@@ -292,7 +296,7 @@ impl<'a> Namer<'_, 'a> {
         let target_of = |binding: &Binding| {
             let target = pointee(types, body.variables[binding.part.variable].ty)
                 .filter(|_| binding.tie != Tie::Address)?;
-            let (id, kind) = crate::value::unaliased(types, target);
+            let (id, kind) = unaliased(types, target);
             matches!(kind, TypeKind::Record(_)).then_some(id)
         };
         for binding in &self.bindings.all {

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use memlens_model::{Language, PointerKind, StaticPlace, TypeId, TypeKind};
+use memlens_model::{Language, PointerKind, TypeId, TypeKind};
 
 use super::locate::{Origin, Route};
 use super::members::{Hit, Step};
-use super::{Field, Namer, Place};
+use super::{Field, Fit, Namer, Place};
 use crate::names::{shorten, shorten_cpp};
 use crate::value::unaliased;
 
@@ -21,6 +21,8 @@ struct Start {
     type_length: usize,
     /// Whether the text is a pointer to what the route starts at.
     is_pointer: bool,
+    /// Whether it is from a pointer that has changed since.
+    is_former: bool,
 }
 
 impl<'a> Namer<'_, 'a> {
@@ -28,15 +30,45 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn place(&self, route: &Route<'a>, at: usize) -> Option<Place> {
         let start = self.start(route, at)?;
         let hit = &route.hit;
-        let others = hit.others.iter().take(MAX_OTHERS);
-        let storage: Option<StaticPlace> =
-            if let Origin::Static { place, .. } = route.origin { place } else { None };
-        let others = others.map(|other| self.continued(start.clone(), route, other, at)).collect();
-        let type_length = start.type_length;
+        let types = self.types();
+        // A union or an enum that is moved whole goes by its own name.
+        let size = |hit: &Hit| types.and_then(|types| types.size(hit.ty));
+        let is_whole = hit.fit == Fit::OneOf(0)
+            && hit.others.iter().all(|other| other.fit == Fit::Exact && size(other) == size(hit))
+            && (start.type_length == 0 || !hit.steps.is_empty());
+        let others = hit.others.iter().take(if is_whole { 0 } else { MAX_OTHERS });
+        let mut place = Place {
+            path: None,
+            field: None,
+            former: None,
+            is_reference: self.is_reference(hit.ty),
+            ty: hit.ty,
+            fit: if is_whole { Fit::Exact } else { hit.fit },
+            others: others.map(|other| self.continued(start.clone(), route, other, at)).collect(),
+            storage: if let Origin::Static { place, .. } = route.origin { place } else { None },
+        };
+        let (type_length, is_former) = (start.type_length, start.is_former);
         let text = self.continued(start, route, hit, at);
-        let (path, field) =
-            if type_length == 0 { (Some(text), None) } else { (None, Some(Field { text, type_length })) };
-        Some(Place { path, field, ty: hit.ty, fit: hit.fit, others, storage })
+        match type_length {
+            0 if is_former => place.former = Some(text),
+            0 => place.path = Some(text),
+            _ => place.field = Some(Field { text, type_length }),
+        }
+        Some(place)
+    }
+
+    /// What is stored where a route leads. For a reference that is the address of what it refers to.
+    pub(super) fn value_path(&self, route: &Route<'a>, at: usize) -> Option<String> {
+        let path = self.path(route, at)?;
+        Some(if self.is_reference(route.hit.ty) { format!("&{path}") } else { path })
+    }
+
+    fn is_reference(&self, ty: TypeId) -> bool {
+        let kind = self
+            .types()
+            .filter(|_| self.language() == Language::Cpp && ty != TypeId::UNKNOWN)
+            .map(|types| unaliased(types, ty).1);
+        matches!(kind, Some(TypeKind::Pointer { kind, .. }) if kind != PointerKind::Pointer)
     }
 
     /// The path of a route, if it has one.
@@ -46,7 +78,7 @@ impl<'a> Namer<'_, 'a> {
     }
 
     fn start(&self, route: &Route<'a>, at: usize) -> Option<Start> {
-        let named = |text| Some(Start { text, type_length: 0, is_pointer: false });
+        let named = |text| Some(Start { text, type_length: 0, is_pointer: false, is_former: false });
         match &route.origin {
             Origin::Variable { index, .. } => named(self.variable_name(*index, at)?),
             Origin::Static { name, .. } => named(name.to_string()),
@@ -55,13 +87,30 @@ impl<'a> Namer<'_, 'a> {
                 || !route.hit.others.is_empty() =>
             {
                 let text = self.type_name(route.start)?;
-                Some(Start { type_length: text.len(), text, is_pointer: false })
+                Some(Start { type_length: text.len(), text, is_pointer: false, is_former: false })
             }
             Origin::Pointee { pointer, .. } => {
-                let unnamed = Route { origin: Origin::Unnamed, ..Route::clone(pointer) };
-                self.pointer_start(if pointer.has_path() { &unnamed } else { pointer }, route, at)
+                let is_plain = pointer.hit.steps.is_empty() && !self.is_reference(pointer.hit.ty);
+                match pointer.origin {
+                    Origin::Variable { index, .. } | Origin::Former(index) if is_plain => {
+                        let text = format!(
+                            "(old {})",
+                            self.body()?.variables[index]
+                                .name
+                                .as_ref()
+                                .filter(|_| self.is_in_body(index, at))?
+                        );
+                        Some(Start { text, type_length: 0, is_pointer: true, is_former: true })
+                    }
+                    _ if pointer.has_path() => self.pointer_start(
+                        &Route { origin: Origin::Unnamed, ..Route::clone(pointer) },
+                        route,
+                        at,
+                    ),
+                    _ => self.pointer_start(pointer, route, at),
+                }
             }
-            Origin::Unnamed => None,
+            Origin::Former(_) | Origin::Unnamed => None,
         }
     }
 
@@ -77,7 +126,7 @@ impl<'a> Namer<'_, 'a> {
             hit.steps.pop();
         }
         start.text = self.continued(start.clone(), pointer, &hit, at);
-        let is_reference = matches!(unaliased(self.types()?, pointer.hit.ty).1, TypeKind::Pointer { kind, .. } if kind != PointerKind::Pointer);
+        let is_reference = self.is_reference(pointer.hit.ty);
         if is_slice && !route.is_shifted {
             start.text.push_str("[0]");
         } else if is_reference && route.is_shifted {
@@ -89,7 +138,7 @@ impl<'a> Namer<'_, 'a> {
     /// The text of a start, with the steps of a hit after it.
     fn continued(
         &self,
-        Start { mut text, type_length, mut is_pointer }: Start,
+        Start { mut text, type_length, mut is_pointer, .. }: Start,
         route: &Route<'a>,
         hit: &Hit<'a>,
         at: usize,
@@ -106,9 +155,19 @@ impl<'a> Namer<'_, 'a> {
         }
         let mut is_shift = route.is_shifted && is_pointer;
         let mut qualifier = None;
-        for step in steps {
+        while let Some(step) = steps.next() {
             match step {
-                Step::Base { ty, is_hidden } => qualifier = qualifier.or(is_hidden.then_some(*ty)),
+                Step::Base { ty, .. } if steps.peek().is_none() => {
+                    postfix(&mut text);
+                    _ = write!(
+                        text,
+                        "{}({})",
+                        if is_pointer { "->" } else { "." },
+                        self.type_name(*ty).unwrap_or_default()
+                    );
+                    is_pointer = false;
+                }
+                Step::Base { ty, is_hidden, .. } => qualifier = qualifier.or(is_hidden.then_some(*ty)),
                 Step::Index(index) => {
                     if is_pointer && !is_shift && !is_rust && type_length == 0 {
                         text.insert(0, '*');
@@ -166,7 +225,7 @@ impl<'a> Namer<'_, 'a> {
                 {
                     steps = rest
                 }
-                Step::Base { .. } => steps = rest,
+                Step::Base { is_first: true, .. } => steps = rest,
                 _ => break,
             }
         }
@@ -176,17 +235,9 @@ impl<'a> Namer<'_, 'a> {
     /// A variable's name, after that of its function if an inlined function's variable hides it.
     pub(super) fn variable_name(&self, index: usize, at: usize) -> Option<String> {
         let body = self.body()?;
-        let (variable, here) = (&body.variables[index], self.scopes.at(at));
-        let name = variable.name.as_deref()?;
-        let home = self.scopes.body_of(variable.scope);
-        let inner = self.scopes.body_of(here);
-        let hides = |&other: &usize| {
-            let hider = &body.variables[other];
-            hider.name.as_deref() == Some(name)
-                && self.scopes.holds(hider.scope, at)
-                && !self.bindings.are_equal(index, other, at)
-        };
-        if home == inner || !self.scopes.variables_of(inner).any(|other| hides(&other)) {
+        let variable = &body.variables[index];
+        let (name, home) = (variable.name.as_deref()?, self.scopes.body_of(variable.scope));
+        if !self.is_hidden(index, at) {
             return Some(name.to_owned());
         }
         let function = match &body.scope(home).inlined {
@@ -194,6 +245,21 @@ impl<'a> Namer<'_, 'a> {
             None => self.function.heading.name.clone(),
         };
         Some(format!("{}::{name}", crate::statics::own_name(&function)))
+    }
+
+    /// Whether the inlined function that an instruction is in means something else by a variable's name.
+    pub(super) fn is_hidden(&self, index: usize, at: usize) -> bool {
+        let (inner, Some(body)) = (self.scopes.body_of(self.scopes.at(at)), self.body()) else {
+            return false;
+        };
+        let variable = &body.variables[index];
+        let hides = |other: usize| {
+            let hider = &body.variables[other];
+            hider.name == variable.name
+                && self.scopes.holds(hider.scope, at)
+                && !self.bindings.are_equal(index, other, at)
+        };
+        self.scopes.body_of(variable.scope) != inner && self.scopes.variables_of(inner).any(hides)
     }
 
     fn type_name(&self, ty: TypeId) -> Option<String> {

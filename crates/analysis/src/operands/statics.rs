@@ -12,7 +12,7 @@ use memlens_model::{
 };
 
 use super::linear::Linear;
-use super::locate::{Origin, Route, indexed};
+use super::locate::{Origin, Route};
 use super::members::{Descent, Hit, Step, Want};
 use super::{Fit, Namer};
 use crate::flow::Node;
@@ -79,7 +79,7 @@ impl<'a> Globals<'a> {
 impl<'a> Namer<'_, 'a> {
     pub(super) fn unit_statics(&self) -> &UnitStatics<'a> {
         self.statics.get_or_init(|| {
-            let (Some(unit), Some(types)) = (self.unit, self.types()) else { return Arc::default() };
+            let (Some(unit), Some(types)) = (self.listed.unit, self.types()) else { return Arc::default() };
             let slots = &self.globals.latest;
             let slot = &slots[rayon::current_thread_index().map_or(0, |index| (index + 1) % slots.len())];
             let mut latest = slot.lock().unwrap_or_else(PoisonError::into_inner);
@@ -114,13 +114,8 @@ impl<'a> Namer<'_, 'a> {
             .filter(|_| base(Node::ThreadPointer).is_none())
     }
 
-    pub(super) fn in_statics(&self, sum: &Linear, want: Want) -> Option<Route<'a>> {
-        let rest = self.link_address(sum)?;
-        indexed(&rest, |origin, address| self.in_static(self.flow.values().to_address(origin), address, want))
-    }
-
     /// The static that holds the byte at `origin`, and the way from there to `address`.
-    fn in_static(&self, origin: Address, address: &Linear, want: Want) -> Option<Route<'a>> {
+    pub(super) fn in_static(&self, origin: Address, address: &Linear, want: Want) -> Option<Route<'a>> {
         let code = self.code();
         let section = code.memory.section_at(origin).map(|(_, section)| section);
         if section
@@ -138,6 +133,16 @@ impl<'a> Namer<'_, 'a> {
             return None;
         }
         let start = named.map(|named| Address(origin.0 - named.offset));
+        // A class without virtual functions points its objects at the very end of its table.
+        let is_table = |name: &str| name.starts_with("_ZTV") || name.starts_with("_ZTC");
+        let ends_table =
+            || code.name(Address(origin.0.wrapping_sub(1))).is_some_and(|before| is_table(before.symbol));
+        if matches!(want, Want::Start(_))
+            && named.is_some_and(|named| named.offset == 0 && named.symbol.starts_with("_ZT"))
+            && ends_table()
+        {
+            return None;
+        }
         let own = self.unit_statics();
         let declared = || {
             let (name, ty) = own.declared.get_key_value(named?.symbol)?;

@@ -30,7 +30,9 @@ impl<'a> Namer<'_, 'a> {
             ThreadTarget::Import(symbol) => self.in_import(&symbol, &rest, want),
             ThreadTarget::Own(start) => {
                 let offset = Linear { constant: rest.constant.wrapping_add_unsigned(start), ..rest };
-                indexed(&offset, |origin, offset| self.in_thread_block(origin.try_into().ok()?, offset, want))
+                indexed(&offset, &|| None, |origin, offset| {
+                    self.in_thread_block(origin.try_into().ok()?, offset, want)
+                })
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use memlens_analysis::demangle;
 use memlens_analysis::functions::{CodeMap, Listed, Reader, Route};
+use memlens_analysis::names::shorten_cpp;
 use memlens_analysis::operands::{Callee, Namer};
 use memlens_isa::{Control, Destination, Printer, Program, Syntax};
 use memlens_model::{Address, Contents};
@@ -12,7 +13,7 @@ impl Listing {
     pub fn new<'a>(options: &Listings<'_, 'a>, reader: &Reader<'_, 'a>, listed: &Listed) -> Option<Self> {
         let function = reader.analyse(listed)?;
         let namer = Namer::new(options.globals, reader, listed, &function);
-        let mut origins = Origins::new(&namer, reader, listed, options.sources);
+        let mut origins = Origins::new(&namer, options.sources);
         let mut describer = Describer::new(&namer, options.syntax);
         let (heading, code) = (&function.heading, namer.code());
         let declared = heading.prototype.as_ref().and_then(|prototype| prototype.declared.clone());
@@ -97,7 +98,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             let destination = stated.and_then(|address| match &name {
                 None if code.binary.kind.is_linked() => None,
                 None => Some(format!("{:#x}", shown(code, address).0)),
-                Some(name) => Some(name.clone()),
+                Some(name) => Some(if name.contains("std::") { shorten_cpp(name) } else { name.clone() }),
             });
             let is_in_text =
                 destination.is_some_and(|destination| replace_destination(&mut text, &destination));
@@ -113,7 +114,7 @@ impl<'r, 'a> Describer<'r, 'a> {
                 Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text })
             });
         }
-        let (file, line) = origins.line(instruction.address).unzip();
+        let (file, line) = origins.line(index).unzip();
         let holder = |holder: memlens_analysis::operands::Holder| Holder {
             register: flow.machine().part_name(holder.register, holder.size),
             path: holder.path,

@@ -19,6 +19,15 @@ pub(crate) struct Memory {
     kind: &'static str,
     pub(super) path: Option<String>,
     field: Option<String>,
+    /// Without either, the way to it from a pointer that has changed since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    former: Option<String>,
+    /// Whether it is the bytes around a bitfield.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    bitfield: bool,
+    /// Whether it is a C++ reference itself, and not what that refers to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reference: bool,
     /// How far into `path` or `field` the access starts, if it is not the whole of that.
     #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<u64>,
@@ -34,7 +43,7 @@ pub(crate) struct Memory {
     /// What it is, if it is no variable: a literal, a function, `saved rbp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     what: Option<String>,
-    /// What is written.
+    /// What is written, or read back from a temporary.
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<String>,
     #[serde(skip)]
@@ -57,7 +66,12 @@ impl Memory {
                 | Subject::Unknown
                 | Subject::Slot(Content::Temporary(_) | Content::Outgoing | Content::Unknown { .. })
         );
-        let value = is_told.then(|| namer.stored(instruction, &operand)).flatten();
+        let value = match operand.subject {
+            Subject::Slot(Content::Temporary(_)) if operand.usage == Usage::Read => {
+                namer.reloaded(instruction, &operand)
+            }
+            _ => is_told.then(|| namer.stored(instruction, &operand)).flatten(),
+        };
         let mut memory = Self {
             access: match operand.usage {
                 Usage::Read => "read",
@@ -69,6 +83,9 @@ impl Memory {
             kind: "unknown",
             path: None,
             field: None,
+            former: None,
+            bitfield: false,
+            reference: false,
             offset: None,
             elements: None,
             also: Vec::new(),
@@ -107,7 +124,8 @@ impl Memory {
     }
 
     fn set_place(&mut self, place: Place) {
-        self.path = place.path;
+        (self.path, self.former) = (place.path, place.former);
+        (self.bitfield, self.reference) = (place.fit == Fit::Bits, place.is_reference);
         if let Some(field) = place.field {
             (self.field, self.type_length) = (Some(field.text), field.type_length);
         }
@@ -120,9 +138,13 @@ impl Memory {
         }
     }
 
+    fn name(&self) -> Option<&String> {
+        self.path.as_ref().or(self.field.as_ref()).or(self.former.as_ref())
+    }
+
     /// Whether the text has anything to say of it.
     pub fn is_told(&self) -> bool {
-        self.path.is_some() || self.field.is_some() || self.what.is_some()
+        self.name().is_some() || self.what.is_some()
     }
 
     /// Whether the text gives a path, which may be that of a register's variable too.
@@ -137,7 +159,7 @@ impl Memory {
     /// Writes it as a statement or an expression: `guest.visits = 3`, `&guest.name`, `(node).id`.
     pub fn write(&self, text: &mut Text) {
         let is_address = self.usage == Usage::Address;
-        match (self.path.as_ref().or(self.field.as_ref()), &self.what) {
+        match (self.name(), &self.what) {
             (Some(name), _) if is_address && self.type_length == 0 => {
                 text.plain(&address_of(name));
                 self.offset
@@ -152,7 +174,11 @@ impl Memory {
             (None, None) => return,
         }
         if let Some(value) = &self.value {
-            text.plain(" = ").add(Style::Value, value);
+            let (sign, value) = match self.usage {
+                Usage::Read => (" holding ", &**value),
+                _ => self.path.as_ref().and_then(|path| compound(path, value)).unwrap_or((" = ", value)),
+            };
+            text.plain(sign).add(Style::Value, value);
         } else if let Some(register) = &self.source {
             text.plain(" = ").add(Style::Note, register);
         }
@@ -169,6 +195,7 @@ impl Memory {
             }
             _ => text.plain(first),
         };
+        text.add(Style::Note, if self.reference { " (the reference)" } else { "" });
         for other in rest.iter().take(MAX_LISTED - 1) {
             text.add(Style::Note, joint).plain(without_shared_start(other, first));
         }
@@ -187,6 +214,16 @@ impl Memory {
             _ => {}
         }
     }
+}
+
+/// The sign and the right side of `x += y`, for `x = x + y` and its like.
+fn compound<'v>(path: &str, value: &'v str) -> Option<(&'static str, &'v str)> {
+    const SIGNS: [(&str, &str); 5] =
+        [(" + ", " += "), (" - ", " -= "), (" | ", " |= "), (" & ", " &= "), (" ^ ", " ^= ")];
+    let after =
+        SIGNS.iter().find_map(|(sign, whole)| Some((*whole, value.strip_prefix(path)?.strip_prefix(sign)?)));
+    let before = || Some((" += ", value.strip_suffix(path)?.strip_suffix(" + ")?));
+    after.filter(|(sign, rest)| *sign == " += " || !rest.contains(' ')).or_else(before)
 }
 
 /// A path from the last member that it shares with another: `.y` for `p->at.y` after `p->at.x`.

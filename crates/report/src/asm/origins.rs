@@ -1,12 +1,11 @@
 //! The source line of each instruction, and the inlined calls that it is inside.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use memlens_analysis::functions::{Listed, Reader};
+use memlens_analysis::demangle;
 use memlens_analysis::operands::Namer;
-use memlens_model::{Address, FunctionId, LineRow, LineTable, ScopeId, SourceFile};
+use memlens_model::{FunctionId, ScopeId, SourceFile};
 
 use super::{File, Inlined, Sources};
 
@@ -14,9 +13,6 @@ use super::{File, Inlined, Sources};
 pub(crate) struct Origins<'r, 'a> {
     namer: &'r Namer<'r, 'a>,
     sources: &'r dyn Sources,
-    lines: Option<Rc<LineTable>>,
-    /// The rows of the function, by address.
-    rows: Vec<LineRow>,
     pub files: Vec<File>,
     pub inlined: Vec<Inlined>,
     /// For each scope that has been met, its place in `inlined`.
@@ -25,31 +21,15 @@ pub(crate) struct Origins<'r, 'a> {
 }
 
 impl<'r, 'a> Origins<'r, 'a> {
-    pub fn new(namer: &'r Namer<'r, 'a>, reader: &Reader, listed: &Listed, sources: &'r dyn Sources) -> Self {
-        let lines = reader.lines(listed);
-        let mut ranges = namer.function().heading.ranges.clone();
-        ranges.sort_by_key(|range| range.start);
-        let mut rows = Vec::new();
-        for (table, range) in lines.iter().flat_map(|table| ranges.iter().map(move |range| (table, range))) {
-            rows.push(LineRow { address: range.start, file: 0, line: 0, is_statement: false });
-            rows.extend(
-                table
-                    .rows_of(range)
-                    .iter()
-                    .map(|row| LineRow { address: row.address.max(range.start), ..*row }),
-            );
-        }
+    pub fn new(namer: &'r Namer<'r, 'a>, sources: &'r dyn Sources) -> Self {
         let (files, inlined, scopes, callees) = Default::default();
-        Self { namer, sources, lines, rows, files, inlined, scopes, callees }
+        Self { namer, sources, files, inlined, scopes, callees }
     }
 
-    /// The place in `files` and the line of the instruction at an address.
-    pub fn line(&mut self, address: Address) -> Option<(u32, u32)> {
-        let row = *self.rows[..self.rows.partition_point(|row| row.address <= address)]
-            .last()
-            .filter(|row| row.line > 0)?;
-        let path = Arc::clone(&self.lines.as_ref()?.files.get(row.file as usize)?.path);
-        Some((self.file(&path), row.line))
+    /// The place in `files` and the line of an instruction.
+    pub fn line(&mut self, instruction: usize) -> Option<(u32, u32)> {
+        let (file, line) = self.namer.file_and_line(instruction)?;
+        Some((self.file(&file.path), line))
     }
 
     /// The place in `inlined` of the innermost call that an instruction is inside.
@@ -64,7 +44,13 @@ impl<'r, 'a> Origins<'r, 'a> {
         let (scope, types) = (self.namer.function().body.as_ref()?.scope(id), self.namer.types()?);
         let mut place = self.call_of(scope.parent?);
         if let Some(call) = &scope.inlined {
-            let name = || types.reader().function_name(call.callee).unwrap_or_default().into_owned();
+            let name = || {
+                let name = types.reader().function_name(call.callee).unwrap_or_default();
+                // rustc only numbers the `impl` of a trait, but the symbol says what it is for.
+                let symbol =
+                    name.contains("{impl#").then(|| types.reader().prototype(call.callee)?.symbol).flatten();
+                symbol.map_or_else(|| name.into_owned(), |symbol| demangle(&symbol).into_owned())
+            };
             let function = self.callees.entry(call.callee).or_insert_with(name).clone();
             let (file, line) = call.line.as_ref().map(|line| (self.file(&line.file), line.line)).unzip();
             self.inlined.push(Inlined { function, file, line, inside: place });
@@ -78,8 +64,7 @@ impl<'r, 'a> Origins<'r, 'a> {
     pub fn file(&mut self, path: &Arc<str>) -> u32 {
         let known = self.files.iter().position(|file| Arc::ptr_eq(&file.path, path) || file.path == *path);
         known.unwrap_or_else(|| {
-            let mut stated =
-                self.lines.iter().flat_map(|lines| &lines.files).filter(|file| file.path == *path);
+            let mut stated = self.namer.files().iter().filter(|file| file.path == *path);
             let md5 = stated.find_map(|file| file.md5);
             self.files.push(File {
                 path: Arc::clone(path),

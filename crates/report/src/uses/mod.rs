@@ -123,12 +123,11 @@ impl<'a> Search<'_, 'a> {
         if found.is_empty() {
             return Some(Finding { user: None, usages, census });
         }
-        let mut origins = Origins::new(&namer, reader, listed, self.sources);
+        let mut origins = Origins::new(&namer, self.sources);
         let mut describer = Describer::new(&namer, self.syntax);
         let uses = found.into_iter().map(|each| {
             let index = each.instruction;
-            let (place, call) =
-                (origins.line(function.flow.instructions()[index].address), origins.call(index));
+            let (place, call) = (origins.line(index), origins.call(index));
             let calls = || {
                 std::iter::successors(call, |call| origins.inlined[*call as usize].inside)
                     .map(|call| &origins.inlined[call as usize])
