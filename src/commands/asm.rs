@@ -5,6 +5,7 @@ use memlens_analysis::functions::Functions;
 use memlens_analysis::operands::Globals;
 use memlens_image::Store;
 use memlens_report::asm::{self, Largest, Listings};
+use memlens_report::explain::Syllabus;
 
 use super::Outcome;
 use super::map::open_debug_info;
@@ -21,7 +22,7 @@ const TOP_FUNCTIONS: usize = 20;
 /// With no NAME, a source shows the functions that it defines, and a binary ranks its functions by size.
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
-  memlens asm -e 'int a = 5;'
+  memlens asm -e 'int a = 5;' --explain
   memlens asm list.c push --flags -O2
   memlens asm vmlinux tcp_sendmsg --syntax att")]
 pub struct Args {
@@ -33,6 +34,9 @@ pub struct Args {
     /// Show every function
     #[arg(long)]
     all: bool,
+    /// Say in a sentence what each instruction does
+    #[arg(long)]
+    explain: bool,
     /// How to write x86 instructions
     #[arg(long, default_value = "intel")]
     syntax: Syntax,
@@ -78,8 +82,19 @@ fn show<'a>(
     if json || choice.outcome == Outcome::Fine || !choice.functions.is_empty() {
         let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
         let (chosen, notes, sources) = (&choice.functions, &choice.notes, &SourceFiles::new(program));
+        let syntax = args.syntax.into();
+        let syllabus = args.explain.then(|| Syllabus::new(functions, globals, chosen, syntax));
         terminal::show(
-            &Listings { input, functions, globals, chosen, notes, syntax: args.syntax.into(), sources },
+            &Listings {
+                input,
+                functions,
+                globals,
+                chosen,
+                notes,
+                syntax,
+                sources,
+                syllabus: syllabus.as_ref(),
+            },
             json,
         )?;
     }

@@ -6,6 +6,7 @@
 //!   [`Control`] and its [`Operation`]s.
 //! - [`Machine::link`] applies an object's relocations to its instructions, before they are decoded.
 //! - [`Printer`] writes an instruction's text, when someone wants it.
+//! - [`Interpreter`] tells what it means to a reader.
 //!
 //! Operations may say less than an instruction does, but nothing false: what is not modelled becomes
 //! [`Operation::Clobber`] or [`Operand::Unknown`], and its memory accesses are still listed.
@@ -20,6 +21,7 @@ mod instruction;
 mod lift;
 mod link;
 mod machine;
+mod meaning;
 mod operation;
 mod register;
 mod riscv;
@@ -30,6 +32,7 @@ mod x86;
 pub use decoder::{Content, Decoder, Program};
 pub use instruction::{Code, Condition, Control, Destination, Instruction};
 pub use machine::Machine;
+pub use meaning::{Arithmetic, Interpreter, Meaning, Numbers, Step, Term, Test};
 pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
 pub use register::{Register, RegisterSet};
 pub use text::{Printer, Syntax};

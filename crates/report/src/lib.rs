@@ -6,6 +6,7 @@
 pub mod asm;
 mod common;
 pub mod diff;
+pub mod explain;
 pub mod frame;
 pub mod layout;
 pub mod map;

@@ -44,7 +44,8 @@ pub fn embed(
     let sources = &Shareable { args, program, files: SourceFiles::new(program), were_read: false.into() };
     let (input, syntax) = (page.contents().input.clone(), args.syntax.into());
     let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
-    let listings = Listings { input, functions, globals, chosen: &chosen, notes: &[], syntax, sources };
+    let listings =
+        Listings { input, functions, globals, chosen: &chosen, notes: &[], syntax, sources, syllabus: None };
     let mut list = List::new("function", page.room() / 100 * SHARE);
     list.fill(&chosen, BATCH, |batch| listings.for_page(batch, links));
     page.add_list(list, chosen.len(), kept);

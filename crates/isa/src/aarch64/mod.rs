@@ -2,10 +2,12 @@
 
 mod control;
 mod integer;
+mod meaning;
 mod memory;
 mod registers;
 mod vector;
 
+pub(crate) use meaning::meaning;
 pub(crate) use registers::AARCH64;
 
 use crate::Control;

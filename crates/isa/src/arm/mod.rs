@@ -6,11 +6,13 @@
 mod a32;
 mod coprocessor;
 mod integer;
+mod meaning;
 mod memory;
 mod registers;
 mod thumb16;
 mod thumb32;
 
+pub(crate) use meaning::meaning;
 use memlens_model::{Address, Endian};
 pub(crate) use registers::ARM;
 use registers::{LR, PC};

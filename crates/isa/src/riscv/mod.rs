@@ -6,8 +6,10 @@
 mod compressed;
 pub(crate) mod fields;
 mod lift;
+mod meaning;
 mod registers;
 
 pub(crate) use compressed::expanded;
 pub(crate) use lift::{lift, substitute};
+pub(crate) use meaning::meaning;
 pub(crate) use registers::{RV32, RV64};

@@ -337,7 +337,7 @@ pub(super) fn displacement(stated: u64, base: Iced, lift: &Lift) -> i64 {
     if lift.machine.word == 4 || base.is_gpr32() { (stated as i32).into() } else { stated as i64 }
 }
 
-fn condition(code: ConditionCode) -> Condition {
+pub(super) fn condition(code: ConditionCode) -> Condition {
     match code {
         ConditionCode::e => Condition::Equal,
         ConditionCode::ne => Condition::NotEqual,

@@ -2,6 +2,8 @@
 
 mod footprint;
 mod lift;
+mod meaning;
+mod phrases;
 mod registers;
 mod routines;
 mod text;
@@ -9,6 +11,7 @@ mod unmodelled;
 
 pub use footprint::{Access, Footprint, Habit, Store};
 pub(crate) use lift::Lifter;
+pub(crate) use meaning::meaning;
 pub(crate) use registers::{I386, X86_64};
 pub(crate) use routines::{inspect_callee, substitute};
 pub(crate) use text::Printer;

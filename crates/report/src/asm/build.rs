@@ -18,9 +18,12 @@ impl Listing {
         let (heading, code) = (&function.heading, namer.code());
         let declared = heading.prototype.as_ref().and_then(|prototype| prototype.declared.clone());
         declared.as_ref().map(|line| origins.file(&line.file));
-        let instructions = (0..function.flow.instructions().len())
+        let mut instructions: Vec<_> = (0..function.flow.instructions().len())
             .map(|index| describer.instruction(index, &mut origins))
             .collect();
+        if let Some(syllabus) = options.syllabus {
+            instructions.iter_mut().zip(syllabus.teach(&namer)).for_each(|(each, said)| each.teaching = said);
+        }
         let section = code.memory.section_at(listed.code.start).filter(|_| !code.binary.kind.is_linked());
         Some(Self {
             name: heading.name.to_string(),
@@ -37,7 +40,7 @@ impl Listing {
 }
 
 /// An address as people look it up: in an object, from the start of its section.
-pub(super) fn shown(code: &CodeMap, address: Address) -> Hex {
+pub(crate) fn shown(code: &CodeMap, address: Address) -> Hex {
     let section = (!code.binary.kind.is_linked()).then(|| code.memory.section_at(address)).flatten();
     Hex(address.0 - section.map_or(0, |(_, section)| section.address.0))
 }
@@ -142,6 +145,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             call,
             jumps,
             relocations: relocations.map(|each| demangle(&each.symbol).into_owned()).collect(),
+            teaching: None,
             part: is_apart.then(|| self.part_name(instruction.address).into()),
         }
     }

@@ -18,11 +18,13 @@ pub use memlens_isa::Syntax;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::build::Describer;
+pub(crate) use self::build::shown;
 pub use self::largest::Largest;
 pub(crate) use self::operand::Memory;
 pub(crate) use self::origins::Origins;
 pub use self::sources::{Source, SourceText, Sources};
 pub(crate) use self::text::write_source;
+use crate::explain::{Syllabus, Teaching};
 use crate::frame::wording::{NO_DEBUG_INFO, no_functions};
 use crate::text::Style;
 use crate::{Input, Output, Place, Report};
@@ -43,6 +45,8 @@ pub struct Listings<'r, 'a> {
     pub syntax: Syntax,
     /// Where the text of source lines comes from.
     pub sources: &'r dyn Sources,
+    /// Where lessons are given, if instructions are to be explained.
+    pub syllabus: Option<&'r Syllabus>,
 }
 
 #[derive(Serialize)]
@@ -114,6 +118,8 @@ struct Instruction {
     /// If it starts a part that lies apart from the instruction above, the name of that part.
     #[serde(skip_serializing_if = "Option::is_none")]
     part: Option<Box<str>>,
+    #[serde(flatten)]
+    teaching: Option<Box<Teaching>>,
 }
 
 /// A register that holds a variable.

@@ -71,6 +71,10 @@ impl Listing {
                 text.add_printable(Style::Note, &margin).pad(columns.line + columns.address + 3);
                 text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
             }
+            if let Some(teaching) = &instruction.teaching {
+                arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
+                teaching.write(text, &margin, columns.line + columns.address + 3);
+            }
         }
     }
 
