@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use memlens::compile::{self, Compiled, Language, Purpose, Request, Source};
 use memlens_image::{Image, Store};
-use memlens_model::DebugInfo;
+use memlens_model::{Arch, DebugInfo};
 
 use crate::commands::Outcome;
 use crate::{complain, terminal};
@@ -130,7 +130,14 @@ impl InputArgs {
         }
         let path = self.path.as_ref().map(|path| path.display().to_string());
         let name = path.or_else(|| Some(compiled.snippet.as_ref()?.file_name.to_owned())).unwrap_or_default();
-        Ok(Program { name, image: Image::open(store, &compiled.output)?, compiled: Some(compiled) })
+        let image = Image::open(store, &compiled.output)?;
+        if image.target().arch == Arch::Other {
+            bail!(
+                "`{}` compiles for a processor that memlens does not know; it knows x86, Arm, AArch64, RISC-V, PowerPC and MIPS",
+                compiled.description
+            );
+        }
+        Ok(Program { name, image, compiled: Some(compiled) })
     }
 }
 

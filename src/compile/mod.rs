@@ -116,7 +116,7 @@ pub struct Compiled {
     /// For Rust's `str`, `[T]` and `dyn Trait`, which have no size, it points to a reference to them.
     /// A plain name that the debug info holds anyway gets no probe.
     pub probes: Vec<(String, String)>,
-    /// For the records of a source that speaks of packing, the typedef whose size is the record's alignment.
+    /// For each record whose alignment the compiler was asked for, the typedef whose size is that alignment.
     pub alignments: HashMap<String, String>,
     own_files: OwnFiles,
     /// Set once the last attempt is over.

@@ -50,6 +50,8 @@ pub enum TypeQuery<'q> {
     /// Everything whose own name is one of these words, or starts with one that `<` follows,
     /// and the closures and futures of functions so named.
     Named(&'q [&'q str]),
+    /// The records and enums with such a name that a unit declares without defining them.
+    Declared(&'q [&'q str]),
     /// The types of the variables and parameters whose own name is one of these words.
     OfVariables(&'q [&'q str]),
     /// The types of all variables and parameters that a source declares.

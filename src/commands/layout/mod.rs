@@ -124,13 +124,17 @@ fn with_types(
     let store = Store::default();
     let expressions: Vec<String> = args.names.iter().chain(&args.contains).cloned().collect();
     let program = input.open(&store, Purpose::Types, &expressions)?;
+    if program.compiled.is_some() && !program.image.has_section(".debug_info") {
+        complain(&format!("{} declares no type and no variable", program.name));
+        return Ok(Outcome::Finding);
+    }
     let debug = &*memlens_debuginfo::open(&program.image)?;
     let mut search = Search::new(&program, debug);
     let instances = args.reorder.then(|| InstanceCounts::new(debug));
     let hints = !args.all && (program.compiled.is_some() || !args.names.is_empty());
     let selection = search.select(&args.names, args.all);
     let contained = args.contains.as_ref().map(|name| search.full_names(name)).unwrap_or_default();
-    let mut types = selection.reports(debug, args.detail(), |types, entry, build| {
+    let types = selection.reports(debug, args.detail(), |types, entry, build| {
         let found = args.answer(types, entry.id, &contained);
         if found.as_ref().is_some_and(Vec::is_empty) {
             return None;
@@ -148,7 +152,6 @@ fn with_types(
         }
         Some(report)
     });
-    search.correct_alignments(&mut types);
     let mut outcome = search.outcome;
     if types.is_empty() {
         require_types(&program, debug)?;

@@ -7,13 +7,17 @@ use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::{Owners, root_of};
 use memlens_analysis::{Types, demangle};
 use memlens_model::{DebugInfo, Language, Name, TypeEntry, TypeKind, TypeQuery};
-use memlens_report::layout::{Builder, Detail, Named, TypeReport};
+use memlens_report::layout::{Builder, Detail, Named, TypeReport, UNDEFINED_TYPE};
 
 use crate::commands::{Outcome, no_match};
+use crate::complain;
 use crate::input::Program;
 
 /// Types and variables, in groups that each answer one NAME.
-pub struct Selection(Vec<(Named, Vec<TypeEntry>)>);
+pub struct Selection {
+    groups: Vec<(Named, Vec<TypeEntry>)>,
+    alignments: HashMap<String, u64>,
+}
 
 impl Selection {
     /// Builds the reports in parallel. `choose` sees each type with a way to build its report.
@@ -24,9 +28,9 @@ impl Selection {
         choose: impl Fn(&Types<'_>, TypeEntry, &dyn Fn() -> TypeReport) -> Option<TypeReport> + Sync,
     ) -> Vec<TypeReport> {
         let has_rust =
-            self.0.iter().flat_map(|(_, entries)| entries).any(|entry| entry.language == Language::Rust);
+            self.groups.iter().flat_map(|(_, entries)| entries).any(|entry| entry.language == Language::Rust);
         let owners = if has_rust { Owners::new(debug) } else { Owners::default() };
-        let mut groups = self.0.iter().map(|(named, entries)| {
+        let mut groups = self.groups.iter().map(|(named, entries)| {
             let mut reports = map_types(debug, entries, |types, entry| {
                 choose(types, entry, &|| Builder::new(types, detail).build(entry.id, *named, &owners))
             });
@@ -35,6 +39,11 @@ impl Selection {
         });
         let mut all = groups.next().unwrap_or_default();
         all.extend(groups.flatten());
+        for report in &mut all {
+            if let Some(&align) = self.alignments.get(&report.name) {
+                report.state_alignment(align);
+            }
+        }
         all
     }
 }
@@ -53,12 +62,13 @@ impl<'a> Search<'a> {
 
     /// What the names mean. With none: every type, or unless `all`, what a source itself declares.
     pub fn select(&mut self, names: &[String], all: bool) -> Selection {
-        Selection(match &self.program.compiled {
+        let groups = match &self.program.compiled {
             _ if !names.is_empty() => self.named(names),
             Some(compiled) if !all => self.declared_by(compiled),
             Some(_) => vec![(Named::Type, self.filtered(TypeQuery::Definitions, |_, _| true))],
             None => vec![(Named::Type, self.debug.types(TypeQuery::Definitions))],
-        })
+        };
+        Selection { groups, alignments: self.stated_alignments() }
     }
 
     fn named(&mut self, names: &[String]) -> Vec<(Named, Vec<TypeEntry>)> {
@@ -77,7 +87,9 @@ impl<'a> Search<'a> {
                 (_, Meaning::Variables(entries)) => selection.push((Named::Variable, entries)),
                 (_, Meaning::Nothing(all)) => {
                     let names = all.iter().map(String::as_str);
-                    self.outcome = no_match("type", pattern, &self.program.name, names);
+                    self.outcome = self
+                        .only_declared(pattern)
+                        .unwrap_or_else(|| no_match("type", pattern, &self.program.name, names));
                 }
             }
         }
@@ -95,26 +107,37 @@ impl<'a> Search<'a> {
         Some(TypeEntry { id: target, ..entry })
     }
 
-    /// Puts the compiler's own alignments, where it was asked for them, in place of derived ones.
-    pub fn correct_alignments(&self, reports: &mut [TypeReport]) {
-        let Some(compiled) =
-            self.program.compiled.as_ref().filter(|compiled| !compiled.alignments.is_empty())
-        else {
-            return;
-        };
-        let words: Vec<_> = compiled.alignments.values().map(String::as_str).collect();
-        let measure = |types: &Types<'_>, entry: TypeEntry| {
-            Some((types.name(entry.id)?.into_owned(), types.size(entry.id)?))
-        };
-        let stated: HashMap<_, _> =
-            map_types(self.debug, &self.debug.types(TypeQuery::Named(&words)), measure).into_iter().collect();
-        for report in reports {
-            if let Some(&align) =
-                compiled.alignments.get(&report.name).and_then(|typedef| stated.get(typedef))
-            {
-                report.state_alignment(align);
-            }
+    /// The alignments that the compiler was asked for, by the names of their records.
+    fn stated_alignments(&self) -> HashMap<String, u64> {
+        let asked = self.program.compiled.iter().flat_map(|compiled| &compiled.alignments);
+        let records: HashMap<&str, &String> =
+            asked.map(|(record, typedef)| (typedef.as_str(), record)).collect();
+        if records.is_empty() {
+            return HashMap::default();
         }
+        let typedefs = self.debug.types(TypeQuery::Named(&records.keys().copied().collect::<Vec<_>>()));
+        let measure = |types: &Types<'_>, entry: TypeEntry| {
+            Some((records.get(&*types.name(entry.id)?)?.to_string(), types.size(entry.id)?))
+        };
+        map_types(self.debug, &typedefs, measure).into_iter().collect()
+    }
+
+    /// Says so if a NAME is that of a type which no unit defines.
+    fn only_declared(&self, pattern: &Pattern) -> Option<Outcome> {
+        let declared = self.debug.types(TypeQuery::Declared(&[pattern.stem()?]));
+        let fits = |types: &Types<'_>, entry: TypeEntry| {
+            pattern.rank(&types.name(entry.id)?).and(Some(entry.language))
+        };
+        let advice = match map_types(self.debug, &declared, fits).first()? {
+            Language::Cpp => format!("\n{UNDEFINED_TYPE}"),
+            _ => String::new(),
+        };
+        complain(&format!(
+            "{} only declares `{}`, and does not say what it holds{advice}",
+            self.program.name,
+            pattern.text()
+        ));
+        Some(Outcome::Finding)
     }
 
     /// How every type that a NAME means is spelled.

@@ -33,9 +33,12 @@ pub fn source(probes: &[Probe]) -> String {
     probes.iter().map(|probe| format!("#line 1 \"{}\"\n{quiet}{}\n", probe.name, probe.code)).collect()
 }
 
-/// Debug info never states packing, so where a source speaks of it the compiler is asked for alignments.
+/// Asks the compiler for alignments that debug info may hide: it never states packing, nor that the target is
+/// Windows, nor the unnamed bitfields that raise an alignment on Arm.
 fn alignment_probes(job: &Job) -> Vec<Probe> {
-    if !job.text.to_ascii_lowercase().contains("pack") && !job.has_flag("-fpack-struct") {
+    let request = job.request;
+    let is_plain = request.target.is_none() && request.compiler.is_none() && request.flags.is_empty();
+    if is_plain && !job.text.to_ascii_lowercase().contains("pack") {
         return Vec::new();
     }
     let tokens = tokens::tokenize(job.text);

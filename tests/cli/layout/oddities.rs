@@ -43,6 +43,40 @@ fn a_source_is_asked_for_the_alignments_that_packing_hides() {
 }
 
 #[test]
+fn a_source_is_asked_for_the_alignments_of_other_targets() {
+    let source = "struct wide { char c; double d; }; struct gap { char c; int : 0; char d; };";
+    let scratch = Scratch::with("a.c", source);
+    for target in ["i686-pc-windows-msvc", "arm-none-eabi"] {
+        let answer = scratch.json(&["layout", "a.c", "--cc", "clang-19", "--target", target]);
+        for name in ["wide", "gap"] {
+            let align = &find(&answer["types"], "name", name)["align"];
+            scratch
+                .write("b.c", format!("{source} _Static_assert(_Alignof(struct {name}) == {align}, \"\");"));
+            scratch.sh(&format!("clang-19 --target={target} -fsyntax-only b.c"));
+        }
+    }
+}
+
+#[test]
+fn a_type_that_is_only_declared_is_called_that() {
+    let run = Scratch::new().run(&["layout", "-e", "struct opaque *p;", "opaque"]);
+    assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+    assert!(run.stderr.contains("only declares `opaque`"), "{}", run.stderr);
+}
+
+#[test]
+fn a_source_that_yields_nothing_is_not_blamed_on_flags() {
+    for (name, flags, status, cause) in [
+        ("a.c", &[][..], 1, "a.c declares no type"),
+        ("a.rs", &[], 1, "a.rs declares no type"),
+        ("a.c", &["--cc", "clang-19", "--target", "msp430"], 2, "a processor that memlens does not know"),
+    ] {
+        let run = Scratch::with(name, "").run(&[&["layout", name], flags].concat());
+        assert!(run.status == status && run.stderr.contains(cause), "{run:?}");
+    }
+}
+
+#[test]
 fn rare_holes_have_their_reasons() {
     let source = "struct Empty {};
         struct Collides : Empty { Empty first; int i; } collides;

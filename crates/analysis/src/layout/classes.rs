@@ -73,10 +73,11 @@ impl<'d> Layout<'d> {
             || self.bases.iter().any(|base| base.is_virtual || of_base(base, |class| class.dynamic));
         let has_unnamed_bitfields =
             self.fields.is_empty() && self.bases.is_empty() && self.size > self.align.bytes;
+        let parts = self.fields.iter().map(|field| field.ty).chain(self.bases.iter().map(|base| base.ty));
+        let hollow_parts = parts.filter(|ty| is_hollow(types, *ty)).count();
         self.class.hollow = !(self.class.dynamic || has_unnamed_bitfields)
-            && self.fields.iter().all(|field| is_hollow(types, field.ty))
-            && self.bases.iter().all(|base| is_hollow(types, base.ty));
-        if self.kind != RecordKind::Union {
+            && hollow_parts == self.fields.len() + self.bases.len();
+        if hollow_parts > 0 && self.kind != RecordKind::Union {
             self.find_overlaid_parts(types);
         }
         self.class.empty = self.class.hollow

@@ -157,6 +157,16 @@ impl<'d> Layout<'d> {
 impl<'d> Flattened<'d> {
     fn add_bases(&mut self, types: &Types<'d>, layout: &Layout<'d>, start: u64, complete: bool) {
         self.add_collision(types, layout, start);
+        if layout.class.microsoft {
+            // What comes before the virtual bases is padded as if it were the whole.
+            let (end, align) = (layout.size_as_base(false).saturating_mul(8), layout.class.own_align);
+            self.rules.push(Rule::new(
+                start.saturating_add(end),
+                start,
+                align,
+                Reason::Size { of: None, align },
+            ));
+        }
         for base in layout.bases.iter().filter(|base| complete || !base.is_virtual) {
             let Some(offset) = base.offset else {
                 // It lies somewhere after everything else.

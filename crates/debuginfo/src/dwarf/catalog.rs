@@ -28,7 +28,9 @@ fn definitions<'d>(dwarf: &'d Dwarf<'_>) -> &'d [TypeEntry] {
 
 fn distinct<'s>(dwarf: &Dwarf<'s>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     let sieve = match query {
-        TypeQuery::Named(words) | TypeQuery::OfVariables(words) => Sieve::new(dwarf, words),
+        TypeQuery::Named(words) | TypeQuery::Declared(words) | TypeQuery::OfVariables(words) => {
+            Sieve::new(dwarf, words)
+        }
         _ => None,
     };
     let may_match = |slot: &UnitSlot<'s>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
@@ -81,6 +83,9 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
         }
         TypeQuery::Everything => is_named_type(),
         TypeQuery::Named(words) => is_named_type() && (has_stem(session, entry, words) || is_closure(entry)),
+        TypeQuery::Declared(words) => {
+            is_record_or_enum(entry) && !is_definition(entry) && has_stem(session, entry, words)
+        }
         TypeQuery::OfVariables(words) => is_variable() && has_stem(session, entry, words),
         // gcc does not mark the parameters of its initialisers as artificial, but their names are reserved.
         TypeQuery::OfAllVariables => {
@@ -92,10 +97,13 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
 }
 
 #[inline(always)]
+fn is_record_or_enum(entry: &Entry<'_, '_>) -> bool {
+    is_record(entry.tag()) || entry.tag() == gimli::DW_TAG_enumeration_type
+}
+
+#[inline(always)]
 fn is_definition(entry: &Entry<'_, '_>) -> bool {
-    (is_record(entry.tag()) || entry.tag() == gimli::DW_TAG_enumeration_type)
-        && !entry.flag(gimli::DW_AT_declaration)
-        && !entry.has(gimli::DW_AT_signature)
+    is_record_or_enum(entry) && !entry.flag(gimli::DW_AT_declaration) && !entry.has(gimli::DW_AT_signature)
 }
 
 #[inline(always)]

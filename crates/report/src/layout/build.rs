@@ -156,6 +156,10 @@ impl<'t, 'd> Builder<'t, 'd> {
         let types = self.types;
         let top = At { bit: 0, depth: self.detail.depth, level: 0 };
         match ty.kind {
+            TypeKind::Record(kind) if ty.size.is_none() => {
+                report.kind = record_kind(kind, Form::Plain);
+                report.notes.push("Its size and its members' places are chosen at run time.".into());
+            }
             TypeKind::Record(_) => {
                 let Some(layout) = types.layout(id) else { return };
                 let (form, gaps) = (layout.form(&report.name), layout.gaps(types));

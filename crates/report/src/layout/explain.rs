@@ -7,6 +7,7 @@ use memlens_model::Language;
 use super::rows::{member_label, type_label};
 use crate::text::{count, grouped, hex_bytes, list};
 
+/// What to do about a C++ class that no unit defines.
 pub const UNDEFINED_TYPE: &str = "To see a class that is only declared, compile with -fstandalone-debug (clang) or -femit-class-debug-always (gcc).";
 
 pub const PACKED: &str = "It is packed: some members lie where their types' alignment would not put them.";

@@ -98,13 +98,15 @@ fn reads_the_same(a: &TypeReport, b: &TypeReport) -> bool {
 
 impl Report for Listing {
     fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        if self.types.is_empty() {
+            return Ok(());
+        }
         out.text(|text| self.input.write_compilation(text))?;
         let are_scalars = self.types.len() > 1
             && self.types.iter().all(|report| {
                 matches!(report.kind, Kind::Scalar | Kind::Pointer) && report.body.fields.is_empty()
             });
         match self.presentation {
-            _ if self.types.is_empty() => Ok(()),
             Presentation::Ranking(order) => out.text(|text| self.write_ranking(text, order)),
             Presentation::Full if !are_scalars => {
                 let (first, rest) = self.types.split_at(1);

@@ -18,6 +18,7 @@ use memlens_model::Language;
 use serde::Serialize;
 
 pub use self::build::{Builder, Detail, Named};
+pub use self::explain::UNDEFINED_TYPE;
 pub use self::listing::{Listing, Order, Presentation, arrange};
 pub use self::matches::{Match, Matches, Question};
 pub(crate) use self::rows::type_label;
