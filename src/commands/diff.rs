@@ -14,6 +14,7 @@ use memlens_report::diff::{ChangedType, Diff, Markdown};
 use super::Outcome;
 use super::layout::require_types;
 use super::map::with_statics;
+use super::view::Destination;
 use crate::config::{self, ConfigArgs};
 use crate::functions::with_functions;
 use crate::input::InputArgs;
@@ -46,6 +47,9 @@ pub struct Args {
     /// Write Markdown, for a review
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// Also write the changes as an offline page
+    #[arg(short, long, value_name = "PAGE.html")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     config: ConfigArgs,
 }
@@ -61,6 +65,7 @@ struct Side {
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let rules = args.config.load()?.diff;
+    let destination = args.output.map(Destination::at).transpose()?;
     let (old, new) = args.old.with_counterpart(args.new);
     let (old, new) = (read(&old)?, read(&new)?);
     let difference = diff::compare(&old.build, &new.build, filter(&rules));
@@ -77,6 +82,9 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
             && rules.files.is_empty())
     {
         bail!("no type to compare is in both {old_name} and {new_name}");
+    }
+    if let Some(destination) = destination {
+        destination.write(&report.page())?;
     }
     if args.markdown { terminal::show(&Markdown(&report), false) } else { terminal::show(&report, json) }?;
     let mut outcome =

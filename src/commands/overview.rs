@@ -1,13 +1,15 @@
 //! `memlens INPUT`.
 
 use memlens::compile::{Purpose, Variables};
+use memlens_analysis::functions::Functions;
 use memlens_image::Store;
 use memlens_report::layout::{Detail, Order, arrange};
-use memlens_report::{Overview, map};
+use memlens_report::{Overview, frame, map};
 
 use super::Outcome;
 use super::layout::Search;
 use super::map::{open_debug_info, own_statics, with_statics};
+use crate::functions::{choose, with_functions};
 use crate::input::InputArgs;
 use crate::terminal;
 
@@ -26,6 +28,12 @@ pub fn run(input: &InputArgs, json: bool) -> anyhow::Result<Outcome> {
         });
         arrange(reports, Order::Size)
     });
+    let largest = |functions: &Functions<'_>| {
+        let own = choose(functions, &program, &[], false).map(|choice| choice.functions);
+        frame::Largest::new(functions, &own.unwrap_or_else(|| functions.all().iter().collect()), TOP)
+    };
+    // A debug file has no code, and not every processor's is decoded; `memlens frame` says so.
+    let frames = with_functions(&program, debug, largest).ok();
     let argument = match &input.snippet {
         Some(_) => "-e SNIPPET".into(),
         None => shlex::try_quote(&program.name)?.into_owned(),
@@ -37,6 +45,7 @@ pub fn run(input: &InputArgs, json: bool) -> anyhow::Result<Outcome> {
             memory: map::Brief::new(statics, own, TOP),
             type_count: types.as_ref().map(Vec::len),
             types: types.into_iter().flatten().take(TOP).collect(),
+            frames,
             argument,
         };
         terminal::show(&overview, json)

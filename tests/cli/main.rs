@@ -4,4 +4,5 @@ mod diff;
 mod frame;
 mod layout;
 mod map;
+mod overview;
 mod support;

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use crate::layout::{TypeReport, write_ranking};
 use crate::text::{Style, count};
-use crate::{Input, Output, Report, map};
+use crate::{Input, Output, Report, frame, map};
 
 const SECTIONS_SHOWN: usize = 6;
 
-/// The answer of `memlens INPUT`. Its keys are those of `map` and `layout`.
+/// The answer of `memlens INPUT`. Its keys are those of `map`, `layout` and `frame`.
 #[derive(Serialize)]
 pub struct Overview<'a> {
     /// What was read.
@@ -22,6 +22,9 @@ pub struct Overview<'a> {
     pub type_count: Option<usize>,
     /// The largest of them, the user's own first.
     pub types: Vec<TypeReport>,
+    /// The largest frames, unless the code cannot be read.
+    #[serde(flatten)]
+    pub frames: Option<frame::Largest>,
     /// The input as a shell would need it typed, for the commands to try next.
     #[serde(skip)]
     pub argument: String,
@@ -55,9 +58,15 @@ impl Report for Overview<'_> {
                     text.end_line().line(Style::Warning, "No debug info, so no types: compile with -g.");
                 }
             }
+            if let Some(frames) = self.frames.as_ref().filter(|frames| !frames.is_empty()) {
+                frames.write(text.end_line().line(Style::Title, "Largest stack frames"));
+            }
             text.end_line().line(
                 Style::Note,
-                &format!("Look closer with layout or map, as in: memlens layout {}", self.argument),
+                &format!(
+                    "Look closer with layout, map, frame or asm, as in: memlens layout {}",
+                    self.argument
+                ),
             );
         })
     }

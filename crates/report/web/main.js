@@ -1,6 +1,7 @@
 import { start } from "./shell/app.js";
+import { diffView } from "./views/diff.js";
 import { codeView, framesView } from "./views/functions.js";
 import { staticsView } from "./views/statics.js";
 import { typesView } from "./views/types.js";
 
-start([typesView, staticsView, framesView, codeView]);
+start([typesView, staticsView, framesView, codeView, diffView]);

@@ -25,6 +25,11 @@ impl Destination {
         {
             bail!("{} is the input; choose another page with -o", path.display());
         }
+        Self::at(path)
+    }
+
+    /// A path that holds nothing, or another page.
+    pub fn at(path: PathBuf) -> anyhow::Result<Self> {
         // Headers, modules and debug files are inputs too.
         if !is_replaceable(&path).with_context(|| format!("cannot write {}", path.display()))? {
             bail!("{} exists and is not a web page; remove it, or choose another with -o", path.display());

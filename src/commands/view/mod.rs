@@ -12,7 +12,7 @@ use memlens::compile::{Compiled, Product, Purpose, Variables};
 use memlens_image::Store;
 use memlens_report::page::{Page, Written};
 
-use self::destination::Destination;
+pub use self::destination::Destination;
 use self::types::Catalog;
 use super::Outcome;
 use super::asm::Syntax;

@@ -13,6 +13,12 @@ pub fn shorten(name: &str) -> String {
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         match byte {
+            // What follows a generic type is its method, not the rest of a module's path.
+            b':' if name[..at].ends_with('>') && name[at..].starts_with("::") => {
+                at += 2;
+                (segment, kept) = (at, at);
+                continue;
+            }
             b':' if bytes.get(at + 1) == Some(&b':') => {
                 let is_named = bytes.get(segment) != Some(&b'{');
                 if bytes.get(at + 2) != Some(&b'{') {
@@ -119,6 +125,7 @@ mod tests {
     fn paths_and_default_arguments_go() {
         for (name, short) in [
             ("u8", "u8"),
+            ("alloc::vec::Vec<a::B>::push<a::B>", "Vec<B>::push<B>"),
             ("alloc::vec::Vec<alloc::string::String, alloc::alloc::Global>", "Vec<String>"),
             ("&mut [core::option::Option<(u8, a::B)>; 3]", "&mut [Option<(u8, B)>; 3]"),
             ("(dyn core::ops::Fn<(), Output=a::B> + core::marker::Send)", "(dyn Fn<(), Output=B> + Send)"),

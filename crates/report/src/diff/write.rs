@@ -1,12 +1,16 @@
-//! A difference as text and as Markdown.
+//! A difference as text, as Markdown and as a page.
 
 use std::io;
 
+use serde_json::json;
+
 use super::{ChangedType, Diff, Resized, Verdict};
+use crate::page::Page;
 use crate::text::{Column, Style, Table, Text, count, cut, grouped, markdown};
 use crate::{Output, Report};
 
 const MAX_NAME: usize = 72;
+const MAX_PAGE_ROWS: usize = 2000;
 const MARGIN: usize = 10;
 
 /// A difference for a review or a comment.
@@ -20,6 +24,33 @@ impl Diff {
             0 => format!("No layout break in {compared}."),
             breaks => format!("{} in {compared}.", count(breaks as u64, "layout break")),
         }
+    }
+
+    /// The difference as a page.
+    pub fn page(&self) -> Page {
+        let cause = |each: &ChangedType| {
+            let (verdict, title, sizes) = each.heading();
+            let origin = each.declared.as_ref().map(crate::Place::short).unwrap_or_default();
+            json!({ "verdict": verdict, "title": title, "sizes": sizes, "origin": origin, "lines": each.lines(self.top) })
+        };
+        let table = |(title, rows): (_, &[Resized])| {
+            (title, rows.iter().take(MAX_PAGE_ROWS).map(Resized::cells).collect::<Vec<_>>())
+        };
+        let cut_short = self.tables().filter(|(_, rows)| rows.len() > MAX_PAGE_ROWS);
+        let remarks = [format!("From {} to {}.", self.old.name, self.new.name)]
+            .into_iter()
+            .chain(self.remarks())
+            .chain(cut_short.map(|(title, rows)| {
+                format!(
+                    "{title}: the {MAX_PAGE_ROWS} largest of {} changes; --json has them all.",
+                    rows.len()
+                )
+            }));
+        let mut page = Page::new(self.new.clone(), usize::MAX);
+        let (causes, tables): (Vec<_>, Vec<_>) =
+            (self.types.iter().map(cause).collect(), self.tables().map(table).collect());
+        page.add("diff", &json!({ "verdict": self.verdict(), "remarks": remarks.collect::<Vec<_>>(), "causes": causes, "tables": tables }));
+        page
     }
 
     fn tables(&self) -> impl Iterator<Item = (&'static str, &[Resized])> {
