@@ -76,6 +76,10 @@ impl TypeChange<'_> {
     pub fn breaks(&self) -> bool {
         self.changes.iter().any(Change::breaks)
     }
+
+    fn growth(&self) -> i128 {
+        i128::from(self.new.size) - i128::from(self.old.size)
+    }
 }
 
 impl Resize<'_> {
@@ -105,13 +109,13 @@ pub fn compare<'b>(old: &'b Build, new: &'b Build, matters: impl Fn(&Shape) -> b
     });
     let changed: Vec<_> = changed.filter(|each| !each.changes.is_empty()).collect();
     let roots = roots(&changed);
-    // For each type whose size changed, the place in `causes` of the change behind it.
+    // For each type whose size changed: by how much, and the place in `causes` of the change behind it.
     let mut blamed = HashMap::default();
     let mut place_of_root = HashMap::default();
     let (own, effects): (Vec<_>, Vec<_>) =
         changed.into_iter().enumerate().partition(|(index, _)| roots[*index] == *index);
     for (index, change) in own.into_iter().chain(effects) {
-        let (key, resized) = (change.new.key.as_str(), change.old.size != change.new.size);
+        let (key, growth) = (change.new.key.as_str(), change.growth());
         let place = *place_of_root.entry(roots[index]).or_insert(difference.causes.len());
         match difference.causes.get_mut(place) {
             Some(cause) => cause.types.extend(matters(change.new).then_some(change)),
@@ -122,11 +126,14 @@ pub fn compare<'b>(old: &'b Build, new: &'b Build, matters: impl Fn(&Shape) -> b
                 frames: Vec::new(),
             }),
         }
-        blamed.extend(resized.then_some((key, place)));
+        blamed.extend((growth != 0).then_some((key, (growth, place))));
     }
     let cause_of = |resize: &Resize<'_>| {
         let held = resize.old.and(resize.new)?.records.iter();
-        held.filter_map(|key| blamed.get(key.as_str()).copied()).next().filter(|_| resize.growth() != 0)
+        let alike = held
+            .filter_map(|key| blamed.get(key.as_str()))
+            .filter(|(growth, _)| growth.signum() == resize.growth().signum());
+        alike.max_by_key(|(growth, _)| growth.abs()).map(|(_, place)| *place)
     };
     for resize in resizes(&old.statics, &new.statics) {
         cause_of(&resize)
@@ -157,11 +164,11 @@ fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
         .collect();
     let held = |index: &usize| {
         let each = &changed[*index];
-        let mut records = each.new.members.iter().filter_map(|member| member.record.as_deref());
-        each.changes
-            .iter()
-            .all(Change::may_follow)
-            .then(|| records.find_map(|key| reshaped.get(key).copied()))?
+        let records =
+            each.new.members.iter().filter_map(|member| reshaped.get(member.record.as_deref()?).copied());
+        // Of several, the one that pushes hardest the way that it went.
+        let strongest = || records.max_by_key(|held| changed[*held].growth() * each.growth().signum());
+        each.changes.iter().all(Change::may_follow).then(strongest)?
     };
     let root = |index| {
         let mut seen = HashSet::default();
