@@ -2,6 +2,7 @@
 
 use memlens_analysis::functions::Route;
 use memlens_isa::{Arithmetic, Control, Destination, Meaning, Numbers, Step, Term};
+use memlens_model::Arch;
 
 use super::terms::{bare, mask, short};
 use super::{Explainer, Lesson, Site};
@@ -19,8 +20,8 @@ impl Explainer<'_, '_> {
         let pointee = || self.pointee(site);
         let address =
             || pointee().map(|name| format!(", which gives the address of {name}")).unwrap_or_default();
-        if let Some(action) = self.unlinked(site, meaning) {
-            return action;
+        if self.is_unsettled(site.index) && self.flow.instructions()[site.index].control == Control::Next {
+            return self.unlinked(site, meaning);
         }
         Some(match meaning {
             Meaning::Copy { to, from } => self.copy(site, to, from),
@@ -95,9 +96,9 @@ impl Explainer<'_, '_> {
             Meaning::TestBits { left, right } => {
                 self.teach(Lesson::Flags);
                 format!(
-                    "tests the bits {} of {}{}",
-                    self.pattern(site, right),
+                    "tests {} against the mask {}{}",
                     input(left),
+                    self.pattern(site, right),
                     self.flags_user(site.index)
                 )
             }
@@ -130,36 +131,19 @@ impl Explainer<'_, '_> {
     }
 
     /// In an object, the numbers that the linker fills in mean nothing yet, so only their subject is told.
-    fn unlinked(&self, site: &Site, meaning: &Meaning) -> Option<Option<String>> {
-        let index = site.index;
-        if !self.is_relocated(index) || self.flow.instructions()[index].control != Control::Next {
-            return None;
-        }
-        let named = |term: &Term| {
-            let name = Some(self.brief(site, term)).filter(|name| *name != bare(term));
-            name.unwrap_or_else(|| "a place that the linker will fix".into())
+    fn unlinked(&self, site: &Site, meaning: &Meaning) -> Option<String> {
+        let address = self.pointee(site).map(|name| format!("the address of {name}"));
+        let to = match meaning {
+            Meaning::Store { to, .. } => {
+                return Some(format!("stores {} in {}", address?, self.output(site, to)));
+            }
+            Meaning::Push(_) => return Some(format!("pushes {} onto the stack", address?)),
+            Meaning::Copy { to, .. } | Meaning::Sum { to, .. } | Meaning::Compute { to, .. } => to,
+            Meaning::Phrase(_, terms) if !self.is_x86() => terms.first()?,
+            _ => return None,
         };
-        Some(match meaning {
-            Meaning::Load { to, from, .. } if let [to] = &to[..] => {
-                Some(format!("loads {} into {}", named(from), bare(to)))
-            }
-            Meaning::Store { to, from, .. } if let [from @ Term::Register { .. }] = &from[..] => {
-                Some(format!("stores {} in {}", self.input(site, from), named(to)))
-            }
-            Meaning::Store { to, from, .. }
-                if let [number @ Term::Number { .. }] = &from[..]
-                    && self.is_x86()
-                    && self.pointee(site).is_none() =>
-            {
-                Some(format!("stores {} in {}", self.stored_number(site, number), named(to)))
-            }
-            Meaning::Copy { to, .. } | Meaning::Sum { to, .. } | Meaning::Compute { to, .. }
-                if let Some(name) = self.pointee(site) =>
-            {
-                Some(format!("sets {} to the address of {name}", bare(to)))
-            }
-            _ => None,
-        })
+        let value = address.unwrap_or_else(|| "a value that depends on where the linker puts things".into());
+        Some(format!("sets {} to {value}", bare(to)))
     }
 
     fn is_general(&self, term: &Term) -> bool {
@@ -203,7 +187,7 @@ impl Explainer<'_, '_> {
         let (filler, numbers) =
             if signed { ("its sign", Numbers::Signed) } else { ("zeros", Numbers::Unsigned) };
         // RISC-V widens each 32-bit number with its sign, whatever its type.
-        if self.arch == memlens_model::Arch::RiscV && from.size() == Some(4) {
+        if self.arch == Arch::RiscV && from.size() == Some(4) {
             return format!(", widened with {filler}");
         }
         self.teach(Lesson::Widening);
@@ -234,15 +218,17 @@ impl Explainer<'_, '_> {
         }
         let (first, is_in_place) = (self.input(site, left), to == left);
         let into = if is_in_place { String::new() } else { format!(", into {}", bare(to)) };
+        let is_half = self.arch == Arch::RiscV && to.size() < Some(self.machine.word.into());
+        let width = if is_half { ", in 32 bits" } else { "" };
         let formula = |sign| format!("sets {} to {first} {sign} {second}", bare(to));
         let action = match arithmetic {
             Add if is_in_place => format!("adds {second} to {first}"),
             Subtract if is_in_place => format!("subtracts {second} from {first}"),
             Multiply if is_in_place => format!("multiplies {first} by {second}"),
             Divide if is_in_place => format!("divides {first} by {second}"),
-            And if is_in_place => format!("keeps only those bits of {first} that are set in {second}"),
-            Or if is_in_place => format!("sets those bits of {first} that are set in {second}"),
-            Xor if is_in_place => format!("flips those bits of {first} that are set in {second}"),
+            And if is_in_place => format!("keeps only those bits of {first} that are 1 in {second}"),
+            Or if is_in_place => format!("turns on those bits of {first} that are 1 in {second}"),
+            Xor if is_in_place => format!("flips those bits of {first} that are 1 in {second}"),
             Add => formula("+"),
             Subtract => formula("-"),
             Multiply => formula("*"),
@@ -260,16 +246,13 @@ impl Explainer<'_, '_> {
             ShiftRight => {
                 let filler = if numbers == Numbers::Signed { "its sign" } else { "zeros" };
                 let reason = self.reason(site, &[left], numbers);
-                return format!("shifts {first} right by {second}{into}, filling with {filler}{reason}");
+                return format!(
+                    "shifts {first} right by {second}{into}, filling with {filler}{width}{reason}"
+                );
             }
         };
         match numbers {
-            Numbers::Integers
-                if self.arch == memlens_model::Arch::RiscV && to.size() < Some(self.machine.word.into()) =>
-            {
-                action + ", in 32 bits"
-            }
-            Numbers::Integers => action,
+            Numbers::Integers => action + width,
             _ => format!("{action} as {}{}", plural(numbers), self.reason(site, &[left, right], numbers)),
         }
     }
@@ -344,7 +327,7 @@ pub(super) fn stepped(action: String, step: &Option<Step>) -> String {
     if *is_first { format!("{change}, then {action}") } else { format!("{action}, then {change}") }
 }
 
-fn bytes(size: u32) -> String {
+pub(super) fn bytes(size: u32) -> String {
     if size == 1 { "byte".into() } else { count(size.into(), "byte") }
 }
 

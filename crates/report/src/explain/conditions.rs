@@ -26,6 +26,15 @@ fn relation(condition: Condition) -> Option<(&'static str, Numbers)> {
     })
 }
 
+/// The condition that says the same of the operands in the other order.
+fn mirrored(condition: Condition) -> Condition {
+    use Condition::*;
+    let pairs =
+        [(Below, Above), (BelowOrEqual, AboveOrEqual), (Less, Greater), (LessOrEqual, GreaterOrEqual)];
+    let mut both = pairs.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]);
+    both.find(|(own, _)| *own == condition).map_or(condition, |(_, other)| other)
+}
+
 /// What the flags say, whichever instruction set them.
 fn flags(condition: Condition) -> Option<String> {
     let words = match condition {
@@ -95,8 +104,11 @@ impl Explainer<'_, '_> {
     /// The instruction whose flags another finds, if there is just one.
     fn setter(&self, index: usize) -> Option<usize> {
         let instructions = self.flow.instructions();
-        let earlier = (self.flow.block_around(index).start..index).rev().take(MAX_DISTANCE);
-        let mut earlier = earlier.take_while(|&each| !matches!(instructions[each].control, Control::Call(_)));
+        let falls_into_next = |each: &usize| {
+            !self.is_target[each + 1]
+                && matches!(instructions[*each].control, Control::Next | Control::Branch(..))
+        };
+        let mut earlier = (0..index).rev().take(MAX_DISTANCE).take_while(falls_into_next);
         let is_float = |each: &usize| {
             matches!(self.meanings[*each], Some(Meaning::Compare { numbers: Numbers::Floats(_), .. }))
         };
@@ -111,14 +123,14 @@ impl Explainer<'_, '_> {
     fn after_setter(&self, index: usize, condition: Condition) -> Option<String> {
         let setter = self.setter(index)?;
         let (site, at) = (&self.site(setter), self.address(self.flow.instructions()[setter].address));
-        if self.is_relocated(setter) {
+        if self.is_unsettled(setter) {
             return None;
         }
         let zero = match condition {
             Condition::Equal => Some("is zero"),
             Condition::NotEqual => Some("is not zero"),
-            Condition::Negative => Some("is negative"),
-            Condition::NotNegative => Some("is not negative"),
+            Condition::Negative => Some("has its sign bit set"),
+            Condition::NotNegative => Some("has its sign bit clear"),
             _ => None,
         };
         let test = match self.meanings[setter].as_ref()? {
@@ -157,6 +169,9 @@ impl Explainer<'_, '_> {
     }
 
     fn integers(&self, site: &Site, left: &Term, condition: Condition, right: &Term) -> Option<String> {
+        if let (Term::Number { .. }, Term::Register { .. }) = (left, right) {
+            return self.integers(site, right, mirrored(condition), left);
+        }
         let (sign, numbers) = relation(condition)?;
         let second = match *right {
             Term::Number { value: value @ ..0, size } if numbers == Numbers::Unsigned => mask(value, size),

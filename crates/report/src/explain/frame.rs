@@ -44,7 +44,7 @@ impl Explainer<'_, '_> {
                 stepped(format!("restores {} from {}", self.kept(site, to)?, bare(from)), step)
             }
             (Role::Fill, Meaning::Push(terms)) if !self.is_pushed_argument(site.index) => {
-                self.teach(Lesson::Alignment);
+                self.note_reserve();
                 let names = list(&terms.iter().map(bare).collect::<Vec<_>>(), "and");
                 format!(
                     "only reserves {moved} bytes: it lowers {sp}, and the value of {names} does not matter"
@@ -68,10 +68,7 @@ impl Explainer<'_, '_> {
                 format!("sets {to} to {left} + {right}, as the frame pointer, which marks this call's frame")
             }
             (Role::Reserve(bytes), Meaning::Compute { .. } | Meaning::Sum { .. }) => {
-                self.teach(Lesson::Stack);
-                if self.flow.calls().iter().any(|call| !call.is_tail) {
-                    self.teach(Lesson::Alignment);
-                }
+                self.note_reserve();
                 format!("reserves {} of stack by lowering {sp}", count(bytes, "byte"))
             }
             (Role::Release(bytes), Meaning::Compute { .. } | Meaning::Sum { .. } | Meaning::Copy { .. }) => {
@@ -80,6 +77,13 @@ impl Explainer<'_, '_> {
             (Role::Realign(alignment), _) => format!("rounds {sp} down to a multiple of {alignment}"),
             _ => return None,
         })
+    }
+
+    fn note_reserve(&self) {
+        self.teach(Lesson::Stack);
+        if self.flow.calls().iter().any(|call| !call.is_tail) {
+            self.teach(Lesson::Alignment);
+        }
     }
 
     /// Without a register for it, an argument that is passed on unchanged is pushed as a filler is.
@@ -132,12 +136,18 @@ impl Explainer<'_, '_> {
             (Some(Role::LoadCanary), Meaning::Load { to, from, .. }) if let [to] = &to[..] => {
                 format!("loads the canary ({}) into {}, to check it", bare(from), bare(to))
             }
-            (
-                Some(Role::CheckCanary | Role::LoadCanary),
-                Meaning::Compute { left, right, .. } | Meaning::Compare { left, right, .. },
-            ) => {
-                let (left, right) = (self.output(site, left), self.output(site, right));
-                format!("checks the canary: sets the flags by whether {left} equals {right}")
+            (_, Meaning::Compute { left, right, .. } | Meaning::Compare { left, right, .. })
+                if matches!(role, Some(Role::CheckCanary | Role::LoadCanary))
+                    || [left, right]
+                        .iter()
+                        .any(|term| self.loader_role(index, term) == Some(Role::LoadCanary)) =>
+            {
+                let outcome = if matches!(meaning, Meaning::Compute { .. }) {
+                    ", which gives 0 if it is intact"
+                } else {
+                    ""
+                };
+                format!("checks the canary: {}{outcome}", self.action(site, meaning)?)
             }
             (Some(Role::LoadGuard | Role::CheckCanary), Meaning::Load { .. }) => {
                 self.action(site, meaning)?
@@ -171,8 +181,13 @@ impl Explainer<'_, '_> {
     }
 
     pub(super) fn holds_guard(&self, index: usize, term: &Term) -> bool {
-        let node = self.value(index, term).and_then(|value| self.flow.values().sole_node(value));
-        matches!(node, Some(Node::Load(load)) if self.namer.role(load.instruction) == Some(Role::LoadGuard))
+        matches!(self.loader_role(index, term), Some(Role::LoadGuard | Role::CheckCanary))
+    }
+
+    /// The role of the instruction that loaded what a register holds.
+    fn loader_role(&self, index: usize, term: &Term) -> Option<Role> {
+        let Node::Load(load) = self.flow.values().sole_node(self.value(index, term)?)? else { return None };
+        self.namer.role(load.instruction)
     }
 
     /// Whether the code from an instruction on only reports an overwritten canary.

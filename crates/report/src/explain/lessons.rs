@@ -4,11 +4,13 @@ use memlens_isa::{Register, RegisterSet, Syntax};
 use memlens_model::Arch;
 
 use super::Explainer;
+use super::actions::bytes;
 use crate::text::{count, list};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Lesson {
     Order,
+    Brackets,
     Width(u32),
     /// The low 4 bytes of a register of 8.
     Half(Register),
@@ -20,6 +22,7 @@ pub(super) enum Lesson {
     RedZone,
     Canary,
     Relative,
+    Pc,
     Lea,
     Xor,
     Widening,
@@ -60,14 +63,19 @@ impl Explainer<'_, '_> {
                 "In AT&T syntax the source comes first and the destination last. % marks a register and $ a number.".into()
             }
             Lesson::Order => "In Intel syntax the destination comes first and the source last.".into(),
-            Lesson::Width(size) => self.width(size)?,
+            Lesson::Brackets => {
+let form = if self.arch == Arch::RiscV { "8(sp) means the memory at sp+8" } else if is_x86 && self.syntax == Syntax::Att { "-4(%reg) means the memory at reg-4" } else { "Square brackets mean the memory at the address inside" };
+format!("{form}. A number that starts with 0x is in base 16, so 0x14 is 20.")
+}
+Lesson::Pc => "pc reads as this instruction's address plus 8, or in Thumb code plus 4 and rounded down to a multiple of 4. Constants lie among the code.".into(),
+Lesson::Width(size) => self.width(size)?,
             Lesson::Half(register) => {
                 let (half, whole) = (machine.part_name(register, 4), machine.name(register));
                 format!("{half} is the low 4 bytes of the 8-byte register {whole}. Writing {half} zeroes the upper 4.")
             }
             Lesson::Part(register, size) => {
                 let (part, whole) = (machine.part_name(register, size), machine.name(register));
-                format!("{part} is the low {} of {whole}. Writing {part} leaves the rest as it was.", count(size.into(), "byte"))
+                format!("{part} is the low {} of {whole}. Writing {part} leaves the rest as it was.", bytes(size))
             }
             Lesson::Stack => format!(
                 "{sp} points at the top of the stack, which grows towards lower addresses. Each call has its own \
@@ -145,10 +153,9 @@ impl Explainer<'_, '_> {
         };
         let bytes = count(size.into(), "byte");
         match self.syntax {
-            Syntax::Intel => Some(format!("{word} means {bytes}, and [ ] means the memory at the address inside.")),
-            Syntax::Att => (!suffix.is_empty()).then(|| {
-                format!("n(%reg) is the memory at reg+n. Unless a register gives the width, the suffix {suffix} means {bytes}.")
-            }),
+            Syntax::Intel => (size > 1).then(|| format!("{word} means {bytes}.")),
+            Syntax::Att => (!suffix.is_empty())
+                .then(|| format!("Unless a register gives the width, the suffix {suffix} means {bytes}.")),
         }
     }
 }

@@ -17,7 +17,7 @@ use std::cell::RefCell;
 
 use memlens_analysis::flow::{Flow, Reach};
 use memlens_analysis::operands::{Namer, Operand};
-use memlens_isa::{Interpreter, Machine, Meaning, Program, Register, Syntax, Term};
+use memlens_isa::{Control, Destination, Interpreter, Machine, Meaning, Program, Register, Syntax, Term};
 use memlens_model::{Address, Arch};
 
 use self::lessons::Lesson;
@@ -33,6 +33,8 @@ pub struct Explainer<'r, 'a> {
     arch: Arch,
     syntax: Syntax,
     meanings: Vec<Option<Meaning>>,
+    /// Whether a jump leads to each instruction.
+    is_target: Vec<bool>,
     /// What the instruction that is being explained calls for.
     lessons: RefCell<Vec<Lesson>>,
 }
@@ -71,7 +73,7 @@ impl<'r, 'a> Explainer<'r, 'a> {
             interpreter.meaning(instruction, bytes, flow.operations(index))
         });
         let (meanings, lessons) = (meanings.collect(), RefCell::default());
-        Self { namer, flow, machine, arch: target.arch, syntax, meanings, lessons }
+        Self { namer, flow, machine, arch: target.arch, syntax, meanings, is_target: targets(flow), lessons }
     }
 
     /// What an instruction does, unless it is not known.
@@ -86,16 +88,22 @@ impl<'r, 'a> Explainer<'r, 'a> {
         };
         if let Some(predicate) = predicate {
             sentence = format!("only if {predicate}: {sentence}");
-        } else if self.flow.reach(index) == Reach::Never && self.flow.operations(index).is_empty() {
+        } else if self.is_padding(index) {
             sentence += "; it only fills a gap in the code";
         }
         sentence.get_mut(..1).map(str::make_ascii_uppercase);
-        sentence.push('.');
+        sentence += if sentence.ends_with("...") { "" } else { "." };
         Some(Explanation { sentence, sum: self.relative_sum(index, meaning), lessons: self.lessons.take() })
     }
 
     fn site(&self, index: usize) -> Site {
         Site { index, operands: self.namer.operands(index).into_vec() }
+    }
+
+    fn is_padding(&self, index: usize) -> bool {
+        self.flow.reach(index) == Reach::Never
+            && self.flow.operations(index).is_empty()
+            && self.flow.instructions()[index].control == Control::Next
     }
 
     fn teach(&self, lesson: Lesson) {
@@ -122,7 +130,12 @@ impl<'r, 'a> Explainer<'r, 'a> {
         self.teach(Lesson::Order);
         for term in [to, from] {
             match *term {
-                Term::Memory { size, .. } if self.is_x86() => self.teach(Lesson::Width(size)),
+                Term::Memory { size, .. } if self.is_x86() => {
+                    self.teach(Lesson::Brackets);
+                    self.teach(Lesson::Width(size));
+                }
+                Term::Memory { ref address, .. } if address.starts_with("pc") => self.teach(Lesson::Pc),
+                Term::Memory { .. } => self.teach(Lesson::Brackets),
                 Term::Register { register, size, .. } if self.machine.general.contains(register) => {
                     let is_named = self.machine.part_name(register, size) != self.machine.name(register);
                     match size {
@@ -153,7 +166,7 @@ impl<'r, 'a> Explainer<'r, 'a> {
             self.teach(Lesson::Relative);
         }
         if !code.binary.kind.is_linked() {
-            let is_open = !code.relocations(instruction.address..instruction.end()).is_empty();
+            let is_open = self.is_relocated(index);
             return is_open.then(|| "The linker will fill in the distance from the next instruction.".into());
         }
         let next = instruction.end();
@@ -162,4 +175,16 @@ impl<'r, 'a> Explainer<'r, 'a> {
         let section = section.unwrap_or_default();
         Some(format!("The next instruction is at {next}; {next} {sign} {distance:#x} = {target}{section}."))
     }
+}
+
+fn targets(flow: &Flow) -> Vec<bool> {
+    let mut is_target = vec![false; flow.instructions().len()];
+    for (index, instruction) in flow.instructions().iter().enumerate() {
+        let stated = match instruction.control {
+            Control::Branch(_, to) | Control::Jump(Destination::Direct(to)) => flow.instruction_at(to),
+            _ => None,
+        };
+        stated.iter().chain(flow.cases(index)).for_each(|target| is_target[*target] = true);
+    }
+    is_target
 }

@@ -157,7 +157,7 @@ impl Explainer<'_, '_> {
         written.find(|operand| matches!(operand.subject, Subject::Slot(Content::Outgoing)))?;
         let call = self.next_call(site.index)?;
         self.teach(Lesson::Arguments);
-        Some(format!("{} finds it there, among its arguments", self.call_name(call)))
+        Some(format!("the stack is where {} looks for arguments", self.call_name(call)))
     }
 
     /// The one register in which a function returns a value of a type.
@@ -185,8 +185,9 @@ impl Explainer<'_, '_> {
     }
 
     fn result(&self, index: usize, to: &Term) -> Option<String> {
-        let register = self.own_result()?.0;
-        (to.register() == Some(register) && self.is_returned(index, register)).then(|| {
+        let (register, size) = self.own_result()?;
+        let is_whole = !self.is_x86() || to.size() >= Some(size);
+        (to.register() == Some(register) && is_whole && self.is_returned(index, register)).then(|| {
             self.teach(Lesson::Result);
             format!("that is the result of {}", short(&self.namer.function().heading.name))
         })

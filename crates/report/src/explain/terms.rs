@@ -1,20 +1,20 @@
 //! Operands in words: what a register holds, and what lies at an address.
 
-use memlens_analysis::flow::{Node, Value};
+use memlens_analysis::flow::{Access, Node, Value};
 use memlens_analysis::frame::{Content, Temporary};
 use memlens_analysis::names::shorten_cpp;
 use memlens_analysis::operands::{Fit, Operand, Place, Subject, Usage};
-use memlens_isa::{Numbers, Term};
+use memlens_isa::{Numbers, Register, Term};
 use memlens_model::{Encoding, TypeId, TypeKind};
 
 use super::{Explainer, Lesson, Site};
 use crate::text::{count, cut, list};
 
 /// A longer name of a function or a type is cut short.
-const MAX_NAME: usize = 60;
+const MAX_NAME: usize = 100;
 
 /// Numbers that are further from zero are mostly addresses or patterns of bits, and are shown in hex.
-const MAX_DECIMAL: u64 = 1_000_000;
+const MAX_DECIMAL: u64 = 10_000_000;
 
 pub(super) fn short(name: &str) -> String {
     cut(&shorten_cpp(name), MAX_NAME)
@@ -63,18 +63,27 @@ impl Explainer<'_, '_> {
     /// An operand that is written, whose old content does not matter.
     pub(super) fn output(&self, site: &Site, term: &Term) -> String {
         let Term::Memory { .. } = term else { return bare(term) };
+        let name = self.memory_name(site).map(|name| {
+            // Alone in a sentence, `a` or `into` would read as a word of it.
+            let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+            if is_word { format!("the variable {name}") } else { name }
+        });
+        if self.is_relocated(site.index) {
+            return name.unwrap_or_else(|| "a place that the linker will fix".into());
+        }
         let mut place = bare(term);
         if self.is_in_red_zone(site) {
             self.teach(Lesson::RedZone);
             place += ", in the red zone";
         }
-        self.memory_name(site).map_or_else(|| place.clone(), |name| format!("{name} ({place})"))
+        name.map_or_else(|| place.clone(), |name| format!("{name} ({place})"))
     }
 
     /// An operand by the shortest name that it has.
     pub(super) fn brief(&self, site: &Site, term: &Term) -> String {
         let name = match term {
-            Term::Memory { .. } => self.memory_name(site),
+            Term::Memory { .. } if self.is_relocated(site.index) => return self.output(site, term),
+            Term::Memory { .. } => self.memory_name(site).filter(|name| !name.starts_with("a ")),
             _ => self.content(site.index, term),
         };
         name.unwrap_or_else(|| bare(term))
@@ -101,6 +110,13 @@ impl Explainer<'_, '_> {
         if let Some(call) = self.returned_by(value) {
             return Some(format!("the result of {}", self.callee_name(call)?));
         }
+        let maker = (self.flow.block_around(index).start..index)
+            .next_back()
+            .filter(|&each| self.flow.results(each).contains(&(register, value)));
+        // Of the objects that start at one address, name the one that the instruction above named.
+        if let Some(name) = maker.and_then(|each| self.pointee(&self.site(each))) {
+            return Some(format!("the address of {name}"));
+        }
         let load = self.loaded_place(value).filter(|(_, loaded)| *loaded <= size);
         self.namer.spell(value, None, load.map_or(size, |(_, loaded)| loaded), index)
     }
@@ -115,8 +131,9 @@ impl Explainer<'_, '_> {
 
     fn memory_name(&self, site: &Site) -> Option<String> {
         let accessed = site.operands.iter().filter(|operand| operand.usage != Usage::Address);
-        let names: Vec<_> = accessed.map(|operand| self.subject(&operand.subject)).collect::<Option<_>>()?;
-        let mut names = names;
+        let mut names: Vec<_> =
+            accessed.map(|operand| self.subject(&operand.subject)).collect::<Option<_>>()?;
+
         names.dedup();
         // x86 pushes and calls through memory, with a second access of its own.
         names.truncate(if self.is_x86() { 1 } else { names.len() });
@@ -195,6 +212,18 @@ impl Explainer<'_, '_> {
             (own == numbers).then(|| format!(", since {name} is of type {}", short(&types.spell(ty))))
         };
         terms.iter().find_map(of_term).unwrap_or_default()
+    }
+
+    /// Whether the linker will fill in a number of an instruction, other than the address of its memory.
+    pub(super) fn is_unsettled(&self, index: usize) -> bool {
+        let values = self.flow.values();
+        let is_fixed = |access: &Access| {
+            values.stack_origin(access.address).is_none()
+                && (!self.is_x86()
+                    || access.operand.base.is_none_or(|base| base == Register::IMAGE)
+                    || access.stored.is_none())
+        };
+        self.is_relocated(index) && !self.flow.accesses(index).iter().any(is_fixed)
     }
 
     /// In an object, the fields that the linker fills in hold nothing yet.
