@@ -120,7 +120,8 @@ fn x87(instruction: &Instruction) -> Option<&'static str> {
     let is_single = instruction.op_count() == 1;
     Some(match instruction.mnemonic() {
         Fld => "pushes {0} onto the stack of floating-point registers",
-        Fild => "pushes the signed integer {0} onto the stack of floating-point registers",
+        Fild => "reads {0} as a signed integer, and pushes that onto the stack of floating-point registers",
+        Fsqrt => "sets st0 to its own square root",
         Fldz => "pushes 0.0 onto the stack of floating-point registers",
         Fld1 => "pushes 1.0 onto the stack of floating-point registers",
         Fst => "stores st0, the top floating-point register, in {0}",
