@@ -6,6 +6,7 @@ mod functions;
 mod input;
 mod interrupt;
 mod modules;
+mod recorded;
 mod sources;
 mod terminal;
 
@@ -44,7 +45,11 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             complain(&format!("{error:#}"));
-            ExitCode::from(Outcome::Failed as u8)
+            ExitCode::from(if error.is::<recorded::NoSuchMoment>() {
+                Outcome::Finding
+            } else {
+                Outcome::Failed
+            } as u8)
         }
     }
 }

@@ -3,6 +3,7 @@
 mod asm;
 mod diff;
 mod frame;
+mod history;
 mod layout;
 mod map;
 mod overview;
@@ -54,6 +55,7 @@ enum Command {
     Uses(uses::Args),
     Run(run::Args),
     Show(show::Args),
+    History(history::Args),
     View(view::Args),
     Diff(diff::Args),
 }
@@ -89,6 +91,7 @@ impl Cli {
             Command::Asm(args) => asm::run(args, self.json),
             Command::Uses(args) => uses::run(args, self.json),
             Command::Show(args) => show::run(args, self.json),
+            Command::History(args) => history::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
             Command::Run(args) => std::process::exit(run::run(args).into()),
             Command::View(args) => view::run(args, self.json),

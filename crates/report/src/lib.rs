@@ -8,6 +8,7 @@ mod common;
 pub mod diff;
 pub mod explain;
 pub mod frame;
+pub mod history;
 pub mod layout;
 pub mod map;
 mod output;

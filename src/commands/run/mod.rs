@@ -1,6 +1,7 @@
 //! `memlens run`.
 
 mod place;
+mod summary;
 mod survey;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use memlens_process::format::{Ending, Run};
 use memlens_process::record::{self, Finish, Plan};
 use memlens_process::replay::Recording;
 use memlens_process::writer::{Writer, partial_path};
+use memlens_report::show::signal_name;
 use memlens_report::text::count;
 
 use self::place::Place;
@@ -49,6 +51,9 @@ pub struct Args {
     /// Stop recording after this many steps, and let the program finish
     #[arg(long, value_name = "N", default_value_t = 2_000_000, value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: u64,
+    /// Run the program a second time, and show which addresses the linker fixed and which move
+    #[arg(long)]
+    twice: bool,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -66,6 +71,16 @@ pub fn run(args: Args) -> u8 {
         terminal::stop_progress();
         let (finish, steps) = args.record(engine, &program, &path)?;
         complain(&args.describe(finish.ending, steps, &path));
+        let summed = if args.twice {
+            let folder = tempfile::tempdir()?;
+            let second = folder.path().join("second.mlrec");
+            args.record(engine, &program, &second)?;
+            summary::of_two(&path, &second)
+        } else {
+            summary::of_one(&path)
+        };
+        // The recording is whole, and the status is still the program's.
+        summed.unwrap_or_else(|error| complain(&format!("{error:#}")));
         anyhow::Ok(finish.status)
     };
     run().unwrap_or_else(|error| {
@@ -152,7 +167,9 @@ impl Args {
             (Ending::Exited(status), Some(place)) => {
                 format!("the program exited with status {status} before {place}")
             }
-            (Ending::Killed(signal), _) => format!("the program was killed by signal {}", signal.number),
+            (Ending::Killed(signal), _) => {
+                format!("the program was killed by {}", signal_name(signal.number))
+            }
             (Ending::Replaced, _) => ran_on("its call of exec".into()),
             (Ending::ReachedPlace, Some(place)) => ran_on(format!("--until {place}")),
             _ => ran_on(format!("--max-steps {}", self.max_steps)),

@@ -1,20 +1,30 @@
 //! `memlens show`.
 
+mod recorded;
 mod stopped;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use memlens_analysis::running::{Answer, FrameId, Moment, QueryError};
+use memlens_history::{Recording, When};
 use memlens_model::SourceLine;
 use memlens_report::Input;
 use memlens_report::show::{Part, Request, Show, query_error};
 
+use self::recorded::Stretch;
 use super::Outcome;
+use crate::recorded::with_recording;
 use crate::{complain, terminal};
 
 /// What is in memory at this moment? What is this address?
 #[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens show list.mlrec --at list.c:47
+  memlens show list.mlrec --at sum 'at->next' 0x5555555592a8
+  memlens show one_int.mlrec --steps
+  memlens show core --program ./server
+  memlens show --pid 4242 --thread 4250")]
 pub struct Args {
     /// A recording or a core
     #[arg(value_name = "RECORDING|CORE", required_unless_present = "pid")]
@@ -22,6 +32,13 @@ pub struct Args {
     /// Addresses to explain, or paths such as guest.visits, head->next, *block or row[2]
     #[arg(value_name = "QUERY", allow_negative_numbers = true)]
     queries: Vec<String>,
+    /// For a recording, the moment: a step, FILE:LINE, FILE:LINE#N, a function, or end [default: end]
+    #[arg(long, value_name = "WHEN", conflicts_with_all = ["pid", "program"])]
+    at: Option<When>,
+    /// List instructions and what each changed: N of them from --at, or those from one WHEN to another
+    #[arg(long, value_name = "N|FROM..TO", num_args = 0..=1, default_missing_value = "..")]
+    #[arg(conflicts_with_all = ["pid", "program", "queries", "only", "thread", "frame"])]
+    steps: Option<Stretch>,
     /// Look at a running process, which is left as it was found
     #[arg(long, value_name = "N")]
     pid: Option<u32>,
@@ -73,6 +90,10 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     }
     terminal::start_progress("reading".into());
     let (report, outcome) = match (&args.path, args.pid) {
+        (Some(path), _) if Recording::recognises(path) => {
+            ensure!(args.program.is_none(), "a recording holds its program, so --program is not needed");
+            return with_recording(path, |recorded| recorded::show(&args, recorded, json));
+        }
         (Some(path), _) => stopped::core(&args, path, json)?,
         (None, pid) => stopped::process(&args, pid.context("give a recording, a core or --pid")?, json)?,
     };

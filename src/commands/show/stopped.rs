@@ -20,6 +20,10 @@ use crate::sources::SourceFiles;
 
 pub(super) fn core(args: &Args, path: &Path, json: bool) -> anyhow::Result<(Show, Outcome)> {
     let core = Core::open(path, args.program.as_deref())?;
+    anyhow::ensure!(
+        args.at.is_none() && args.steps.is_none(),
+        "a core is one moment; --at and --steps need a recording"
+    );
     let program = core.snapshot().modules.first();
     // A core from another machine often comes with its program and libraries in one folder.
     let places = |module: &Module| match &args.program {

@@ -21,7 +21,7 @@ use memlens_isa::{Register, RegisterSet};
 pub use self::anchors::Anchors;
 pub use self::arrays::Array;
 pub use self::ranking::Ranking;
-pub(crate) use self::unnamed::is_unoptimised;
+pub use self::unnamed::is_unoptimised;
 pub use self::variables::{Home, Outsider};
 use crate::flow::{
     Flow, FrameBase, FrameFacts, Guard, Realignment, SavedRegister, StackAddress, StackBase, StackSpan,

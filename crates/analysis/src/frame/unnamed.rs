@@ -222,7 +222,7 @@ fn taken(flow: &Flow, facts: &FrameFacts) -> Vec<i64> {
 }
 
 /// Whether each variable has room of its own. Compilers describe calls and registers only when they optimise.
-pub(crate) fn is_unoptimised(body: &Function) -> bool {
+pub fn is_unoptimised(body: &Function) -> bool {
     let mut pieces = body.variables.iter().flat_map(|variable| &variable.pieces);
     body.calls.is_empty()
         && !pieces.any(|piece| piece.during.is_some() && matches!(piece.location, Location::Register(_)))

@@ -28,6 +28,7 @@
 //! | Bytes, relocations, and what a call goes to through the PLT or the GOT | [`Functions::code`] |
 //! | The function that is called, for its heading | [`Functions::at`] |
 
+mod arrivals;
 mod code;
 mod linking;
 mod list;

@@ -14,6 +14,7 @@ use memlens_model::{
 
 use crate::functions::{Analysed, Functions, Heading, Listed, Reader};
 use crate::names::{Pattern, best, shorten, shorten_cpp};
+use crate::operands::{Globals, Namer};
 use crate::ownership::Owner;
 use crate::statics::Statics;
 use crate::{Types, demangle, frame};
@@ -37,6 +38,8 @@ pub trait ModuleFile {
 pub struct Program<'a> {
     /// The processor.
     pub machine: &'static Machine,
+    /// What the user calls the program, if not by its file's name.
+    pub name: Option<String>,
     source: &'a dyn ModuleFiles,
     files: FrozenVec<Box<File<'a>>>,
     missing: RefCell<Vec<Module>>,
@@ -66,6 +69,7 @@ pub struct File<'a> {
     /// Reads them.
     pub reader: Reader<'a, 'a>,
     index: usize,
+    globals: OnceCell<Globals<'a>>,
     source: &'a dyn ModuleFile,
     routines: FrozenVec<Box<Routine<'a>>>,
     routine_at: RefCell<HashMap<Address, Option<usize>>>,
@@ -89,6 +93,7 @@ impl<'a> Program<'a> {
     pub fn new(target: Target, source: &'a dyn ModuleFiles) -> Option<Self> {
         Some(Self {
             machine: Machine::of(target)?,
+            name: None,
             source,
             files: FrozenVec::new(),
             missing: RefCell::default(),
@@ -112,6 +117,7 @@ impl<'a> Program<'a> {
             functions: source.functions(),
             reader: Reader::new(source.functions()),
             index: self.files.len(),
+            globals: OnceCell::new(),
             source,
             routines: FrozenVec::new(),
             routine_at: RefCell::default(),
@@ -202,6 +208,12 @@ impl<'a> File<'a> {
         routine.inside.get_or_init(analyse).as_ref()
     }
 
+    /// Names what a function's instructions work on.
+    pub fn namer<'r>(&'r self, routine: &'r Routine<'a>) -> Option<Namer<'r, 'a>> {
+        let globals = self.globals.get_or_init(|| Globals::new(self.functions.debug, Default::default()));
+        Some(Namer::new(globals, &self.reader, routine.listed, &self.inside(routine)?.0))
+    }
+
     /// A function's scopes and variables, if it has debug info.
     pub fn body<'r>(&self, routine: &'r Routine<'a>) -> Option<&'r Function<'a>> {
         routine.heading.id?;
@@ -209,7 +221,7 @@ impl<'a> File<'a> {
     }
 
     /// The name of a function that was inlined.
-    pub(super) fn inlined_name(&self, callee: FunctionId) -> Option<String> {
+    pub fn inlined_name(&self, callee: FunctionId) -> Option<String> {
         let reader = self.reader.types()?.reader();
         let name = reader.function_name(callee)?;
         // rustc only numbers the `impl` of a trait, but the symbol says what it is for.
@@ -218,7 +230,7 @@ impl<'a> File<'a> {
     }
 
     /// The symbol that a place in the code is in, or that a stub there leads to, and how far into it the place is.
-    pub(super) fn code_name(&self, address: RunAddress) -> Option<(String, u64)> {
+    pub fn code_name(&self, address: RunAddress) -> Option<(String, u64)> {
         let linked = self.module.at_link_time(address);
         match self
             .routine(address)
@@ -244,7 +256,7 @@ impl<'a> File<'a> {
     }
 
     /// Whether an instruction comes before its function has stored its arguments.
-    pub(super) fn is_in_prologue(&self, address: RunAddress) -> bool {
+    pub fn is_in_prologue(&self, address: RunAddress) -> bool {
         let linked = self.module.at_link_time(address);
         self.routine(address)
             .is_some_and(|routine| (routine.listed.code.start..routine.after_prologue()).contains(&linked))

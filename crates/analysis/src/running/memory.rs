@@ -47,10 +47,6 @@ impl Memory for Meaningful<'_, '_, '_> {
 }
 
 impl Places for Moment<'_, '_> {
-    fn slot(&self, _: u64) -> value::Slot<'_> {
-        value::Slot::Either
-    }
-
     fn object_at(&self, address: u64) -> Option<value::Object<'_>> {
         let root = self.site(RunAddress(address)).root?;
         Some(value::Object {
@@ -61,16 +57,17 @@ impl Places for Moment<'_, '_> {
         })
     }
 
-    fn label(&self, address: u64) -> String {
-        RunAddress(address).to_string()
-    }
-
-    fn is_zero_filled(&self, _: u64, _: u64) -> bool {
-        false
-    }
-
     fn aim(&self, address: u64, size: Option<u64>) -> Option<Aim> {
         self.aim_at(RunAddress(address), size)
+    }
+}
+
+/// Leaves every pointer as its address.
+struct Nameless;
+
+impl Places for Nameless {
+    fn aim(&self, address: u64, _: Option<u64>) -> Option<Aim> {
+        Some(Aim::Closed(self.label(address)))
     }
 }
 
@@ -154,21 +151,33 @@ impl Moment<'_, '_> {
 
     /// An object's value as source code would write it, cut short at about `limit` bytes.
     pub fn value(&self, object: &Object, limit: usize) -> Option<String> {
-        self.decode(object, limit, |decoder, address| {
-            let Some(ty) = object.ty else { return decoder.bytes(address, object.size) };
-            let types = self.program.types(ty);
-            match (object.count, object.bits) {
-                (Some(count), _)
-                    if object.is_text
-                        && let Some(text) = decoder.text(address, count) =>
-                {
-                    text
-                }
-                (Some(count), _) => decoder.elements(types, ty.id, address, count),
-                (_, Some(bits)) => decoder.bitfield(types, ty.id, address, bits),
-                _ => decoder.value(types, ty.id, address, object.size),
+        self.decode(object, limit, |decoder, address| self.write_value(decoder, object, address))
+    }
+
+    /// The value that an object would have with other bytes. Nothing that it points at is looked at.
+    pub fn value_of(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> String {
+        let memory = Meaningful { moment: self, scratch: bytes };
+        self.write_value(
+            Decoder { target: self.snapshot.target, memory: &memory, places: &Nameless, limit },
+            object,
+            SCRATCH,
+        )
+    }
+
+    fn write_value(&self, decoder: Decoder, object: &Object, address: u64) -> String {
+        let Some(ty) = object.ty else { return decoder.bytes(address, object.size) };
+        let types = self.program.types(ty);
+        match (object.count, object.bits) {
+            (Some(count), _)
+                if object.is_text
+                    && let Some(text) = decoder.text(address, count) =>
+            {
+                text
             }
-        })
+            (Some(count), _) => decoder.elements(types, ty.id, address, count),
+            (_, Some(bits)) => decoder.bitfield(types, ty.id, address, bits),
+            _ => decoder.value(types, ty.id, address, object.size),
+        }
     }
 
     /// What an object leads to, if it is a string, a vector, a slice or a smart pointer.

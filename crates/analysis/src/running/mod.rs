@@ -29,10 +29,10 @@ mod variables;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use memlens_model::{Module, Process, Region, RunAddress, Snapshot};
+use memlens_model::{Module, Process, Region, RunAddress, Snapshot, SourceLine};
 
 pub use self::files::{File, ModuleFile, ModuleFiles, Program, Routine, Typed};
-pub use self::heap::{BlockType, BlockTypes, Heap, Reach};
+pub use self::heap::{BlockType, BlockTypes, Heap, Reach, slack_after};
 pub use self::object::{Absence, Member, Object, Storage};
 pub use self::pointers::Pointer;
 pub use self::query::{Answer, QueryError};
@@ -75,6 +75,12 @@ impl<'m, 'a> Moment<'m, 'a> {
     /// The module that holds an address.
     pub fn module_at(&self, address: RunAddress) -> Option<&'m Module> {
         self.snapshot.modules.iter().find(|module| module.range.contains(&address))
+    }
+
+    /// What people call the module at a path.
+    pub fn module_name<'n>(&'n self, path: &'n str) -> &'n str {
+        let is_program = self.snapshot.modules.first().is_some_and(|program| program.path == path);
+        SourceLine::file_name_of(self.program.name.as_deref().filter(|_| is_program).unwrap_or(path))
     }
 
     /// The module that holds an address, if its file can be read.

@@ -57,6 +57,11 @@ impl Moment<'_, '_> {
         }
     }
 
+    /// Whether an object's text may name other things, and so depend on the moment.
+    pub fn may_hold_pointers(&self, object: &Object) -> bool {
+        object.ty.is_none_or(|ty| self.may_point(ty))
+    }
+
     fn may_point(&self, ty: Typed) -> bool {
         let types = self.program.types(ty);
         let element = types.innermost_element(unaliased(types, ty.id).0);

@@ -94,6 +94,22 @@ impl Moment<'_, '_> {
         Some(variables)
     }
 
+    /// What some bytes of the innermost frame are a part of, where its variable has yet to come into scope.
+    /// rustc starts a variable's scope only once it has its value.
+    pub fn future_variable(&self, address: RunAddress, size: u64) -> Option<Object> {
+        let call = self.snapshot.threads.first().and_then(|_| self.stack(0).activations.first())?;
+        let file = self.file_at(call.place)?;
+        let (analysed, layout) = file.inside(file.routine(call.place)?)?;
+        let variables = analysed.body.as_ref()?.variables.iter().enumerate();
+        let mut holders = variables.filter_map(|(index, variable)| {
+            let start = call.cfa?.moved(fixed_offset(layout, index)?);
+            let object = self.object(variable.name.as_deref()?.into(), file.typed(variable.ty)?, None, start);
+            object.range()?.contains(&address).then_some(object)
+        });
+        let only = holders.next().filter(|_| holders.next().is_none())?;
+        self.narrow(only, address, Some(size)).pop()
+    }
+
     /// The name of a register.
     pub fn register_name(&self, number: RegisterNumber) -> Option<String> {
         let machine = self.program.machine;

@@ -34,16 +34,24 @@ const MAX_SCAN: u64 = 4 << 20;
 /// What is known of a program's addresses.
 pub trait Places {
     /// What the word at an address can hold.
-    fn slot(&self, address: u64) -> Slot<'_>;
+    fn slot(&self, _address: u64) -> Slot<'_> {
+        Slot::Either
+    }
 
     /// The variable or function that has a byte at an address.
-    fn object_at(&self, address: u64) -> Option<Object<'_>>;
+    fn object_at(&self, _address: u64) -> Option<Object<'_>> {
+        None
+    }
 
     /// An address in no object, as people would look it up.
-    fn label(&self, address: u64) -> String;
+    fn label(&self, address: u64) -> String {
+        format!("{address:#x}")
+    }
 
     /// Whether a range is known to be zero without reading it.
-    fn is_zero_filled(&self, address: u64, size: u64) -> bool;
+    fn is_zero_filled(&self, _address: u64, _size: u64) -> bool {
+        false
+    }
 
     /// In a running program, what a pointer to so many bytes points at.
     fn aim(&self, _address: u64, _size: Option<u64>) -> Option<Aim> {

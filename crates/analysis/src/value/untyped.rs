@@ -26,7 +26,17 @@ impl Writer<'_> {
         let start = self.read(span.part(0, span.size.min(self.room() as u64 + 8))).unwrap_or_default();
         let text = start.strip_suffix(b"\0").unwrap_or(&start);
         // A shorter one could as well be a number.
-        if text.len() > 4 && is_text(text) { self.quote(text) } else { self.hex(span) }
+        let text = if is_text(text) {
+            text
+        } else {
+            text.split(|&byte| byte == 0).next().filter(|first| first.len() > 8).unwrap_or_default()
+        };
+        if text.len() > 4 && is_text(text) {
+            self.quote(text);
+            self.push(if text.len() + 1 < start.len() { "…" } else { "" });
+        } else {
+            self.hex(span);
+        }
     }
 
     /// Whether a word is relocated or, where nothing is, holds exactly the address of something.

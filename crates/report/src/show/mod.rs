@@ -17,8 +17,10 @@ use serde::Serialize;
 use self::heap::HeapReport;
 use self::regions::RegionReport;
 use self::threads::ThreadReport;
+pub(crate) use self::threads::{FLAGS, flags, meaning, return_target};
 pub use self::value::Value;
 use self::value::{Detail, State};
+pub(crate) use self::value::{area_name, hex, text as value_text};
 pub use self::wording::{query_error, signal_name};
 use crate::{Input, Output, Place, Report};
 

@@ -1,7 +1,7 @@
 //! The address space.
 
 use memlens_analysis::running::Moment;
-use memlens_model::{Backing, BlockSource, Region, Role, RunAddress, SourceLine};
+use memlens_model::{Backing, BlockSource, Region, Role, RunAddress};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -29,7 +29,7 @@ pub(super) fn report(moment: &Moment) -> Vec<RegionReport> {
             permissions: region.permissions.map(|allowed| allowed.to_string()),
             name: module.map_or_else(
                 || purpose(moment, region),
-                |module| SourceLine::file_name_of(&module.path).to_owned(),
+                |module| moment.module_name(&module.path).to_owned(),
             ),
             sections: if is_program { sections(moment, region) } else { Vec::new() },
             is_library: module.is_some() && !is_program,

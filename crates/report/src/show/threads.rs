@@ -2,7 +2,7 @@
 
 use memlens_analysis::running::{FrameId, Moment, Slot, SlotKind};
 use memlens_analysis::value::Aim;
-use memlens_model::{Arch, RegisterNumber, RunAddress, SourceLine};
+use memlens_model::{Arch, RegisterNumber, RunAddress};
 use serde::Serialize;
 
 use super::value::{Detail, Value};
@@ -14,7 +14,7 @@ const INNER_FRAMES: usize = 200;
 const OUTER_FRAMES: usize = 20;
 
 /// The number of `rflags`, and the bits of it that conditions test.
-const FLAGS: RegisterNumber = RegisterNumber(49);
+pub(crate) const FLAGS: RegisterNumber = RegisterNumber(49);
 const FLAG_NAMES: [(u32, &str); 5] = [(0, "CF"), (2, "PF"), (6, "ZF"), (7, "SF"), (11, "OF")];
 
 #[derive(Debug, Serialize)]
@@ -135,7 +135,7 @@ fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
         function: frame.function.clone(),
         place: frame.line.clone().map(Place::from),
         pc: call.pc.to_string(),
-        module: moment.module_at(call.place).map(|module| SourceLine::file_name_of(&module.path).to_owned()),
+        module: moment.module_at(call.place).map(|module| moment.module_name(&module.path).to_owned()),
         own,
         inlined: frame.is_inlined,
         signal: call.is_signal,
@@ -212,7 +212,8 @@ fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail) -> SlotRe
     SlotReport { kind, damaged, value: raw }
 }
 
-fn return_target(moment: &Moment, address: RunAddress) -> String {
+/// The code that a return address leads to, and the line of the call before it.
+pub(crate) fn return_target(moment: &Moment, address: RunAddress) -> String {
     let line = moment.file_at(address).and_then(|file| file.own_line(address.moved(-1)));
     let line = line.map_or_else(String::new, |line| format!(", {}", Place::from(line).short()));
     match moment.aim_at(address, None) {

@@ -1,7 +1,7 @@
 //! Sentences on addresses, faults and queries.
 
 use memlens_analysis::running::{Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind};
-use memlens_model::{Backing, BlockEvent, BlockSource, Fault, Language, RunAddress, SourceLine};
+use memlens_model::{Backing, BlockEvent, BlockSource, Fault, Language, RunAddress};
 
 use crate::Place;
 use crate::text::{count, grouped, list};
@@ -16,7 +16,7 @@ pub(crate) fn explain(moment: &Moment, address: RunAddress, asked: &Object) -> S
     let within = inner.as_ref().and_then(|inner| address.offset_from(inner.address()?)).unwrap_or(0);
     match (&inner, holders.last()) {
         (Some(inner), _) if within > 0 && (!moment.members(inner).is_empty()) => {
-            words.push(format!("padding (+{within}) of {}", with_article(moment, inner)));
+            words.push(format!("padding (+{within}) of {}", a_type(moment, inner)));
         }
         (Some(inner), outer) => {
             let part = outer.map(|outer| part_of(moment, inner, outer));
@@ -39,16 +39,16 @@ fn part_of(moment: &Moment, inner: &Object, outer: &Object) -> String {
         inner.address().zip(outer.address()).and_then(|(inner, outer)| inner.offset_from(outer)).unwrap_or(0);
     match moment.elements(outer) {
         Some(_) => {
-            format!("element {} of {}", grouped(offset / inner.size.max(1)), with_article(moment, outer))
+            format!("element {} of {}", grouped(offset / inner.size.max(1)), a_type(moment, outer))
         }
         None => {
             let name = inner.path.rsplit(['.', '>']).next().unwrap_or_default();
-            format!("field {name} (+{offset}) of {}", with_article(moment, outer))
+            format!("field {name} (+{offset}) of {}", a_type(moment, outer))
         }
     }
 }
 
-fn with_article(moment: &Moment, object: &Object) -> String {
+fn a_type(moment: &Moment, object: &Object) -> String {
     let name = moment.type_name(object).unwrap_or_default();
     let name = name.trim_start_matches("const ");
     let keyword = object
@@ -62,7 +62,11 @@ fn with_article(moment: &Moment, object: &Object) -> String {
                 .filter(|layout| *moment.program.types(ty).spell(layout.id) == *name)?;
             Some(layout.kind.keyword()).filter(|keyword| !name.starts_with(keyword))
         });
-    let name = keyword.map_or_else(|| name.to_owned(), |keyword| format!("{keyword} {name}"));
+    with_article(&keyword.map_or_else(|| name.to_owned(), |keyword| format!("{keyword} {name}")))
+}
+
+/// A type's name after `a` or `an`.
+pub(crate) fn with_article(name: &str) -> String {
     let has_vowel = name.to_lowercase().starts_with(['a', 'e', 'i', 'o']) || name.starts_with("uns");
     format!("{} {name}", if has_vowel { "an" } else { "a" })
 }
@@ -95,7 +99,7 @@ pub(crate) fn holder(moment: &Moment, address: RunAddress, is_whole: bool) -> St
             let copy = thread.map_or_else(String::new, |thread| {
                 format!("thread {}'s copy of ", moment.snapshot.threads[thread].id)
             });
-            format!("{static_name}in {copy}{section} of {}", SourceLine::file_name_of(&module))
+            format!("{static_name}in {copy}{section} of {}", moment.module_name(&module))
         }
         Holder::Code { function, offset, line } => {
             let line = line.map_or_else(String::new, |line| format!(", at {}", Place::from(line).short()));
@@ -182,7 +186,7 @@ pub fn signal_name(signal: u32) -> String {
     name.map_or_else(|| format!("signal {signal}"), |name| format!("SIG{name}"))
 }
 
-pub(super) fn fault(moment: &Moment, Fault { signal, address }: Fault) -> String {
+pub(crate) fn fault(moment: &Moment, Fault { signal, address }: Fault) -> String {
     let Some(address) = address else { return format!("Ended by {}.", signal_name(signal)) };
     let stack_pointer = moment.stack(0).activations.first().and_then(|call| call.stack_pointer);
     let is_barred = moment

@@ -95,7 +95,7 @@ impl<'m> Heap<'m> {
 }
 
 /// The bytes between the end of a block and the start of the next, in glibc: what rounding adds, and a size.
-pub(crate) fn slack_after(size: u64) -> u64 {
+pub fn slack_after(size: u64) -> u64 {
     (size.saturating_add(8 + 15) & !15).max(32).saturating_sub(size)
 }
 

@@ -1,0 +1,111 @@
+//! What the instructions of the program's own code are, worked out once for each.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use memlens_analysis::flow::StackBase;
+use memlens_analysis::frame::{Content, is_unoptimised};
+use memlens_analysis::ownership::Owner;
+use memlens_isa::{Control, Sum};
+use memlens_model::RunAddress;
+
+use crate::Run;
+
+#[derive(Default)]
+pub(crate) struct Known {
+    instructions: RefCell<HashMap<RunAddress, Option<Rc<Instruction>>>>,
+    callees: RefCell<HashMap<RunAddress, Option<Rc<str>>>>,
+}
+
+/// One instruction.
+#[derive(Debug)]
+pub struct Instruction {
+    /// What runs after it.
+    pub control: Control,
+    /// Whether its function starts with it.
+    pub(crate) is_entry: bool,
+    /// Whether its function keeps each variable in a place of its own.
+    pub(crate) is_unoptimised: bool,
+    /// Where its function keeps a canary, from the CFA.
+    pub(crate) canary: Option<i64>,
+    /// How it writes the address that it stores to, if that can be anywhere.
+    pub(crate) roaming_store: Option<Sum>,
+    /// The places, from the CFA, whose addresses it works out.
+    pub(crate) takes: Vec<i64>,
+}
+
+impl Instruction {
+    pub(crate) fn takes_address_in(&self, offsets: &Range<i64>) -> bool {
+        self.takes.iter().any(|offset| offsets.contains(offset))
+    }
+}
+
+impl Run<'_, '_> {
+    /// The instruction at an address.
+    pub fn instruction(&self, pc: RunAddress) -> Option<Rc<Instruction>> {
+        self.code
+            .instructions
+            .borrow_mut()
+            .entry(pc)
+            .or_insert_with(|| self.describe(pc).map(Rc::new))
+            .clone()
+    }
+
+    fn describe(&self, pc: RunAddress) -> Option<Instruction> {
+        let file = self.file_at(pc)?;
+        let (routine, address) = (file.routine(pc)?, file.module.at_link_time(pc));
+        let (function, frame) = file.inside(routine)?;
+        let (flow, values) = (&function.flow, function.flow.values());
+        let index = flow.instruction_at(address)?;
+        let store = flow.accesses(index).iter().find(|access| access.stored.is_some());
+        let is_fixed = |address| values.stack_address(address).is_some() || values.address(address).is_some();
+        let is_frame_register = |register| {
+            register == flow.machine().stack_pointer
+                || frame.pointers.iter().any(|each| each.register == register)
+        };
+        let results = flow
+            .results(index)
+            .iter()
+            .filter(|(register, _)| !is_frame_register(*register))
+            .map(|(_, value)| *value);
+        let canary = frame
+            .slots
+            .iter()
+            .find(|slot| matches!(slot.content, Content::Canary(_)) && slot.base == StackBase::Cfa);
+        Some(Instruction {
+            control: flow.instructions()[index].control,
+            is_entry: address == routine.listed.code.start,
+            is_unoptimised: function.body.as_ref().is_some_and(is_unoptimised),
+            canary: canary.map(|slot| slot.offset),
+            roaming_store: store.filter(|store| !is_fixed(store.address)).map(|store| store.operand),
+            takes: results
+                .chain(store.and_then(|store| store.stored))
+                .filter_map(|value| values.stack_origin(value)?.cfa_offset())
+                .collect(),
+        })
+    }
+
+    /// The name of the library's function that an instruction calls or jumps to. That of a call through a
+    /// pointer is empty.
+    pub fn library_callee(&self, pc: RunAddress) -> Option<Rc<str>> {
+        let find = || {
+            self.instruction(pc).filter(|instruction| instruction.control != Control::Next)?;
+            let file = self.file_at(pc)?;
+            let namer = file.namer(file.routine(pc)?)?;
+            let callee = namer.callee(namer.function().flow.instruction_at(file.module.at_link_time(pc))?)?;
+            let routine = callee.address.and_then(|address| file.routine(file.module.at_run_time(address)));
+            let declared = routine.and_then(|routine| routine.heading.prototype.as_ref()?.declared.as_ref());
+            declared
+                .is_none_or(|line| Owner::of_file(&line.file) != Owner::Own)
+                .then(|| plain_name(&callee.name.unwrap_or_default()).into())
+        };
+        self.code.callees.borrow_mut().entry(pc).or_insert_with(find).clone()
+    }
+}
+
+/// glibc's headers rename some functions.
+fn plain_name(name: &str) -> &str {
+    name.strip_prefix("__isoc99_").or(name.strip_prefix("__isoc23_")).unwrap_or(name)
+}

@@ -1,0 +1,127 @@
+//! When a call, or a block inside it, began.
+//!
+//! A call began when its return address was written, which the index of writes finds without replaying.
+
+use std::ops::ControlFlow;
+
+use memlens_analysis::running::{Activation, Moment};
+use memlens_isa::Control;
+use memlens_model::{BlockEvent, Language, Process, RunAddress, ScopeId};
+use memlens_process::format::words::RSP;
+
+use crate::replay::Arrival;
+use crate::{Error, Run};
+
+/// How many writes to a return address, and how many entries of a function, are tried.
+const MAX_TRIES: usize = 64;
+
+impl Run<'_, '_> {
+    /// The moment before a call's first step, unless that came before the recording did.
+    pub(crate) fn call_start(&self, call: &Activation, now: u64) -> Result<Option<u64>, Error> {
+        let entry = self
+            .file_at(call.place)
+            .and_then(|file| Some(file.module.at_run_time(file.routine(call.place)?.listed.code.start)));
+        let Some((entry, slot)) = entry.zip(call.return_slot) else { return Ok(None) };
+        if call.pc == entry && call.stack_pointer == Some(slot) {
+            return Ok(Some(now));
+        }
+        let mut bound = now;
+        // An overflow may have written it since.
+        for _ in 0..MAX_TRIES {
+            let write = self.recording.last_write(slot..slot.plus(8), bound)?;
+            let is_call =
+                |pc| self.instruction(pc).is_some_and(|each| matches!(each.control, Control::Call(_)));
+            if write.is_none_or(|write| is_call(write.pc))
+                && let Some(start) = self.entry_after(write, (entry, slot), bound)?
+            {
+                return Ok(Some(start));
+            }
+            let Some(write) = write else { break };
+            bound = write.step;
+        }
+        Ok(None)
+    }
+
+    /// The step at `entry`, with the stack pointer at `slot`, that a call led to.
+    fn entry_after(
+        &self,
+        call: Option<BlockEvent>,
+        (entry, slot): (RunAddress, RunAddress),
+        now: u64,
+    ) -> Result<Option<u64>, Error> {
+        // A library that calls back again and again writes the same return address, which leaves no trace.
+        let is_own = call.is_some_and(|call| self.library_callee(call.pc).is_none_or(|name| name.is_empty()));
+        let (first, mut entries) = (call.map_or(0, |call| call.step + 1), Vec::new());
+        self.recording.arrivals(
+            first,
+            |pc| pc == entry,
+            |Arrival { step, .. }| {
+                entries.extend((step <= now).then_some(step));
+                if is_own && step == first || step >= now {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            },
+        )?;
+        if is_own && entries == [first] {
+            return Ok(Some(first));
+        }
+        for &step in entries.iter().rev().take(MAX_TRIES) {
+            let state = self.recording.moment(step)?;
+            if state
+                .snapshot()
+                .threads
+                .first()
+                .and_then(|thread| state.words(thread.id))
+                .is_some_and(|words| words[RSP] == slot.0)
+            {
+                return Ok(Some(step));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The moment at which a call that began at `start` last entered a scope, if it is in that scope now.
+    ///
+    /// Optimised code interleaves scopes, rustc starts one only after its variable is set, and the steps of
+    /// several threads cannot be told apart without replaying. In those cases it is the call's start.
+    pub(crate) fn scope_start(
+        &self,
+        moment: &Moment,
+        call: &Activation,
+        scope: ScopeId,
+        (start, now): (u64, u64),
+    ) -> Result<Option<u64>, Error> {
+        let Some((file, routine)) =
+            self.file_at(call.place).and_then(|file| Some((file, file.routine(call.place)?)))
+        else {
+            return Ok(Some(start));
+        };
+        let is_plain = routine.language() != Language::Rust
+            && moment.snapshot.threads.len() == 1
+            && scope != ScopeId::OUTERMOST;
+        let body =
+            file.body(routine).filter(|body| is_plain && memlens_analysis::frame::is_unoptimised(body));
+        let Some(scope) = body.map(|body| body.scope(scope)) else { return Ok(Some(start)) };
+        if !scope.contains(file.module.at_link_time(call.place)) {
+            return Ok(None);
+        }
+        let is_outside = |pc| {
+            let address = file.module.at_link_time(pc);
+            routine.heading.ranges.iter().any(|range| range.contains(&address)) && !scope.contains(address)
+        };
+        // Deeper calls of the same function enter and return outside the scope too.
+        let (mut depth, mut entered) = (0i64, start);
+        self.recording.arrivals(start, is_outside, |arrival| {
+            let Some(instruction) = self.instruction(arrival.pc).filter(|_| arrival.step < now) else {
+                return ControlFlow::Break(());
+            };
+            depth += i64::from(instruction.is_entry);
+            entered = if depth == 1 { arrival.step + 1 } else { entered };
+            depth -= i64::from(instruction.control == Control::Return);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Some(entered))
+    }
+}

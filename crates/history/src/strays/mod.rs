@@ -1,0 +1,266 @@
+//! Writes that land where they should not.
+//!
+//! The steps are replayed with a shadow of each thread's calls and of the heap. Three things are certain faults:
+//! a write to a live call's canary or return address (`calls`), to a freed block, or just past a block (`blocks`).
+//! Machine code does not say which array a pointer came from, so running past an array is told from the way that
+//! it is written: by a loop or an index (`arrays`), or by a library's function that fills a buffer (`library`).
+//! Where those leave doubt, nothing is reported.
+
+mod arrays;
+mod blocks;
+mod calls;
+mod library;
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
+use memlens_model::{BlockEvent, Process, RunAddress};
+use memlens_process::format::words::{RSP, Words};
+
+use self::blocks::Blocks;
+use self::calls::Calls;
+use crate::replay::{self, Origin, Step};
+use crate::{Error, Run};
+
+/// How many strays are kept, and of each how many writes have what they hit named.
+const MAX_STRAYS: usize = 256;
+const MAX_NAMED: usize = 256;
+
+/// How many steps one search replays at most.
+const MAX_STEPS: u64 = 2_000_000;
+
+/// The stray writes of a stretch of a run.
+#[derive(Debug, Default)]
+pub struct Strays {
+    /// In the order of their first writes.
+    pub list: Vec<Stray>,
+    /// The step at which the search was given up, if it was.
+    pub unchecked_from: Option<u64>,
+}
+
+/// A run of writes with one fault.
+#[derive(Debug)]
+pub struct Stray {
+    /// The fault.
+    pub offence: Offence,
+    /// Each write's step, with its bytes that are at fault.
+    pub writes: Vec<(BlockEvent, Range<RunAddress>)>,
+    /// What those bytes belonged to, in the order in which it was hit.
+    pub victims: Vec<Victim>,
+    /// If the writes stop at the end of one of these records, or of one after it, they filled it and are no fault.
+    excuses: Vec<Range<RunAddress>>,
+}
+
+/// What is wrong with a write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Offence {
+    /// It lies outside the array or the variable that it was meant for.
+    Outside {
+        /// The path of that.
+        path: String,
+        /// Its type.
+        ty: String,
+        /// Its bytes.
+        bytes: Range<RunAddress>,
+    },
+    /// It runs past the end of the block at this place in the heap's list.
+    PastBlock(usize),
+    /// It is to a block that has been freed.
+    Freed(usize),
+    /// It is to a canary or a return address, which the victims name.
+    Guarded,
+}
+
+/// What a stray write hit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Victim {
+    /// A variable or a member, by its path.
+    Object(String),
+    /// Padding, or unused bytes of a frame.
+    Padding,
+    /// The canary of a function.
+    Canary(String),
+    /// A register that a function saved.
+    Saved(String, String),
+    /// The return address of a function.
+    ReturnAddress(String),
+}
+
+struct Search<'s, 'r, 'a> {
+    run: &'s Run<'r, 'a>,
+    state: replay::Moment<'r>,
+    threads: HashMap<u32, Calls>,
+    blocks: Blocks<'r>,
+    found: Vec<Stray>,
+}
+
+impl<'r> Run<'r, '_> {
+    /// The stray writes of some steps, of which no more than `budget` are replayed.
+    pub fn strays(&self, steps: Range<u64>, budget: u64) -> Result<Strays, Error> {
+        let end = steps.end.min(self.recording.steps());
+        let last = end.min(steps.start.saturating_add(budget.min(MAX_STEPS)));
+        let state = self.recording.moment(steps.start)?;
+        let threads = Calls::of_each_thread(self, &self.view(&state));
+        let mut search = Search {
+            run: self,
+            state,
+            threads,
+            blocks: Blocks::new(self.recording.allocations()?),
+            found: Vec::new(),
+        };
+        let mut thread = search.state.snapshot().threads.first().map_or(0, |thread| thread.id);
+        // A run of writes that is under way at the end may yet turn out to be no fault.
+        let is_open = |search: &Search| {
+            search.found.last().is_some_and(|last| {
+                !last.excuses.is_empty()
+                    && last.writes.last().is_some_and(|(by, _)| search.state.number() < by.step + 1000)
+            })
+        };
+        while search.found.len() < MAX_STRAYS && (search.state.number() < last || is_open(&search)) {
+            search.blocks.catch_up(search.state.number());
+            let before = search.state.words(thread).copied();
+            let Some(step) = search.state.advance()? else { break };
+            let before = before.filter(|_| step.thread == thread).or_else(|| search.words_before(&step));
+            thread = step.thread;
+            before.iter().for_each(|before| search.check(&step, before));
+        }
+        let reached = search.state.number();
+        let is_excused = |stray: &Stray| {
+            let fills = |record: &Range<RunAddress>, end: RunAddress| {
+                end.0.wrapping_sub(record.start.0).is_multiple_of(record.end.0 - record.start.0)
+            };
+            stray
+                .writes
+                .last()
+                .is_none_or(|(_, bytes)| stray.excuses.iter().any(|record| fills(record, bytes.end)))
+        };
+        search.found.retain(|stray| !is_excused(stray));
+        Ok(Strays { list: search.found, unchecked_from: (reached < end).then_some(reached) })
+    }
+}
+
+impl Search<'_, '_, '_> {
+    /// The general registers before a step, from those after it.
+    fn words_before(&self, step: &Step) -> Option<Words> {
+        let mut words = *self.state.words(step.thread)?;
+        for change in
+            step.library_registers.iter().chain(&step.registers).filter(|change| change.register.0 < 16)
+        {
+            words[usize::from(change.register.0)] = change.before as u64;
+        }
+        Some(words)
+    }
+
+    fn check(&mut self, step: &Step, before: &Words) {
+        let Some(instruction) = self.run.instruction(step.pc) else { return };
+        let mut calls = self.threads.remove(&step.thread).unwrap_or_default();
+        calls.enter(self.run, step.pc, &instruction, RunAddress(before[RSP]));
+        let (by, is_checked) = (BlockEvent { step: step.number, pc: step.pc }, !calls.is_in_allocator());
+        for write in step.writes.iter().filter(|write| write.origin == Origin::Instruction && is_checked) {
+            let guard = calls.guard_hit(&write.whole, step.pc);
+            let outside =
+                calls.innermost().and_then(|call| self.past_array(call, &instruction, (write, before)));
+            let on_heap = instruction
+                .roaming_store
+                .and_then(|_| self.blocks.check(&write.whole, RunAddress(before[RSP])));
+            self.report(by, &write.whole, outside, on_heap, guard);
+        }
+        if step.writes.iter().any(|write| write.origin == Origin::Library) && is_checked {
+            let after = self.state.words(step.thread).map_or(u64::MAX, |words| words[RSP]);
+            calls.leave_for_library(&instruction, RunAddress(before[RSP]), RunAddress(after));
+            let filled = self.filled_buffers(step, before);
+            for (bytes, outside) in &filled {
+                let (on_heap, guard) = (
+                    self.blocks.check(bytes, RunAddress(before[RSP])),
+                    calls.guard_hit(bytes, RunAddress(0)),
+                );
+                let index = outside.clone().and_then(|offence| self.start(offence, Vec::new()));
+                self.report(by, bytes, index, on_heap, guard);
+            }
+            let is_new = |bytes: &Range<RunAddress>| {
+                filled.iter().all(|(known, _)| bytes.end <= known.start || known.end <= bytes.start)
+            };
+            for write in
+                step.writes.iter().filter(|write| write.origin == Origin::Library && is_new(&write.whole))
+            {
+                let guard = calls.guard_hit(&write.whole, RunAddress(0));
+                self.report(write.by.unwrap_or(by), &write.whole, None, None, guard);
+            }
+        }
+        self.threads.insert(step.thread, calls);
+    }
+
+    /// Starts a stray, and gives its place in the list.
+    fn start(&mut self, offence: Offence, excuses: Vec<Range<RunAddress>>) -> Option<usize> {
+        self.found.push(Stray { offence, writes: Vec::new(), victims: Vec::new(), excuses });
+        Some(self.found.len() - 1)
+    }
+
+    /// Adds a write to the stray that `outside` names, or to one for its other fault, if it has any.
+    fn report(
+        &mut self,
+        by: BlockEvent,
+        bytes: &Range<RunAddress>,
+        outside: Option<usize>,
+        on_heap: Option<Offence>,
+        guards: Vec<Victim>,
+    ) {
+        let other = on_heap.or((!guards.is_empty()).then_some(Offence::Guarded));
+        let index = outside.or_else(|| {
+            let offence = other?;
+            let is_same = |stray: &Stray| {
+                stray.offence == offence && (offence != Offence::Guarded || stray.writes[0].0.pc == by.pc)
+            };
+            self.found.iter().rposition(is_same).or_else(|| self.start(offence, Vec::new()))
+        });
+        let Some(index) = index else { return };
+        let mut victims = Vec::new();
+        let at_fault = match &self.found[index].offence {
+            Offence::Outside { bytes: own, .. } => {
+                let at_fault =
+                    if bytes.end > own.end { bytes.start.max(own.end)..bytes.end } else { bytes.clone() };
+                if self.found[index].writes.len() < MAX_NAMED {
+                    victims = name_victims(&self.run.view(&self.state), &at_fault);
+                }
+                at_fault
+            }
+            _ => bytes.clone(),
+        };
+        let stray = &mut self.found[index];
+        stray.writes.push((by, at_fault));
+        for victim in victims.into_iter().chain(guards) {
+            if !stray.victims.contains(&victim) {
+                stray.victims.push(victim);
+            }
+        }
+    }
+}
+
+/// What some bytes belong to, by rising address.
+fn name_victims(moment: &Moment, bytes: &Range<RunAddress>) -> Vec<Victim> {
+    let (mut victims, mut address) = (Vec::new(), bytes.start);
+    while address < bytes.end && victims.len() < MAX_NAMED {
+        // An array is named as a whole.
+        let holders = moment.holders(address, None);
+        let is_record =
+            |object: &&Object| moment.elements(object).is_none() && !moment.members(object).is_empty();
+        let inner = holders.iter().find(|object| !is_record(object));
+        let function = |id| moment.frame(id).function.clone().unwrap_or_default();
+        let victim = match (moment.site_without_block(address).holder, inner) {
+            (Holder::Slot(id, SlotKind::Canary(_)), _) => Victim::Canary(function(id)),
+            (Holder::Slot(id, SlotKind::ReturnAddress), _) => Victim::ReturnAddress(function(id)),
+            (Holder::Slot(id, SlotKind::Saved(register)), _) => Victim::Saved(register, function(id)),
+            (Holder::Slot(_, SlotKind::Unused | SlotKind::Vacant(_)), _) => Victim::Padding,
+            (Holder::Slot(..), _) => Victim::Object("a temporary".into()),
+            (_, Some(inner)) => Victim::Object(inner.path.clone()),
+            (Holder::Section { .. }, _) => Victim::Padding,
+            _ if !holders.is_empty() => Victim::Padding,
+            _ => break,
+        };
+        victims.push(victim);
+        address =
+            inner.and_then(Object::range).map_or(address.plus(1), |range| range.end.max(address.plus(1)));
+    }
+    victims
+}

@@ -1,0 +1,54 @@
+//! The reports about more than one moment of a recording: `history`, `show --steps`, and the summary of `run`.
+
+mod homes;
+mod steps;
+mod strays;
+mod summary;
+mod twice;
+mod writes;
+
+pub use self::steps::Steps;
+pub use self::summary::Summary;
+pub use self::twice::Twice;
+pub use self::writes::Writes;
+use memlens_history::{Missed, Run, When};
+use memlens_model::{RunAddress, SourceLine};
+
+use crate::Place;
+use crate::text::{count, grouped, list};
+
+/// The function and the user's line of one of the program's own instructions.
+fn origin(run: &Run, pc: RunAddress) -> (Option<String>, Option<Place>) {
+    let file = run.file_at(pc);
+    let function = file.and_then(|file| file.routine(pc)).map(|routine| routine.heading.name.to_string());
+    (function, file.and_then(|file| file.own_line(pc)).map(Place::from))
+}
+
+/// Why a WHEN stands for no moment of a recording.
+pub fn missed(when: &When, missed: &Missed) -> String {
+    match (missed, when) {
+        (Missed::Steps(steps), _) => {
+            format!("there is no {when}: the recording has {}", count(*steps, "step"))
+        }
+        (Missed::Arrivals(0), _) => format!("no code of {when} runs in this recording"),
+        (Missed::Arrivals(1), _) => format!("{when} is reached only once"),
+        (Missed::Arrivals(times), _) => format!("{when} is reached only {} times", grouped(*times)),
+        (Missed::File(files), _) => {
+            let own = files.iter().filter(|path| {
+                memlens_analysis::ownership::Owner::of_file(path) == memlens_analysis::ownership::Owner::Own
+            });
+            let names: Vec<_> = own.map(|path| SourceLine::file_name_of(path)).take(8).collect();
+            let known = if names.is_empty() {
+                String::new()
+            } else {
+                format!("; the code that does is from {}", list(&names, "and"))
+            };
+            format!("no code of {when} runs in this recording{known}")
+        }
+        (Missed::Function(near), _) => {
+            let advice =
+                if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(near, "or")) };
+            format!("no function `{when}` of the program's own runs in this recording{advice}")
+        }
+    }
+}

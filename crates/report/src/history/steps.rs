@@ -1,0 +1,369 @@
+//! The report of `memlens show --steps`: each instruction of a stretch of a run, with what it changed.
+
+use std::io;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
+use memlens_analysis::value::quote;
+use memlens_history::replay::{Origin, RegisterChange, Step, Write};
+use memlens_history::{Error, Run};
+use memlens_isa::{Control, Operation, Syntax};
+use memlens_model::{BlockSource, RunAddress, SourceLine};
+use serde::Serialize;
+
+use super::origin;
+use crate::asm::Describer;
+use crate::show::{FLAGS, flags, hex, meaning, return_target, value_text};
+use crate::text::{Column, Style, Table, Text, count, cut, grouped, hex_bytes, list};
+use crate::{Input, Output, Place, Report};
+
+const MAX_TEXT: usize = 48;
+
+/// How many of the objects that one call of a library wrote are named.
+const MAX_NAMED: usize = 4;
+
+/// A stretch of a run.
+#[derive(Debug, Serialize)]
+pub struct Steps {
+    input: Input,
+    /// The first step of the stretch.
+    step: u64,
+    steps: u64,
+    /// Sentences on how it was chosen.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    trace: Vec<StepReport>,
+}
+
+#[derive(Debug, Serialize)]
+struct StepReport {
+    step: u64,
+    thread: u32,
+    address: String,
+    function: Option<String>,
+    #[serde(flatten)]
+    place: Option<Place>,
+    #[serde(skip)]
+    source: Option<String>,
+    text: String,
+    changes: Vec<Change>,
+}
+
+/// One thing that a step did.
+#[derive(Debug, Serialize)]
+struct Change {
+    /// `register`, `memory`, `library`, `allocation`, `release` or `output`.
+    kind: &'static str,
+    /// The register, or the path of what was written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<String>,
+    text: String,
+}
+
+impl Change {
+    fn said(kind: &'static str, text: String) -> Self {
+        Self { kind, name: None, address: None, bytes: None, text }
+    }
+}
+
+/// What is the same each time that an instruction runs.
+struct Fixed {
+    text: String,
+    /// The registers that it sets, each with how many of its bytes it names.
+    sets: Vec<(memlens_model::RegisterNumber, Option<String>)>,
+}
+
+impl Steps {
+    /// Replays some steps.
+    pub fn new(
+        run: &Run,
+        steps: Range<u64>,
+        input: Input,
+        source: &dyn Fn(&SourceLine) -> Option<String>,
+    ) -> Result<Self, Error> {
+        let (mut state, mut trace, mut fixed) =
+            (run.recording.moment(steps.start)?, Vec::new(), HashMap::default());
+        while state.number() < steps.end
+            && let Some(step) = state.advance()?
+        {
+            let fixed = fixed.entry(step.pc).or_insert_with(|| {
+                describe(run, step.pc).unwrap_or(Fixed { text: "(unknown)".into(), sets: Vec::new() })
+            });
+            let (function, place) = origin(run, step.pc);
+            let source = place
+                .as_ref()
+                .and_then(|place| source(&SourceLine { file: place.file.clone(), line: place.line }));
+            let changes = changes(run, &run.view(&state), &step, fixed)?;
+            trace.push(StepReport {
+                step: step.number,
+                thread: step.thread,
+                address: step.pc.to_string(),
+                function,
+                place,
+                source,
+                text: fixed.text.clone(),
+                changes,
+            });
+        }
+        Ok(Self { input, step: steps.start, steps: run.recording.steps(), notes: Vec::new(), trace })
+    }
+}
+
+fn describe(run: &Run, pc: RunAddress) -> Option<Fixed> {
+    let file = run.file_at(pc)?;
+    let namer = file.namer(file.routine(pc)?)?;
+    let (flow, machine) = (&namer.function().flow, run.program.machine);
+    let index = flow.instruction_at(file.module.at_link_time(pc))?;
+    let mut text = Describer::new(&namer, Syntax::Intel).text(index);
+    let target = match flow.instructions()[index].control {
+        Control::Call(memlens_isa::Destination::Direct(to))
+        | Control::Jump(memlens_isa::Destination::Direct(to))
+        | Control::Branch(_, to) => Some(to),
+        _ => None,
+    };
+    if let Some((start, name)) =
+        text.rfind("0x").zip(target.and_then(|to| file.code_name(file.module.at_run_time(to))))
+    {
+        text.replace_range(start.., &if name.1 == 0 { name.0 } else { format!("{}+{}", name.0, name.1) });
+    }
+    let written = flow
+        .operations(index)
+        .iter()
+        .filter(|each| !matches!(each, Operation::Clobber(_)))
+        .flat_map(|each| each.writes().iter());
+    let is_named = |name: &String| text.split(|each: char| !each.is_alphanumeric()).any(|word| word == name);
+    let part = |register| {
+        [1, 2, 4]
+            .into_iter()
+            .map(|size| machine.part_name(register, size))
+            .find(|name| is_named(name) && !is_named(&machine.name(register)))
+    };
+    let sets = written
+        .filter_map(|register| {
+            Some((memlens_model::RegisterNumber(machine.dwarf_number(register)?), part(register)))
+        })
+        .collect();
+    Some(Fixed { text, sets })
+}
+
+fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> Result<Vec<Change>, Error> {
+    let stores = step.writes.iter().filter(|write| write.origin == Origin::Instruction);
+    let is_call = run.instruction(step.pc).is_some_and(|each| matches!(each.control, Control::Call(_)));
+    let in_library = run.file_at(step.next).and_then(|file| file.routine(step.next)).is_none()
+        || !step.library_registers.is_empty();
+    let mut changes: Vec<_> =
+        stores.filter(|_| !(is_call && in_library)).map(|write| store(after, write, is_call)).collect();
+    // A register that gets the value that it had is set all the same.
+    let thread =
+        after.snapshot.threads.iter().find(|thread| thread.id == step.thread).filter(|_| !in_library);
+    let same = fixed
+        .sets
+        .iter()
+        .filter(|(register, _)| step.registers.iter().all(|change| change.register != *register));
+    let same = same.filter_map(|(register, _)| {
+        thread?.registers.get(*register).map(|value| RegisterChange {
+            register: *register,
+            before: value,
+            after: value,
+        })
+    });
+    let own = step.registers.iter().copied().chain(same).filter(|_| !(is_call && in_library));
+    let is_test = fixed.text.starts_with(['c', 't', 'u']) && fixed.sets.is_empty();
+    changes.extend(
+        own.filter(|change| change.register != FLAGS || is_test)
+            .filter_map(|change| register(after, change, fixed)),
+    );
+    if in_library {
+        changes.extend(library(run, after, step)?);
+        let result =
+            run.program.machine.results.first().and_then(|result| run.program.machine.dwarf_number(*result));
+        let returned =
+            step.library_registers.iter().filter(|change| is_call && Some(change.register.0) == result);
+        changes.extend(returned.filter_map(|change| register(after, *change, fixed)));
+    }
+    Ok(changes)
+}
+
+fn register(
+    moment: &Moment,
+    RegisterChange { register, before, after }: RegisterChange,
+    fixed: &Fixed,
+) -> Option<Change> {
+    let (machine, name) = (
+        moment.program.machine,
+        if register == FLAGS { "flags".into() } else { moment.register_name(register)? },
+    );
+    let own = machine.register_of_dwarf(register.0);
+    let part = fixed.sets.iter().find(|(each, _)| *each == register).and_then(|(_, part)| part.as_ref());
+    let meant = meaning(moment, after as u64);
+    let text = match (part, own) {
+        (_, None) => {
+            format!("flags = {}", Some(flags(after)).filter(|set| !set.is_empty()).unwrap_or("none".into()))
+        }
+        (_, Some(own)) if own == machine.stack_pointer => {
+            format!("{name} = {after:#x} ({:+})", after.wrapping_sub(before) as i64)
+        }
+        (_, Some(own)) if machine.vector.contains(own) => format!("{name} = {after:#x}"),
+        (Some(part), _) if part.starts_with('e') || part.ends_with('d') => {
+            format!("{part} = {} ({name} = {after:#x})", after as i32)
+        }
+        _ if after < 10 => format!("{name} = {after}"),
+        _ if meant.is_empty() => format!("{name} = {after:#x}"),
+        _ if meant.parse::<i64>().is_ok() => format!("{name} = {meant}"),
+        _ => format!("{name} = {after:#x} → {}", meant.trim_start_matches('&')),
+    };
+    Some(Change { name: Some(name), ..Change::said("register", text) })
+}
+
+fn store(after: &Moment, write: &Write, is_call: bool) -> Change {
+    let (address, size) = (write.whole.start, write.after.len() as u64);
+    let word = after.word(address).filter(|_| size == 8);
+    let object = after.holders(address, Some(size)).pop().or_else(|| after.future_variable(address, size));
+    let raw = || {
+        word.map_or_else(
+            || if size <= 16 { hex_bytes(&write.after) } else { count(size, "byte") },
+            |word| word.to_string(),
+        )
+    };
+    let (name, value) = match object {
+        _ if is_call => {
+            ("return address".into(), word.map(|word| return_target(after, word)).unwrap_or_default())
+        }
+        Some(object) if object.ty.is_some() && object.address() == Some(address) && object.size == size => {
+            let value = value_text(after, &object, MAX_TEXT).0;
+            (object.path, value)
+        }
+        Some(object) => match object
+            .address()
+            .and_then(|own| address.offset_from(own))
+            .filter(|&offset| offset > 0 && object.ty.is_some())
+        {
+            Some(offset) => (format!("{}+{offset}", object.path), raw()),
+            None if object.path.starts_with('(') => (format!("[{address}]"), raw()),
+            None => (object.path, raw()),
+        },
+        None => (format!("[{address}]"), raw()),
+    };
+    let bytes: Vec<_> = write.after.iter().take(64).copied().map(Some).collect();
+    Change {
+        kind: "memory",
+        text: format!("{name} = {value}"),
+        name: Some(name),
+        address: Some(address.to_string()),
+        bytes: Some(hex(&bytes)),
+    }
+}
+
+/// What a library did to the program's own objects, to the heap and to the output.
+fn library(run: &Run, after: &Moment, step: &Step) -> Result<Vec<Change>, Error> {
+    let (mut changes, mut objects) = (Vec::new(), Vec::<Object>::new());
+    let all = run.recording.allocations()?;
+    let now = step.number + 1;
+    for write in step.writes.iter().filter(|write| write.origin == Origin::Library) {
+        if objects.len() > MAX_NAMED
+            || objects
+                .iter()
+                .any(|object| object.range().is_some_and(|range| range.contains(&write.whole.start)))
+        {
+            continue;
+        }
+        let is_own = match after.site_without_block(write.whole.start).holder {
+            Holder::Variable(id) | Holder::Slot(id, SlotKind::Dynamic | SlotKind::Canary(_)) => {
+                after.is_own(id)
+            }
+            Holder::Section { module, .. } => run.recording.is_own_module(&module),
+            Holder::Block(index) => {
+                all[index].direct || after.block_object(index).is_some_and(|object| object.ty.is_some())
+            }
+            _ => false,
+        };
+        objects.extend(is_own.then(|| after.site(write.whole.start).root).flatten().filter(|root| {
+            root.ty.is_some()
+                || !matches!(after.site_without_block(write.whole.start).holder, Holder::Section { .. })
+        }));
+    }
+    let written = objects
+        .iter()
+        .take(MAX_NAMED)
+        .map(|object| format!("{} = {}", object.path, value_text(after, object, MAX_TEXT).0));
+    let written: Vec<_> = written.chain((objects.len() > MAX_NAMED).then(|| "more".into())).collect();
+    let new = all.partition_point(|each| each.born < now)..all.partition_point(|each| each.born <= now);
+    for index in new.take(MAX_NAMED).filter(|&index| all[index].died != Some(now)) {
+        let verb = if all[index].block.source == BlockSource::Mapping { "mapped" } else { "allocated" };
+        changes.push(Change::said(
+            "allocation",
+            format!("{verb} heap#{} ({})", index + 1, count(all[index].block.size, "byte")),
+        ));
+    }
+    let freed = all
+        .iter()
+        .enumerate()
+        .take_while(|(_, each)| each.born < now)
+        .filter(|(_, each)| each.died == Some(now));
+    changes.extend(
+        freed.take(MAX_NAMED).map(|(index, _)| Change::said("release", format!("freed heap#{}", index + 1))),
+    );
+    changes.extend(
+        (!written.is_empty()).then(|| Change::said("library", format!("wrote {}", list(&written, "and")))),
+    );
+    let printed: Vec<u8> = run
+        .recording
+        .output()?
+        .iter()
+        .filter(|output| output.moment == now)
+        .flat_map(|output| &output.bytes)
+        .copied()
+        .take(4 * MAX_TEXT)
+        .collect();
+    if !printed.is_empty() {
+        let mut text = "printed ".to_owned();
+        quote(&mut text, &printed, MAX_TEXT);
+        changes.push(Change::said("output", text));
+    }
+    Ok(changes)
+}
+
+impl Steps {
+    fn write(&self, text: &mut Text) {
+        const COLUMNS: [Column; 3] = [Column::Right, Column::Left(40), Column::Left(0)];
+        let mut table = Table::new(&COLUMNS);
+        let has_threads = self.trace.windows(2).any(|pair| pair[0].thread != pair[1].thread);
+        for run in
+            self.trace.chunk_by(|a, b| (a.thread, &a.function, &a.place) == (b.thread, &b.function, &b.place))
+        {
+            let first = &run[0];
+            let thread = if has_threads { format!("thread {}, ", first.thread) } else { String::new() };
+            let place = first.place.as_ref().map_or_else(String::new, |place| format!(" {}", place.short()));
+            table.cell(
+                Style::Note,
+                &format!("{thread}{}{place}", cut(first.function.as_deref().unwrap_or_default(), 60)),
+            );
+            table.cell(Style::Title, &cut(first.source.as_deref().unwrap_or_default(), 100)).end_line();
+            for step in run {
+                let changes: Vec<_> = step.changes.iter().map(|change| change.text.as_str()).collect();
+                table
+                    .cell(Style::Note, &grouped(step.step))
+                    .cell(Style::Plain, &cut(&step.text, 72))
+                    .cell(Style::Value, &changes.join(", "))
+                    .end_row();
+            }
+        }
+        table.write_indenting_rows(text, 2);
+        self.notes.iter().for_each(|note| _ = text.line(Style::Note, note));
+    }
+}
+
+impl Report for Steps {
+    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.text(|text| self.write(text))
+    }
+
+    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.json_with_list(self, "trace", &self.trace)
+    }
+}

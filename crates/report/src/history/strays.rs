@@ -1,0 +1,121 @@
+//! Stray writes in words.
+
+use memlens_history::{Offence, Run, Stray, Victim};
+use serde::Serialize;
+
+use super::origin;
+use crate::Place;
+use crate::text::{count, list};
+
+/// How many of the things that a stray hit are named.
+const MAX_VICTIMS: usize = 8;
+
+/// A run of writes that landed where they should not.
+#[derive(Debug, Serialize)]
+pub(super) struct Finding {
+    /// `overrun`, `heap_overrun`, `freed` or `guarded`.
+    kind: &'static str,
+    /// That of the first write.
+    pub step: u64,
+    #[serde(flatten)]
+    place: Option<Place>,
+    pub message: String,
+    /// A query for the first thing that it hit.
+    #[serde(skip)]
+    pub query: String,
+}
+
+impl Finding {
+    /// What findings share that say the same of one line.
+    pub fn site(&self) -> (&'static str, Option<Place>) {
+        (self.kind, self.place.clone())
+    }
+
+    pub fn new(run: &Run, stray: &Stray) -> Option<Self> {
+        let ((by, first), (_, last)) = stray.writes.first().zip(stray.writes.last())?;
+        let (function, place) = origin(run, by.pc);
+        let who = match (run.library_callee(by.pc).filter(|name| !name.is_empty()), function) {
+            (Some(callee), _) => callee.to_string(),
+            (_, function) => function.unwrap_or_else(|| "the program".into()),
+        };
+        let at = place.as_ref().map_or_else(String::new, |place| format!("{}: ", place.short()));
+        let size = count(last.end.max(first.end).0 - last.start.min(first.start).0, "byte");
+        let mut victims: Vec<_> = stray.victims.iter().map(victim).collect();
+        if victims.len() > MAX_VICTIMS {
+            let guards = stray
+                .victims
+                .iter()
+                .skip(MAX_VICTIMS)
+                .filter(|each| matches!(each, Victim::Canary(_) | Victim::ReturnAddress(_)));
+            victims.splice(MAX_VICTIMS.., guards.take(2).map(victim).chain(["more".into()]));
+        }
+        let into =
+            if victims.is_empty() { String::new() } else { format!(", into {}", list(&victims, "and")) };
+        let (kind, what) = match &stray.offence {
+            Offence::Outside { path, ty, bytes } => {
+                let side = if first.start < bytes.start { "before the start" } else { "past the end" };
+                (
+                    "overrun",
+                    format!("{size} {side} of {path}, {}{into}", crate::show::wording::with_article(ty)),
+                )
+            }
+            Offence::PastBlock(index) => ("heap_overrun", format!("past the end of {}", block(run, *index)?)),
+            Offence::Freed(index) => ("freed", format!("to {}", block(run, *index)?)),
+            Offence::Guarded => ("guarded", format!("over {}", list(&victims, "and"))),
+        };
+        let named = stray
+            .victims
+            .iter()
+            .find_map(|each| if let Victim::Object(path) = each { Some(path.clone()) } else { None });
+        let query = named.filter(|path| !path.contains(' ')).unwrap_or_else(|| first.start.to_string());
+        Some(Self { kind, step: by.step, message: format!("{at}{who} wrote {what}."), place, query })
+    }
+}
+
+/// What is wrong with one write of a stray, briefly.
+pub(super) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress) -> String {
+    match &stray.offence {
+        Offence::Outside { path, ty, bytes } => {
+            let offset = start.0.wrapping_sub(bytes.start.0).cast_signed();
+            format!(
+                " at {path}{offset:+}, {} of {ty}",
+                if offset < 0 { "before the start" } else { "past the end" }
+            )
+        }
+        Offence::PastBlock(index) => format!(", past the end of heap#{}", index + 1),
+        Offence::Freed(index) => {
+            let freed = run
+                .recording
+                .allocations()
+                .ok()
+                .and_then(|all| origin(run, all.get(*index)?.block.freed?.pc).1);
+            format!(
+                ", after the block was freed{}",
+                freed.map_or_else(String::new, |place| format!(" at {}", place.short()))
+            )
+        }
+        Offence::Guarded => {
+            format!(", over {}", list(&stray.victims.iter().map(victim).collect::<Vec<_>>(), "and"))
+        }
+    }
+}
+
+fn victim(victim: &Victim) -> String {
+    match victim {
+        Victim::Object(path) => path.clone(),
+        Victim::Padding => "padding".into(),
+        Victim::Canary(function) => format!("the canary of {function}"),
+        Victim::Saved(register, function) => format!("the saved {register} of {function}"),
+        Victim::ReturnAddress(function) => format!("the return address of {function}"),
+    }
+}
+
+fn block(run: &Run, index: usize) -> Option<String> {
+    let block = &run.recording.allocations().ok()?.get(index)?.block;
+    let at = |verb: &str, event: Option<memlens_model::BlockEvent>| {
+        Some(format!(" {verb} at {}", origin(run, event?.pc).1?.short()))
+    };
+    let events: Vec<_> =
+        at("allocated", block.allocated).into_iter().chain(at("freed", block.freed)).collect();
+    Some(format!("heap#{}, a block of {}{}", index + 1, count(block.size, "byte"), events.join(" and")))
+}

@@ -1,0 +1,219 @@
+//! What `memlens run` ends with: where each kind of variable lived, what went wrong, and what to try next.
+
+use std::io;
+
+use memlens_analysis::running::{Area, Moment, Reach};
+use memlens_history::replay::Ending;
+use memlens_history::{Error, Run, When};
+use memlens_model::{BlockSource, SourceLine};
+use serde::Serialize;
+
+use super::homes::{homes, is_users};
+use super::origin;
+use super::strays::Finding;
+use crate::show::{area_name, wording};
+use crate::text::{Column, Style, Table, Text, count, grouped, list};
+use crate::{Output, Report};
+
+/// How many steps are checked for stray writes. A replay must not take longer than the run did.
+const MAX_CHECKED: u64 = 250_000;
+
+/// How many names, findings and leaking lines are listed.
+const MAX_NAMES: usize = 5;
+const MAX_FINDINGS: usize = 5;
+
+/// The summary of a recording.
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    steps: u64,
+    regions: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<String>,
+    findings: Vec<Finding>,
+    leaks: Vec<String>,
+    notes: Vec<String>,
+    /// The words of the commands to try, after `memlens`.
+    next: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Row {
+    region: &'static str,
+    /// The lowest of the addresses.
+    address: String,
+    holds: String,
+}
+
+impl Summary {
+    /// Sums up the recording that is at `path`.
+    pub fn new(run: &Run, path: &str) -> Result<Self, Error> {
+        let recording = run.recording;
+        let state = recording.moment(recording.end())?;
+        let end = run.view(&state);
+        let strays = run.strays(0..recording.steps(), MAX_CHECKED)?;
+        let mut findings: Vec<_> = strays.list.iter().filter_map(|stray| Finding::new(run, stray)).collect();
+        let mut said = foldhash::HashSet::default();
+        findings.retain(|finding| said.insert(finding.site()));
+        let more = findings.drain(findings.len().min(MAX_FINDINGS)..).count();
+        let more = (more > 0).then(|| format!("{} more lines made stray writes.", grouped(more as u64)));
+        let unchecked = strays.unchecked_from.map(|step| {
+            format!(
+                "Only the first {} were checked for stray writes; `history` checks those to one object.",
+                count(step, "step")
+            )
+        });
+        let command = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
+        let next = match (findings.first(), fullest_moment(run)?) {
+            (Some(first), _) => {
+                vec![command(&["history", path, &first.query, "--at", &first.step.to_string()])]
+            }
+            _ if recording.steps() <= 50 => vec![command(&["show", path, "--steps"])],
+            (_, Some(moment)) if end.snapshot.fault.is_none() => {
+                vec![command(&["show", path, "--at", &moment])]
+            }
+            _ => vec![command(&["show", path])],
+        };
+        Ok(Self {
+            steps: recording.steps(),
+            regions: rows(run, &end)?,
+            fault: end.snapshot.fault.map(|fault| fault_line(&end, fault)),
+            leaks: if matches!(recording.ending(), Ending::Exited(_)) {
+                leaks(run, &end)?
+            } else {
+                Vec::new()
+            },
+            notes: more.into_iter().chain(unchecked).collect(),
+            findings,
+            next,
+        })
+    }
+}
+
+fn fault_line(end: &Moment, fault: memlens_model::Fault) -> String {
+    let own = end.frames(0).find(|id| end.is_own(*id)).and_then(|id| end.frame(id).line.clone());
+    let sentence = wording::fault(end, fault);
+    own.map_or_else(
+        || sentence.clone(),
+        |line| format!("{}: {}", crate::Place::from(line).short(), sentence.replacen('E', "e", 1)),
+    )
+}
+
+/// The moment just before the program starts to give its blocks back, if it has any.
+fn fullest_moment(run: &Run) -> Result<Option<String>, Error> {
+    let own = || run.recording.allocations().into_iter().flatten().filter(|each| is_users(run, each));
+    let born = own().next_back().map(|last| last.born);
+    let releases = own().filter(|each| each.died > born).filter_map(|each| each.block.freed);
+    let Some(first) = releases.min_by_key(|call| call.step) else { return Ok(None) };
+    // A line says more than a number, if its first arrival is late enough.
+    let Some(place) = origin(run, first.pc).1 else { return Ok(Some(first.step.to_string())) };
+    let arrival = run.resolve(&When::Line(SourceLine::file_name_of(&place.file).into(), place.line, 1))?;
+    let is_as_good = arrival.is_ok_and(|found| Some(found.moment) >= born && found.moment <= first.step);
+    Ok(Some(if is_as_good { place.short() } else { first.step.to_string() }))
+}
+
+fn rows(run: &Run, end: &Moment) -> Result<Vec<Row>, Error> {
+    let all = run.recording.allocations()?;
+    let mut rows = Vec::new();
+    for homes in homes(run, end)?.chunk_by(|a, b| a.area == b.area) {
+        let mut names: Vec<_> = homes.iter().take(MAX_NAMES).map(|home| home.name.clone()).collect();
+        names.extend(
+            (homes.len() > MAX_NAMES).then(|| format!("{} more", grouped((homes.len() - MAX_NAMES) as u64))),
+        );
+        let blocks = |source| {
+            let own = || all.iter().filter(move |each| each.block.source == source && is_users(run, each));
+            let (total, left) =
+                (own().count() as u64, own().filter(|each| each.died.is_none()).count() as u64);
+            let fate = match (left, total) {
+                (0, 1) => "given back".into(),
+                (0, _) => "all given back".into(),
+                _ if left == total => "not given back".into(),
+                _ => format!("{} not given back", grouped(left)),
+            };
+            format!(
+                "{} ({}), {fate}",
+                count(total, "block"),
+                count(own().fold(0, |sum: u64, each| sum.saturating_add(each.block.size)), "byte")
+            )
+        };
+        let holds = match homes[0].area {
+            Area::Heap => blocks(BlockSource::Allocator),
+            Area::Mapping => blocks(BlockSource::Mapping),
+            Area::Text => format!("code, such as {}", list(&names, "and")),
+            Area::Stack => format!("each call's variables, such as {}", list(&names, "and"))
+                .replace("variables, such as the frame", "frame, such as that"),
+            _ => list(&names, "and"),
+        };
+        rows.push((
+            homes[0].address,
+            Row { region: area_name(homes[0].area), address: homes[0].address.to_string(), holds },
+        ));
+    }
+    rows.sort_by_key(|(address, _)| *address);
+    Ok(rows.into_iter().map(|(_, row)| row).collect())
+}
+
+/// A sentence for each line whose blocks nothing points to once the program's own code is over.
+fn leaks(run: &Run, end: &Moment) -> Result<Vec<String>, Error> {
+    let all = run.recording.allocations()?;
+    // Destructors of statics and the runtime may free a block after the last step.
+    let kept: Vec<_> = (0..all.len())
+        .filter(|&index| {
+            all[index].died.is_none()
+                && all[index].block.allocated.is_some()
+                && all[index].born <= run.recording.end()
+        })
+        .collect();
+    let Some(reach) = (!kept.is_empty()).then(|| end.reach(true)).flatten() else { return Ok(Vec::new()) };
+    let mut lost: Vec<_> = kept.into_iter().filter(|&index| reach.get(index) == Some(&Reach::Lost)).collect();
+    lost.sort_by_key(|&index| all[index].block.allocated.map(|call| call.pc));
+    let sentence = |blocks: &[usize]| {
+        let place = all[blocks[0]].block.allocated.and_then(|call| origin(run, call.pc).1);
+        let bytes = blocks.iter().fold(0u64, |sum, &index| sum.saturating_add(all[index].block.size));
+        let ty = end
+            .block_object(blocks[0])
+            .and_then(|object| end.type_name(&object))
+            .map_or_else(String::new, |ty| format!(" of {ty}"));
+        let at = place.map_or_else(String::new, |place| format!("{}: ", place.short()));
+        format!(
+            "{at}{}{ty} leaked ({}): never freed, and nothing points there at the end.",
+            count(blocks.len() as u64, "block"),
+            count(bytes, "byte")
+        )
+    };
+    let site = |index: usize| all[index].block.allocated.map(|call| call.pc);
+    Ok(lost.chunk_by(|&a, &b| site(a) == site(b)).take(MAX_FINDINGS).map(sentence).collect())
+}
+
+impl Summary {
+    fn write(&self, text: &mut Text) {
+        let mut table = Table::new(&[Column::Left(8), Column::Right, Column::Left(0)]);
+        for row in &self.regions {
+            table
+                .cell(Style::Title, row.region)
+                .cell(Style::Note, &row.address)
+                .cell(Style::Plain, &row.holds)
+                .end_row();
+        }
+        table.write(text, 2);
+        let findings = self.findings.iter().map(|finding| &finding.message);
+        findings.chain(&self.fault).chain(&self.leaks).for_each(|line| _ = text.line(Style::Warning, line));
+        self.notes.iter().for_each(|note| _ = text.line(Style::Note, note));
+        for words in &self.next {
+            let quoted = shlex::Quoter::new()
+                .allow_nul(true)
+                .join(words.iter().map(String::as_str))
+                .unwrap_or_default();
+            text.add(Style::Note, "Next: ").line(Style::Plain, &format!("memlens {quoted}"));
+        }
+    }
+}
+
+impl Report for Summary {
+    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.text(|text| self.write(text))
+    }
+
+    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.json(self)
+    }
+}

@@ -1,0 +1,343 @@
+//! The report of `memlens history`.
+
+use std::io;
+
+use foldhash::HashMap;
+use memlens_analysis::running::{Answer, Moment, Object};
+use memlens_analysis::value::quote;
+use memlens_history::replay::{Origin, Write};
+use memlens_history::{Error, History, Lifetime, Run, Stray};
+use memlens_model::RunAddress;
+use serde::Serialize;
+
+use super::origin;
+use super::strays::{Finding, remark};
+use crate::show::{hex, value_text, wording};
+use crate::text::{Column, Style, Table, Text, count, cut, grouped, hex_bytes};
+use crate::{Input, Output, Place, Report};
+
+/// How long a value's text may be, and how many bytes of a write are listed.
+const MAX_TEXT: usize = 96;
+const MAX_BYTES: usize = 64;
+
+/// How many writes from each end the text lists unless all are asked for.
+const MAX_LISTED: usize = 25;
+
+/// How many writes from each end have their pointers named as they were then, which takes a replay.
+const MAX_REPLAYED: usize = 500;
+
+/// From this distance on it is quicker to seek a moment than to step to it.
+const SEEK_DISTANCE: u64 = 4000;
+
+/// The writes to one object.
+#[derive(Debug, Serialize)]
+pub struct Writes {
+    input: Input,
+    /// The moment at which the query was resolved.
+    step: u64,
+    steps: u64,
+    path: String,
+    #[serde(rename = "type")]
+    ty: Option<String>,
+    address: String,
+    size: u64,
+    explanation: String,
+    /// `run`, `call` or `block`.
+    lifetime: &'static str,
+    /// Its value when its lifetime or the recording began, if it had one.
+    initial: Option<String>,
+    findings: Vec<Finding>,
+    /// Sentences on how the moment was chosen, and on what was not checked.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    writes: Vec<WriteReport>,
+    #[serde(skip)]
+    all: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct WriteReport {
+    /// Null if a library wrote before the program's first step.
+    step: Option<u64>,
+    function: Option<String>,
+    #[serde(flatten)]
+    place: Option<Place>,
+    /// The library's function that the step called, if that wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    library: Option<String>,
+    /// Of the whole object, after the write.
+    value: String,
+    /// The first byte of the object that it wrote, and its first bytes from there on.
+    offset: u64,
+    bytes: String,
+    changed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stray: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    note: String,
+}
+
+/// Describes the writes to one object, in order.
+struct Teller<'t, 'r, 'm, 'a> {
+    run: &'t Run<'r, 'a>,
+    moment: &'t Moment<'m, 'a>,
+    object: &'t Object,
+    start: RunAddress,
+    bytes: Vec<Option<u8>>,
+    strays: HashMap<u64, &'t Stray>,
+    origins: HashMap<RunAddress, (Option<String>, Option<Place>)>,
+    state: Option<memlens_history::replay::Moment<'r>>,
+}
+
+impl Writes {
+    /// The history of what a query names at moment `now`, which must be in memory at `start`.
+    pub fn new<'a>(
+        run: &Run<'_, 'a>,
+        (moment, now): (&Moment<'_, 'a>, u64),
+        (answer, start): (&Answer, RunAddress),
+        input: Input,
+        all: bool,
+    ) -> Result<Self, Error> {
+        let object = &answer.object;
+        let own = start..RunAddress(start.0.saturating_add(object.size));
+        let History { lifetime, initial, writes, strays } = run.history(moment, now, own.clone())?;
+        let steps: foldhash::HashSet<_> = writes.iter().filter_map(|write| Some(write.by?.step)).collect();
+        let hits = |(by, bytes): &&(memlens_model::BlockEvent, std::ops::Range<RunAddress>)| {
+            steps.contains(&by.step) && bytes.start < own.end.plus(1) && own.start < bytes.end
+        };
+        let related: Vec<_> = strays.list.iter().filter(|stray| stray.writes.iter().any(|write| hits(&write)) || matches!(&stray.offence, memlens_history::Offence::Outside { bytes, .. } if *bytes == own)).collect();
+        let by_step = related
+            .iter()
+            .flat_map(|stray| stray.writes.iter().filter(hits).map(|(by, _)| (by.step, *stray)))
+            .collect();
+        let mut teller = Teller {
+            run,
+            moment,
+            object,
+            start,
+            bytes: initial,
+            strays: by_step,
+            origins: HashMap::default(),
+            state: None,
+        };
+        let has_pointers = moment.may_hold_pointers(object);
+        let initial = teller
+            .bytes
+            .iter()
+            .all(Option::is_some)
+            .then(|| teller.stored_value())
+            .filter(|_| lifetime == Lifetime::Run);
+        // What one call of a library wrote is one write.
+        let calls: Vec<_> = writes
+            .chunk_by(|a, b| {
+                a.origin == Origin::Library && (a.origin, a.by, a.moment) == (b.origin, b.by, b.moment)
+            })
+            .collect();
+        let is_replayed =
+            |index: usize| has_pointers && (index < MAX_REPLAYED || index + MAX_REPLAYED >= calls.len());
+        let writes = calls
+            .iter()
+            .enumerate()
+            .map(|(index, parts)| teller.tell(parts, is_replayed(index)))
+            .collect::<Result<_, _>>()?;
+        let unchecked = strays
+            .unchecked_from
+            .map(|step| format!("Writes from step {} on were not checked for overruns.", grouped(step)));
+        Ok(Self {
+            input,
+            step: now,
+            steps: run.recording.steps(),
+            path: object.path.clone(),
+            ty: moment.type_name(object),
+            address: start.to_string(),
+            size: object.size,
+            explanation: wording::explain(moment, start, object),
+            lifetime: match lifetime {
+                Lifetime::Run => "run",
+                Lifetime::Call => "call",
+                Lifetime::Block(_) => "block",
+            },
+            initial,
+            findings: related.iter().filter_map(|stray| Finding::new(run, stray)).collect(),
+            notes: unchecked.into_iter().collect(),
+            writes,
+            all,
+        })
+    }
+}
+
+impl Teller<'_, '_, '_, '_> {
+    fn tell(&mut self, parts: &[Write], is_replayed: bool) -> Result<WriteReport, Error> {
+        let (first, last) = (&parts[0], &parts[parts.len() - 1]);
+        let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
+        let mut changed = false;
+        for part in parts {
+            let own = &mut self.bytes[offset(part.address)..][..part.after.len()];
+            changed |= part.before != part.after || own.contains(&None);
+            own.iter_mut().zip(&part.after).for_each(|(to, byte)| *to = Some(*byte));
+        }
+        let (from, to) = (
+            parts.iter().map(|part| offset(part.address)).min().unwrap_or(0),
+            offset(last.address) + last.after.len(),
+        );
+        let written = &self.bytes[from..to.max(from)];
+        let stray = first.by.and_then(|by| self.strays.get(&by.step));
+        let library = first
+            .by
+            .filter(|_| first.origin == Origin::Library)
+            .map(|by| self.run.library_callee(by.pc).unwrap_or_default());
+        let library = library.map(|name| if name.is_empty() { "a library".into() } else { name.to_string() });
+        let is_whole = written.len() as u64 == self.object.size;
+        let at = self.start.plus(from as u64);
+        let what = match stray {
+            Some(stray) => Some(format!("{}{}", spell(written), remark(self.run, stray, at))),
+            None if is_whole => library.as_ref().map(|_| "it".into()),
+            None => Some(self.part(at, written)),
+        };
+        let note = what.map(|what| {
+            format!("{}wrote {what}", library.as_ref().map_or_else(String::new, |name| format!("{name} ")))
+        });
+        let note: Vec<_> = note.into_iter().chain((!changed).then(|| "value unchanged".into())).collect();
+        let (function, place) = first
+            .by
+            .map(|by| self.origins.entry(by.pc).or_insert_with(|| origin(self.run, by.pc)).clone())
+            .unwrap_or_default();
+        let (bytes, stray) = (hex(&written[..written.len().min(MAX_BYTES)]), stray.is_some());
+        let value = if is_replayed { self.replayed_value(first.moment)? } else { self.stored_value() };
+        Ok(WriteReport {
+            step: first.by.map(|by| by.step),
+            function,
+            place,
+            library,
+            value,
+            offset: from as u64,
+            bytes,
+            changed,
+            stray,
+            note: note.join(", "),
+        })
+    }
+
+    /// The part of the object that some bytes are, or else the bytes.
+    fn part(&self, address: RunAddress, written: &[Option<u8>]) -> String {
+        let size = written.len() as u64;
+        let inner = self
+            .moment
+            .narrow(self.object.clone(), address, Some(size))
+            .pop()
+            .unwrap_or_else(|| self.object.clone());
+        match inner.address().and_then(|own| address.offset_from(own)).unwrap_or(0) {
+            0 if inner.size == size => {
+                format!("{} = {}", inner.path, self.moment.value_of(&inner, written, 32))
+            }
+            offset => format!("{} at {}+{offset}", spell(written), inner.path),
+        }
+    }
+
+    fn stored_value(&self) -> String {
+        self.moment.value_of(self.object, &self.bytes, MAX_TEXT)
+    }
+
+    fn replayed_value(&mut self, number: u64) -> Result<String, Error> {
+        let near = self
+            .state
+            .take()
+            .filter(|state| (state.number()..state.number() + SEEK_DISTANCE).contains(&number));
+        let state = self.state.insert(near.map_or_else(|| self.run.recording.moment(number), Ok)?);
+        while state.number() < number && state.advance()?.is_some() {}
+        let mut then = self.run.view(state);
+        let unknown = self.bytes.iter().enumerate().filter(|(_, byte)| byte.is_none());
+        then.set_unwritten(
+            unknown
+                .map(|(offset, _)| self.start.plus(offset as u64)..self.start.plus(offset as u64 + 1))
+                .collect(),
+        );
+        Ok(value_text(&then, self.object, MAX_TEXT).0)
+    }
+}
+
+/// A few bytes as a character, a string or hex, and many by their number.
+fn spell(bytes: &[Option<u8>]) -> String {
+    let known: Option<Vec<u8>> = bytes.iter().copied().take(MAX_BYTES + 1).collect();
+    let is_text =
+        |bytes: &[u8]| bytes.strip_suffix(b"\0").unwrap_or(bytes).iter().all(|byte| (32..127).contains(byte));
+    match known.as_deref() {
+        Some(&[byte @ 32..127]) => format!("{:?}", char::from(byte)),
+        Some(text) if (3..=MAX_BYTES).contains(&text.len()) && is_text(text) => {
+            let mut quoted = String::new();
+            quote(&mut quoted, text, 32);
+            quoted
+        }
+        Some(few) if few.len() <= 8 => hex_bytes(few),
+        _ => count(bytes.len() as u64, "byte"),
+    }
+}
+
+impl Writes {
+    fn write(&self, text: &mut Text) {
+        const COLUMNS: [Column; 5] =
+            [Column::Right, Column::Left(28), Column::Left(28), Column::Left(40), Column::Left(0)];
+        let ty = self.ty.clone().unwrap_or_else(|| count(self.size, "byte"));
+        text.add(Style::Title, &self.path)
+            .pad(3)
+            .add(Style::Type, &ty)
+            .line(Style::Note, &format!(" at {}: {}", self.address, self.explanation));
+        let mut table = Table::new(&COLUMNS);
+        table.headings(&["step", "line", "function", "value"]);
+        if let Some(initial) = &self.initial {
+            table
+                .cell(Style::Note, "")
+                .cell(Style::Note, "at the start")
+                .cell(Style::Note, "")
+                .cell(Style::Value, initial)
+                .end_row();
+        }
+        let (mut skipped, mut strays) = (0, 0);
+        for (index, write) in self.writes.iter().enumerate() {
+            strays += usize::from(write.stray);
+            if !(self.all
+                || index < MAX_LISTED
+                || index + MAX_LISTED >= self.writes.len()
+                || write.stray && strays <= MAX_LISTED)
+            {
+                skipped += 1;
+                continue;
+            } else if skipped > 0 {
+                table
+                    .cell(
+                        Style::Note,
+                        &format!("… {} more; --all shows them", count(std::mem::take(&mut skipped), "write")),
+                    )
+                    .end_line();
+            }
+            table.cell(Style::Note, &write.step.map(grouped).unwrap_or_default());
+            table.cell(Style::Plain, &write.place.as_ref().map(Place::short).unwrap_or_default());
+            table
+                .cell(Style::Plain, &cut(write.function.as_deref().unwrap_or("a library"), 48))
+                .cell(Style::Value, &write.value);
+            table.cell(if write.stray { Style::Warning } else { Style::Note }, &write.note).end_row();
+        }
+        match (&self.writes[..], &self.initial) {
+            ([], Some(initial)) => {
+                _ = text.line(
+                    Style::Plain,
+                    &format!("Nothing writes to it in this recording: it stays {initial}."),
+                )
+            }
+            ([], None) => _ = text.line(Style::Plain, "Nothing writes to it in its lifetime."),
+            _ => table.write(text, 2),
+        }
+        self.findings.iter().for_each(|finding| _ = text.line(Style::Warning, &finding.message));
+        self.notes.iter().for_each(|note| _ = text.line(Style::Note, note));
+    }
+}
+
+impl Report for Writes {
+    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.text(|text| self.write(text))
+    }
+
+    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
+        out.json_with_list(self, "writes", &self.writes)
+    }
+}

@@ -1,0 +1,97 @@
+//! `memlens history`.
+
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+use memlens_analysis::running::{QueryError, Storage};
+use memlens_history::When;
+use memlens_report::history::Writes;
+use memlens_report::text::{count, list};
+
+use super::Outcome;
+use super::show::{Focus, answer};
+use crate::recorded::{Recorded, with_recording};
+use crate::terminal;
+
+/// The largest object whose bytes are followed.
+const MAX_SIZE: u64 = 64 << 20;
+
+/// Who wrote these bytes, and when?
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens history overflow.mlrec guest.visits
+  memlens history list.mlrec 'head->next' --at list.c:47")]
+pub struct Args {
+    /// A recording, as `memlens run` makes
+    #[arg(value_name = "RECORDING")]
+    path: PathBuf,
+    /// An address, or a path such as guest.visits, head->next, *block or row[2]
+    #[arg(value_name = "QUERY")]
+    query: String,
+    /// The moment at which QUERY names the object: a step, FILE:LINE, FILE:LINE#N, a function, or end [default: end]
+    #[arg(long, value_name = "WHEN")]
+    at: Option<When>,
+    #[command(flatten)]
+    focus: Focus,
+    /// List every write, however many there are
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
+    terminal::start_progress("reading".into());
+    with_recording(&args.path, |recorded| Ok(recorded.conclude(show(&args, recorded, json)?)))
+}
+
+fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome> {
+    let (run, mut notes) = (&recorded.run, Vec::new());
+    let number = match &args.at {
+        Some(when) => recorded.moment(when, &mut notes)?,
+        None => default_moment(args, recorded, &mut notes)?,
+    };
+    let state = run.recording.moment(number)?;
+    let moment = run.view(&state);
+    let answer = match answer(&moment, &args.query, args.focus.frame(&moment)?) {
+        Ok(answer) => answer,
+        Err(outcome) => return Ok(outcome),
+    };
+    let (path, size) = (&answer.object.path, answer.object.size);
+    let start = match &answer.object.storage {
+        Storage::Memory(start) => *start,
+        Storage::Elsewhere { registers, .. } if !registers.is_empty() => {
+            bail!(
+                "{path} is in {} at this moment, and only memory has a history; --steps of `show` lists registers",
+                list(registers, "and")
+            )
+        }
+        _ => bail!(
+            "{path} is not in memory at this moment, so it has no history; compile with -O0 to keep it there"
+        ),
+    };
+    ensure!(size <= MAX_SIZE, "{path} has {}; ask for a part of it", count(size, "byte"));
+    let is_environment = moment
+        .snapshot
+        .environment
+        .as_ref()
+        .is_some_and(|block| start < block.end && block.start < start.plus(size));
+    ensure!(!is_environment, "{path} is in the environment, whose values are not shown");
+    let mut writes = Writes::new(run, (&moment, number), (&answer, start), recorded.input.clone(), args.all)?;
+    writes.notes.splice(0..0, notes);
+    terminal::show(&writes, json)?;
+    Ok(Outcome::Fine)
+}
+
+/// The end, unless the query is about a local variable that is gone by then: then its first time in scope.
+fn default_moment(args: &Args, recorded: &Recorded, notes: &mut Vec<String>) -> anyhow::Result<u64> {
+    let (run, end) = (&recorded.run, recorded.run.recording.end());
+    let state = run.recording.moment(end)?;
+    let moment = run.view(&state);
+    let Err(QueryError::NoName(name, _)) = moment.query(&args.query, args.focus.frame(&moment)?) else {
+        return Ok(end);
+    };
+    let Some(first) = run.first_in_scope(&name)? else { return Ok(end) };
+    notes.push(format!(
+        "`{name}` is not in scope at the end, so this is its first lifetime; --at chooses another."
+    ));
+    Ok(first)
+}
