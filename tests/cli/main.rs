@@ -7,3 +7,4 @@ mod layout;
 mod map;
 mod overview;
 mod support;
+mod view;

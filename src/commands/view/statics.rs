@@ -40,7 +40,9 @@ pub fn embed(
             // A large static belongs in the treemap whoever owns it.
             let is_minor =
                 |each: &Static| each.extent.cost < 1024 && (each.is_literal() || is_borrowed(each));
-            all.sort_by_cached_key(|each| (is_minor(each), is_borrowed(each), Reverse(each.extent.cost)));
+            all.sort_by_cached_key(|each| {
+                (is_minor(each), each.is_literal(), is_borrowed(each), Reverse(each.extent.cost))
+            });
             (all, "the program's own and the largest first")
         }
     };

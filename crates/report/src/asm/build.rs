@@ -108,13 +108,13 @@ impl<'r, 'a> Describer<'r, 'a> {
             jumps
                 .extend(stated.filter(|_| callee.is_none()).and_then(|address| flow.instruction_at(address)));
             jumps.extend(flow.cases(index));
-            call = callee.map(|Callee { route, pointer, is_tail, .. }| {
+            call = callee.map(|Callee { route, pointer, is_tail, address, .. }| {
                 let through = match route {
                     Route::Direct => None,
                     Route::Stub => Some("plt"),
                     Route::Slot => Some("got"),
                 };
-                Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text })
+                Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text, address })
             });
         }
         let (file, line) = origins.line(index).unzip();

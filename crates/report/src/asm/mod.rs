@@ -145,6 +145,9 @@ struct Call {
     /// Whether the instruction's text names the function.
     #[serde(skip)]
     is_in_text: bool,
+    /// Where it goes, if that is in this file.
+    #[serde(skip)]
+    address: Option<memlens_model::Address>,
 }
 
 /// An address as it is shown: in an object, from the start of its section.

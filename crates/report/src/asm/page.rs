@@ -52,6 +52,8 @@ pub struct Entry {
     key: String,
     name: String,
     brief: String,
+    /// Where calls of it go.
+    address: Hex,
     own: bool,
     /// The bytes of its code, and of its frame with the red zone.
     code: u64,
@@ -86,8 +88,9 @@ struct Row {
     arrows: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     jumps: Vec<usize>,
+    /// The address of the function that it calls.
     #[serde(skip_serializing_if = "Option::is_none")]
-    callee: Option<String>,
+    callee: Option<Hex>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     remarks: Vec<Remark>,
 }
@@ -114,7 +117,7 @@ impl<'a> Listings<'_, 'a> {
         let mut prepared = self.functions.collect(batch, |reader: &Reader<'_, 'a>, function| {
             let listing = Listing::new(self, reader, function)?;
             let place = batch.iter().position(|each| std::ptr::eq(*each, function));
-            Some((place, listing.for_page(frame::page::Sheet::new(reader, function, links), links)))
+            Some((place, listing.for_page(reader, function, links)))
         });
         prepared.sort_by_key(|(place, _)| *place);
         prepared.into_iter().map(|(_, item)| item).collect()
@@ -122,13 +125,22 @@ impl<'a> Listings<'_, 'a> {
 }
 
 impl Listing {
-    fn for_page(&self, frame: Option<frame::page::Sheet>, links: &Links) -> (Entry, Sheet) {
+    fn for_page(&self, reader: &Reader, listed: &Listed, links: &Links) -> (Entry, Sheet) {
+        let (frame, has_debug_info) =
+            (frame::page::Sheet::new(reader, listed, links), reader.types().is_some());
         let name = frame::title(&self.name, self.symbol.as_deref());
         let entry = Entry {
             key: name.clone(),
-            brief: if name.starts_with('<') { shorten(&name) } else { brief(&name) },
+            brief: match name.rsplit_once(">::").filter(|_| name.starts_with('<')) {
+                Some((implementation, method)) => format!("{}>::{method}", shorten(implementation)),
+                None => brief(&name),
+            },
+            address: Hex(listed.code.start.0),
             name,
-            own: self.declared.as_ref().is_none_or(|place| Owner::of_file(&place.file) == Owner::Own),
+            own: self
+                .declared
+                .as_ref()
+                .map_or(!has_debug_info, |place| Owner::of_file(&place.file) == Owner::Own),
             code: self.size,
             frame: frame.as_ref().map_or(0, |frame| frame.size.saturating_add(frame.red_zone)),
         };
@@ -165,7 +177,7 @@ impl Listing {
                 inlined: heading.inner.is_some() || heading.library.is_some(),
                 arrows,
                 jumps: instruction.jumps.clone(),
-                callee: instruction.call.as_ref().and_then(|call| call.function.clone()),
+                callee: instruction.call.as_ref().and_then(|call| call.address).map(|address| Hex(address.0)),
                 remarks: remarks(instruction, links),
             }
         };

@@ -1,9 +1,10 @@
 //! The address space and the statics as the page draws them.
 
 use foldhash::HashMap;
+use memlens_analysis::names::shorten;
 use memlens_analysis::ownership::Owner;
 use memlens_analysis::statics::{Static, Statics};
-use memlens_model::Address;
+use memlens_model::{Address, Language};
 use serde::Serialize;
 
 use super::sections::Memory;
@@ -43,6 +44,9 @@ struct Use {
 struct Entry {
     key: String,
     name: String,
+    /// Its name without its path, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    brief: Option<String>,
     own: bool,
     section: u32,
     offset: u64,
@@ -97,6 +101,7 @@ fn describe(statics: &Statics, each: &Static, variable: Variable<'_>, links: &Li
     let (name, extent) = (crate::text::cut(&variable.path(), MAX_VALUE), each.extent);
     let entry = Entry {
         key: name.clone(),
+        brief: (each.language == Language::Rust && !each.is_literal()).then(|| shorten(&name)),
         name,
         own: each.declared.as_ref().is_none_or(|line| Owner::of_file(&line.file) == Owner::Own),
         section: extent.section.0,

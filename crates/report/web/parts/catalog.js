@@ -78,7 +78,10 @@ export function catalogView(name, title, listing, draw, overview) {
     /** @param {Params} params */
     async function show(params) {
       const key =
-        params[noun] ?? (overview ? undefined : (list.find(listing.first ?? "") ?? list.entries[0]).key);
+        params[noun] ??
+        (overview
+          ? undefined
+          : (list.entries.find((entry) => listing.isDefault?.(entry)) ?? list.entries[0]).key);
       amend({ [noun]: key });
       side.show(list.find(key ?? ""));
       const content = await drawItem(key);
@@ -93,6 +96,7 @@ export function catalogView(name, title, listing, draw, overview) {
   return {
     name,
     title,
+    subject: noun,
     isAvailable: (contents) => Boolean(overview ? partOf(contents) : partOf(contents)?.embedded),
     open,
   };

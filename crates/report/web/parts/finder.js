@@ -12,7 +12,7 @@ import { count, grouped } from "../shell/words.js";
  * @template {Entry} E
  * @typedef {object} Listing
  * @property {string} noun What one entry is. The parameter of that name holds the key of the one that is shown.
- * @property {string} [first] The key of the entry that is shown by default, if not the first.
+ * @property {(entry: E) => boolean} [isDefault] Tells the entry that is shown by default, if that is not the first.
  * @property {(entry: E) => Child} figures What follows an entry's name.
  * @property {Record<string, (entry: E) => number>} measures Each gives an order, from the greatest down.
  */
@@ -92,7 +92,7 @@ export function finder(entries, { noun, figures, measures }) {
     event.preventDefault();
     const index = shown && step !== 0 ? found.indexOf(shown) : -1;
     shown = found[index < 0 ? 0 : Math.min(Math.max(index + step, 0), found.length - 1)];
-    replace({ [noun]: shown.key, at: undefined, section: undefined });
+    replace({ [noun]: shown.key, at: undefined });
   });
   order.addEventListener("change", () => {
     amend({ order: order.value });

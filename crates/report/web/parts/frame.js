@@ -21,6 +21,9 @@ import { tableAndBoxes } from "./rows.js";
 
 const WIDTH = 8;
 
+/** A frame of up to this many rows is drawn large where there is room. */
+const MAX_ROOMY = 8;
+
 /** @param {Frame} frame */
 export function drawFrame(frame) {
   const { rows, pointers, hexadecimal } = frame;
@@ -50,6 +53,7 @@ export function drawFrame(frame) {
       return names.length > 0 && `← ${[...new Set(names)].join(", ")}`;
     },
   });
+  grid.classList.toggle("roomy", grid.childElementCount <= MAX_ROOMY);
   return { grid: boxes.length > 0 ? grid : h("p.empty", "It keeps nothing on the stack."), table, words };
 }
 

@@ -24,7 +24,7 @@ import { link, spot } from "../shell/spots.js";
  * @property {boolean} [inlined]
  * @property {string} [arrows]
  * @property {number[]} [jumps]
- * @property {string} [callee]
+ * @property {string} [callee] Its address.
  * @property {Remark[]} [remarks]
  */
 
@@ -93,7 +93,7 @@ function drawText({ text, jumps, callee, remarks = [] }, options) {
     return [mnemonic, link(h("span.name", operands), targets, `Jumps to ${operands}`)];
   }
   const href = callee && options.leadsTo({ callee });
-  if (href) return [mnemonic, set(h("a", operands), { href, tabindex: -1, title: callee })];
+  if (href) return [mnemonic, set(h("a", operands), { href, tabindex: -1 })];
   const memory = remarks.filter((remark) => remark.access);
   const match = memory.length === 1 && !callee ? OPERAND.exec(operands) : null;
   if (!match) return [mnemonic, operands];

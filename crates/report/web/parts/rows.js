@@ -79,7 +79,8 @@ export function tableAndBoxes(rows, space, place) {
     const what = [name, type?.text].filter(Boolean).join(": ");
     const words = `${what}, ${bits === null ? "of unknown size" : extent(bits)} at ${where}${note ? `: ${note}` : ""}`;
     said.set(row, words);
-    if (row.drawn && bits) boxes.push({ start, bits, name, detail: type?.text, look, words });
+    if (row.drawn && bits)
+      boxes.push({ start, bits, name: name.replace(/^\((\w+)\)$/, "$1"), detail: type?.text, look, words });
     return link(element, [spot(space, start, bits ?? 0)], words);
   };
   const head = h(

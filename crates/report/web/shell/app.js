@@ -13,6 +13,7 @@ import { choose, markChosen, reveal, statusLine, watchSpots } from "./spots.js";
  * @typedef {object} View
  * @property {string} name What the address bar calls it.
  * @property {string} title
+ * @property {string} [subject] A parameter that it shares with other views, so that their tabs follow it.
  * @property {(contents: Contents) => boolean} isAvailable
  * @property {(contents: Contents) => Promise<OpenView>} open Called once, when it is first shown.
  */
@@ -74,7 +75,10 @@ function switcher(main, contents, views, tabs) {
     if (element.parentNode !== main) fill(main, element);
     await show(route().params);
     // A tab leads back to where its view was left.
-    set(tabs[views.indexOf(view)], { href: href(view.name, route().params) });
+    views.forEach(({ name, subject }, index) => {
+      if (name === view.name || (subject && subject === view.subject))
+        set(tabs[index], { href: href(name, route().params) });
+    });
     reveal(markChosen());
   };
   // One at a time, so that a slow view never draws over a later one.

@@ -16,14 +16,14 @@ import { count, grouped } from "../shell/words.js";
 /** @import { Excerpt } from "../parts/source.js" */
 /** @import { List } from "../shell/data.js" */
 
-/** @typedef {{key: string, name: string, brief: string, own: boolean, code: number, frame: number}} Entry */
+/** @typedef {{key: string, name: string, brief: string, address: string, own: boolean, code: number, frame: number}} Entry */
 /** @typedef {{origin: string, excerpt: Excerpt | null, frame: Frame | null, instructions: Instruction[]}} Sheet */
 
 /** @param {"frame" | "code"} measure */
 function listing(measure) {
   return {
     noun: "function",
-    first: "main",
+    isDefault: (/** @type {Entry} */ { own, key }) => own && /^(\w+::)?main$/.test(key),
     figures: (/** @type {Entry} */ entry) => h("span.figure", grouped(entry[measure])),
     measures: {
       frame: (/** @type {Entry} */ entry) => entry.frame,
@@ -40,11 +40,11 @@ export const codeView = catalogView("code", "Code", listing("code"), drawCode);
  * @param {Sheet} sheet
  */
 function drawFrames(entry, sheet) {
-  const { frame, source } = linkFunction(sheet);
+  const { frame, source } = linkFunction(sheet, false);
   const other = set(h("a", "instructions"), { href: href("code", { function: entry.key }) });
   const top = heading(entry.name, [sheet.frame?.extent, other], sheet.origin, sheet.frame?.notes ?? []);
   if (!frame) return [top, h("p.empty", "It is a part of another function, and uses that one's frame.")];
-  const right = h("div.stack.wider", pane("Slots", "", frame.table), source);
+  const right = h("div.stack", pane("Slots", "", frame.table), source);
   return [top, h("div.split", pane("Frame", "highest address first", frame.grid), right)];
 }
 
@@ -54,16 +54,16 @@ function drawFrames(entry, sheet) {
  * @param {List<Entry, Sheet>} list
  */
 function drawCode(entry, sheet, list) {
-  const { frame, source, spots, lineTone } = linkFunction(sheet);
+  const { frame, source, spots, lineTone } = linkFunction(sheet, true);
+  const byAddress = new Map(list.entries.map((each) => [each.address, each]));
   const instructions = instructionListing(sheet.instructions, {
     space: "line",
     tone: lineTone,
     spots,
     leadsTo(target) {
       if (target.static) return href("statics", { static: target.static });
-      return target.callee && list.find(target.callee)
-        ? href("code", { function: target.callee })
-        : undefined;
+      const callee = byAddress.get(target.callee ?? "");
+      return callee && href("code", { function: callee.key });
     },
   });
   const other = set(h("a", `frame of ${sheet.frame?.extent}`), {
@@ -78,15 +78,16 @@ function drawCode(entry, sheet, list) {
 /**
  * Draws a function's frame and source, and says what its operands stand for: bytes of the frame, or else a path.
  * @param {Sheet} sheet
+ * @param {boolean} hasTones Whether lines get colours, for their instructions to share.
  */
-function linkFunction({ excerpt, instructions, frame: described }) {
+function linkFunction({ excerpt, instructions, frame: described }, hasTones) {
   const frame = described && drawFrame(described);
   const slots = described?.rows ?? [];
   const byName = Map.groupBy(slots, (slot) => slot.name);
   const byLine = Map.groupBy(instructions, (instruction) => instruction.line);
   const lines = [...byLine.keys()].filter((line) => line !== undefined).sort((a, b) => a - b);
   const tones = new Map(lines.map((line, index) => [line, tone(index)]));
-  const lineTone = (/** @type {number} */ line) => tones.get(line);
+  const lineTone = (/** @type {number} */ line) => (hasTones ? tones.get(line) : undefined);
   const ofSlot = (/** @type {Slot} */ slot) => spot("frame", slot.start, slot.bits ?? 0);
   const touched = instructions.flatMap((instruction) => instruction.remarks ?? []);
   const paths = new Set(touched.map((remark) => remark.path));

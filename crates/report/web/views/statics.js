@@ -98,13 +98,12 @@ async function drawStatic(entry, sheet, list) {
     ["In ", h("b", name), `: ${sheet.reason}.`, sheet.shares && ` It shares its bytes with ${sheet.shares}.`],
     sheet.value && ["It starts as ", h("code", sheet.value)],
   ]);
-  const zoom = route().params.section === String(entry.section) ? entry.section : undefined;
   const bytes = pane(
     "Bytes",
     "as the program starts, among its neighbours",
     await drawNeighbours(entry, list, space),
   );
-  const right = h("div.stack", bytes, staticsTreemap(space, bySection(list), zoom, entry));
+  const right = h("div.stack", bytes, staticsTreemap(space, bySection(list), entry.section, entry));
   return [top, h("div.split", addressSpace(space, bySection(list), entry.section, entry), right)];
 }
 

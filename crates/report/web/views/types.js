@@ -131,7 +131,10 @@ function drawBytes(layout, space, boxes, size, isWide) {
 function toScale(title, boxes, space, size) {
   const share = (/** @type {number} */ bits) => `${(100 * bits) / 8 / size}%`;
   const piece = (/** @type {Box} */ box) => {
-    const element = h(`div.box.${box.look}`, box.bits / 8 / size > 0.04 && h("span.label", box.name));
+    const element = h(
+      `div.box.${box.look}`,
+      box.bits / 8 / size > 0.04 && h("span.label", h("span", box.name), h("span.detail", box.detail)),
+    );
     set(element, { "--left": share(box.start), "--share": share(box.bits) });
     return link(element, [spot(space, box.start, box.bits)], box.words);
   };

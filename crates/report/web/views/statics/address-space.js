@@ -3,7 +3,7 @@
 import { pane } from "../../parts/pane.js";
 import { tone } from "../../parts/rows.js";
 import { h, set } from "../../shell/dom.js";
-import { href, route } from "../../shell/route.js";
+import { href } from "../../shell/route.js";
 import { link, spot } from "../../shell/spots.js";
 import { count, grouped } from "../../shell/words.js";
 
@@ -11,6 +11,7 @@ import { count, grouped } from "../../shell/words.js";
  * @typedef {object} Static
  * @property {string} key
  * @property {string} name
+ * @property {string} [brief]
  * @property {boolean} own
  * @property {number} section
  * @property {number} offset
@@ -53,13 +54,13 @@ export function sectionSpace(number) {
 }
 
 /**
- * The colour of a section with statics. Those of neighbours differ.
+ * The colour of a section with statics. Those of the largest differ.
  * @param {AddressSpace} space
  * @param {number} number
  */
 export function sectionTone({ uses }, number) {
   return tone(
-    uses.length > MAX_SECTIONS ? number : uses.slice(0, number).filter((use) => use.chosen > 0).length,
+    uses.length > MAX_SECTIONS ? number : uses.filter((use) => use.chosen > uses[number].chosen).length,
   );
 }
 
@@ -72,7 +73,7 @@ export function sectionTone({ uses }, number) {
  */
 export function linkStatic(element, { sections }, each, current) {
   set(element, {
-    href: href("statics", { static: each.key, section: route().params.section }),
+    href: href("statics", { static: each.key }),
     tabindex: -1,
   });
   element.classList.toggle("current", each === current);

@@ -51,7 +51,12 @@ export function staticsTreemap(space, statics, only, current) {
     const rest = large.reduce((sum, each) => sum - each.cost, weight(number));
     const areas = squarify([...large.map((each) => each.cost), rest].filter(Boolean), inner);
     const drawTile = (/** @type {Static} */ each, /** @type {number} */ index) =>
-      linkStatic(tile(`a.tile.box.${look}`, areas[index], each.name, each.cost), space, each, current);
+      linkStatic(
+        tile(`a.tile.box.${look}`, areas[index], each.brief ?? each.name, each.cost),
+        space,
+        each,
+        current,
+      );
     const zoom = { href: href("statics", { section: String(number) }) };
     return [
       title > 0 && set(tile("a.tile.title", { ...area, height: title }, name, weight(number)), zoom),
@@ -75,9 +80,9 @@ export function staticsTreemap(space, statics, only, current) {
     markChosen();
   });
   observer.observe(map);
-  const back = (only !== undefined || current) && set(h("a", "Show all"), { href: href("statics") });
+  const back = only !== undefined && set(h("a", "Show all sections"), { href: href("statics") });
   const content = numbers.length > 0 ? map : h("p.empty", "No static takes room here.");
-  return pane("Treemap", ["area is size ", back], content);
+  return pane("Treemap", ["Area is size. ", back], content);
 }
 
 /**
