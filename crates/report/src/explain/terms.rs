@@ -83,7 +83,9 @@ impl Explainer<'_, '_> {
     pub(super) fn brief(&self, site: &Site, term: &Term) -> String {
         let name = match term {
             Term::Memory { .. } if self.is_relocated(site.index) => return self.output(site, term),
-            Term::Memory { .. } => self.memory_name(site).filter(|name| !name.starts_with("a ")),
+            Term::Memory { .. } => {
+                site.operands.first().and_then(exact_type).and_then(|_| self.memory_name(site))
+            }
             _ => self.content(site.index, term),
         };
         name.unwrap_or_else(|| bare(term))
