@@ -75,7 +75,7 @@ impl Bounds {
         let is_last = around.last().is_none_or(|outer| {
             moment.members(outer).last().is_none_or(|last| last.object.address() <= array.address())
         });
-        (!is_in_union && !(is_on_heap && is_last)).then(|| Self::new(moment, array, around))?
+        (!(is_in_union || is_on_heap && is_last)).then(|| Self::new(moment, array, around))?
     }
 }
 
