@@ -1,4 +1,4 @@
-//! The bytes of variables that have not been written in their lifetime.
+//! The bytes of variables and of new blocks that have not been written in their lifetime.
 //!
 //! A recording knows most of a library's writes only by the bytes that changed. So once a variable's address has
 //! been taken and a library has been called that might write through it, nothing is claimed of that variable.
@@ -7,16 +7,18 @@ use std::ops::{ControlFlow, Range};
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Activation, FrameId, Moment, SlotKind};
-use memlens_model::{RunAddress, ScopeId};
+use memlens_model::{BlockSource, RunAddress, ScopeId};
 
+use crate::replay::{Allocation, Arrival};
 use crate::{Error, Run, replay};
 
-/// How many frames of each thread are looked at, and how large a variable may be.
+/// How many frames of each thread and how many of the newest blocks are looked at, and how large each may be.
 const MAX_FRAMES: usize = 16;
+const MAX_BLOCKS: usize = 8;
 const MAX_SIZE: u64 = 1 << 20;
 
 /// How many steps after a variable's address is taken are searched for calls.
-const MAX_SEARCHED: u64 = 50_000;
+const MAX_SEARCHED: u64 = 10_000;
 
 /// Functions that write through no argument, or whose writes are recorded exactly.
 const HARMLESS: [&str; 22] = [
@@ -33,6 +35,7 @@ impl<'a> Run<'_, 'a> {
                 self.add_unwritten(&moment, id, state.number(), &mut unwritten)?;
             }
         }
+        self.add_unwritten_blocks(state.number(), &mut unwritten)?;
         moment.set_unwritten(unwritten);
         Ok(moment)
     }
@@ -69,29 +72,64 @@ impl<'a> Run<'_, 'a> {
                 None => self.scope_start(moment, call, scope, (call_start, now))?.unwrap_or(call_start),
             };
             starts.insert(scope, start);
-            let written = self.recording.written(range.clone(), start..=now)?;
-            if written.contains(&false) && !self.library_may_have_written(call, &range, (start, now))? {
-                let mut next = range.start;
-                for run in written.chunk_by(|a, b| a == b) {
-                    found.extend((!run[0]).then(|| next..next.plus(run.len() as u64)));
-                    next = next.plus(run.len() as u64);
-                }
+            let own = self.unwritten_in(range.clone(), (start, now))?;
+            if !own.is_empty() && self.first_chance_in_frame(call, &range, (start, now))? >= now {
+                found.extend(own);
             }
         }
         Ok(())
     }
 
-    pub(crate) fn library_may_have_written(
+    fn add_unwritten_blocks(&self, now: u64, found: &mut Vec<Range<RunAddress>>) -> Result<(), Error> {
+        let all = self.recording.allocations()?;
+        let born = all[..all.partition_point(|each| each.born <= now)].iter().rev().take(MAX_BLOCKS);
+        for block in
+            born.filter(|each| each.died.is_none_or(|died| died > now) && each.block.size <= MAX_SIZE)
+        {
+            if self.first_chance_in_block(block, now)? >= now {
+                found.extend(self.unwritten_in(
+                    block.block.address.plus(block.filled)..block.block.range().end,
+                    (block.born, now),
+                )?);
+            }
+        }
+        Ok(())
+    }
+
+    fn unwritten_in(
+        &self,
+        bytes: Range<RunAddress>,
+        (start, now): (u64, u64),
+    ) -> Result<Vec<Range<RunAddress>>, Error> {
+        let (mut next, mut found) = (bytes.start, Vec::new());
+        for run in self.recording.written(bytes, start..=now)?.chunk_by(|a, b| a == b) {
+            found.extend((!run[0]).then(|| next..next.plus(run.len() as u64)));
+            next = next.plus(run.len() as u64);
+        }
+        Ok(found)
+    }
+
+    /// The first step before `now` at which a library may have written to a block unseen, or else `now`.
+    pub(crate) fn first_chance_in_block(&self, block: &Allocation, now: u64) -> Result<u64, Error> {
+        if block.direct && block.block.source == BlockSource::Allocator {
+            self.first_chance(block.born, now)
+        } else {
+            Ok(0)
+        }
+    }
+
+    /// The same for some bytes of a call's frame, from `start` on.
+    pub(crate) fn first_chance_in_frame(
         &self,
         call: &Activation,
         bytes: &Range<RunAddress>,
         (start, now): (u64, u64),
-    ) -> Result<bool, Error> {
+    ) -> Result<u64, Error> {
         let file = self.file_at(call.place);
         let Some(((file, routine), cfa)) =
             file.and_then(|file| Some((file, file.routine(call.place)?))).zip(call.cfa)
         else {
-            return Ok(true);
+            return Ok(0);
         };
         let offset = |address: RunAddress| address.0.wrapping_sub(cfa.0).cast_signed();
         let takes_address = |pc| {
@@ -102,19 +140,15 @@ impl<'a> Run<'_, 'a> {
         };
         let taken =
             self.recording.arrivals(start, takes_address, |arrival| ControlFlow::Break(arrival.step))?;
-        let Some(taken) = taken.filter(|&step| step < now) else { return Ok(false) };
-        if now - taken > MAX_SEARCHED {
-            return Ok(true);
-        }
-        let harmful = self.recording.arrivals(
-            taken,
-            |_| true,
-            |arrival| match self.library_callee(arrival.pc) {
-                _ if arrival.step >= now => ControlFlow::Break(false),
-                Some(name) if !HARMLESS.contains(&&*name) => ControlFlow::Break(true),
-                _ => ControlFlow::Continue(()),
-            },
-        )?;
-        Ok(harmful == Some(true))
+        taken.filter(|&step| step < now).map_or(Ok(now), |taken| self.first_chance(taken, now))
+    }
+
+    fn first_chance(&self, from: u64, now: u64) -> Result<u64, Error> {
+        let last = now.min(from.saturating_add(MAX_SEARCHED));
+        let is_harmful = |pc| self.library_callee(pc).is_some_and(|name| !HARMLESS.contains(&&*name));
+        let visit = |Arrival { step, pc }| {
+            if step >= last || is_harmful(pc) { ControlFlow::Break(step) } else { ControlFlow::Continue(()) }
+        };
+        Ok(self.recording.arrivals(from, |_| true, visit)?.unwrap_or(last))
     }
 }

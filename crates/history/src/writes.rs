@@ -15,8 +15,12 @@ const LEAD_IN: u64 = 50_000;
 pub struct History {
     /// What bounds it.
     pub lifetime: Lifetime,
-    /// What they held at first; a byte is unknown if it had not been written.
+    /// What they held at first, each if it is known.
     pub initial: Vec<Option<u8>>,
+    /// How many of those are a value, rather than what something earlier left there.
+    pub meaningful: u64,
+    /// The step from which a library may have written the rest without changing them.
+    pub stale_until: u64,
     /// The writes, in order, each cut to those bytes.
     pub writes: Vec<Write>,
     /// Those of the run's stray writes that may be among them.
@@ -38,7 +42,7 @@ impl Run<'_, '_> {
     /// The writes to some bytes during the lifetime of the object that has them at moment `now`.
     pub fn history(&self, moment: &Moment, now: u64, bytes: Range<RunAddress>) -> Result<History, Error> {
         let site = moment.site_without_block(bytes.start);
-        let (lifetime, start, known, mut writes) = match site.holder {
+        let (lifetime, start, (meaningful, stale_until), mut writes) = match site.holder {
             Holder::Variable(id) | Holder::Slot(id, _) => {
                 let is_it = |each: &&memlens_analysis::running::Variable| {
                     each.object.range().is_some_and(|own| own.contains(&bytes.start))
@@ -53,10 +57,13 @@ impl Run<'_, '_> {
                 });
                 let mut writes = self.recording.writes(bytes.clone(), first..=self.recording.steps())?;
                 writes.truncate(self.count_while_alive(&writes, now, (call, scope, start))?);
-                let is_fresh = start.is_some()
-                    && Some(bytes.end) <= call.cfa
-                    && !self.library_may_have_written(call, &bytes, (first, self.recording.steps()))?;
-                (Lifetime::Call, first, if is_fresh { 0 } else { u64::MAX }, writes)
+                let is_fresh = start.is_some() && Some(bytes.end) <= call.cfa;
+                let until = if is_fresh {
+                    self.first_chance_in_frame(call, &bytes, (first, self.recording.steps()))?
+                } else {
+                    0
+                };
+                (Lifetime::Call, first, (0, until), writes)
             }
             Holder::Block(index) => {
                 let all = self.recording.allocations()?;
@@ -66,17 +73,18 @@ impl Run<'_, '_> {
                 // Of what happens when the heir is allocated, nothing is the program's doing.
                 let last =
                     heir.map_or(self.recording.steps(), |heir| heir.born.saturating_sub(1).max(own.born));
+                let filled = own.block.address.plus(own.filled).offset_from(bytes.start).unwrap_or(0);
                 (
                     Lifetime::Block(index),
                     own.born,
-                    u64::MAX,
+                    (filled, self.first_chance_in_block(own, last)?),
                     self.recording.writes(bytes.clone(), own.born..=last)?,
                 )
             }
             _ => (
                 Lifetime::Run,
                 0,
-                u64::MAX,
+                (u64::MAX, 0),
                 self.recording.writes(bytes.clone(), 0..=self.recording.steps())?,
             ),
         };
@@ -87,8 +95,7 @@ impl Run<'_, '_> {
             bytes.start,
             bytes.end.0 - bytes.start.0,
         );
-        let mut initial = self.view(&state).bytes(&object, u64::MAX);
-        initial.iter_mut().skip(known.try_into().unwrap_or(usize::MAX)).for_each(|byte| *byte = None);
+        let initial = self.view(&state).bytes(&object, u64::MAX);
         let is_plain_variable = matches!(site.holder, Holder::Variable(_) | Holder::Section { .. });
         let is_suspect = |write: &&Write| {
             !is_plain_variable
@@ -105,7 +112,7 @@ impl Run<'_, '_> {
             }
             None => Strays::default(),
         };
-        Ok(History { lifetime, initial, writes, strays })
+        Ok(History { lifetime, initial, meaningful, stale_until, writes, strays })
     }
 
     /// When a scope of a call began: none if the call is outside it, and unknown if that was not recorded.

@@ -40,6 +40,8 @@ pub struct Program<'a> {
     pub machine: &'static Machine,
     /// What the user calls the program, if not by its file's name.
     pub name: Option<String>,
+    /// Whether a static of some name was added to the source when it was compiled.
+    pub is_generated: fn(&str) -> bool,
     source: &'a dyn ModuleFiles,
     files: FrozenVec<Box<File<'a>>>,
     missing: RefCell<Vec<Module>>,
@@ -94,6 +96,7 @@ impl<'a> Program<'a> {
         Some(Self {
             machine: Machine::of(target)?,
             name: None,
+            is_generated: |_| false,
             source,
             files: FrozenVec::new(),
             missing: RefCell::default(),
@@ -300,6 +303,17 @@ impl Routine<'_> {
         // gcc gives the code that sets the canary a second row of the opening line.
         let body = rest.iter().find(|row| row.line != first.line && row.line != 0).or(rest.first());
         body.map_or(start, |row| row.address.max(start))
+    }
+
+    /// Whether an instruction is of the closing brace of a Rust function.
+    pub(super) fn is_at_rust_end(&self, address: Address) -> bool {
+        let rows = self.rows(&self.listed.code);
+        let last = rows
+            .first()
+            .and_then(|first| rows.iter().filter(|row| row.file == first.file).map(|row| row.line).max());
+        self.language() == Language::Rust
+            && address >= self.after_prologue()
+            && self.line(address).map(|line| line.line) == last
     }
 
     /// The language of its source.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memlens_model::{Memory, RunAddress};
 
-use super::{Moment, Object, Storage, span};
+use super::{Area, Moment, Object, Storage, span};
 use crate::value::{self, Aim, Decoder, Handle, Places};
 
 /// Where a value that is in no memory is put for the decoder. No process has this address.
@@ -184,6 +184,17 @@ impl Moment<'_, '_> {
     pub fn handle(&self, object: &Object) -> Option<Handle> {
         let ty = object.ty.filter(|_| object.count.is_none())?;
         self.decode(object, 0, |decoder, address| decoder.handle(self.program.types(ty), ty.id, address))?
+    }
+
+    /// The start of the string literal at an address, in quotes, if one is there.
+    pub fn literal_at(&self, address: RunAddress) -> Option<String> {
+        const SHOWN: u64 = 24;
+        (self.site_without_block(address).area == Some(Area::Rodata)).then_some(())?;
+        let bytes =
+            (0..2 * SHOWN).map_while(|offset| self.number(address.plus(offset), 1).filter(|&byte| byte != 0));
+        let (bytes, mut quoted): (Vec<_>, _) = (bytes.map(|byte| byte as u8).collect(), String::new());
+        value::quote(&mut quoted, &bytes, SHOWN as usize);
+        (bytes.len() > 1 && value::is_text(&bytes)).then_some(quoted)
     }
 
     /// The number that a pointer or an integer holds, without a sign.

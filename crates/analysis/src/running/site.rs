@@ -262,7 +262,7 @@ impl Moment<'_, '_> {
 
     /// What a pointer to `size` bytes points at, unless that has no name.
     pub fn aim_at(&self, address: RunAddress, size: Option<u64>) -> Option<Aim> {
-        let Site { holder, root, .. } = self.site(address);
+        let Site { holder, root, area } = self.site(address);
         let named = root.map(|root| format!("&{}", self.path_to(root, address, size)));
         let is_freed = |index: usize| self.heap().is_some_and(|heap| heap.blocks[index].is_freed);
         Some(match holder {
@@ -280,6 +280,9 @@ impl Moment<'_, '_> {
             Holder::BelowStack(_) => Aim::Closed(format!("{address} (dead stack)")),
             Holder::Code { function, offset: 0, .. } => Aim::Closed(function),
             Holder::Code { function, offset, .. } => Aim::Closed(format!("{function}+{offset}")),
+            Holder::Section { module, .. } if area == Some(Area::Text) && named.is_none() => Aim::Closed(
+                format!("{}+{}", self.module_name(&module), self.module_at(address)?.at_link_time(address)),
+            ),
             Holder::Environment(name) => {
                 Aim::Closed(name.map_or("the environment".into(), |name| format!("${name}")))
             }

@@ -16,7 +16,7 @@ impl<'a> Moment<'_, 'a> {
         file.statics()
             .all()
             .iter()
-            .filter(|each| is_own(each))
+            .filter(|each| is_own(each) && !(self.program.is_generated)(&each.path()))
             .map(|each| (each, self.static_object(file, each, thread)))
             .collect()
     }

@@ -10,6 +10,7 @@ use memlens_model::{
 use super::{Absence, Activation, File, FrameId, Moment, Object, Storage, Typed};
 use crate::flow::StackBase;
 use crate::frame;
+use crate::ownership::Owner;
 
 /// The largest variable that is put together from pieces.
 const MAX_PIECED: u64 = 4096;
@@ -66,6 +67,12 @@ impl Moment<'_, '_> {
                 break;
             }
         }
+        if scopes == [ScopeId::OUTERMOST]
+            && file.routine(call.place)?.is_at_rust_end(file.module.at_link_time(call.place))
+            && frame::is_unoptimised(body)
+        {
+            scopes = last_scopes(body);
+        }
         let context =
             Context { moment: self, file, body, call, thread: id.thread, in_frame_base: Cell::new(false) };
         let visible =
@@ -102,6 +109,7 @@ impl Moment<'_, '_> {
         let (analysed, layout) = file.inside(file.routine(call.place)?)?;
         let variables = analysed.body.as_ref()?.variables.iter().enumerate();
         let mut holders = variables.filter_map(|(index, variable)| {
+            variable.declared.as_ref().filter(|line| Owner::of_file(&line.file) == Owner::Own)?;
             let start = call.cfa?.moved(fixed_offset(layout, index)?);
             let object = self.object(variable.name.as_deref()?.into(), file.typed(variable.ty)?, None, start);
             object.range()?.contains(&address).then_some(object)
@@ -115,6 +123,28 @@ impl Moment<'_, '_> {
         let machine = self.program.machine;
         machine.register_of_dwarf(number.0).map(|register| machine.name(register))
     }
+}
+
+/// The function's own scope, the last one in it, the last one in that, and so on.
+///
+/// rustc opens a scope for each `let`, and ends them all before the closing brace, where the variables are
+/// dropped. The last variable of a function would otherwise never be seen.
+fn last_scopes(body: &Function) -> Vec<ScopeId> {
+    let line = |id: ScopeId| {
+        body.variables
+            .iter()
+            .filter(|each| each.scope == id)
+            .filter_map(|each| Some(each.declared.as_ref()?.line))
+            .max()
+    };
+    let last_inside = |outer: &ScopeId| {
+        let inside = (0..)
+            .map(ScopeId)
+            .zip(&body.scopes)
+            .filter(|(_, scope)| scope.parent == Some(*outer) && scope.inlined.is_none());
+        inside.map(|(id, _)| id).max_by_key(|id| line(*id))
+    };
+    std::iter::successors(Some(ScopeId::OUTERMOST), last_inside).collect()
 }
 
 fn fixed_offset(layout: &frame::Frame, variable: usize) -> Option<i64> {

@@ -43,6 +43,7 @@ struct Streak {
 pub(super) struct Bounds {
     pub offence: Offence,
     pub bytes: Range<RunAddress>,
+    element_size: Option<u64>,
     /// The objects around it, outermost first.
     pub around: Vec<Object>,
 }
@@ -55,7 +56,8 @@ impl Bounds {
             ty: moment.type_name(object)?,
             bytes: bytes.clone(),
         };
-        Some(Self { offence, bytes, around: around.to_vec() })
+        let element_size = moment.element(object, 0).map(|element| element.size);
+        Some(Self { offence, bytes, element_size, around: around.to_vec() })
     }
 
     /// The innermost array at an address that has room for two writes `stride` apart.
@@ -157,7 +159,11 @@ impl Search<'_, '_, '_> {
             .around
             .iter()
             .filter(|outer| outer.address() == Some(streak.first) && streak.last.end == bytes.start);
-        let excuses = filled.filter_map(Object::range).collect();
+        // Unoptimised code fills a record by bytes, and not in units of its first member's elements.
+        let size = bytes.end.0 - bytes.start.0;
+        let is_elementwise =
+            size > 1 && bounds.element_size == Some(size) && self.run.instruction(streak.pc)?.is_unoptimised;
+        let excuses = filled.filter(|_| !is_elementwise).filter_map(Object::range).collect();
         if streak.stride < 0 && !bounds.around.is_empty() {
             return None;
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_analysis::running::Moment;
-use memlens_isa::Control;
+use memlens_analysis::running::{Activation, FrameId, Moment};
+
 use memlens_model::RunAddress;
 
 use super::Victim;
@@ -46,7 +46,10 @@ impl Calls {
     pub fn of_each_thread(run: &Run, moment: &Moment) -> HashMap<u32, Self> {
         let of = |thread: usize| {
             let mut calls = Self::default();
-            for call in moment.stack(thread).activations.iter().rev() {
+            let is_own = |call: &&Activation| {
+                call.frames.clone().any(|frame| moment.is_own(FrameId { thread, frame }))
+            };
+            for call in moment.stack(thread).activations.iter().rev().filter(is_own) {
                 if let Some((slot, file)) = call.return_slot.zip(run.file_at(call.place))
                     && let Some(instruction) = file.routine(call.place).and_then(|routine| {
                         run.instruction(file.module.at_run_time(routine.listed.code.start))
@@ -91,13 +94,6 @@ impl Calls {
             self.push(run, pc, instruction, stack_pointer, false);
         }
         self.0.last_mut().into_iter().for_each(|call| call.steps += 1);
-    }
-
-    /// Drops the calls that a step has left, by returning, jumping or unwinding, before a library ran.
-    pub fn leave_for_library(&mut self, instruction: &Instruction, before: RunAddress, after: RunAddress) {
-        let is_leaving =
-            matches!(instruction.control, Control::Return | Control::Jump(_) | Control::Branch(..));
-        self.pop_below(after.max(before.plus(is_leaving.into())));
     }
 
     fn pop_below(&mut self, address: RunAddress) {

@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
+use memlens_isa::Control;
 use memlens_model::{BlockEvent, Process, RunAddress};
 use memlens_process::format::words::{RSP, Words};
 
@@ -166,9 +167,10 @@ impl Search<'_, '_, '_> {
                 .and_then(|_| self.blocks.check(&write.whole, RunAddress(before[RSP])));
             self.report(by, &write.whole, outside, on_heap, guard);
         }
-        if step.writes.iter().any(|write| write.origin == Origin::Library) && is_checked {
-            let after = self.state.words(step.thread).map_or(u64::MAX, |words| words[RSP]);
-            calls.leave_for_library(&instruction, RunAddress(before[RSP]), RunAddress(after));
+        // A library that does not come back to its caller may have unwound any frames, and used their bytes.
+        let has_returned = matches!(instruction.control, Control::Call(_))
+            && self.state.words(step.thread).is_some_and(|after| after[RSP] == before[RSP]);
+        if has_returned && is_checked && step.writes.iter().any(|write| write.origin == Origin::Library) {
             let filled = self.filled_buffers(step, before);
             for (bytes, outside) in &filled {
                 let (on_heap, guard) = (

@@ -4,6 +4,7 @@
 //! stopped stays so. A signal that a thread was about to take is handed back. The kernel restarts most system
 //! calls that the stop interrupts; the few that it would fail with `EINTR` are marked for restarting here.
 
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 use std::{fs, io, ptr};
 
@@ -90,7 +91,7 @@ impl Hold {
             Ok(()) => Ok(true),
             Err(_) if self.status(id, "State").is_none_or(|state| state.starts_with(['Z', 'X'])) => Ok(false),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                Err(Error::Forbidden(self.pid, self.why_forbidden(id)))
+                Err(Error::Forbidden(self.pid, self.why_forbidden(id, &error)))
             }
             Err(error) => Err(Error::Io(self.pid, error)),
         }
@@ -103,16 +104,21 @@ impl Hold {
             .find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(":\t")?.to_owned()))
     }
 
-    fn why_forbidden(&self, id: u32) -> String {
+    fn why_forbidden(&self, id: u32, error: &io::Error) -> String {
         let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-        match (self.status(id, "TracerPid").filter(|tracer| tracer != "0"), scope.trim()) {
+        let owner = |path: String| fs::metadata(path).map(|metadata| metadata.uid()).ok();
+        match self.status(id, "TracerPid").filter(|tracer| tracer != "0") {
             _ if self.pid == std::process::id() => "it is memlens itself".into(),
-            (Some(tracer), _) => format!("process {tracer} is tracing it already"),
-            (_, "3") => "kernel.yama.ptrace_scope is 3, which forbids all tracing until the next boot".into(),
-            (_, scope @ ("1" | "2")) => {
-                format!("kernel.yama.ptrace_scope is {scope}; run as root, or set it to 0")
+            Some(tracer) => format!("process {tracer} is tracing it already"),
+            _ if self.status(id, "VmSize").is_none() => "it is a part of the kernel".into(),
+            _ if owner(format!("/proc/{}/mem", self.pid)) != owner("/proc/self/mem".into()) => {
+                "it is another user's, or has made itself undumpable; run memlens as root".into()
             }
-            _ => "it is another user's or not dumpable, or this container lacks CAP_SYS_PTRACE".into(),
+            _ if scope.trim() == "1" => {
+                "kernel.yama.ptrace_scope is 1, which allows it only to its parents; run memlens as root"
+                    .into()
+            }
+            _ => crate::forbidden::reason(error),
         }
     }
 

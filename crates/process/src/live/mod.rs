@@ -11,12 +11,11 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use memlens_model::{
-    Arch, Backing, Endian, Memory, Module, Permissions, Process, Region, RunAddress, Snapshot, Target,
-};
+use memlens_model::{Arch, Backing, Endian, Memory, Module, Process, Region, RunAddress, Snapshot, Target};
 
 use self::hold::Hold;
 use crate::format::{PAGE_SIZE, by_page};
+use crate::record::observe::maps;
 use crate::{kernel, modules};
 
 /// How many pages are kept, because values are read a few bytes at a time.
@@ -70,7 +69,7 @@ impl Live {
         let read = |name| fs::read(folder.join(name)).map_err(failed);
         let memory =
             Pages { file: File::open(folder.join("mem")).map_err(failed)?, kept: RefCell::default() };
-        let regions: Vec<_> = String::from_utf8_lossy(&read("maps")?).lines().filter_map(region).collect();
+        let regions: Vec<_> = maps::read(threads[0].id).map_err(failed)?.iter().map(region).collect();
         let mut found = modules::find(&regions, &memory, |_| None);
         let entry = kernel::auxiliary(&read("auxv")?, kernel::AT_ENTRY);
         entry
@@ -98,27 +97,13 @@ impl Live {
     }
 }
 
-/// A line of `/proc/PID/maps`.
-fn region(line: &str) -> Option<Region> {
-    let [range, allowed, offset, _, _, name] =
-        line.splitn(6, ' ').chain([""]).take(6).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
-    let (hex, (start, end)) = (|digits| u64::from_str_radix(digits, 16).ok(), range.split_once('-')?);
-    let backing = match name.trim_start() {
-        "[heap]" => Backing::Heap,
-        "[stack]" => Backing::Stack,
-        name if name.is_empty() || name.starts_with("[anon") => Backing::Anonymous,
-        name if name.starts_with('[') => Backing::Kernel(name.trim_matches(['[', ']']).into()),
-        path => Backing::File { path: path.trim_end_matches(" (deleted)").into(), offset: hex(offset)? },
-    };
-    let [read, write, execute] = ['r', 'w', 'x'].map(|letter| allowed.contains(letter));
-    Some(Region {
-        range: RunAddress(hex(start)?)..RunAddress(hex(end)?),
-        permissions: Some(Permissions { read, write, execute }),
-        backing,
-    })
+/// A mapping, with the path that its file had when it was mapped.
+fn region(listed: &maps::Listed) -> Region {
+    let mut region = Region::from(&listed.mapping);
+    if let Backing::File { path, .. } = &mut region.backing {
+        path.truncate(path.trim_end_matches(" (deleted)").len());
+    }
+    region
 }
 
 /// Fields 50 and 51 of `/proc/PID/stat`, whose second field is a name in brackets.
@@ -150,7 +135,7 @@ impl Memory for Live {
         let regions = &self.snapshot.regions;
         let is_plain = |address: u64| {
             regions.get(regions.partition_point(|region| region.range.end.0 <= address)).is_some_and(|region| {
-                let is_device = matches!(&region.backing, Backing::File { path, .. } if path.starts_with("/dev/") && !path.starts_with("/dev/shm/") && path != "/dev/zero");
+                let is_device = matches!(&region.backing, Backing::File { path, .. } if path.starts_with("/dev/") && !path.starts_with("/dev/shm/") );
                 region.range.start.0 <= address && !is_device
             })
         };

@@ -7,7 +7,7 @@
 //! that single-steps.
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod observe;
+pub(crate) mod observe;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod ptrace;
 

@@ -9,7 +9,7 @@ use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, RegisterChange, Step, Write};
 use memlens_history::{Error, Run};
 use memlens_isa::{Control, Operation, Syntax};
-use memlens_model::{BlockSource, RunAddress, SourceLine};
+use memlens_model::{BlockSource, RegisterNumber, RunAddress, SourceLine};
 use serde::Serialize;
 
 use super::origin;
@@ -74,8 +74,8 @@ impl Change {
 /// What is the same each time that an instruction runs.
 struct Fixed {
     text: String,
-    /// The registers that it sets, each with how many of its bytes it names.
-    sets: Vec<(memlens_model::RegisterNumber, Option<String>)>,
+    /// The registers that it sets, each with the name and the size of the part that it names.
+    sets: Vec<(RegisterNumber, Option<(String, u32)>)>,
 }
 
 impl Steps {
@@ -140,14 +140,18 @@ fn describe(run: &Run, pc: RunAddress) -> Option<Fixed> {
     let part = |register| {
         [1, 2, 4]
             .into_iter()
-            .map(|size| machine.part_name(register, size))
-            .find(|name| is_named(name) && !is_named(&machine.name(register)))
+            .map(|size| (machine.part_name(register, size), size))
+            .find(|(name, _)| is_named(name) && !is_named(&machine.name(register)))
     };
-    let sets = written
-        .filter_map(|register| {
-            Some((memlens_model::RegisterNumber(machine.dwarf_number(register)?), part(register)))
-        })
+    let mut sets: Vec<_> = written
+        .filter_map(|register| Some((RegisterNumber(machine.dwarf_number(register)?), part(register))))
         .collect();
+    sets.dedup();
+    // Most instructions change the flags in passing; only a comparison is there to do so.
+    let stores = flow.accesses(index).iter().any(|access| access.stored.is_some());
+    if sets.is_empty() && !stores && flow.instructions()[index].sets_flags {
+        sets.push((FLAGS, None));
+    }
     Some(Fixed { text, sets })
 }
 
@@ -173,7 +177,7 @@ fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> Result<Vec<
         })
     });
     let own = step.registers.iter().copied().chain(same).filter(|_| !(is_call && in_library));
-    let is_test = fixed.text.starts_with(['c', 't', 'u']) && fixed.sets.is_empty();
+    let is_test = fixed.sets.iter().any(|(register, _)| *register == FLAGS);
     changes.extend(
         own.filter(|change| change.register != FLAGS || is_test)
             .filter_map(|change| register(after, change, fixed)),
@@ -209,8 +213,12 @@ fn register(
             format!("{name} = {after:#x} ({:+})", after.wrapping_sub(before) as i64)
         }
         (_, Some(own)) if machine.vector.contains(own) => format!("{name} = {after:#x}"),
-        (Some(part), _) if part.starts_with('e') || part.ends_with('d') => {
-            format!("{part} = {} ({name} = {after:#x})", after as i32)
+        (Some((part, size)), _) => {
+            let unused = 128 - 8 * size;
+            match after.cast_signed() << unused >> unused {
+                low if low == after.cast_signed() => format!("{name} = {low} (as {part})"),
+                low => format!("{name} = {after:#x} ({part} = {low})"),
+            }
         }
         _ if after < 10 => format!("{name} = {after}"),
         _ if meant.is_empty() => format!("{name} = {after:#x}"),
@@ -223,7 +231,11 @@ fn register(
 fn store(after: &Moment, write: &Write, is_call: bool) -> Change {
     let (address, size) = (write.whole.start, write.after.len() as u64);
     let word = after.word(address).filter(|_| size == 8);
-    let object = after.holders(address, Some(size)).pop().or_else(|| after.future_variable(address, size));
+    let object = match after.site_without_block(address).holder {
+        Holder::Slot(_, SlotKind::Vacant(_)) => after.future_variable(address, size),
+        Holder::Variable(id) if !after.is_own(id) => None,
+        _ => after.holders(address, Some(size)).pop(),
+    };
     let raw = || {
         word.map_or_else(
             || if size <= 16 { hex_bytes(&write.after) } else { count(size, "byte") },

@@ -59,8 +59,10 @@ impl Finding {
                     format!("{size} {side} of {path}, {}{into}", crate::show::wording::with_article(ty)),
                 )
             }
-            Offence::PastBlock(index) => ("heap_overrun", format!("past the end of {}", block(run, *index)?)),
-            Offence::Freed(index) => ("freed", format!("to {}", block(run, *index)?)),
+            Offence::PastBlock(index) => {
+                ("heap_overrun", format!("past the end of {}", block(run, *index, false)?))
+            }
+            Offence::Freed(index) => ("freed", format!("to {}", block(run, *index, true)?)),
             Offence::Guarded => ("guarded", format!("over {}", list(&victims, "and"))),
         };
         let named = stray
@@ -75,6 +77,9 @@ impl Finding {
 /// What is wrong with one write of a stray, briefly.
 pub(super) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress) -> String {
     match &stray.offence {
+        Offence::Outside { path, ty, bytes } if bytes.start == start => {
+            format!(" to {path}, which runs past the end of {ty}")
+        }
         Offence::Outside { path, ty, bytes } => {
             let offset = start.0.wrapping_sub(bytes.start.0).cast_signed();
             format!(
@@ -110,12 +115,14 @@ fn victim(victim: &Victim) -> String {
     }
 }
 
-fn block(run: &Run, index: usize) -> Option<String> {
+fn block(run: &Run, index: usize, is_freed: bool) -> Option<String> {
     let block = &run.recording.allocations().ok()?.get(index)?.block;
     let at = |verb: &str, event: Option<memlens_model::BlockEvent>| {
         Some(format!(" {verb} at {}", origin(run, event?.pc).1?.short()))
     };
-    let events: Vec<_> =
-        at("allocated", block.allocated).into_iter().chain(at("freed", block.freed)).collect();
+    let events: Vec<_> = at("allocated", block.allocated)
+        .into_iter()
+        .chain(at("freed", block.freed.filter(|_| is_freed)))
+        .collect();
     Some(format!("heap#{}, a block of {}{}", index + 1, count(block.size, "byte"), events.join(" and")))
 }

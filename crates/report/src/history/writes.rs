@@ -84,6 +84,8 @@ struct Teller<'t, 'r, 'm, 'a> {
     object: &'t Object,
     start: RunAddress,
     bytes: Vec<Option<u8>>,
+    /// What the bytes held at first, with the step from which that may be a value.
+    stale: Option<(u64, Vec<Option<u8>>)>,
     strays: HashMap<u64, &'t Stray>,
     origins: HashMap<RunAddress, (Option<String>, Option<Place>)>,
     state: Option<memlens_history::replay::Moment<'r>>,
@@ -100,7 +102,8 @@ impl Writes {
     ) -> Result<Self, Error> {
         let object = &answer.object;
         let own = start..RunAddress(start.0.saturating_add(object.size));
-        let History { lifetime, initial, writes, strays } = run.history(moment, now, own.clone())?;
+        let History { lifetime, initial, meaningful, stale_until, writes, strays } =
+            run.history(moment, now, own.clone())?;
         let steps: foldhash::HashSet<_> = writes.iter().filter_map(|write| Some(write.by?.step)).collect();
         let hits = |(by, bytes): &&(memlens_model::BlockEvent, std::ops::Range<RunAddress>)| {
             steps.contains(&by.step) && bytes.start < own.end.plus(1) && own.start < bytes.end
@@ -110,12 +113,14 @@ impl Writes {
             .iter()
             .flat_map(|stray| stray.writes.iter().filter(hits).map(|(by, _)| (by.step, *stray)))
             .collect();
+        let bytes = (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
         let mut teller = Teller {
             run,
             moment,
             object,
             start,
-            bytes: initial,
+            bytes,
+            stale: Some((stale_until, initial)),
             strays: by_step,
             origins: HashMap::default(),
             state: None,
@@ -171,6 +176,10 @@ impl Teller<'_, '_, '_, '_> {
         let (first, last) = (&parts[0], &parts[parts.len() - 1]);
         let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
         let mut changed = false;
+        if let Some((_, stale)) = self.stale.take_if(|(until, _)| first.by.is_none_or(|by| by.step >= *until))
+        {
+            self.bytes.iter_mut().zip(stale).for_each(|(byte, stale)| *byte = byte.or(stale));
+        }
         for part in parts {
             let own = &mut self.bytes[offset(part.address)..][..part.after.len()];
             changed |= part.before != part.after || own.contains(&None);
@@ -230,6 +239,7 @@ impl Teller<'_, '_, '_, '_> {
             0 if inner.size == size => {
                 format!("{} = {}", inner.path, self.moment.value_of(&inner, written, 32))
             }
+            0 => format!("{} to {}", spell(written), inner.path),
             offset => format!("{} at {}+{offset}", spell(written), inner.path),
         }
     }

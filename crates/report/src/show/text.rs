@@ -150,7 +150,11 @@ fn write_thread(text: &mut Text, alike: &[&ThreadReport], is_alone: bool, all: b
         write_frame(&mut table, frame, is_open);
     }
     if let [first, rest @ ..] = starters {
-        let more = if rest.is_empty() { String::new() } else { format!(", below {} more", rest.len()) };
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!(", and {}", count(rest.len() as u64, "caller"))
+        };
         table
             .cell(Style::Note, &format!("#{} {}{more}", first.number, cut(&frame_name(first), MAX_FUNCTION)))
             .end_line();
@@ -172,7 +176,10 @@ fn frame_name(frame: &FrameReport) -> String {
     match &frame.function {
         _ if frame.signal => "(a signal arrived)".into(),
         Some(function) => function.clone(),
-        None => frame.pc.clone(),
+        None => frame
+            .module
+            .as_ref()
+            .map_or_else(|| frame.pc.clone(), |module| format!("(a function of {module})")),
     }
 }
 
@@ -182,7 +189,7 @@ fn write_frame(table: &mut Table, frame: &FrameReport, is_open: bool) {
         .place
         .as_ref()
         .map(Place::short)
-        .or(frame.module.clone())
+        .or(frame.module.clone().filter(|_| frame.function.is_some()))
         .filter(|_| !frame.signal)
         .unwrap_or_default();
     table
@@ -301,7 +308,7 @@ impl HeapReport {
             Column::Left(0),
         ];
         let mut table = Table::new(&COLUMNS);
-        blocks.iter().for_each(|block| block.write(&mut table));
+        blocks.iter().for_each(|block| block.write(&mut table, totals.exact_sizes));
         if let omitted @ 1.. = blocks.iter().filter(|block| block.contents.is_none() && !block.freed).count()
         {
             table
@@ -322,12 +329,14 @@ impl HeapReport {
 }
 
 impl BlockReport {
-    fn write(&self, table: &mut Table) {
+    fn write(&self, table: &mut Table, is_watched: bool) {
         let Some(contents) = &self.contents else { return };
         let at =
             |event: &Option<Event>| event.as_ref().and_then(|event| event.place.as_ref()).map(Place::short);
         let (made, unmade) = if self.mapping { ("mapped at", "unmapped") } else { ("from", "freed") };
         let origin = at(&self.allocated_at).map(|place| format!("{made} {place}"));
+        let origin = origin
+            .or_else(|| (is_watched && self.allocated_at.is_none()).then(|| "from before step 0".into()));
         let fate = match at(&self.freed_at) {
             Some(place) => Some(format!("{unmade} at {place}")),
             None if self.freed => Some(unmade.into()),

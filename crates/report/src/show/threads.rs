@@ -227,7 +227,7 @@ pub(crate) fn meaning(moment: &Moment, value: u64) -> String {
     let address = RunAddress(value);
     match moment.region_at(address).and_then(|_| moment.aim_at(address, None)) {
         Some(Aim::Live(name) | Aim::Closed(name)) if !name.starts_with("0x") => name,
-        _ if moment.region_at(address).is_some() => String::new(),
+        _ if moment.region_at(address).is_some() => moment.literal_at(address).unwrap_or_default(),
         _ if (10..1 << 31).contains(&value.cast_signed().unsigned_abs())
             || value.cast_signed() < 0 && value.cast_signed() > -10 =>
         {

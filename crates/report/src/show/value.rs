@@ -177,7 +177,10 @@ pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, O
         Storage::Absent(Absence::OptimisedOut) => ("(optimised out)", State::OptimisedOut),
         Storage::Absent(Absence::NotAllocated) => ("(not yet allocated in this thread)", State::Unknown),
         _ if moment.is_unwritten(object) => (UNWRITTEN, State::Unwritten),
-        _ => match moment.value(object, limit).filter(|text| !matches!(&**text, "?" | "??")) {
+        _ => match moment
+            .value(object, limit)
+            .filter(|text| !text.chars().all(|each| matches!(each, '?' | ' ' | '…')))
+        {
             Some(text) => return (pointer_text(moment, object, text), None),
             None if matches!(object.storage, Storage::Elsewhere { .. }) => {
                 ("(optimised out)", State::OptimisedOut)

@@ -96,8 +96,18 @@ impl Moment<'_, '_> {
 
 impl Search<'_, '_, '_> {
     fn mark(&mut self, word: u64, reach: Reach) {
-        if let Some(index) =
-            self.heap.live_at(RunAddress(word)).filter(|&index| self.reach[index] == Reach::Lost)
+        // The allocator points at the header of the next chunk, whose first word is the last of this block.
+        let is_header = |index: usize| {
+            let block = &self.heap.blocks[index];
+            reach == Reach::Library
+                && word.is_multiple_of(16)
+                && word > block.address.0
+                && block.range().end.0 - word <= 8
+        };
+        if let Some(index) = self
+            .heap
+            .live_at(RunAddress(word))
+            .filter(|&index| self.reach[index] == Reach::Lost && !is_header(index))
         {
             self.reach[index] = reach;
             self.pending.push(index);

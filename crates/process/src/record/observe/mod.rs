@@ -2,7 +2,7 @@
 
 pub mod allocators;
 pub mod capture;
-mod maps;
+pub mod maps;
 pub mod memory;
 pub mod modules;
 mod outline;
