@@ -34,17 +34,18 @@ impl Session<'_> {
             thread.stop = Some(stop).filter(|stop| *stop != Stop::Signal(libc::SIGTRAP));
             return Ok(());
         }
-        let copied = thread.calls.last().and_then(|call| call.routine?.source());
-        let spared: Vec<_> = must_pass.then(|| span(pc, 1)).into_iter().chain(copied).collect();
+        // Code that is being copied must be the program's own bytes.
+        let source = thread.calls.last().and_then(|call| call.routine?.source());
+        let copied = source.filter(|source| self.modules.is_own(source.start));
+        let spared: Vec<_> = must_pass.then(|| span(pc, 1)).into_iter().chain(copied.clone()).collect();
         self.breakpoints.plant(&self.memory, &spared);
         // A signal's handler, or the kernel, may leave a thread anywhere in own code.
         let here = (!must_pass && self.is_recording && self.modules.is_own(pc)).then_some(pc);
-        let back = spared.len() > usize::from(must_pass);
-        let back = thread.calls.last().filter(|_| back).map(|call| self.memory.word(call.stack));
-        self.run_to(thread, [awaited, here, back].into_iter().flatten()).map(drop)
+        let back = thread.calls.last().filter(|_| copied.is_some()).map(|call| self.memory.word(call.stack));
+        self.run_to(thread, [awaited, here, back].into_iter().flatten())
     }
 
-    /// Runs a thread with some more breakpoints. If it meets one, it stands there with `must_pass` set.
+    /// Runs a thread with some more breakpoints. It stands at the one that it meets, or has a stop left in it.
     pub(super) fn run_to(&mut self, thread: &mut Thread, more: impl IntoIterator<Item = u64>) -> Flow {
         more.into_iter().for_each(|address| self.breakpoints.plant_for_one_run(&self.memory, address));
         let stop = self.resume(thread, Resume::ToSystemCall);
@@ -94,6 +95,7 @@ impl Session<'_> {
         }
         self.watch_allocators(thread)?;
         self.park(thread)?;
+        thread.forget_returned_calls();
         thread.is_stepping = true;
         Ok(())
     }
@@ -105,13 +107,7 @@ impl Session<'_> {
         self.heap.report(self.writer);
         let mut threads: Vec<_> = self.others.iter().chain([thread]).collect();
         threads.sort_by_key(|thread| (thread.id != self.child.id, thread.id.0));
-        for thread in threads {
-            self.writer.thread(
-                thread.id.0,
-                thread.pc(),
-                &thread.words.map(|word| self.capture.secrets.hide_word(word)),
-            );
-        }
+        threads.into_iter().for_each(|thread| thread.report(&self.capture.secrets, self.writer));
     }
 
     /// Brings the recording up to date with a thread that is stopped.
@@ -126,11 +122,7 @@ impl Session<'_> {
 
     pub(super) fn report_registers(&mut self, thread: &Thread) {
         if self.is_recording {
-            self.writer.thread(
-                thread.id.0,
-                thread.pc(),
-                &thread.words.map(|word| self.capture.secrets.hide_word(word)),
-            );
+            thread.report(&self.capture.secrets, self.writer);
         }
     }
 

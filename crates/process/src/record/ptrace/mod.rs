@@ -18,6 +18,7 @@ mod stepping;
 mod sys;
 mod system_calls;
 mod thread;
+mod trap_action;
 
 use std::collections::VecDeque;
 use std::io;
@@ -33,6 +34,7 @@ use self::breakpoints::Breakpoints;
 use self::launch::Child;
 use self::sys::{Stop, Tid};
 use self::thread::Thread;
+use self::trap_action::TrapAction;
 use super::observe::allocators::Heap;
 use super::observe::capture::Capture;
 use super::observe::memory::LiveMemory;
@@ -73,6 +75,7 @@ struct Session<'s> {
     heap: Heap,
     breakpoints: Breakpoints,
     footprints: HashMap<u64, Rc<Footprint>>,
+    trap_action: TrapAction,
     alarms: Alarms,
     affinity: Affinity,
     /// The threads other than the one whose turn it is.
@@ -106,6 +109,7 @@ impl Engine for Stepper {
             heap: Heap::default(),
             breakpoints: Breakpoints::default(),
             footprints: HashMap::default(),
+            trap_action: TrapAction::default(),
             alarms: Alarms::start()?,
             affinity: Affinity::default(),
             others,

@@ -13,7 +13,7 @@ use crate::format::{Call, Ending, MAX_STORE, Origin, span};
 use crate::record::observe::routines::Underway;
 
 const MAX_INSTRUCTION_SIZE: usize = 15;
-const SYSCALL_SIZE: u64 = 2;
+pub const SYSCALL_SIZE: u64 = 2;
 const RDI: usize = 5;
 
 impl Session<'_> {
@@ -37,10 +37,7 @@ impl Session<'_> {
         thread.cause = Some(call);
         thread.read_words(footprint.uses_vectors)?;
         self.record_step(thread, &footprint, &before)?;
-        let stack = thread.registers.rsp;
-        thread
-            .calls
-            .truncate(thread.calls.iter().rposition(|call| call.stack >= stack).map_or(0, |last| last + 1));
+        thread.forget_returned_calls();
         if !self.modules.is_own(thread.pc()) {
             self.leave_own_code(thread, call, footprint.habit);
         }
@@ -131,9 +128,11 @@ impl Session<'_> {
         if bytes.len() > MAX_STORE {
             self.writer.write(Origin::Instruction, thread.cause, stored.start, &bytes);
         }
-        // A store may have made the stack grow.
-        if matches!(footprint.store, Store::Unknown) || !stored.is_empty() && !self.capture.stored(stored) {
+        if matches!(footprint.store, Store::Unknown) {
             self.record_changes(thread, Origin::Instruction)?;
+        } else if !stored.is_empty() && !self.capture.stored(stored) {
+            // The store has made the stack grow.
+            self.record_changes(thread, Origin::Mapping)?;
         }
         Ok(())
     }

@@ -107,6 +107,7 @@ impl Session<'_> {
             SYS_mremap | SYS_mprotect | SYS_pkey_mprotect | SYS_shmat | SYS_shmdt => {
                 self.capture.remapped(0..0)
             }
+            SYS_rt_sigaction => self.note_action(first, second),
             SYS_prctl if first == PR_SET_NAME as u64 => {
                 let name = self.memory.string(second);
                 self.writer.name_thread(thread.id.0, String::from_utf8_lossy(&name).into_owned());
@@ -146,7 +147,9 @@ impl Session<'_> {
             }
             return Ok(Turn::Continues);
         };
-        if call.reveals_affinity() {
+        if self.restore_action(thread, call)? {
+            return Ok(Turn::Continues);
+        } else if call.reveals_affinity() {
             self.affinity.release();
         }
         let is_alone = self.others.is_empty();

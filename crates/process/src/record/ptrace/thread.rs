@@ -10,6 +10,8 @@ use crate::format::Call;
 use crate::format::words::{self, Words};
 use crate::record::observe::allocators::Request;
 use crate::record::observe::routines::Underway;
+use crate::record::observe::secrets::Secrets;
+use crate::writer::Writer;
 
 /// Where things are in an `xsave` area.
 const MXCSR_OFFSET: usize = 24;
@@ -96,6 +98,16 @@ impl Thread {
     pub fn arguments(&self) -> [u64; 6] {
         let user_regs_struct { rdi, rsi, rdx, rcx, r8, r9, .. } = self.registers;
         [rdi, rsi, rdx, rcx, r8, r9]
+    }
+
+    /// Drops the calls that the stack no longer has, whether they returned or were left by a jump.
+    pub fn forget_returned_calls(&mut self) {
+        while self.calls.pop_if(|call| call.stack < self.registers.rsp).is_some() {}
+    }
+
+    /// Makes it the writer's current thread.
+    pub fn report(&self, secrets: &Secrets, writer: &mut Writer) {
+        writer.thread(self.id.0, self.pc(), &self.words.map(|word| secrets.hide_word(word)));
     }
 
     /// Brings `words` up to date, leaving out the vector registers unless asked.
