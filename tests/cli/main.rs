@@ -6,5 +6,7 @@ mod frame;
 mod layout;
 mod map;
 mod overview;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod run;
 mod support;
 mod view;

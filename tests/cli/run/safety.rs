@@ -1,0 +1,134 @@
+//! What is left behind when things go wrong, and what is kept out of a recording.
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use memlens_model::{Memory, Process};
+use memlens_process::replay::{Ending, Recording};
+
+use super::{MEMLENS, printed, with_program};
+use crate::support::Scratch;
+
+#[test]
+fn the_environments_values_stay_out() {
+    const SECRET: &str = "correct-horse-battery-staple";
+    let scratch = Scratch::new();
+    let snippet = "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n\
+        char *copy = strdup(getenv(\"TOKEN\")); printf(\"%s %zu\\n\", copy, strlen(copy));";
+    let output = scratch
+        .command(&["run", "-e", snippet])
+        .env("TOKEN", SECRET)
+        .env("LD_LIBRARY_PATH", format!("/a:/{SECRET}"))
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{SECRET} 28\n"));
+    assert_eq!(scratch.path("snippet.mlrec").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let recording = Recording::open(&scratch.path("snippet.mlrec")).unwrap();
+    assert_eq!(printed(&recording), format!("{} 28\n", "*".repeat(28)));
+    let mut moment = recording.moment(0).unwrap();
+    while moment.advance().unwrap().is_some() {
+        let thread = moment.snapshot().threads[0].id;
+        let mut all: Vec<_> =
+            moment.words(thread).unwrap().iter().flat_map(|word| word.to_le_bytes()).collect();
+        for range in moment.snapshot().regions.iter().map(|region| &region.range) {
+            let mut bytes = vec![0; (range.end.0 - range.start.0) as usize];
+            if moment.read(range.start.0, &mut bytes) {
+                all.append(&mut bytes);
+            }
+        }
+        let all = String::from_utf8_lossy(&all);
+        assert!(all.contains("TOKEN=***"));
+        for start in (0..=SECRET.len() - 10).step_by(6) {
+            assert!(!all.contains(&SECRET[start..start + 10]), "moment {}", moment.number());
+        }
+    }
+}
+
+#[test]
+fn the_program_dies_with_memlens_and_an_older_recording_stays() {
+    for signal in ["KILL", "TERM"] {
+        let scratch = Scratch::with(
+            "wait.c",
+            "#include <unistd.h>\nint main(void) { write(1, \"up\\n\", 3); pause(); }",
+        );
+        scratch.write("wait.mlrec", "older");
+        let mut memlens = scratch
+            .command(&["run", "wait.c"])
+            .env("TMPDIR", scratch.path(""))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut output = BufReader::new(memlens.stdout.take().unwrap());
+        assert_eq!(output.read_line(&mut String::new()).unwrap(), 3);
+        let partial = scratch.path("wait.mlrec.partial");
+        while !Recording::open(&partial).is_ok_and(|recording| printed(&recording) == "up\n") {
+            assert!(memlens.try_wait().unwrap().is_none());
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        scratch.sh(&format!("kill -{signal} {}", memlens.id()));
+        assert!(!memlens.wait().unwrap().success());
+        // The pipe ends only once the program is gone too.
+        assert_eq!(output.read_to_end(&mut Vec::new()).unwrap(), 0);
+        assert_eq!(Recording::open(&partial).unwrap().ending(), Ending::CutShort);
+        assert_eq!(scratch.read("wait.mlrec"), b"older");
+    }
+}
+
+#[test]
+fn a_full_disk_leaves_the_start_and_lets_the_program_finish() {
+    let source = "#include <stdio.h>\n#include <sys/random.h>\nchar noise[1 << 20];\n\
+        int main(void) { for (int i = 0; i < 12; i++) getrandom(noise, sizeof noise, 0); puts(\"done\"); }";
+    let scratch = Scratch::with("noise.c", source);
+    let said = scratch
+        .sh(&format!("gcc -g noise.c -o noise; ulimit -f 12000; {MEMLENS} run ./noise 2>&1; echo status $?"));
+    assert!(
+        said.starts_with("done\n")
+            && said.contains("cannot write noise.mlrec")
+            && said.ends_with("status 125\n"),
+        "{said}"
+    );
+    let recording = Recording::open(&scratch.path("noise.mlrec.partial")).unwrap();
+    assert_eq!(recording.moment(recording.end()).unwrap().snapshot().threads.len(), 1);
+    assert!(!scratch.path("noise.mlrec").exists());
+}
+
+#[test]
+fn its_own_failures_have_a_cause_and_status_125() {
+    let scratch = Scratch::with_lesson("recursion.c");
+    scratch
+        .sh("gcc -g recursion.c -o program && gcc -g -c recursion.c && cp program plain && chmod -x plain");
+    scratch.sh("aarch64-linux-gnu-gcc -g -static recursion.c -o foreign");
+    for (args, cause) in [
+        (&["missing"][..], "No such file"),
+        (&["plain"], "Permission denied"),
+        (&["recursion.o"], "not an executable"),
+        (&["foreign"], "AArch64"),
+        (&["-e", "int f(void) { return 1; }"], "no main"),
+        (&["program", "-o", "./program"], "is the input"),
+        (&["program", "-o", "recursion.c"], "not a recording"),
+        (&["program", "-o", "nowhere/run.mlrec"], "cannot write"),
+        (&["program", "--from", "factorail"], "did you mean factorial?"),
+        (&["program", "--until", "recursion.c:900"], "no code"),
+        (&["program", "--from", "factorial#9"], "never reached"),
+        (&["program", "--max-steps", "0"], "--max-steps"),
+    ] {
+        let run = scratch.run(&[&["run"], args].concat());
+        assert!(run.status == 125 && run.stderr.contains(cause), "{args:?}: {run:?}");
+    }
+    assert!(!scratch.sh("ls").contains("mlrec"));
+}
+
+#[test]
+fn a_forbidden_ptrace_names_the_setting() {
+    let scratch = with_program("no_ptrace.c");
+    let said = scratch.sh(&format!(
+        "gcc -g no_ptrace.c -o program; ./program {MEMLENS} run ./program 2>&1; echo status $?"
+    ));
+    assert!(
+        said.contains("ptrace is forbidden: a seccomp filter") && said.ends_with("status 125\n"),
+        "{said}"
+    );
+}
