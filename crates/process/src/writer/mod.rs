@@ -35,6 +35,10 @@ const PAGES_PER_RECORD: usize = 32;
 /// How much replaying, counted in steps, a keyframe must save for each of its pages.
 const STEPS_PER_PAGE: u64 = 2048;
 
+/// A keyframe is never worth less replaying than this. Opening a chunk counts as some too.
+const MIN_BACKLOG: u64 = 1 << 16;
+const STEPS_PER_CHUNK: u64 = 256;
+
 /// How many written bytes take as long to replay as one step.
 const BYTES_PER_STEP: u64 = 8;
 
@@ -230,7 +234,8 @@ impl Writer {
         let (head, body) =
             std::mem::take(&mut self.chunk).finish(self.memory.take_written(), &mut self.output);
         self.output.record(kind::CHUNK, &head, &body);
-        if self.backlog >= self.memory.changed_pages() as u64 * STEPS_PER_PAGE {
+        self.backlog += STEPS_PER_CHUNK;
+        if self.backlog >= MIN_BACKLOG.max(self.memory.changed_pages() as u64 * STEPS_PER_PAGE) {
             self.keyframe();
         }
         let none = [0; words::COUNT];

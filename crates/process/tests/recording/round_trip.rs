@@ -55,7 +55,7 @@ fn every_question_agrees_with_what_was_written() {
             memory[2 * 4096..].fill(0);
             writer.clear(by, BASE + 2 * 4096..BASE + SIZE as u64);
         }
-        // One of these comes right before a sample.
+        // Some samples are the first moment of a chunk.
         if step < 3 * SAMPLED && (step + 1).is_multiple_of(SAMPLED) || step == 100 {
             writer.flush();
         }
