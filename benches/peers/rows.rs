@@ -20,6 +20,9 @@ pub const KERNEL_LISTING: &str = "memlens layout vmlinux --all";
 const DRGN: &str = "venv/bin/python -c \"import drgn; program = drgn.Program(drgn.host_platform); \
     program.extra_module('kernel', create=True).try_file('vmlinux', force=True); print(program.type('struct tcp6_sock'))\"";
 
+const GDB_RECORD: &str = "gdb -batch -nx ./steps -ex 'set backtrace past-main' -ex start -ex 'record full' \
+    -ex 'set record full insn-number-max unlimited' -ex finish";
+
 const fn faster(
     name: &'static str,
     command: &'static str,
@@ -68,4 +71,9 @@ pub const ROWS: &[Row] = &[
     within("source-c", "memlens map storage.c", "cc -g storage.c -o storage", 20.0),
     within("source-cpp", "memlens layout sizes.cc", "c++ -g -c sizes.cc", 20.0),
     within("source-rust", "memlens layout offsets.rs", "rustc -g --emit obj offsets.rs", 20.0),
+    faster("record-steps", "memlens run ./steps", GDB_RECORD, 3.0, 0.0),
+    within("record-c", "memlens run storage.c", "cc -g storage.c -o storage", 300.0),
+    within("record-cpp", "memlens run sizes.cc", "c++ -g sizes.cc -o sizes", 300.0),
+    within("record-rust", "memlens run offsets.rs", "rustc -g offsets.rs", 300.0),
+    within("record-show", "memlens show million.mlrec --at 917000", "true", 50.0),
 ];
