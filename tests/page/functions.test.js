@@ -28,7 +28,7 @@ pageTest("the frame has the slots that `frame` reports", async (open) => {
 pageTest("the instructions are those that `asm` reports", async (open) => {
   const [{ instructions }] = JSON.parse(memlens("asm", ...input, "main", "--json")).functions;
   assert.deepEqual(
-    await texts(await open(`${overflow}#code`), "td.text"),
+    await texts(await open(`${overflow}#code`), ".text"),
     instructions.map(({ text }) => text),
   );
 });

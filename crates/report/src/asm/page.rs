@@ -133,7 +133,7 @@ impl Listing {
             key: name.clone(),
             brief: match name.rsplit_once(">::").filter(|_| name.starts_with('<')) {
                 Some((implementation, method)) => format!("{}>::{method}", shorten(implementation)),
-                None => brief(&name),
+                None => brief(&name.replace("::<", "<")),
             },
             address: Hex(listed.code.start.0),
             name,

@@ -53,7 +53,7 @@ impl Sheet {
         let mut text = Text::new(false);
         frame.write_elsewhere(&mut text);
         frame.arrays.iter().take(MAX_ARRAYS).for_each(|array| write_distances(&mut text, array));
-        let text = text.finish().replace("\n  ", " ");
+        let text = text.finish().replace("\n  ", " ").replace("--json", "memlens frame --json");
         Some(Self {
             size: frame.size,
             red_zone: frame.red_zone,

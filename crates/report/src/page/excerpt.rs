@@ -11,6 +11,9 @@ use crate::text::cut;
 const MAX_LINES: u32 = 3000;
 const MAX_LINE_LENGTH: usize = 400;
 
+/// How far above a function's name its code may start, as that of an attribute does.
+const MAX_LEAD: u32 = 3;
+
 /// How far past a function's last line with code its closing brace is looked for.
 const MAX_TAIL: u32 = 40;
 
@@ -40,7 +43,10 @@ impl Excerpt {
         first: u32,
         used: impl Iterator<Item = u32>,
     ) -> Self {
-        let last = used.filter(|line| line.saturating_sub(first) < MAX_LINES).fold(first, u32::max);
+        let near = first.saturating_sub(MAX_LEAD)..first.saturating_add(MAX_LINES);
+        let (start, last) = used
+            .filter(|line| near.contains(line))
+            .fold((first, first), |(start, last), line| (start.min(line), last.max(line)));
         let indent = |line: &str| line.len() - line.trim_start().len();
         let outermost = source.whole_line(first).map_or(0, indent);
         // Optimised code often has no instruction for its last lines.
@@ -48,6 +54,6 @@ impl Excerpt {
             source.whole_line(*number).is_some_and(|line| indent(line) <= outermost && line.contains('}'))
         };
         let end = (last..last.saturating_add(MAX_TAIL)).find(closes);
-        Self::new(file, source, first, end.unwrap_or(last))
+        Self::new(file, source, start, end.unwrap_or(last))
     }
 }

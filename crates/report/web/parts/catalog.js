@@ -34,7 +34,14 @@ export function catalogView(name, title, listing, draw, overview) {
     const [side, sheet, part] = [finder(list.entries, listing), h(`div.sheet.${name}`), partOf(contents)];
     const element = h("div.catalog", side.element, sheet);
     if (part && part.embedded < part.total)
-      side.element.append(h("p.partial", `This page holds ${part.sentence}.`));
+      side.element.append(
+        h(
+          "p.partial",
+          `This page holds ${part.sentence}.`
+            .split(/(--[\w-]+)/)
+            .map((text, index) => (index % 2 ? h("code", text) : text)),
+        ),
+      );
     const search = () => {
       side.element.hidden = false;
       all(element, "input")[0].focus();

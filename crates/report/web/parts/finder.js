@@ -58,7 +58,7 @@ export function finder(entries, { noun, figures, measures }) {
   function search() {
     found = matches(sorted, input.value);
     const all = count(entries.length, noun);
-    tally.textContent = found.length < entries.length ? `${grouped(found.length)} of ${all}` : all;
+    tally.textContent = found.length < entries.length ? `${grouped(found.length)} found` : all;
     set(rows, { "--count": found.length });
     scroller.scrollTop = 0;
     draw();

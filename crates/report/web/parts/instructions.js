@@ -38,6 +38,9 @@ import { link, spot } from "../shell/spots.js";
 
 const VERBS = { read: "Reads", write: "Writes", read_write: "Changes", address: "Takes the address" };
 
+/** Remarks line up after instructions of up to this many characters. */
+const MAX_ALIGNED = 28;
+
 /** A memory operand in Intel's or Arm's syntax, or in AT&T's or RISC-V's. */
 const OPERAND = /(?:\w+:)?\[.*\]!?|(?:%\w+:)?[-\w]*\(.*\)/;
 
@@ -61,16 +64,22 @@ export function instructionListing(instructions, options) {
       h("td.number", isFirst && line !== undefined && String(line)),
       link(h("td.address", address.slice(2).slice(-digits)), [spot("code", index)], `${address}: ${bytes}`),
       h("td.encoding", bytes),
-      h("td.arrows", arrows && h("span", arrows)),
-      h("td.text", drawText(instruction, options)),
+      h("td.arrows", arrows && drawArrows(arrows)),
       h(
-        "td.remarks",
-        instruction.remarks?.map((remark) => drawRemark(remark, options)),
+        "td.statement",
+        h(
+          "div",
+          h("span.text", drawText(instruction, options)),
+          h(
+            "span.remarks",
+            instruction.remarks?.map((remark) => drawRemark(remark, options)),
+          ),
+        ),
       ),
     );
     const words = `${address}: ${bytes}   ${text}`;
     return [
-      caption && h("tr.caption", h("td"), set(h("td", h("div", caption)), { colspan: 5 })),
+      caption && h("tr.caption", h("td"), set(h("td", h("div", caption)), { colspan: 4 })),
       link(
         element,
         [line ? spot(options.space, line) : spot("code", index)],
@@ -78,7 +87,20 @@ export function instructionListing(instructions, options) {
       ),
     ];
   });
-  return h("div.instructions", h("table", h("tbody", rows)));
+  const remarked = instructions.filter((each) => each.remarks).map((each) => each.text.length);
+  return set(h("div.instructions", h("table", h("tbody", rows))), {
+    "--text": remarked.reduce((most, length) => Math.max(most, Math.min(length, MAX_ALIGNED)), 0),
+    "--lanes": instructions[0]?.arrows?.length ?? 0,
+  });
+}
+
+/**
+ * The lines beside an instruction, continued downwards for a row that wraps.
+ * @param {string} arrows
+ */
+function drawArrows(arrows) {
+  const below = [...arrows].map((glyph) => ("│╮┤╭├┬┼".includes(glyph) ? "│" : " ")).join("");
+  return set(h("span", arrows + `\n${below}`.repeat(3)), { "aria-hidden": true });
 }
 
 /**

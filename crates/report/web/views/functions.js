@@ -41,10 +41,25 @@ export const codeView = catalogView("code", "Code", listing("code"), drawCode);
  */
 function drawFrames(entry, sheet) {
   const { frame, source } = linkFunction(sheet, false);
+  const notes = sheet.frame?.notes ?? [];
+  const areFew = notes.length <= 2;
   const other = set(h("a", "instructions"), { href: href("code", { function: entry.key }) });
-  const top = heading(entry.name, [sheet.frame?.extent, other], sheet.origin, sheet.frame?.notes ?? []);
+  const top = heading(entry.name, [sheet.frame?.extent, other], sheet.origin, areFew ? notes : []);
   if (!frame) return [top, h("p.empty", "It is a part of another function, and uses that one's frame.")];
-  const right = h("div.stack", pane("Slots", "", frame.table), source);
+  const right = h(
+    "div.stack",
+    pane(
+      "Slots",
+      "",
+      frame.table,
+      !areFew &&
+        h(
+          "div.notes",
+          notes.map((note) => h("p", note)),
+        ),
+    ),
+    source,
+  );
   return [top, h("div.split", pane("Frame", "highest address first", frame.grid), right)];
 }
 

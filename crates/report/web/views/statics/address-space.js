@@ -99,8 +99,9 @@ export function addressSpace(space, statics, current, chosen) {
   const bySegment = Map.groupBy(numbers, (number) => sections[number].segment ?? -1);
   const isShown = (/** @type {number} */ number) =>
     number === current || uses[number].main || (uses[number].chosen > 0 && sections.length <= MAX_SECTIONS);
+  const start = (/** @type {number} */ index) => BigInt(segments[index]?.address ?? -1);
   const groups = [...bySegment]
-    .sort(([a], [b]) => b - a)
+    .sort(([a], [b]) => Number(start(b) - start(a)))
     .map(([index, inside]) => {
       /** @type {number[][]} Each section that is shown, and each run of the rest. */
       const runs = [];

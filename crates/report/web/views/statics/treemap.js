@@ -82,7 +82,7 @@ export function staticsTreemap(space, statics, only, current) {
   observer.observe(map);
   const back = only !== undefined && set(h("a", "Show all sections"), { href: href("statics") });
   const content = numbers.length > 0 ? map : h("p.empty", "No static takes room here.");
-  return pane("Treemap", ["Area is size. ", back], content);
+  return pane("Treemap", ["Areas and sums are the bytes of statics. ", back], content);
 }
 
 /**
