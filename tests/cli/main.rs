@@ -1,5 +1,6 @@
 //! The `memlens` command, held against what compilers and binutils say.
 
+mod asm;
 mod diff;
 mod explain;
 mod frame;

@@ -5,6 +5,7 @@ out for the path, and a value that is said to be stored must be the one in the r
 """
 
 import collections
+import contextlib
 import json
 import re
 
@@ -30,21 +31,28 @@ def operand_address(instruction, base):
     return total & MASK
 
 
+def frames():
+    """The functions that the next instruction is in, inlined or not: the user's before a library's, inner first."""
+    found = [gdb.newest_frame()]
+    while found[-1].type() == gdb.INLINE_FRAME:
+        found.append(found[-1].older())
+    is_library = lambda frame: frame.function().symtab.fullname().startswith(("/usr/", "/rustc/"))
+    return sorted((frame for frame in found if frame.function()), key=is_library)
+
+
 def evaluate(expression, read):
-    """What an expression gives in the innermost function, inlined or not, that has its first variable."""
-    frame, first = gdb.newest_frame(), re.search(r"[A-Za-z_]\w*|$", expression)[0]
+    """What an expression gives in the first function that has its first variable, or else as a static."""
+    first = re.search(r"[A-Za-z_]\w*|$", expression)[0]
+    symbols = [(frame, gdb.lookup_symbol(first, frame.block())[0]) for frame in frames()]
+    owners = [frame for frame, symbol in symbols if symbol and symbol.addr_class != gdb.SYMBOL_LOC_STATIC]
     try:
-        while True:
-            is_outermost = frame.type() != gdb.INLINE_FRAME
+        for frame in owners or frames():
             frame.select()
-            try:
-                symbol = is_outermost or gdb.lookup_symbol(first, frame.block())[0]
-                if is_outermost or symbol and (symbol.is_argument or symbol.needs_frame):
-                    return read(gdb.parse_and_eval(expression))
-            except (gdb.error, TypeError):
-                if is_outermost:
-                    return None
-            frame = frame.older()
+            with contextlib.suppress(gdb.error, TypeError):
+                return read(gdb.parse_and_eval(expression))
+            if first in ("this", "self"):
+                break
+        return None
     finally:
         gdb.newest_frame().select()
 

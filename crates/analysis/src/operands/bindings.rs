@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use memlens_isa::{Register, RegisterSet};
+use memlens_isa::{Control, Register, RegisterSet};
 use memlens_model::{Anchor, Function, Location, Piece};
 
 use super::locate::is_aggregate;
@@ -57,6 +57,19 @@ pub(super) struct Resident {
     pub indirect: Option<i64>,
     /// Whether the place holds throughout the variable's scope.
     pub throughout: bool,
+}
+
+/// Whether to believe that a variable is in a register. Between a load and the sum that gives a variable, LLVM 19
+/// may put the variable in the load's base register, for one instruction that has nothing to do with that.
+fn is_credible(flow: &Flow, register: Register, during: &Range<usize>) -> bool {
+    let is_set = |before: usize| {
+        flow.results(before).iter().any(|(set, _)| *set == register)
+            || flow.instructions()[before].control != Control::Next
+    };
+    during.len() != 1
+        || during.start.checked_sub(1).is_none_or(is_set)
+        || flow.instructions()[during.start].control != Control::Next
+        || flow.operations(during.start).iter().any(|operation| operation.reads().contains(register))
 }
 
 /// A value without its constants and its widenings.
@@ -153,7 +166,7 @@ impl Bindings {
                         bindings.residents.push(resident(base.plus(offset), machine.word.into(), Some(then)));
                     }
                     Location::Register(_) if let Some(register) = register_of(piece) => {
-                        for part in parts {
+                        for part in parts.filter(|part| is_credible(flow, register, &part.during)) {
                             bindings.follow(flow, timeline, &part, 0, Tie::Value);
                             bindings.in_registers.push((register, part));
                         }

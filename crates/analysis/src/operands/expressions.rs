@@ -9,6 +9,7 @@ use super::bindings::{Tie, core};
 use super::linear::Linear;
 use super::locate::{Origin, Route, is_aggregate};
 use super::members::{Want, pointee};
+use super::visibility::Visibility;
 use super::{Fit, Namer, Operand, Subject};
 use crate::flow::{Atom, Node, Value};
 use crate::value::{Decoder, Object, Places, Slot, unaliased};
@@ -156,8 +157,8 @@ impl<'a> Namer<'_, 'a> {
                 let in_scope = self.scopes.holds(scope, at);
                 if binding.tie == Tie::Address
                     || !self.bindings.holds(binding, at)
-                    || !in_scope
-                        && (binding.tie == Tie::Stored || !self.is_in_body(binding.part.variable, at))
+                    || !in_scope && binding.tie == Tie::Stored
+                    || !self.is_nameable(binding.part.variable, at)
                 {
                     return None;
                 }
@@ -170,7 +171,7 @@ impl<'a> Namer<'_, 'a> {
                         binding.tie == Tie::Stored,
                         distance != 0,
                         !in_scope,
-                        (self.is_hidden(binding.part.variable, at), self.scopes.inlinings(scope)),
+                        (self.visibility(binding.part.variable, at), self.scopes.inlinings(scope)),
                     ),
                     route,
                     distance,
@@ -199,7 +200,7 @@ impl<'a> Namer<'_, 'a> {
             }
         };
         match bound {
-            Some(((false, false, false, _), route, distance)) => Some((route, distance)),
+            Some(((false, false, false, (Visibility::Plain, _)), route, distance)) => Some((route, distance)),
             other => loaded().or(other.map(|(_, route, distance)| (route, distance))),
         }
     }

@@ -7,6 +7,7 @@ use super::bindings::Resident;
 use super::linear::Linear;
 use super::locate::{Origin, Question, Route};
 use super::members::Descent;
+use super::visibility::Visibility;
 use crate::flow::StackAddress;
 
 /// How many instructions before its scope a variable may be set up.
@@ -34,6 +35,7 @@ impl<'a> Namer<'_, 'a> {
         let is_current = accessed == question.at
             || resident.throughout
             || self.bindings.residents.iter().filter(holds).any(is_still_here);
+        let is_current = is_current && self.visibility(index, question.at) != Visibility::Misleading;
         let in_scope = self.scopes.holds(variable.scope, accessed);
         let origin = if is_current {
             Origin::Variable { index, in_scope, is_copy: false }

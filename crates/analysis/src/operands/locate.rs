@@ -7,11 +7,12 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use memlens_model::{Language, Name, StaticPlace, TypeId};
+use memlens_model::{Name, StaticPlace, TypeId};
 
 use super::bindings::Part;
 use super::linear::Linear;
 use super::members::{Descent, Hit, Step, Want};
+use super::visibility::Visibility;
 use super::{Fit, Namer};
 use crate::flow::{Atom, Node, StackAddress, Value};
 
@@ -77,10 +78,8 @@ struct Demerit {
     has_no_path: bool,
     is_out_of_scope: bool,
     is_shifted: bool,
-    /// Another variable hides its name, or the compiler made that up.
-    is_obscure: bool,
-    /// Inlined calls around the variable, and pointers on the way. Inlined C is the user's, whose names suit the
-    /// line that is shown. Inlined C++ and Rust are mostly a library's, so there the caller's names come first.
+    visibility: Visibility,
+    /// The pointers on the way, and the inlined calls around the variable.
     distance: (u16, u16),
     /// A short path reads best, but without a path the outermost type says most.
     steps: isize,
@@ -104,7 +103,11 @@ impl Best<'_> {
     fn is_final(&self) -> bool {
         self.0.as_ref().is_some_and(|(it, _)| {
             (it.misfit, it.distance) == (0, (0, 0))
-                && !(it.is_unsought || it.has_no_path || it.is_out_of_scope || it.is_shifted || it.is_obscure)
+                && !(it.is_unsought
+                    || it.has_no_path
+                    || it.is_out_of_scope
+                    || it.is_shifted
+                    || it.visibility != Visibility::Plain)
         })
     }
 }
@@ -194,7 +197,7 @@ impl<'a> Namer<'_, 'a> {
             has_no_path: !has_path,
             is_out_of_scope: false,
             is_shifted: route.is_shifted,
-            is_obscure: false,
+            visibility: Visibility::Plain,
             distance: (0, 0),
             steps: if has_path { steps } else { -steps },
             declared: Reverse(0),
@@ -206,14 +209,12 @@ impl<'a> Namer<'_, 'a> {
             {
                 let variable = &body.variables[index];
                 demerit.is_out_of_scope = !in_scope;
-                demerit.is_obscure = variable.name.as_ref().is_some_and(|name| name.starts_with("__"))
-                    || self.is_hidden(index, question.at);
+                demerit.visibility = self.visibility(index, question.at);
                 demerit.declared = Reverse(index);
                 inlinings = self.scopes.inlinings(variable.scope);
                 loads += if is_copy { 2 } else { 0 };
             }
-            demerit.distance =
-                if self.language() == Language::C { (loads, inlinings) } else { (inlinings, loads) };
+            demerit.distance = (loads, inlinings);
         }
         if best.0.as_ref().is_none_or(|(known, _)| demerit < *known) {
             best.0 = Some((demerit, route));

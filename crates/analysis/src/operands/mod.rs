@@ -29,6 +29,7 @@ mod spelling;
 mod statics;
 mod threads;
 mod uses;
+mod visibility;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -65,6 +66,9 @@ pub struct Namer<'r, 'a> {
     /// Whether each variable has room of its own.
     is_unoptimised: bool,
     frame: OnceCell<Frame>,
+    by_name: OnceCell<visibility::ByName>,
+    /// For each scope, the body of the innermost function around it that is not a library's.
+    shown_bodies: OnceCell<Vec<ScopeId>>,
     lines: OnceCell<Option<lines::Lines>>,
     /// The values at which loops that step through memory end.
     limits: OnceCell<Vec<Value>>,
@@ -226,6 +230,8 @@ impl<'r, 'a> Namer<'r, 'a> {
             is_unoptimised: function.body.as_ref().is_some_and(crate::frame::is_unoptimised),
             facts,
             frame: OnceCell::new(),
+            by_name: OnceCell::new(),
+            shown_bodies: OnceCell::new(),
             lines: OnceCell::new(),
             limits: OnceCell::new(),
             statics: OnceCell::new(),
@@ -297,7 +303,9 @@ impl<'r, 'a> Namer<'r, 'a> {
     /// The variable that is in a register before an instruction.
     pub fn holder(&self, register: Register, instruction: usize) -> Option<Holder> {
         let part = self.bindings.occupant(self.body()?, &self.scopes, register, instruction)?;
-        let route = self.part_route(part)?;
+        let route = self
+            .part_route(part)
+            .filter(|_| self.visibility(part.variable, instruction) <= visibility::Visibility::Hidden)?;
         let size = self.types()?.size(route.hit.ty).or(part.size)?.min(64) as u32;
         Some(Holder {
             register,

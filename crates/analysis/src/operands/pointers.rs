@@ -42,7 +42,8 @@ impl<'a> Namer<'_, 'a> {
                 let Some(rest) = sum.beyond(values, binding.value) else { continue };
                 let is_copy = binding.tie == Tie::Stored;
                 let is_current = is_current
-                    && (in_scope || !is_copy && self.is_in_body(binding.part.variable, question.at));
+                    && (in_scope || !is_copy)
+                    && self.is_nameable(binding.part.variable, question.at);
                 let origin = if is_current {
                     Origin::Variable { index: binding.part.variable, in_scope, is_copy }
                 } else {

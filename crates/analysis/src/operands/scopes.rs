@@ -10,8 +10,6 @@ pub(super) struct Scopes {
     /// The innermost scope of each instruction.
     innermost: Vec<ScopeId>,
     each: Vec<Nesting>,
-    /// The variables of inlined functions, by the body that declares them.
-    inlined_variables: Vec<(ScopeId, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,18 +50,7 @@ impl Scopes {
                 each[parent as usize].last = each[parent as usize].last.max(each[id].last);
             }
         }
-        let variables = body.map_or(&[][..], |body| &body.variables).iter().enumerate();
-        let homes = variables.map(|(index, variable)| (each[variable.scope.0 as usize].body, index));
-        let mut inlined_variables: Vec<_> = homes.filter(|(home, _)| *home != ScopeId::OUTERMOST).collect();
-        inlined_variables.sort_unstable();
-        Self { innermost, each, inlined_variables }
-    }
-
-    /// The variables of an inlined function's body.
-    pub fn variables_of(&self, body: ScopeId) -> impl Iterator<Item = usize> {
-        let rest =
-            &self.inlined_variables[self.inlined_variables.partition_point(|(home, _)| *home < body)..];
-        rest.iter().take_while(move |(home, _)| *home == body).map(|(_, index)| *index)
+        Self { innermost, each }
     }
 
     pub fn at(&self, instruction: usize) -> ScopeId {

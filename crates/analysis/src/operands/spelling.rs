@@ -6,6 +6,7 @@ use memlens_model::{Language, PointerKind, TypeId, TypeKind};
 
 use super::locate::{Origin, Route};
 use super::members::{Hit, Step};
+use super::visibility::Visibility;
 use super::{Field, Fit, Namer, Place};
 use crate::names::{shorten, shorten_cpp};
 use crate::value::unaliased;
@@ -98,7 +99,8 @@ impl<'a> Namer<'_, 'a> {
                             self.body()?.variables[index]
                                 .name
                                 .as_ref()
-                                .filter(|_| self.is_in_body(index, at))?
+                                .filter(|_| self.is_in_body(index, at)
+                                    && self.visibility(index, at) == Visibility::Plain)?
                         );
                         Some(Start { text, type_length: 0, is_pointer: true, is_former: true })
                     }
@@ -221,7 +223,9 @@ impl<'a> Namer<'_, 'a> {
         while let [rest @ .., last] = steps {
             match last {
                 Step::Member { record, .. }
-                    if is_wrapper(*record) && !matches!(rest.last(), Some(Step::Variant(_))) =>
+                    if is_wrapper(*record)
+                        && !self.is_reference(hit.ty)
+                        && !matches!(rest.last(), Some(Step::Variant(_))) =>
                 {
                     steps = rest
                 }
@@ -230,36 +234,6 @@ impl<'a> Namer<'_, 'a> {
             }
         }
         steps
-    }
-
-    /// A variable's name, after that of its function if an inlined function's variable hides it.
-    pub(super) fn variable_name(&self, index: usize, at: usize) -> Option<String> {
-        let body = self.body()?;
-        let variable = &body.variables[index];
-        let (name, home) = (variable.name.as_deref()?, self.scopes.body_of(variable.scope));
-        if !self.is_hidden(index, at) {
-            return Some(name.to_owned());
-        }
-        let function = match &body.scope(home).inlined {
-            Some(call) => self.types()?.reader().function_name(call.callee)?,
-            None => self.function.heading.name.clone(),
-        };
-        Some(format!("{}::{name}", crate::statics::own_name(&function)))
-    }
-
-    /// Whether the inlined function that an instruction is in means something else by a variable's name.
-    pub(super) fn is_hidden(&self, index: usize, at: usize) -> bool {
-        let (inner, Some(body)) = (self.scopes.body_of(self.scopes.at(at)), self.body()) else {
-            return false;
-        };
-        let variable = &body.variables[index];
-        let hides = |other: usize| {
-            let hider = &body.variables[other];
-            hider.name == variable.name
-                && self.scopes.holds(hider.scope, at)
-                && !self.bindings.are_equal(index, other, at)
-        };
-        self.scopes.body_of(variable.scope) != inner && self.scopes.variables_of(inner).any(hides)
     }
 
     fn type_name(&self, ty: TypeId) -> Option<String> {

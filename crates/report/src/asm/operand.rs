@@ -99,6 +99,8 @@ impl Memory {
         };
         (memory.kind, memory.what) = match operand.subject {
             Subject::Place(place) => {
+                // A variable that only moves from a register to its slot.
+                memory.value.take_if(|value| place.path.as_ref() == Some(value));
                 let is_plain =
                     memory.value.is_none() && operand.usage == Usage::Write && place.fit == Fit::Exact;
                 memory.source = is_plain.then(|| stored_register(namer, instruction, operand.size)).flatten();

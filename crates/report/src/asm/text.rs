@@ -1,6 +1,7 @@
 //! A listing for a terminal: source lines, and under each its instructions and what they touch.
 
 use memlens_analysis::names::shorten_cpp;
+use memlens_analysis::ownership::Owner;
 use memlens_model::SourceLine;
 
 use super::arrows::Arrows;
@@ -13,10 +14,6 @@ const MAX_TEXT_WIDTH: usize = 38;
 
 /// A longer source line is cut short.
 const MAX_SOURCE_LENGTH: usize = 160;
-
-/// Parts of the paths of code that is not the user's.
-const LIBRARIES: [&str; 6] =
-    ["/usr/include/", "/usr/lib/", "/include/c++/", "/rustc/", "/rust/deps/", "/.cargo/registry/"];
 
 /// A place in `files` and a line.
 type Line = (u32, u32);
@@ -80,7 +77,7 @@ impl Listing {
 
     /// For each file, whether it is a library's.
     pub(super) fn libraries(&self) -> Vec<bool> {
-        self.files.iter().map(|file| LIBRARIES.iter().any(|part| file.path.contains(part))).collect()
+        self.files.iter().map(|file| Owner::of_file(&file.path) != Owner::Own).collect()
     }
 
     fn write_title(&self, text: &mut Text) {

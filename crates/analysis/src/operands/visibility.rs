@@ -1,0 +1,131 @@
+//! What a variable's name means to someone who reads a listing.
+//!
+//! A listing shows the lines of inlined functions only if they are the user's own. So names are read in the
+//! innermost such function, and a library's `this` would be taken for the user's.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use memlens_model::{FunctionId, Language, ScopeId, Variable};
+
+use super::Namer;
+use crate::ownership::Owner;
+use crate::statics::own_name;
+
+/// How a variable's name reads at an instruction. Later variants are worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Visibility {
+    /// As that variable.
+    Plain,
+    /// As another, that of an inlined function, unless its own function's name comes first.
+    Hidden,
+    /// As nothing that the listing shows: it is a library's or the compiler's.
+    Obscure,
+    /// As another, and it is a library's.
+    Misleading,
+}
+
+/// Variables by the body that declares them and a hash of their name.
+pub(super) type ByName = Vec<((ScopeId, u32), u32)>;
+
+impl Namer<'_, '_> {
+    pub(super) fn visibility(&self, index: usize, at: usize) -> Visibility {
+        let Some(body) = self.body() else { return Visibility::Plain };
+        let (variable, shown) = (&body.variables[index], self.shown_body(self.scopes.at(at)));
+        let (home, name) =
+            (self.scopes.body_of(variable.scope), variable.name.as_deref().unwrap_or_default());
+        let has_namesake = || self.namesakes(index, shown, at).next().is_some();
+        if home != self.shown_body(home) {
+            if matches!(name, "this" | "self") || has_namesake() {
+                Visibility::Misleading
+            } else {
+                Visibility::Obscure
+            }
+        } else if home != shown && has_namesake() {
+            Visibility::Hidden
+        } else if name.starts_with("__") && (home != ScopeId::OUTERMOST || variable.artificial) {
+            Visibility::Obscure
+        } else {
+            Visibility::Plain
+        }
+    }
+
+    /// Whether a variable that is in a register may be named. Its own function may mean another by the name.
+    pub(super) fn is_nameable(&self, index: usize, at: usize) -> bool {
+        let Some(body) = self.body() else { return false };
+        let scope = body.variables[index].scope;
+        let shadows = |other: &Variable| other.scope > scope || !self.scopes.holds(scope, at);
+        self.is_in_body(index, at)
+            && self.visibility(index, at) != Visibility::Misleading
+            && !self.namesakes(index, self.scopes.body_of(scope), at).any(shadows)
+    }
+
+    /// The variables in scope in a function's body that have a variable's name, but not its value.
+    fn namesakes(&self, index: usize, home: ScopeId, at: usize) -> impl Iterator<Item = &Variable<'_>> {
+        let variables = self.body().map_or(&[][..], |body| &body.variables);
+        let key = |variable: &Variable| FixedState::default().hash_one(&variable.name) as u32;
+        let by_name = self.by_name.get_or_init(|| {
+            let keyed = (0..)
+                .zip(variables)
+                .map(|(index, each)| ((self.scopes.body_of(each.scope), key(each)), index));
+            let mut keyed: Vec<_> = keyed.collect();
+            keyed.sort_unstable();
+            keyed
+        });
+        let wanted = (home, key(&variables[index]));
+        let rest = by_name[by_name.partition_point(|(own, _)| *own < wanted)..]
+            .iter()
+            .take_while(move |(own, _)| *own == wanted);
+        let differs = move |other: &usize| {
+            *other != index
+                && self.scopes.holds(variables[*other].scope, at)
+                && variables[*other].name == variables[index].name
+                && !self.bindings.are_equal(index, *other, at)
+        };
+        rest.map(|(_, other)| *other as usize).filter(differs).map(|other| &variables[other])
+    }
+
+    /// A variable's name as it must be written at an instruction.
+    pub(super) fn variable_name(&self, index: usize, at: usize) -> Option<String> {
+        let (body, variable) = (self.body()?, &self.body()?.variables[index]);
+        let name = variable.name.as_deref()?;
+        let function =
+            match (self.visibility(index, at), &body.scope(self.scopes.body_of(variable.scope)).inlined) {
+                (Visibility::Plain | Visibility::Obscure, _) => return Some(name.to_owned()),
+                (Visibility::Misleading, _) => return None,
+                (Visibility::Hidden, Some(call)) => self.types()?.reader().function_name(call.callee)?,
+                (Visibility::Hidden, None) => self.function.heading.name.clone(),
+            };
+        Some(format!("{}::{name}", own_name(&function)))
+    }
+
+    /// The body of the innermost function around a scope whose lines are shown.
+    fn shown_body(&self, scope: ScopeId) -> ScopeId {
+        // C's libraries inline next to nothing.
+        if self.language() == Language::C || scope == ScopeId::OUTERMOST {
+            return self.scopes.body_of(scope);
+        }
+        self.shown_bodies.get_or_init(|| self.find_shown_bodies())[scope.0 as usize]
+    }
+
+    fn find_shown_bodies(&self) -> Vec<ScopeId> {
+        let own = self.function.heading.prototype.as_ref().and_then(|prototype| prototype.declared.as_ref());
+        let is_shown = |callee: FunctionId| {
+            let declared = self.types().and_then(|types| types.reader().prototype(callee)?.declared);
+            declared.is_none_or(|line| {
+                own.is_some_and(|own| own.file == line.file) || Owner::of_file(&line.file) == Owner::Own
+            })
+        };
+        let (mut bodies, mut known) = (Vec::new(), HashMap::default());
+        for (id, scope) in (0..).zip(self.body().map_or(&[][..], |body| &body.scopes)) {
+            let outer = scope.parent.map_or(ScopeId::OUTERMOST, |parent| bodies[parent.0 as usize]);
+            let is_body = scope
+                .inlined
+                .as_ref()
+                .is_some_and(|call| *known.entry(call.callee).or_insert_with(|| is_shown(call.callee)));
+            bodies.push(if is_body { ScopeId(id) } else { outer });
+        }
+        bodies
+    }
+}

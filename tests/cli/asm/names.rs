@@ -1,0 +1,157 @@
+//! The names of operands where the source tells what they must be, and where there must be none.
+
+use std::collections::BTreeSet;
+
+use super::{assert_line, operands, with_program, written};
+use crate::support::Scratch;
+
+const STORES: &str = "
+struct point { volatile char tag; volatile int x; };
+struct node { volatile int id; struct point at; struct node *volatile next; struct point path[5]; };
+struct node root, pool[7];
+__thread struct point here;
+void keep(void *p) { __asm__ volatile(\"\" : : \"r\"(p) : \"memory\"); }
+void (*volatile hand)(void *) = keep;
+void stores(struct node *p, long i) {
+    struct node own;
+    hand(&own);
+    own.at.tag = 1;
+    root.path[2].x = 2;
+    pool[i].path[i].x = 3;
+    p->next->next->id = 4;
+}
+void threads(void) { here.x = 5; }
+int main(void) { return 0; }
+";
+
+const COMPILERS: [&str; 7] = [
+    "gcc",
+    "clang-19",
+    "gcc -m32 -fno-pic",
+    "gcc -m32 -fpie",
+    "aarch64-linux-gnu-gcc",
+    "riscv64-linux-gnu-gcc",
+    "arm-none-eabi-gcc -mcpu=cortex-m4",
+];
+
+fn set(paths: &[&str]) -> BTreeSet<String> {
+    paths.iter().map(|path| (*path).to_owned()).collect()
+}
+
+#[test]
+fn stores_are_named_on_every_processor_in_programs_and_objects() {
+    let scratch = Scratch::with("a.c", STORES.replace("__thread", ""));
+    for compiler in COMPILERS {
+        for flags in ["-O0 -nostdlib -static -Wl,-e,main", "-O2 -nostdlib -static -Wl,-e,main", "-O2 -c"] {
+            scratch.sh(&format!("{compiler} -g {flags} a.c -o out"));
+            let named = &written(&scratch.json(&["asm", "out", "stores"]), "stores") - &set(&["p", "i"]);
+            let named: BTreeSet<_> = named.iter().map(|path| path.replace('?', "i")).collect();
+            assert_eq!(
+                named,
+                set(&["own.at.tag", "root.path[2].x", "pool[i].path[i].x", "p->next->next->id"]),
+                "{compiler} {flags}"
+            );
+        }
+    }
+}
+
+#[test]
+fn thread_locals_are_named_however_they_are_found() {
+    let scratch = Scratch::with("a.c", STORES);
+    let models = [
+        "-static -Wl,-e,main",
+        "-shared -fpic",
+        "-shared -fpic -ftls-model=initial-exec",
+        "-shared -fpic -fvisibility=hidden",
+    ];
+    for compiler in [
+        "gcc",
+        "clang-19",
+        "gcc -m32",
+        "aarch64-linux-gnu-gcc",
+        "riscv64-linux-gnu-gcc",
+        "arm-linux-gnueabihf-gcc",
+    ] {
+        for model in models {
+            scratch.sh(&format!("{compiler} -g -O2 -nostdlib {model} a.c -o out"));
+            assert_eq!(
+                written(&scratch.json(&["asm", "out", "threads"]), "threads"),
+                set(&["here.x"]),
+                "{compiler} {model}"
+            );
+        }
+    }
+    scratch.sh("gcc -g -O2 -c a.c -o out");
+    assert_eq!(written(&scratch.json(&["asm", "out", "threads"]), "threads"), set(&["here.x"]));
+}
+
+#[test]
+fn what_lies_outside_a_pointers_type_has_no_name() {
+    let scratch = with_program("traps.c");
+    for compiler in ["gcc", "clang-19"] {
+        let listing = scratch.json(&["asm", "traps.c", "owner", "--cc", compiler, "--flags", "-O2"]);
+        let names: Vec<_> = operands(&listing, "owner")
+            .flat_map(|each| [&each["path"], &each["field"]])
+            .filter_map(|name| name.as_str())
+            .collect();
+        assert_eq!(names, ["link->previous"], "{compiler}");
+    }
+}
+
+#[test]
+fn a_pointer_that_has_advanced_is_not_named_as_it_is_now() {
+    let text = with_program("traps.c").text(&["asm", "traps.c", "copy"]);
+    assert_line(&text, &["mov byte [rax], dl", "*(old to)"]);
+}
+
+#[test]
+fn bitfields_and_unions_are_told_apart_by_their_use() {
+    let scratch = with_program("traps.c");
+    for compiler in ["gcc -O0", "gcc -O2", "clang-19 -O0", "clang-19 -O2"] {
+        let listing = scratch.json(&["asm", "traps.c", "bits", "cells", "--cc", compiler]);
+        assert_eq!(
+            &written(&listing, "bits") - &set(&["f", "level"]),
+            set(&["f->dirty", "f->level", "f->count"]),
+            "{compiler}"
+        );
+        assert!(operands(&listing, "bits").any(|each| each["path"] == "f->ready"), "{compiler}");
+        assert_eq!(
+            &written(&listing, "cells") - &set(&["c"]),
+            set(&["c->as.halves.high", "c->as.node->id"]),
+            "{compiler}"
+        );
+    }
+}
+
+#[test]
+fn members_that_nothing_tells_apart_are_all_listed() {
+    let source = "struct s { int a, b, c; union { int x; float y; }; };
+        void merge(struct s *p) { p->a = 0; p->b = 0; }
+        void copy(struct s *p, struct s *q) { p->x = q->x; }";
+    let listing = Scratch::with("a.c", source).json(&["asm", "a.c", "--flags", "-O2"]);
+    let merged = operands(&listing, "merge").next().unwrap();
+    assert_eq!((&merged["path"], &merged["also"]), (&"p->a".into(), &serde_json::json!(["p->b"])));
+    assert_eq!(operands(&listing, "copy").next().unwrap()["one_of"], serde_json::json!(["q->x", "q->y"]));
+}
+
+#[test]
+fn a_result_has_a_field_but_no_path() {
+    let source =
+        "struct node { int id, rank; }; struct node *first(void); int f(void) { return first()->rank; }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("gcc -g -O2 -c a.c");
+    let listing = scratch.json(&["asm", "a.o", "f"]);
+    let read = operands(&listing, "f").find(|each| each["field"] == "node.rank").unwrap();
+    assert!(read["path"].is_null());
+}
+
+#[test]
+fn the_end_of_an_array_is_not_the_start_of_the_next() {
+    let source = "int a[64], b[64], c[64]; void use(int *); void f(void) { for (int *p = b; p != b + 64; p++) use(p); }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("gcc -g -O2 -c a.c");
+    let listing = scratch.json(&["asm", "a.o", "f"]);
+    let paths: BTreeSet<_> =
+        operands(&listing, "f").filter_map(|each| Some(each["path"].as_str()?.to_owned())).collect();
+    assert_eq!(paths, set(&["b"]));
+}
