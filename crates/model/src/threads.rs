@@ -1,5 +1,7 @@
 //! How a linked file's code finds its thread-locals.
 
+use std::ops::Range;
+
 use crate::{Address, Name};
 
 /// The ways that the linker has left to the thread-local block.
@@ -10,6 +12,8 @@ pub struct ThreadLinks<'a> {
     /// The slots of the GOT that lead to a thread-local, by address. One holds its distance from the thread
     /// pointer, or is handed to a function that returns that distance or its address.
     pub slots: Vec<(Address, ThreadTarget<'a>)>,
+    /// The symbols in the block, by their bytes' offsets. On AArch64 and RISC-V, gcc's debug info places none.
+    pub symbols: Vec<(Range<u64>, Name<'a>)>,
 }
 
 /// What a slot of the GOT leads to.

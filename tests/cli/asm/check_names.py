@@ -120,7 +120,8 @@ def main():
     for function in functions:
         for instruction in function["instructions"]:
             is_simple = instruction["text"].count("[") == 1 and not re.match(r"rep|push|pop|call", instruction["text"])
-            named = [memory for memory in instruction["memory"] if memory["path"]]
+            # A library's inlined functions reuse their reserved names, so gdb may take another's.
+            named = [memory for memory in instruction["memory"] if memory["path"] and "__" not in memory["path"][:3]]
             if is_simple and len(named) == 1:
                 address = base + int(instruction["address"], 16)
                 stops[address] = (gdb.Breakpoint(f"*{address}", internal=True), function["name"], instruction, named[0])

@@ -1,7 +1,7 @@
 //! What lies at fixed addresses and is no variable: literals, jump tables, GOT slots and functions.
 
 use memlens_isa::{Operation, Program};
-use memlens_model::{Address, Role, SymbolKind};
+use memlens_model::{Address, Contents, Role, SymbolKind};
 
 use super::linear::Linear;
 use super::{Namer, Subject};
@@ -29,7 +29,8 @@ impl<'a> Namer<'_, 'a> {
             return (role.is_some() || symbol.is_some())
                 .then(|| Subject::Got(symbol.map(|named| demangle(named.symbol).into_owned())));
         }
-        let bytes = Some(code.bytes_at(address)).filter(|bytes| !bytes.is_empty() && access.stored.is_none());
+        let bytes =
+            Some(self.constant_bytes(address)).filter(|bytes| !bytes.is_empty() && access.stored.is_none());
         let Some(bytes) = bytes else {
             let Constant::Address(target) =
                 code.constant(address, access.size).filter(|_| sum.terms.is_empty())?
@@ -55,6 +56,12 @@ impl<'a> Namer<'_, 'a> {
         let text = bytes.strip_suffix(b"\0").unwrap_or(bytes);
         let (single, double) = (f32::from_bits(number as u32), f64::from_bits(number as u64));
         Some(Subject::Constant(match bytes.len() {
+            _ if role == Some(Role::Code)
+                && (!code.relocations(address..address.plus(1)).is_empty()
+                    || self.address_taken(instruction).is_some()) =>
+            {
+                "literal".into()
+            }
             _ if role == Some(Role::Strings)
                 || text.len() >= 7 && is_text(text) && (is_integer || text.len() > 8) =>
             {
@@ -95,7 +102,7 @@ impl<'a> Namer<'_, 'a> {
         } else if !matches!(role, Role::Constants | Role::Strings) {
             return None;
         }
-        let bytes = code.bytes_at(address);
+        let bytes = Some(self.constant_bytes(address)).filter(|bytes| !bytes.is_empty())?;
         let bytes = &bytes[..bytes.len().min(MAX_READ)];
         let length = if self.is_rust() {
             self.rust_length(instruction)?
@@ -105,13 +112,25 @@ impl<'a> Namer<'_, 'a> {
         let text = &bytes[..length.min(bytes.len())];
         // A table of numbers often starts with a byte or two that could be text.
         let is_start = || {
-            code.bytes_at(Address(address.0.wrapping_sub(1)))
+            self.constant_bytes(Address(address.0.wrapping_sub(1)))
                 .first()
                 .is_none_or(|byte| *byte == 0 || is_text(&[*byte]))
         };
         let is_plausible =
             role == Role::Strings || text.len() > 3 || !self.is_indexed(value, instruction) && is_start();
         (is_text(text) && is_plausible).then(|| Subject::Constant(quoted(text)))
+    }
+
+    /// The constants from an address on. Linux's section of them claims to be writable.
+    fn constant_bytes(&self, address: Address) -> &[u8] {
+        match self.code().memory.section_at(address) {
+            Some((_, section))
+                if let (Role::Constants, Contents::Stored(bytes)) = (section.role, section.contents) =>
+            {
+                bytes.get((address.0 - section.address.0) as usize..).unwrap_or_default()
+            }
+            _ => self.code().bytes_at(address),
+        }
     }
 
     /// Rust's strings have no terminator. Their length is set just after their address.

@@ -97,12 +97,14 @@ impl<'a> Namer<'_, 'a> {
             Some((types, ty)) if types.size(ty) == Some(size.into()) => {
                 let target = types.target();
                 let bytes = Immediate(target.endian.bytes(number as u128, size as usize));
-                Some(Decoder { target, memory: &bytes, places: &bytes, limit: MAX_LITERAL }.value(
+                let text = Decoder { target, memory: &bytes, places: &bytes, limit: MAX_LITERAL }.value(
                     types,
                     ty,
                     0,
                     size.into(),
-                ))
+                );
+                // A control character says no more than its number.
+                Some(text.split_once(" '\\x").map_or(&*text, |(number, _)| number).to_owned())
             }
             _ => (-0x1000..0x10000).contains(&number).then(|| number.to_string()),
         }

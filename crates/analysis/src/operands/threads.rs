@@ -1,7 +1,7 @@
 //! Thread-locals, however the code finds them, and variables of other files, which it finds in the GOT.
 
 use memlens_isa::Register;
-use memlens_model::{Address, Name, StaticPlace, ThreadTarget, TypeId, Wanted};
+use memlens_model::{Name, StaticPlace, ThreadTarget, TypeId, Wanted};
 
 use super::linear::Linear;
 use super::locate::{Origin, Route, indexed};
@@ -27,7 +27,7 @@ impl<'a> Namer<'_, 'a> {
             None => (self.relocated(accessed, Wanted::ThreadOffset)?, rest),
         };
         match target {
-            ThreadTarget::Import(symbol) => self.in_import(&symbol, &rest, want),
+            ThreadTarget::Import(symbol) => self.in_symbol(&symbol, None, &rest, want),
             ThreadTarget::Own(start) => {
                 let offset = Linear { constant: rest.constant.wrapping_add_unsigned(start), ..rest };
                 indexed(&offset, &|| None, |origin, offset| {
@@ -76,14 +76,21 @@ impl<'a> Namer<'_, 'a> {
     }
 
     fn in_thread_block(&self, origin: u64, offset: &Linear, want: Want) -> Option<Route<'a>> {
-        let (types, place) = (self.types()?, StaticPlace::ThreadLocal(origin));
-        let block = self.code().binary.thread_block()?;
-        self.code().binary.sections.iter().find(|section| {
-            section.is_thread_local() && section.contains(Address(block.0.wrapping_add(origin)))
-        })?;
-        let typed = self
-            .typed_at(&self.unit_statics().defined, place, None)
-            .or_else(|| self.typed_at(self.globals.all(), place, None))?;
+        let symbols = &self.globals.threads.symbols;
+        let symbol = symbols[..symbols.partition_point(|(bytes, _)| bytes.start <= origin)]
+            .last()
+            .filter(|(bytes, _)| bytes.contains(&origin));
+        let (place, own) = (StaticPlace::ThreadLocal(origin), self.unit_statics());
+        let is_declared = symbol.is_some_and(|(_, name)| own.declared.contains_key(name));
+        let elsewhere =
+            || (!is_declared && symbol.is_some()).then(|| self.typed_at(self.globals.all(), place, None))?;
+        let Some((typed, types)) =
+            self.typed_at(&own.defined, place, None).or_else(elsewhere).zip(self.types())
+        else {
+            let (bytes, name) = symbol?;
+            let offset = Linear { constant: (origin - bytes.start) as i64, ..offset.clone() };
+            return self.in_symbol(name, Some(StaticPlace::ThreadLocal(bytes.start)), &offset, want);
+        };
         let StaticPlace::ThreadLocal(start) = typed.place else { return None };
         let offset = Linear { constant: (origin - start) as i64, ..offset.clone() };
         let hit = Descent::new(types).within(typed.ty, &offset, want, true)?;
@@ -94,10 +101,17 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn through_got(&self, load: &Load, rest: &Linear, want: Want) -> Option<Route<'a>> {
         let named = self.code().name(self.flow.values().address(load.address)?)?;
         (named.route == functions::Route::Slot && named.offset == 0)
-            .then(|| self.in_import(named.symbol, rest, want))?
+            .then(|| self.in_symbol(named.symbol, None, rest, want))?
     }
 
-    fn in_import(&self, symbol: &str, offset: &Linear, want: Want) -> Option<Route<'a>> {
+    /// The way into a static that only its symbol leads to.
+    fn in_symbol(
+        &self,
+        symbol: &str,
+        place: Option<StaticPlace>,
+        offset: &Linear,
+        want: Want,
+    ) -> Option<Route<'a>> {
         let declared = self.unit_statics().declared.get(symbol).copied().zip(self.types());
         let (ty, hit) = match declared {
             Some((ty, types)) => (ty, Descent::new(types).within(ty, offset, want, true)?),
@@ -111,7 +125,7 @@ impl<'a> Namer<'_, 'a> {
             }
         };
         Some(Route::new(
-            Origin::Static { name: from_symbol(&Name::Owned(symbol.to_owned())).1, place: None },
+            Origin::Static { name: from_symbol(&Name::Owned(symbol.to_owned())).1, place },
             ty,
             hit,
         ))

@@ -30,14 +30,14 @@ fn defined<'u, 's>(
     placed.into_iter().map(|(entry, place)| describe(session, entry, place)).collect()
 }
 
-/// The statics that a unit defines, and those that it only declares.
+/// The statics that a unit defines, and the external ones that it gives no place.
 pub fn with_externals<'u, 's>(
     session: &'u Session<'_, 's>,
     unit: &'u Unit<'u, 's>,
 ) -> (Vec<StaticVariable<'s>>, Vec<ExternalVariable<'s>>) {
     let mut externals = Vec::new();
     let defined = defined(session, unit, |entry| {
-        if entry.flag(gimli::DW_AT_declaration) && entry.flag(gimli::DW_AT_external) {
+        if entry.flag(gimli::DW_AT_external) {
             let symbol = entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_name));
             externals.extend(symbol.map(|symbol| ExternalVariable { symbol, ty: entry.type_id() }));
         }

@@ -59,6 +59,13 @@ impl<'s> Elf<'s> {
                     let mut stubs = binary.each_section().filter(|(_, section)| section.role == Role::Stubs);
                     stubs.find(|(_, section)| section.contains(Address(raw.value))).map(|(id, _)| id)
                 }
+                // RISC-V's global pointer may lie past the last section, and is then in none.
+                Home::Absolute if name == b"__global_pointer$" => {
+                    let before = binary
+                        .each_section()
+                        .filter(|(_, section)| section.address.0 <= raw.value && !section.is_thread_local());
+                    before.max_by_key(|(_, section)| section.address).map(|(id, _)| id)
+                }
                 Home::Undefined | Home::Absolute => None,
             };
             let Some(section) = section else { continue };

@@ -10,7 +10,8 @@ use crate::Cause;
 impl<'s> Elf<'s> {
     pub(crate) fn thread_links(&self, binary: &Binary) -> Result<ThreadLinks<'s>, Cause> {
         let is_program = matches!(binary.kind, BinaryKind::Executable | BinaryKind::PositionIndependent);
-        let mut links = ThreadLinks { block: self.thread_block().filter(|_| is_program), slots: Vec::new() };
+        let mut links =
+            ThreadLinks { block: self.thread_block().filter(|_| is_program), ..ThreadLinks::default() };
         let symbols = self.symbol_table(elf::SHT_DYNSYM)?;
         let word = u64::from(self.target.pointer_size);
         let stored = |address: u64| {
@@ -43,6 +44,17 @@ impl<'s> Elf<'s> {
                 };
                 links.slots.push((Address(entry.offset), target));
             })?;
+        }
+        if let Some(block) = binary.thread_block() {
+            let own = self
+                .symbols(binary, None)?
+                .into_iter()
+                .filter(|symbol| binary.section(symbol.section).is_thread_local() && symbol.size > 0);
+            let placed = own.filter_map(|symbol| Some((symbol.address.offset_from(block)?, symbol)));
+            links.symbols.extend(
+                placed.map(|(start, symbol)| (start..start.saturating_add(symbol.size), symbol.name)),
+            );
+            links.symbols.sort_by_key(|(bytes, _)| bytes.start);
         }
         links.slots.sort_by_key(|(address, _)| *address);
         Ok(links)

@@ -43,6 +43,8 @@ pub(crate) fn substitute(lift: &mut Lift, next: Address, routine: &str) {
         |text: &str, size| (0..16).find(|&number| name(number as usize, size) == text).map(Register::real);
     let thunk =
         routine.strip_prefix("x86_indirect_thunk_").or_else(|| routine.strip_prefix("llvm_retpoline_"));
+    // Linux's array of thunks starts with that for rax.
+    let thunk = thunk.map(|text| if text == "array" { "rax" } else { text });
     if let Some(register) = thunk.and_then(|text| named(text, lift.machine.word.into())) {
         lift.control = match lift.control {
             Control::Call(_) => Control::Call(Destination::Indirect(register)),

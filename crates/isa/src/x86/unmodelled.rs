@@ -1,6 +1,6 @@
 //! Any other instruction: its memory accesses, and the registers that it may write.
 
-use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, Register as Iced, UsedMemory};
+use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register as Iced, UsedMemory};
 
 use super::lift::displacement;
 use super::registers::{AX, CX, SP, segment_base, whole};
@@ -44,8 +44,13 @@ fn writes(access: OpAccess) -> bool {
 fn memory(lift: &mut Lift, instruction: &Instruction, used: &UsedMemory) -> MemoryOperand {
     let is_relative = used.base() == Iced::None && instruction.is_ip_rel_memory_operand();
     let mut index = whole(used.index());
+    // A bit's number in a register also chooses the word.
+    let is_bit_string =
+        matches!(instruction.mnemonic(), Mnemonic::Bt | Mnemonic::Bts | Mnemonic::Btr | Mnemonic::Btc)
+            && instruction.op1_kind() == OpKind::Register;
+    let scale = if is_bit_string { used.memory_size().size() as u8 } else { used.scale() as u8 };
     // A gather has many indices, and `xlat` only a byte of one.
-    if used.index().is_vector_register() || used.index().is_gpr8() {
+    if used.index().is_vector_register() || used.index().is_gpr8() || is_bit_string {
         lift.clobber(POINTER);
         index = Some(POINTER);
     }
@@ -53,7 +58,7 @@ fn memory(lift: &mut Lift, instruction: &Instruction, used: &UsedMemory) -> Memo
         segment: segment_base(lift.machine, used.segment()),
         base: if is_relative { Some(Register::IMAGE) } else { whole(used.base()) },
         index,
-        scale: used.scale() as u8,
+        scale,
         displacement: displacement(used.displacement(), used.base(), lift),
     };
     if instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix())

@@ -117,6 +117,9 @@ impl<'r, 'a> Describer<'r, 'a> {
                 Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text, address })
             });
         }
+        if call.as_ref().is_none_or(|call| call.function.is_none()) && jumps.is_empty() {
+            name_routine(code, &mut text);
+        }
         let (file, line) = origins.line(index).unzip();
         let holder = |holder: memlens_analysis::operands::Holder| Holder {
             register: flow.machine().part_name(holder.register, holder.size),
@@ -170,4 +173,16 @@ fn replace_destination(text: &mut String, destination: &str) -> bool {
         text.replace_range(start.., destination);
     }
     is_number
+}
+
+/// Names the routine that x86 code calls or jumps to in place of an instruction, such as a return thunk.
+fn name_routine(code: &CodeMap, text: &mut String) {
+    let stated = text
+        .strip_prefix("call 0x")
+        .or_else(|| text.strip_prefix("jmp 0x"))
+        .filter(|_| code.binary.kind.is_linked());
+    let named = stated.and_then(|digits| code.name(Address(u64::from_str_radix(digits, 16).ok()?)));
+    if let Some(named) = named.filter(|named| named.offset == 0) {
+        replace_destination(text, &demangle(named.symbol));
+    }
 }
