@@ -172,6 +172,11 @@ impl<'a> Namer<'_, 'a> {
         let machine = self.flow.machine();
         match self.flow.values().node(atom) {
             Node::Load(load) => load.known,
+            Node::Returned { call, register }
+                if machine.results.first() != Some(&register) && self.is_descriptor_call(call) =>
+            {
+                self.register_before(call, register)
+            }
             // gcc keeps values in volatile registers across calls to functions that it has seen.
             Node::Returned { call, register }
                 if !machine.results.contains(&register) && machine.general.contains(register) =>

@@ -61,6 +61,17 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
+    /// Whether a call is through a thread-local's descriptor, and so changes no register but the result's.
+    pub(super) fn is_descriptor_call(&self, call: usize) -> bool {
+        let (values, slots) = (self.flow.values(), &self.globals.threads.slots);
+        let slot = || match values.sole_node(self.call_at(call)?.target)? {
+            Node::Load(load) => values.address(load.address),
+            _ => None,
+        };
+        !slots.is_empty()
+            && slot().is_some_and(|slot| slots.binary_search_by_key(&slot, |(address, _)| *address).is_ok())
+    }
+
     /// The thread-local that an object's relocation of an instruction is for.
     fn relocated(&self, instruction: usize, wanted: Wanted) -> Option<ThreadTarget<'a>> {
         let (code, instruction) = (self.code(), &self.flow.instructions()[instruction]);
