@@ -266,7 +266,7 @@ impl<'t, 'a> Descent<'t, 'a> {
             if hit.fit == Fit::Exact
                 && until < bits.end
                 && layout.bases.is_empty()
-                && !layout.fields.last().is_some_and(|last| last.tail.is_some())
+                && layout.fields.last().is_none_or(|last| last.tail.is_none())
             {
                 hit.fit = Fit::Wider;
             }
