@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use memlens_model::{Address, Binary, FileMemory, Mark, Relocation, Symbol, Target, ThreadLinks};
+use memlens_model::{Address, Binary, FileMemory, Mark, Name, Relocation, Symbol, Target, ThreadLinks};
 
 use crate::elf::Elf;
 use crate::{Cause, Error, Store, companion, foreign};
@@ -70,6 +70,11 @@ impl<'s> Image<'s> {
     /// If it is stripped they come from its separate debug file, or at least from its exports.
     pub fn symbols(&self, binary: &Binary, debug_file: Option<&Self>) -> Result<Vec<Symbol<'s>>, Error> {
         self.elf.symbols(binary, debug_file.map(|file| &file.elf)).map_err(|cause| cause.of(&self.path))
+    }
+
+    /// The value of each symbol that it defines, even of those that are only numbers. A stripped file has none.
+    pub fn symbol_values(&self) -> Result<Vec<(Name<'s>, u64)>, Error> {
+        self.elf.symbol_values().map_err(|cause| cause.of(&self.path))
     }
 
     /// What the sections of its [`binary`](Self::binary) hold when the program starts.

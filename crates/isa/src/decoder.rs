@@ -12,8 +12,8 @@ use memlens_model::Address;
 use crate::lift::Lift;
 use crate::machine::Family;
 use crate::{
-    Code, Condition, Control, Destination, Machine, Operand, Operation, Register, aarch64, arm, riscv,
-    routines, x86,
+    Code, Condition, Control, Destination, Machine, Operand, Operation, Register, RoutineUse, aarch64, arm,
+    riscv, routines, x86,
 };
 
 /// How to read bytes in a section of code.
@@ -140,14 +140,22 @@ impl Sweep<'_> {
             };
             let is_inside =
                 |to: Address| to.offset_from(self.start).is_some_and(|offset| offset < bytes.len() as u64);
+            let mut routine = None;
             match lift.control {
                 Control::Jump(Destination::Direct(to)) if is_inside(to) => {}
                 Control::Call(Destination::Direct(callee)) | Control::Jump(Destination::Direct(callee)) => {
+                    let written = lift.control;
                     routines::substitute(&mut lift, length, callee, self.program);
+                    routine = (lift.control != written).then_some((written, callee));
                 }
                 _ => {}
             }
             lift.finish(length, content);
+            self.code.routines.extend(routine.map(|(written, address)| RoutineUse {
+                instruction: self.code.instructions.len() - 1,
+                address,
+                is_tail: matches!(written, Control::Jump(_)),
+            }));
             self.at += length;
             if self.machine.family == Family::Arm {
                 self.note_inline_data(bytes);

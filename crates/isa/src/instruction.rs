@@ -90,14 +90,31 @@ impl Instruction {
     }
 }
 
+/// A call or a jump to a compiler's helper routine, which was decoded as what the routine amounts to.
+#[derive(Clone, Copy, Debug)]
+pub struct RoutineUse {
+    /// Its place in [`Code::instructions`].
+    pub instruction: usize,
+    /// Where the routine is.
+    pub address: Address,
+    /// Whether it is a jump.
+    pub is_tail: bool,
+}
+
 /// Instructions in the order of their decoding, with their operations.
 #[derive(Clone, Debug, Default)]
 pub struct Code {
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) operations: Vec<Operation>,
+    pub(crate) routines: Vec<RoutineUse>,
 }
 
 impl Code {
+    /// The instructions that stand for helper routines.
+    pub fn routines(&self) -> &[RoutineUse] {
+        &self.routines
+    }
+
     /// All instructions.
     pub fn instructions(&self) -> &[Instruction] {
         &self.instructions

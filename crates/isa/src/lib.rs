@@ -30,7 +30,7 @@ mod text;
 mod x86;
 
 pub use decoder::{Content, Decoder, Program};
-pub use instruction::{Code, Condition, Control, Destination, Instruction};
+pub use instruction::{Code, Condition, Control, Destination, Instruction, RoutineUse};
 pub use machine::Machine;
 pub use meaning::{Arithmetic, Interpreter, Meaning, Numbers, Step, Term, Test};
 pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};

@@ -11,6 +11,8 @@ pub struct Binary<'a> {
     pub kind: BinaryKind,
     /// The machine that it was built for.
     pub target: Target,
+    /// Where it starts to run, as its header has it: odd for Thumb code, and 0 for nowhere.
+    pub entry: Address,
     /// The ranges that a loader maps; an object has none.
     pub segments: Vec<Segment>,
     /// The sections that take memory, in file order.

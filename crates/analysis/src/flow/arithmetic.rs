@@ -11,12 +11,12 @@ const MOST_TERMS: usize = 6;
 const LARGEST_STRIDE: u64 = 1 << 16;
 
 /// The greatest common divisor.
-pub(super) fn gcd(a: u64, b: u64) -> u64 {
+pub(crate) fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// The low `size` bytes of a number, widened with their sign or with zeros.
-pub(super) fn extend_number(number: i64, size: u8, signed: bool) -> i64 {
+pub(crate) fn extend_number(number: i64, size: u8, signed: bool) -> i64 {
     let unused = 64 - 8 * u32::from(size.clamp(1, 8));
     if signed { number << unused >> unused } else { ((number as u64) << unused >> unused) as i64 }
 }

@@ -60,6 +60,7 @@ mod values;
 
 use std::ops::Range;
 
+pub(crate) use arithmetic::{extend_number, gcd};
 pub use changes::Change;
 pub use frame::{Canary, FrameBase, FrameFacts, Guard, Realignment, SavedRegister, StackSpan};
 pub use joins::Induction;
@@ -212,6 +213,21 @@ impl Flow {
     /// The calls and the tail calls, by rising address.
     pub fn calls(&self) -> &[Call] {
         &self.record.calls
+    }
+
+    /// The stack pointer before an instruction, wherever it points.
+    pub fn stack_value(&self, instruction: usize) -> Value {
+        self.record.stack_pointer(instruction)
+    }
+
+    /// The indirect jumps with their targets, whether or not their cases were found.
+    pub fn indirect_jumps(&self) -> &[(usize, Value)] {
+        &self.record.jumps
+    }
+
+    /// The instructions that stand for a compiler's helper routines.
+    pub fn routines(&self) -> &[memlens_isa::RoutineUse] {
+        self.code.routines()
     }
 
     /// The instructions to which an indirect jump leads, by rising address.

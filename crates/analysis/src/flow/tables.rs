@@ -83,6 +83,46 @@ pub(super) fn find_cases(flow: &mut Flow, surroundings: &dyn Surroundings) -> bo
 }
 
 impl Flow {
+    /// Whether each value that a jump's target may have is one of the function's labels, or from a table of them.
+    pub fn is_switch(&self, jump: usize, target: Value) -> bool {
+        let is_case = |(block, target)| match self.values.address(target) {
+            Some(address) => self.case_at(address).is_some(),
+            None => self.table(jump, block, target).is_some(),
+        };
+        !self.cases(jump).is_empty()
+            && self.alternatives(self.graph.block_of(jump), target).into_iter().all(is_case)
+    }
+
+    /// The lowest value that an index has at an instruction, and how many it can have, if a comparison guards it.
+    pub fn index_range(&self, instruction: usize, index: Atom) -> Option<(i64, u64)> {
+        self.bound(self.graph.block_of(instruction), index, GUARD_DISTANCE)
+    }
+
+    /// The first place that an address can be at an instruction, the step to the next, and how many there are,
+    /// if a comparison guards its one index.
+    pub fn guarded_places(&self, instruction: usize, address: Value) -> Option<(i64, i64, u64)> {
+        let Scaled { origin, atom, factor } = self.scaled(address)?;
+        let (lowest, count) = self.index_range(instruction, atom)?;
+        Some((origin.wrapping_add(factor.wrapping_mul(lowest)), factor, count))
+    }
+
+    /// On a 32-bit machine an index such as `n % 7` is itself a sum, which only its comparison tells from the address.
+    fn scaled(&self, address: Value) -> Option<Scaled> {
+        let (values, address) = (&self.values, self.values.resolved(address));
+        let terms = values.terms(address).filter(|&term| term != (Atom::IMAGE, 1));
+        let multiple_of = |(tested, _)| {
+            let tested = values.resolved(tested);
+            let factor = terms.clone().next()?.1.checked_div(values.terms(tested).next()?.1)?;
+            let multiples = values.terms(tested).map(|(atom, own)| (atom, own.wrapping_mul(factor)));
+            multiples.eq(terms.clone()).then_some(Scaled {
+                origin: address.constant,
+                atom: tested.terms,
+                factor,
+            })
+        };
+        Scaled::of(values, address).or_else(|| self.comparisons().find_map(multiple_of))
+    }
+
     /// The values that a target may have, each with the block that it comes from. gcc sends all computed
     /// gotos of a function through one jump.
     fn alternatives(&self, block: usize, target: Value) -> Vec<(usize, Value)> {
@@ -126,7 +166,7 @@ impl Flow {
             node => (node, false),
         };
         let Node::Load(Load { address, size: size @ 1..=8, .. }) = read else { return None };
-        let at = Scaled::of(&self.values, address).filter(|at| at.factor == size.into())?;
+        let at = self.scaled(address).filter(|at| at.factor == size.into())?;
         table(at, self.bound(block, at.atom, GUARD_DISTANCE), Some(Entry { size, signed, target }))
     }
 

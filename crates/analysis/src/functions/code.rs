@@ -94,6 +94,11 @@ impl<'a> CodeMap<'a> {
         &rest[..rest.iter().take_while(|symbol| symbol.address == address).count()]
     }
 
+    /// Every symbol, by address.
+    pub fn symbols(&self) -> &[Symbol<'a>] {
+        &self.symbols
+    }
+
     /// The symbol with a name, still mangled.
     pub fn symbol_named(&self, name: &str) -> Option<&Symbol<'a>> {
         self.symbols.iter().find(|symbol| symbol.name == name)

@@ -30,6 +30,7 @@ mod statics;
 mod threads;
 mod uses;
 mod visibility;
+mod vptr;
 
 use std::cell::{Cell, OnceCell, RefCell};
 

@@ -14,6 +14,7 @@ use crate::Cause;
 /// What the program headers say.
 #[derive(Default)]
 struct Loading {
+    entry: Address,
     segments: Vec<Segment>,
     /// What the loader makes read-only after relocating it.
     sealed: Range<u64>,
@@ -38,6 +39,7 @@ impl<'s> Elf<'s> {
         Ok(Binary {
             kind: self.kind(&loading)?,
             target: self.target,
+            entry: loading.entry,
             thread_alignment: loading.thread_alignment,
             segments: loading.segments,
             sections,
@@ -52,8 +54,9 @@ impl<'s> Elf<'s> {
 
     fn loading<Header: FileHeader<Endian = Endianness>>(&self) -> Result<Loading, Cause> {
         let endian = self.endian;
-        let mut loading = Loading::default();
-        for header in Header::parse(self.data)?.program_headers(endian, self.data)? {
+        let file = Header::parse(self.data)?;
+        let mut loading = Loading { entry: Address(file.e_entry(endian).into()), ..Loading::default() };
+        for header in file.program_headers(endian, self.data)? {
             let (address, size): (u64, u64) = (header.p_vaddr(endian).into(), header.p_memsz(endian).into());
             let allows = |flag| header.p_flags(endian).contains(flag);
             match header.p_type(endian) {

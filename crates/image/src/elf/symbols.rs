@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use memlens_model::{Address, Arch, Binary, Role, SectionId, Symbol, SymbolKind};
+use memlens_model::{Address, Arch, Binary, Name, Role, SectionId, Symbol, SymbolKind};
 use object::elf;
 
 use super::tables::{Home, RawSymbol};
@@ -26,6 +26,12 @@ impl<'s> Elf<'s> {
         }
         symbols.append(&mut dynamic);
         Ok(symbols)
+    }
+
+    pub(crate) fn symbol_values(&self) -> Result<Vec<(Name<'s>, u64)>, Cause> {
+        let table = self.symbol_table(elf::SHT_SYMTAB)?;
+        let defined = table.iter().filter(|raw| raw.home != Home::Undefined && raw.kind != elf::STT_FILE);
+        Ok(defined.map(|raw| (text(table.name(&raw)), raw.value)).collect())
     }
 
     /// For each section of this debug file, the same section of the stripped file.

@@ -1,0 +1,92 @@
+//! Reads a linker script's text piece by piece. What a word may hold depends on where it stands.
+
+/// The text that is still to be read, without comments.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'t>(pub &'t str);
+
+impl<'t> Cursor<'t> {
+    /// The next character, after any space.
+    pub fn peek(&mut self) -> Option<char> {
+        self.0 = self.0.trim_start();
+        self.0.chars().next()
+    }
+
+    /// Steps over `text` if it comes next.
+    pub fn eat(&mut self, text: &str) -> bool {
+        self.0.trim_start().strip_prefix(text).map(|rest| self.0 = rest).is_some()
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result<(), String> {
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
+    }
+
+    pub fn unexpected(&self, wanted: &str) -> String {
+        match self.0.trim_start().lines().next() {
+            Some(line) => {
+                format!("expected {wanted} before `{}`", line.chars().take(40).collect::<String>().trim_end())
+            }
+            None => format!("expected {wanted} at the end"),
+        }
+    }
+
+    /// A quoted string, or a run of the characters that `is_part` accepts.
+    pub fn run(&mut self, is_part: impl Fn(char) -> bool) -> Option<&'t str> {
+        if self.eat("\"") {
+            let (inside, rest) = self.0.split_once('"').unwrap_or((self.0, ""));
+            self.0 = rest;
+            return Some(inside);
+        }
+        self.peek()?;
+        let (word, rest) = self.0.split_at(self.0.find(|letter| !is_part(letter)).unwrap_or(self.0.len()));
+        self.0 = rest;
+        Some(word).filter(|word| !word.is_empty())
+    }
+
+    /// A symbol or a number in an expression.
+    pub fn symbol(&mut self) -> Option<&'t str> {
+        self.run(|letter| letter.is_alphanumeric() || "_.$".contains(letter))
+    }
+
+    /// The name of a command, a section or a region.
+    pub fn name(&mut self) -> Option<&'t str> {
+        self.run(|letter| letter.is_alphanumeric() || "_.$-/".contains(letter))
+    }
+
+    /// A file's name.
+    pub fn path(&mut self) -> Option<&'t str> {
+        self.run(|letter| !letter.is_whitespace() && !";(){}".contains(letter))
+    }
+
+    /// Steps over one character, one string, or all that is in a pair of brackets.
+    pub fn skip(&mut self) {
+        let mut depth = 0_usize;
+        while let Some(letter) = self.peek() {
+            match letter {
+                '"' => _ = self.run(|_| false),
+                _ => self.0 = &self.0[letter.len_utf8()..],
+            }
+            depth = (depth + usize::from("({".contains(letter))).saturating_sub(")}".contains(letter).into());
+            if depth == 0 {
+                break;
+            }
+        }
+    }
+}
+
+/// Text with a space in place of each comment.
+pub(super) fn without_comments(mut text: &str) -> Result<String, String> {
+    let mut kept = String::with_capacity(text.len());
+    while let Some(at) = text.find(['/', '#', '"']) {
+        let (before, rest) = text.split_at(at);
+        kept.push_str(before);
+        let (length, is_comment) = match rest.as_bytes() {
+            [b'/', b'*', ..] => (rest[2..].find("*/").ok_or("a comment is never closed")? + 4, true),
+            [b'#', ..] => (rest.find('\n').unwrap_or(rest.len()), true),
+            [b'"', ..] => (rest[1..].find('"').map_or(1, |end| end + 2), false),
+            _ => (1, false),
+        };
+        kept.push_str(if is_comment { " " } else { &rest[..length] });
+        text = &rest[length..];
+    }
+    Ok(kept + text)
+}

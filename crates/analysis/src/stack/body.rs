@@ -1,0 +1,393 @@
+//! What one function's code says of the stack, and every way by which control leaves it.
+
+use std::ops::Range;
+
+use memlens_isa::{Content, Control, Destination, Program};
+use memlens_model::{Address, Arch, Role};
+
+use super::Gap;
+use super::levels::Levels;
+use super::roots::started_argument;
+use super::targets::{Evaluator, Item};
+use crate::flow::{Analyser, Flow, Load, Node, Reach, StackAddress, Value};
+use crate::functions::{Analysed, Functions, Listed, Reader, Route};
+use crate::names;
+use crate::operands::{Globals, Namer};
+
+/// The DWARF number of t0, through which RISC-V's outlined fragments return.
+const RISCV_SECOND_LINK: u16 = 5;
+
+/// Where control goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Key<'f> {
+    Code(Address),
+    /// A compiler's helper, such as a retpoline thunk. Where it leads is its caller's business.
+    Routine(Address),
+    /// The symbol of another file.
+    Import(&'f str),
+}
+
+impl<'f> Key<'f> {
+    /// What a call to an address runs, if that is code of which something is known.
+    pub fn of(functions: &'f Functions, item: Item<'f>) -> Option<Self> {
+        let code = &functions.code;
+        let mut address = match item {
+            Item::Import(symbol) => return Some(Self::Import(symbol)),
+            Item::Number(number) => Address(number),
+        };
+        if code.binary.target.arch == Arch::Arm {
+            address.0 &= !1;
+        }
+        match code.memory.section_at(address).map(|(_, section)| section) {
+            Some(section) if section.role != Role::Stubs => (section.permissions.execute
+                || functions.at(address).is_some())
+            .then_some(Self::Code(address)),
+            section => {
+                let named =
+                    code.name(address).filter(|named| section.is_none() || named.route == Route::Stub)?;
+                Some(named.defined.map_or(Self::Import(named.symbol), Self::Code))
+            }
+        }
+    }
+
+    pub fn address(self) -> Option<Address> {
+        match self {
+            Self::Code(address) | Self::Routine(address) => Some(address),
+            Self::Import(_) => None,
+        }
+    }
+}
+
+pub(super) struct Call<'f> {
+    pub to: Key<'f>,
+    pub bytes: u64,
+    pub table: Option<Address>,
+}
+
+/// A call through the slot at `offset` of the vtable of a class, or of one derived from it.
+pub(super) struct VirtualCall {
+    pub class: String,
+    pub offset: u64,
+    pub at: Address,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Body<'f> {
+    pub frame: u64,
+    pub gaps: Vec<Gap>,
+    pub calls: Vec<Call<'f>>,
+    pub virtual_calls: Vec<VirtualCall>,
+    pub starts: Vec<Address>,
+    pub returns: bool,
+    pub uses_floats: bool,
+}
+
+impl<'f> Body<'f> {
+    /// Reads the code at `key`, which `function` holds. Virtual calls are looked for if there are `globals`.
+    pub fn read<'a>(
+        reader: &Reader<'f, 'a>,
+        globals: Option<&Globals<'a>>,
+        key: Key<'f>,
+        function: Option<&'f Listed>,
+    ) -> Self {
+        let lacking = |gap| Self { gaps: vec![gap], returns: true, ..Self::default() };
+        let Some(entry) = key.address() else { return lacking(Gap::Import) };
+        let analysed = function.and_then(|function| Some((function, entered_at(reader, function, entry)?)));
+        let Some((function, analysed)) = analysed else { return lacking(Gap::Undecodable(entry)) };
+        let (flow, is_whole) = (&analysed.flow, entry == function.code.start);
+        let counts =
+            |index| flow.reach(index) == Reach::Entry || is_whole && flow.reach(index) != Reach::Never;
+        let levels = Levels::new(flow, &analysed.around, counts);
+        if matches!(key, Key::Routine(_)) {
+            let inner = flow.calls().iter().filter(|call| !call.is_tail && counts(call.instruction));
+            let pushed = inner.map(|_| flow.machine().entry_depth().unsigned_abs()).max().unwrap_or(0);
+            return Self { frame: levels.frame.saturating_add(pushed), ..Self::default() };
+        }
+        let gaps = Vec::from_iter(levels.dynamic.then_some(Gap::Dynamic));
+        let body = Self { frame: levels.frame, gaps, ..Self::default() };
+        let functions = reader.functions;
+        let mut scan = Scan { functions, flow, levels, body, through_objects: Vec::new() };
+        scan.transfers(counts);
+        (0..flow.instructions().len()).filter(|&index| counts(index)).for_each(|index| scan.inspect(index));
+        if let Some(globals) = globals.filter(|_| is_whole && !scan.through_objects.is_empty()) {
+            scan.find_virtual_calls(reader, globals, function);
+        }
+        scan.body
+    }
+}
+
+/// Follows a function from any of its instructions.
+fn entered_at<'f, 'a>(
+    reader: &Reader<'f, 'a>,
+    function: &Listed,
+    entry: Address,
+) -> Option<Analysed<'f, 'a>> {
+    let mut analysed = reader.analyse_code(function)?;
+    if entry != function.code.start {
+        let (holder, others): (Vec<Range<_>>, _) =
+            analysed.heading.ranges.iter().cloned().partition(|range| range.contains(&entry));
+        let holder = holder.first()?;
+        let ranges = [vec![entry..holder.end, holder.start..entry], others].concat();
+        analysed.flow =
+            Analyser::new(reader.functions.code.binary.target)?.analyse(&ranges, &analysed.around);
+    }
+    analysed.flow.instruction_at(entry).map(|_| analysed)
+}
+
+struct Scan<'s, 'f, 'a> {
+    functions: &'f Functions<'a>,
+    flow: &'s Flow,
+    levels: Levels,
+    body: Body<'f>,
+    /// The unresolved calls that have the shape of virtual ones, each with its first load and its slot.
+    through_objects: Vec<(Gap, Load, u64)>,
+}
+
+impl<'f, 'a> Scan<'_, 'f, 'a> {
+    /// The calls, and the jumps that may leave.
+    fn transfers(&mut self, counts: impl Fn(usize) -> bool) {
+        let (flow, code) = (self.flow, &self.functions.code);
+        for routine in flow.routines().iter().filter(|routine| counts(routine.instruction)) {
+            let bytes = self.levels.above_callee(flow, routine.instruction, routine.is_tail);
+            // An object leaves these to the linker, and they are known to use next to nothing.
+            if self.functions.at(routine.address).is_some() {
+                self.body.calls.push(Call { to: Key::Routine(routine.address), bytes, table: None });
+            }
+        }
+        let calls = || flow.calls().iter().filter(|call| counts(call.instruction));
+        let is_direct = |instruction: usize| {
+            !matches!(
+                flow.instructions()[instruction].control,
+                Control::Call(Destination::Indirect(_)) | Control::Jump(Destination::Indirect(_))
+            )
+        };
+        // clang's outlined fragments may set any register, so nothing is known of what those hold.
+        let is_outlined = |target| {
+            let name = flow.values().address(target).and_then(|callee| code.name_at(callee));
+            name.is_some_and(|name| name.starts_with(b"OUTLINED_FUNCTION_"))
+        };
+        let is_blind = calls().any(|call| !is_direct(call.instruction))
+            && calls().any(|call| !call.is_tail && is_outlined(call.target));
+        let second_link = flow.machine().register_of_dwarf(RISCV_SECOND_LINK);
+        let second_link = second_link.filter(|_| code.binary.target.arch == Arch::RiscV).map(Value::at_entry);
+        for call in calls() {
+            self.body.returns |= call.is_tail;
+            if is_blind && !is_direct(call.instruction) {
+                self.unresolved(call.instruction, call.is_tail);
+            } else if call.is_tail && Some(call.target) == second_link {
+                self.leave(call.instruction);
+            } else if !self.follow(call.instruction, call.target, call.is_tail) {
+                let gap = self.unresolved(call.instruction, call.is_tail);
+                self.through_objects.extend(self.slot_of(call.target).map(|(load, slot)| (gap, load, slot)));
+            }
+        }
+        for &(jump, target) in flow.indirect_jumps() {
+            let has_cases = counts(jump) && !flow.cases(jump).is_empty();
+            if has_cases && !self.follow(jump, target, true) && !flow.is_switch(jump, target) {
+                self.unresolved(jump, true);
+            }
+        }
+    }
+
+    /// Adds a call to each place that `target` can be. Returns whether those are all known.
+    fn follow(&mut self, instruction: usize, target: Value, is_tail: bool) -> bool {
+        let (functions, flow) = (self.functions, self.flow);
+        let mut evaluator = Evaluator::new(&functions.code, flow);
+        let Some(items) = evaluator.items(target) else { return false };
+        let bytes = self.levels.above_callee(flow, instruction, is_tail);
+        let is_switch = !flow.cases(instruction).is_empty();
+        let mut is_proved = true;
+        for item in items {
+            match Key::of(functions, item) {
+                // An empty entry, or a weak function that is not there.
+                None if item == Item::Number(0) => {}
+                Some(_) if item == Item::Number(0) && evaluator.table.is_some() => {}
+                None => is_proved = false,
+                Some(Key::Code(case)) if is_switch && self.is_case(instruction, case) => {}
+                Some(to) => {
+                    self.note_thread(instruction, to);
+                    self.body.calls.push(Call { to, bytes, table: evaluator.table });
+                }
+            }
+        }
+        is_proved
+    }
+
+    /// clang points the cases that cannot happen at the function's end.
+    fn is_case(&self, jump: usize, address: Address) -> bool {
+        let flow = self.flow;
+        flow.instruction_at(address).is_some_and(|case| flow.cases(jump).binary_search(&case).is_ok())
+            || flow.instructions().last().is_some_and(|last| last.end() == address)
+                && self.functions.at(address).is_none()
+    }
+
+    fn unresolved(&mut self, instruction: usize, is_tail: bool) -> Gap {
+        let bytes = self.levels.above_callee(self.flow, instruction, is_tail);
+        let gap = Gap::Unresolved { at: self.flow.instructions()[instruction].address, bytes };
+        self.body.gaps.push(gap);
+        gap
+    }
+
+    /// Notes the function that a call to something like `pthread_create` starts.
+    fn note_thread(&mut self, call: usize, callee: Key) {
+        let (flow, code) = (self.flow, &self.functions.code);
+        let symbol = match callee {
+            Key::Import(symbol) => Some(symbol),
+            _ => callee.address().and_then(|address| Some(&*code.symbols_at(address).first()?.name)),
+        };
+        let Some(number) = symbol.and_then(started_argument) else { return };
+        let on_stack = || {
+            let place = flow.stack_pointer(call)?.plus(number as i64 * i64::from(flow.machine().word));
+            let earlier = (flow.block_around(call).start..call).rev().flat_map(|index| flow.accesses(index));
+            let is_there = |address| flow.values().stack_address(address) == Some(place);
+            earlier.filter(|access| is_there(access.address)).find_map(|access| access.stored)
+        };
+        let argument = match flow.machine().arguments.get(number) {
+            Some(&register) => flow.registers().before(call, register),
+            None => on_stack(),
+        };
+        let items = argument.and_then(|value| Evaluator::new(code, flow).items(value)).unwrap_or_default();
+        self.body
+            .starts
+            .extend(items.into_iter().filter_map(|item| Key::of(self.functions, item)?.address()));
+    }
+
+    /// Looks for the ways out that are not written as calls or jumps.
+    fn inspect(&mut self, index: usize) {
+        let (flow, code) = (self.flow, &self.functions.code);
+        let instruction = &flow.instructions()[index];
+        let is_arm = code.binary.target.arch == Arch::Arm;
+        let vector = flow.machine().vector;
+        self.body.uses_floats |= is_arm
+            && flow
+                .operations(index)
+                .iter()
+                .any(|step| !((step.reads() | step.writes()) & vector).is_empty());
+        if instruction.content == Content::Data {
+            let marks = code.marks(instruction.address..instruction.end());
+            let is_literal = marks.first().is_some_and(|(_, content)| *content == Content::Data);
+            if !(is_literal && index > 0 && self.is_after_call(index - 1)) {
+                self.body.gaps.push(Gap::Undecodable(instruction.address));
+            }
+            return;
+        }
+        if instruction.control == Control::Return {
+            self.leave(index);
+        }
+        let goes_on = instruction.predicate.is_some()
+            || matches!(instruction.control, Control::Next | Control::Branch(..) | Control::Call(_));
+        if goes_on && flow.instructions().get(index + 1).is_none_or(|next| next.address != instruction.end())
+        {
+            self.run_on(index);
+        }
+    }
+
+    /// Whether an instruction is a call, or padding after one.
+    fn is_after_call(&self, index: usize) -> bool {
+        let instructions = self.flow.instructions();
+        let is_padding =
+            |at: usize| instructions[at].control == Control::Next && self.flow.operations(at).is_empty();
+        let last = (0..=index).rfind(|&at| !is_padding(at));
+        last.is_some_and(|at| matches!(instructions[at].control, Control::Call(_)))
+    }
+
+    /// Hand-written code, such as libgcc's, runs past its end into the next function.
+    fn run_on(&mut self, last: usize) {
+        let (flow, functions) = (self.flow, self.functions);
+        let instruction = &flow.instructions()[last];
+        let after = self.stack_after(last).map(|place| flow.depth(place));
+        let entry_depth = flow.machine().entry_depth().unsigned_abs();
+        // A compiler just stops after what cannot return, and says so with a size or an unwind table.
+        let is_sized = functions.code.name(instruction.address).is_some();
+        let is_described = || {
+            functions
+                .unwinding(instruction.address)
+                .is_some_and(|table| table.cfa_at(instruction.end()).is_none())
+        };
+        if self.is_after_call(last) && (is_sized || is_described())
+            || after > Some(entry_depth) && is_described()
+        {
+            return;
+        }
+        let all = functions.all();
+        let next = all.get(all.partition_point(|function| function.code.start < instruction.end()));
+        let is_near = |next: &&Listed| next.code.start.0 - instruction.end().0 < 64;
+        let to = functions.at(instruction.end()).map(|_| instruction.end());
+        if let Some(to) = to.or(next.filter(is_near).map(|next| next.code.start)) {
+            let bytes = after.unwrap_or(self.levels.frame).saturating_sub(entry_depth);
+            self.body.returns = true;
+            self.body.calls.push(Call { to: Key::Code(to), bytes, table: None });
+        }
+    }
+
+    fn stack_after(&self, index: usize) -> Option<StackAddress> {
+        let (flow, stack_pointer) = (self.flow, self.flow.machine().stack_pointer);
+        let set = flow.results(index).iter().find(|(register, _)| *register == stack_pointer);
+        flow.values().stack_address(set.map_or(flow.stack_value(index), |&(_, value)| value))
+    }
+
+    /// A return is a jump if the function has put the address there itself, as a veneer or a retpoline does.
+    fn leave(&mut self, index: usize) {
+        let (flow, values) = (self.flow, self.flow.values());
+        self.body.returns = true;
+        if flow.reach(index) != Reach::Entry || flow.routines().iter().any(|each| each.instruction == index) {
+            return;
+        }
+        let entry_depth = flow.machine().entry_depth();
+        let popped = flow.accesses(index).last().and_then(|access| access.loaded);
+        if let Some(target) = popped.filter(|&value| entry_depth == 0 && values.address(value).is_some()) {
+            if !self.follow(index, target, true) {
+                self.unresolved(index, true);
+            }
+            return;
+        }
+        let overwrites = |at| {
+            let is_slot =
+                |address| values.stack_address(address) == Some(StackAddress::from_cfa(-entry_depth));
+            // A locked `or` of 0 there is a memory fence.
+            flow.accesses(at)
+                .iter()
+                .any(|each| each.stored.is_some() && each.loaded.is_none() && is_slot(each.address))
+        };
+        // libgcc's Thumb code calls labels of its own, which return with the frame still there.
+        let has_subroutines = || {
+            flow.instructions().iter().any(|each| {
+                matches!(each.control, Control::Call(Destination::Direct(to))
+                    if each.content == Content::Thumb && flow.instruction_at(to) > Some(0))
+            })
+        };
+        let is_short =
+            self.stack_after(index).is_some_and(|place| flow.depth(place) > entry_depth.unsigned_abs());
+        if is_short && !has_subroutines()
+            || entry_depth > 0 && (flow.block_around(index).start..index).any(overwrites)
+        {
+            self.unresolved(index, true);
+        }
+    }
+
+    /// For a target that is `(*object)[slot]`, the load from the object and the slot's offset.
+    fn slot_of(&self, target: Value) -> Option<(Load, u64)> {
+        let values = self.flow.values();
+        let Node::Load(slot) = values.sole_node(values.resolved(target))? else { return None };
+        let address = values.resolved(slot.address);
+        let Node::Load(table) = values.node(values.atom(address)?) else { return None };
+        Some((table, address.constant.try_into().ok()?))
+    }
+
+    /// Only debug info tells a virtual call from one through a struct of function pointers.
+    fn find_virtual_calls(&mut self, reader: &Reader<'f, 'a>, globals: &Globals<'a>, function: &'f Listed) {
+        let Some((analysed, types)) = reader.analyse(function).zip(reader.types()) else { return };
+        if analysed.flow.instructions().len() != self.flow.instructions().len() {
+            return;
+        }
+        let namer = Namer::new(globals, reader, function, &analysed);
+        for &(gap, load, offset) in &self.through_objects {
+            let class = namer.vptr_owner(load).and_then(|class| types.name(types.peel(class).0));
+            if let (Some(class), Gap::Unresolved { at, bytes }) = (class, gap) {
+                self.body.gaps.retain(|other| *other != gap);
+                self.body.virtual_calls.push(VirtualCall { class: names::key(&class), offset, at, bytes });
+            }
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Every number that a value can be, where constants of the file decide that.
+//!
+//! A value is a sum of atoms, so its numbers are all sums of theirs. An index has those that a comparison
+//! or a mask leaves it. An index that nothing limits is taken to stay within its array, but only if the
+//! address counts from that array's first element: `table[n - 1]` counts from whatever lies before it.
+
+use std::ops::Range;
+
+use memlens_isa::Operator;
+use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
+
+use crate::flow::{Atom, Constant, Flow, Load, Node, Value, gcd};
+use crate::functions::{CodeMap, Route};
+
+/// How many numbers a value may have, and how many atoms one question may look at.
+const MOST_ITEMS: usize = 1 << 14;
+const FUEL: u32 = 200;
+
+/// Nothing is mapped below this address, so a member there is that of a null pointer.
+const NULL_PAGE: u64 = 0x1000;
+
+/// A number, or an address that only the loader knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Item<'f> {
+    Number(u64),
+    Import(&'f str),
+}
+
+impl<'f> Item<'f> {
+    /// The `size` bytes at an address, if they never change once the program is loaded.
+    pub fn at(code: &'f CodeMap, address: Address, size: u32) -> Option<Self> {
+        match code.constant(address, size) {
+            Some(Constant::Number(number) | Constant::Address(Address(number))) => {
+                return Some(Self::Number(number));
+            }
+            None if size != code.binary.target.pointer_size.into() => return None,
+            None => {}
+        }
+        let section = code.memory.section_at(address).map(|(_, section)| section);
+        let Some(section) = section.filter(|section| section.role != Role::AddressTable) else {
+            let named = code.name(address).filter(|named| named.route == Route::Slot && named.offset == 0)?;
+            return named.defined.is_none().then_some(Self::Import(named.symbol));
+        };
+        // Lists of constructors are writable only for the loader's sake.
+        if !section.sealed && !matches!(section.role, Role::Constructors | Role::RelocatedConstants) {
+            return None;
+        }
+        if let [fixup] = code.memory.fixups(address, size.into())
+            && let FixupValue::Import(symbol, 0) = &fixup.value
+        {
+            return Some(Self::Import(symbol));
+        }
+        let word = &mut [0; 8][..size as usize];
+        let is_table = section.role != Role::Data && code.memory.read(address.0, word);
+        is_table.then(|| Self::Number(code.binary.target.endian.number(word) as u64))
+    }
+
+    fn number(self) -> Option<u64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+}
+
+pub(super) struct Evaluator<'s, 'f, 'a> {
+    code: &'f CodeMap<'a>,
+    flow: &'s Flow,
+    /// The joins that are being evaluated.
+    open: Vec<Atom>,
+    fuel: u32,
+    /// An entry of the last table that was read.
+    pub table: Option<Address>,
+}
+
+impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
+    pub fn new(code: &'f CodeMap<'a>, flow: &'s Flow) -> Self {
+        Self { code, flow, open: Vec::new(), fuel: FUEL, table: None }
+    }
+
+    /// All that a value can be, or `None` if that is not proved.
+    pub fn items(&mut self, value: Value) -> Option<Vec<Item<'f>>> {
+        let values = self.flow.values();
+        let value = values.resolved(value);
+        let mut items = match values.atom(value).filter(|_| value.constant == 0) {
+            Some(atom) => self.of_atom(atom)?,
+            None => self.sums(value, None)?.into_iter().map(Item::Number).collect(),
+        };
+        items.sort_unstable();
+        items.dedup();
+        (items.len() <= MOST_ITEMS).then_some(items)
+    }
+
+    fn numbers(&mut self, value: Value) -> Option<Vec<u64>> {
+        self.items(value)?.into_iter().map(Item::number).collect()
+    }
+
+    /// The numbers of a sum, with the help of the comparisons that guard the instruction `at`.
+    fn sums(&mut self, value: Value, at: Option<usize>) -> Option<Vec<u64>> {
+        let values = self.flow.values();
+        let mut sums = vec![value.constant];
+        for (atom, factor) in values.terms(value).filter(|&(atom, _)| values.node(atom) != Node::Image) {
+            let guarded = at.and_then(|at| self.flow.index_range(at, atom));
+            let numbers = match guarded.filter(|&(_, count)| count <= MOST_ITEMS as u64) {
+                Some((lowest, count)) => (0..count).map(|step| step.wrapping_add_signed(lowest)).collect(),
+                None => self.of_atom(atom)?.into_iter().map(Item::number).collect::<Option<Vec<_>>>()?,
+            };
+            if sums.len().saturating_mul(numbers.len()) > MOST_ITEMS {
+                return None;
+            }
+            let add = |sum: i64| {
+                numbers.iter().map(move |&each| sum.wrapping_add(factor.wrapping_mul(each as i64)))
+            };
+            sums = sums.into_iter().flat_map(add).collect();
+        }
+        Some(sums.into_iter().map(|sum| values.to_address(sum).0).collect())
+    }
+
+    fn of_atom(&mut self, atom: Atom) -> Option<Vec<Item<'f>>> {
+        self.fuel = self.fuel.checked_sub(1)?;
+        let numbers = match self.flow.values().node(atom) {
+            Node::Image => vec![0],
+            Node::Load(load) => return self.load(load),
+            Node::Join { .. } => return self.join(atom),
+            Node::Compute { operator: Operator::Either, left, right } => {
+                return Some([self.items(left)?, self.items(right)?].concat());
+            }
+            Node::Compute { operator: Operator::And, right, .. } => {
+                let mask = u64::try_from(right.as_number()?).ok().filter(|&mask| mask < 256)?;
+                (0..=mask).filter(|number| number & !mask == 0).collect()
+            }
+            Node::Compute { operator: Operator::Or, left, right } => {
+                let bits = u64::try_from(right.as_number()?).ok()?;
+                self.numbers(left)?.into_iter().map(|number| number | bits).collect()
+            }
+            Node::Extend { value, size, signed } => {
+                let widen = |number| crate::flow::extend_number(number as i64, size, signed) as u64;
+                self.numbers(value)?.into_iter().map(widen).collect()
+            }
+            _ => return None,
+        };
+        Some(numbers.into_iter().map(Item::Number).collect())
+    }
+
+    fn join(&mut self, join: Atom) -> Option<Vec<Item<'f>>> {
+        if self.open.contains(&join) {
+            return None;
+        }
+        self.open.push(join);
+        let flow = self.flow;
+        let inputs = flow.join_inputs(join).filter(|&input| flow.values().resolved(input) != join.into());
+        let items: Option<Vec<_>> = inputs.map(|input| self.items(input)).collect();
+        self.open.pop();
+        items.map(|items| items.concat()).filter(|items| !items.is_empty())
+    }
+
+    fn load(&mut self, load: Load) -> Option<Vec<Item<'f>>> {
+        let address = self.flow.values().resolved(load.address);
+        let places = self.guarded(load).or_else(|| self.sums(address, Some(load.instruction)));
+        let places = places.or_else(|| self.whole_array(address))?;
+        if let [first, _, ..] = places[..] {
+            self.table = Some(Address(first));
+        }
+        let code = self.code;
+        let is_null = |place: u64| place < NULL_PAGE && code.memory.section_at(Address(place)).is_none();
+        // A fixed address that the file lacks may be in a ROM.
+        let is_fixed = places.len() == 1;
+        let places = places.into_iter().filter(|&place| is_fixed || !is_null(place));
+        places.map(|place| Item::at(code, Address(place), load.size).filter(|_| load.size <= 8)).collect()
+    }
+
+    fn guarded(&self, load: Load) -> Option<Vec<u64>> {
+        let (first, step, count) = self.flow.guarded_places(load.instruction, load.address)?;
+        let place =
+            |index| self.flow.values().to_address(first.wrapping_add(step.wrapping_mul(index as i64))).0;
+        (count <= MOST_ITEMS as u64).then(|| (0..count).map(place).collect())
+    }
+
+    /// The same place in each element of the array that an address with unknown indexes is in.
+    fn whole_array(&mut self, address: Value) -> Option<Vec<u64>> {
+        let values = self.flow.values();
+        let (mut origin, mut stride, mut element) = (address.constant, 0, 0);
+        for (atom, factor) in values.terms(address).filter(|&(atom, _)| values.node(atom) != Node::Image) {
+            let induction =
+                self.flow.induction(atom).and_then(|each| Some((values.address(each.start)?, each.stride)));
+            let (start, step) = induction.unwrap_or((Address(0), 1));
+            origin = origin.wrapping_add(factor.wrapping_mul(start.0 as i64));
+            let step = factor.unsigned_abs().checked_mul(step)?;
+            // A term that is not scaled may be the pointer, and the constant a member's offset.
+            if step < 2 {
+                return None;
+            }
+            // What is subtracted, as in a remainder, says nothing of an element's size.
+            (stride, element) = (gcd(stride, step), element.max(if factor > 0 { step } else { 0 }));
+        }
+        let origin = values.to_address(origin);
+        let array = self.array_from(origin, element).filter(|_| element > 0)?;
+        let first = array.start.0 + (origin.0 - array.start.0) % stride;
+        let is_small = array.end.0.saturating_sub(first) / stride <= MOST_ITEMS as u64;
+        is_small.then(|| (first..array.end.0).step_by(stride as usize).collect())
+    }
+
+    /// The array whose first `element` bytes hold `origin`: a variable, or what the linker lists between labels.
+    fn array_from(&self, origin: Address, element: u64) -> Option<Range<Address>> {
+        let symbols = self.code.symbols();
+        let before = &symbols[..symbols.partition_point(|symbol| symbol.address <= origin)];
+        let near = before.iter().rev().take_while(|symbol| origin.0 - symbol.address.0 < element);
+        let arrays = near.take(FUEL as usize).filter_map(|symbol| {
+            let end = match symbol.kind {
+                SymbolKind::Data if symbol.size / 2 >= element => {
+                    Address(symbol.address.0.checked_add(symbol.size)?)
+                }
+                SymbolKind::Label => {
+                    let name = match symbol.name.strip_prefix("__start_") {
+                        Some(section) => format!("__stop_{section}"),
+                        None => format!("{}_end", symbol.name.strip_suffix("_start")?),
+                    };
+                    self.code.symbol_named(&name)?.address
+                }
+                _ => return None,
+            };
+            Some(symbol.address..end)
+        });
+        arrays.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+}

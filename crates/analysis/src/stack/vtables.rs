@@ -1,0 +1,143 @@
+//! Where virtual calls go: to one slot of the vtable of each class that may derive from the static one.
+
+use foldhash::{HashMap, HashSet};
+use memlens_model::{Address, BinaryKind, DebugInfo, Role, Symbol, TypeEntry, TypeId, TypeQuery};
+
+use super::Gap;
+use super::body::{Body, Call, Key};
+use super::targets::Item;
+use crate::catalog::map_types;
+use crate::functions::{CodeMap, Functions};
+use crate::{Types, demangle, names};
+
+/// More classes than any has among its bases.
+const MOST_BASES: usize = 256;
+
+/// The names of a class and its bases, unless some of these are defined nowhere.
+type Lineage = Option<Vec<String>>;
+
+/// Each function that a slot can hold, with its vtable; `None` if a vtable is not all there.
+type Overriders<'f> = Option<Vec<(Key<'f>, Address)>>;
+
+pub(super) struct Vtables<'f, 'a> {
+    /// Each with the name of its class.
+    tables: Vec<(&'f Symbol<'a>, String)>,
+    lineages: Option<HashMap<String, Vec<Lineage>>>,
+    known: HashMap<(String, u64), Overriders<'f>>,
+}
+
+impl<'f, 'a> Vtables<'f, 'a> {
+    /// Other files derive from a library's classes, so only a program has all the vtables.
+    pub fn new(code: &'f CodeMap<'a>) -> Self {
+        let is_program = matches!(code.binary.kind, BinaryKind::Executable | BinaryKind::PositionIndependent);
+        let is_table =
+            |symbol: &&Symbol| is_program && ["_ZTV", "_ZTC"].iter().any(|tag| symbol.name.starts_with(tag));
+        let class = |symbol: &Symbol| names::key(demangle(&symbol.name).trim_start_matches("vtable for "));
+        let tables = code.symbols().iter().filter(is_table).map(|symbol| (symbol, class(symbol))).collect();
+        Self { tables, lineages: None, known: HashMap::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// Turns each virtual call of a body into calls, or else into a gap.
+    pub fn resolve(&mut self, functions: &'f Functions<'a>, body: &mut Body<'f>) {
+        for call in std::mem::take(&mut body.virtual_calls) {
+            let slot = (call.class, call.offset);
+            if !self.known.contains_key(&slot) {
+                let found = self.overriders(functions, &slot.0, slot.1);
+                self.known.insert(slot.clone(), found);
+            }
+            let bytes = call.bytes;
+            match self.known[&slot].as_ref().filter(|found| !found.is_empty()) {
+                Some(found) => {
+                    body.calls.extend(found.iter().map(|&(to, table)| Call { to, bytes, table: Some(table) }))
+                }
+                None => body.gaps.push(Gap::Unresolved { at: call.at, bytes }),
+            }
+        }
+    }
+
+    fn overriders(&mut self, functions: &'f Functions<'a>, class: &str, offset: u64) -> Overriders<'f> {
+        let (code, debug) = (&functions.code, functions.debug?);
+        let is_dynamic = code.binary.sections.iter().any(|section| section.role == Role::Linking);
+        if is_dynamic && is_of_runtime(class) {
+            return None;
+        }
+        let lineages = &*self.lineages.get_or_insert_with(|| lineages(debug));
+        let may_derive = |name: &String| match lineages.get(name) {
+            Some(all) => all
+                .iter()
+                .any(|each| each.as_ref().is_none_or(|bases| bases.iter().any(|base| base == class))),
+            None => is_of_runtime(class) || !is_of_runtime(name) || name.contains('<'),
+        };
+        let word = u64::from(code.binary.target.pointer_size);
+        let mut found = Vec::new();
+        for (table, _) in self.tables.iter().filter(|(_, name)| may_derive(name)) {
+            let fixups = code.memory.fixups(table.address, table.size);
+            let size = table.size.min(code.memory.section_at(table.address)?.1.file_size());
+            if size == 0 || fixups.iter().any(|fixup| fixup.value == memlens_model::FixupValue::Copy) {
+                return None;
+            }
+            let function_at = |index: u64| {
+                let item = Item::at(code, table.address.plus(index * word), word as u32)?;
+                Key::of(functions, item).filter(|&key| item != Item::Number(0) && is_function(functions, key))
+            };
+            let slots: Vec<_> = (0..size / word).map(function_at).collect();
+            // A class with several bases has several tables in one. Each starts after words that are no functions.
+            let starts = (2..slots.len()).filter(|&start| slots[start - 2..start] == [None, None]);
+            let held = starts.filter_map(|start| *slots.get(start.checked_add((offset / word) as usize)?)?);
+            found.extend(held.filter(|&key| !is_placeholder(code, key)).map(|key| (key, table.address)));
+        }
+        Some(found)
+    }
+}
+
+fn is_of_runtime(class: &str) -> bool {
+    ["std::", "__cxxabiv1::", "__gnu_cxx::"].iter().any(|namespace| class.starts_with(namespace))
+}
+
+/// Firmware keeps type info among its code, and a program may import that too.
+fn is_function(functions: &Functions, key: Key) -> bool {
+    match key {
+        Key::Import(symbol) => !symbol.starts_with("_ZTI"),
+        _ => key
+            .address()
+            .is_some_and(|address| functions.at(address).is_some_and(|each| each.code.start == address)),
+    }
+}
+
+/// Whether it only ends a program that has called a pure virtual function.
+fn is_placeholder(code: &CodeMap, key: Key) -> bool {
+    const SYMBOL: &str = "__cxa_pure_virtual";
+    key == Key::Import(SYMBOL)
+        || key
+            .address()
+            .is_some_and(|address| matches!(code.symbols_at(address), [only] if only.name == SYMBOL))
+}
+
+/// The lineage of each class, by its name.
+fn lineages(debug: &dyn DebugInfo) -> HashMap<String, Vec<Lineage>> {
+    let named = |types: &Types<'_>, entry: TypeEntry| {
+        Some((names::key(&types.name(entry.id)?), lineage(types, entry.id)))
+    };
+    let mut all: HashMap<_, Vec<_>> = HashMap::default();
+    for (name, lineage) in map_types(debug, &debug.types(TypeQuery::Definitions), named) {
+        all.entry(name).or_default().push(lineage);
+    }
+    all
+}
+
+fn lineage(types: &Types<'_>, class: TypeId) -> Lineage {
+    let (mut open, mut seen, mut found) = (vec![class], HashSet::default(), Vec::new());
+    while let Some(id) = open.pop().map(|id| types.peel(id).0) {
+        if seen.insert(id) {
+            found.extend(types.name(id).map(|name| names::key(&name)));
+            open.extend(
+                types.layout(id).filter(|_| seen.len() <= MOST_BASES)?.bases.iter().map(|base| base.ty),
+            );
+        }
+    }
+    Some(found)
+}
