@@ -54,6 +54,12 @@ fn run(command: &str) -> Cost {
         .spawn()
         .and_then(|child| child.wait4())
         .unwrap_or_else(|error| panic!("`{command}`: {error}"));
-    assert!(usage.status.success(), "`{command}` ended with {}", usage.status);
+    // A comparison that finds differences says so in its status.
+    let has_findings = match (words[0].as_str(), usage.status.code()) {
+        ("abidiff", Some(4 | 12)) => true,
+        ("memlens", Some(1)) => words[1] == "diff",
+        _ => false,
+    };
+    assert!(usage.status.success() || has_findings, "`{command}` ended with {}", usage.status);
     Cost { seconds: start.elapsed().as_secs_f64(), megabytes: usage.rusage.maxrss as f64 / 1e6 }
 }
