@@ -1,10 +1,18 @@
 //! `memlens.toml`: what a project wants checked, and what only its authors know.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::num::NonZeroU64;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use memlens_analysis::names::Pattern;
+use memlens_analysis::regions::number;
+use memlens_report::Place;
+use memlens_report::text::list;
 use serde::Deserialize;
+use toml::Spanned;
 
 const FILE_NAME: &str = "memlens.toml";
 
@@ -21,6 +29,147 @@ pub struct ConfigArgs {
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub diff: Diff,
+    pub stack: Stack,
+    pub check: Check,
+    #[serde(skip)]
+    pub path: PathBuf,
+    /// Where each of its lines ends.
+    #[serde(skip)]
+    line_ends: Vec<usize>,
+}
+
+/// A table whose keys are names or globs.
+pub type ByName<T> = BTreeMap<Spanned<String>, T>;
+
+/// What the code does not tell of its use of the stack.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Stack {
+    pub roots: Vec<Spanned<String>>,
+    pub calls: ByName<Vec<Spanned<String>>>,
+    pub recursion: ByName<NonZeroU64>,
+    pub dynamic: ByName<Bytes>,
+    pub depth: ByName<Bytes>,
+    pub priority: ByName<i64>,
+}
+
+/// The budgets.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Check {
+    pub cache_line: Option<NonZeroU64>,
+    pub linker_scripts: Vec<PathBuf>,
+    pub library_paths: Vec<PathBuf>,
+    pub nested_stack: Option<Spanned<Bytes>>,
+    pub types: ByName<TypeRule>,
+    pub frames: ByName<Bytes>,
+    pub stacks: ByName<Bytes>,
+    pub sections: ByName<Bytes>,
+    pub regions: ByName<Budget>,
+}
+
+/// Some fields of one type, by their paths.
+pub type Fields = Spanned<Vec<Spanned<String>>>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TypeRule {
+    pub size: Option<Spanned<Bytes>>,
+    pub max_size: Option<Spanned<Bytes>>,
+    pub max_padding: Option<Spanned<Bytes>>,
+    pub offsets: ByName<Bytes>,
+    pub same_cache_line: Vec<Fields>,
+    pub separate_cache_lines: Vec<Fields>,
+}
+
+/// A number of bytes: `4096` or `"4K"`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct Bytes(pub u64);
+
+/// Bytes, or a share of a region: `"90%"`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub enum Budget {
+    Bytes(u64),
+    Percent(f64),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number of bytes, such as 4096 or \"4K\"")]
+enum Written {
+    Number(u64),
+    Text(String),
+}
+
+impl TryFrom<Written> for Bytes {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        match written {
+            Written::Number(bytes) => Ok(Self(bytes)),
+            Written::Text(text) => number(&text)
+                .filter(|_| text.ends_with(['K', 'M', 'k', 'm']))
+                .map(Self)
+                .ok_or_else(|| format!("`{text}` is not a number of bytes, such as 4096 or \"4K\"")),
+        }
+    }
+}
+
+impl TryFrom<Written> for Budget {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        match &written {
+            Written::Text(text) if let Some(digits) = text.strip_suffix('%') => {
+                let percent = digits.trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+                percent.map(Self::Percent).ok_or_else(|| format!("`{text}` is not a share from 0% to 100%"))
+            }
+            _ => Bytes::try_from(written).map(|bytes| Self::Bytes(bytes.0)),
+        }
+    }
+}
+
+/// A table's entries in the order in which they override each other: globs as in the file, then plain names.
+pub fn globs_first<T>(table: &ByName<T>) -> Vec<(&Spanned<String>, &T)> {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_cached_key(|(name, _)| {
+        (name.get_ref() != "*", !Pattern::new(name.get_ref()).is_glob(), name.span().start)
+    });
+    entries
+}
+
+impl Config {
+    /// The line on which some of its text starts.
+    pub fn place(&self, span: Range<usize>) -> Place {
+        let line = self.line_ends.partition_point(|&end| end < span.start) as u32 + 1;
+        Place { file: self.path.to_string_lossy().into(), line }
+    }
+
+    /// An error in one of its rules.
+    pub fn error(&self, span: Range<usize>, message: &str) -> anyhow::Error {
+        anyhow!("{}:{}: {message}", self.path.display(), self.place(span).line)
+    }
+
+    /// The error of a rule whose name matches none of `names`.
+    pub fn no_match<'n>(
+        &self,
+        sort: &str,
+        name: &Spanned<String>,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> anyhow::Error {
+        let near = Pattern::new(name.get_ref()).suggestions(names);
+        let advice = (!near.is_empty()).then(|| format!("; did you mean {}?", list(&near, "or")));
+        self.error(
+            name.span(),
+            &format!("no {sort} matches `{}`{}", name.get_ref(), advice.unwrap_or_default()),
+        )
+    }
+
+    /// A path that it states, which counts from its own folder.
+    pub fn beside(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(&self.path).join(path)
+    }
 }
 
 /// Which types `diff` compares, and which breaks are intended.
@@ -59,6 +208,11 @@ impl ConfigArgs {
         self.config.clone().or_else(nearest)
     }
 
+    /// Where a new file goes.
+    pub fn new_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(FILE_NAME))
+    }
+
     /// Reads it. With no file, everything has its default.
     pub fn load(&self) -> anyhow::Result<Config> {
         self.path().map_or_else(
@@ -69,5 +223,7 @@ impl ConfigArgs {
 }
 
 fn read(path: &Path) -> anyhow::Result<Config> {
-    Ok(toml::from_str(&String::from_utf8_lossy(&fs::read(path)?))?)
+    let text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
+    let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+    Ok(Config { path: path.to_owned(), line_ends, ..toml::from_str(&text)? })
 }

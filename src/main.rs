@@ -5,6 +5,7 @@ mod config;
 mod functions;
 mod input;
 mod interrupt;
+mod linker_script;
 mod modules;
 mod recorded;
 mod sources;

@@ -10,6 +10,7 @@ use memlens_report::text::count;
 
 use super::{Outcome, no_match};
 use crate::input::{InputArgs, Program};
+use crate::linker_script::ScriptArgs;
 use crate::{complain, terminal};
 
 /// How many statics a summary ranks, and how many rows a section gets when it is added up.
@@ -27,7 +28,8 @@ const MAX_OWN_WITHOUT_LINE: usize = 300;
   memlens map -e 'int counter = 1; static char buffer[4096];'
   memlens map app 'parse::*' .bss
   memlens map vmlinux init_task
-  memlens map app --by crate")]
+  memlens map app --by crate
+  memlens map firmware.elf --linker-script firmware.ld")]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
@@ -43,6 +45,8 @@ pub struct Args {
     /// How many rows a ranking has [default: 12; with --by, 8]
     #[arg(long, value_name = "N", conflicts_with = "all")]
     top: Option<usize>,
+    #[command(flatten)]
+    script: ScriptArgs,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
@@ -124,7 +128,8 @@ fn show(
 ) -> anyhow::Result<Outcome> {
     let input = program.describe(debug);
     let mut outcome = Outcome::Fine;
-    let map = if let Some(by) = args.by {
+    let regions = args.script.regions(program)?;
+    let mut map = if let Some(by) = args.by {
         let sections = find_sections(statics, patterns, program, &mut outcome);
         let by = match by {
             By::File => GroupBy::File,
@@ -142,10 +147,11 @@ fn show(
     } else {
         Map::largest(input, statics, args.top.unwrap_or(TOP_STATICS))
     };
+    map.add_regions(statics.binary, &regions);
     if json || outcome == Outcome::Fine || !map.is_empty() {
         terminal::show(&map, json)?;
     }
-    Ok(outcome)
+    Ok(if regions.iter().any(|region| region.used > region.size) { Outcome::Finding } else { outcome })
 }
 
 fn find_sections(

@@ -1,6 +1,7 @@
 //! The command line, with one module for each command.
 
 mod asm;
+mod check;
 mod diff;
 mod frame;
 mod history;
@@ -9,6 +10,7 @@ mod map;
 mod overview;
 pub mod run;
 mod show;
+mod stack;
 mod uses;
 mod view;
 
@@ -53,11 +55,13 @@ enum Command {
     Frame(frame::Args),
     Asm(asm::Args),
     Uses(uses::Args),
+    Stack(stack::Args),
     Run(run::Args),
     Show(show::Args),
     History(history::Args),
     View(view::Args),
     Diff(diff::Args),
+    Check(check::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -86,6 +90,8 @@ impl Cli {
         };
         match command {
             Command::Diff(args) => diff::run(args, self.json),
+            Command::Check(args) => check::run(args, self.json),
+            Command::Stack(args) => stack::run(args, self.json),
             Command::Layout(args) => layout::run(args, self.json),
             Command::Map(args) => map::run(args, self.json),
             Command::Asm(args) => asm::run(args, self.json),

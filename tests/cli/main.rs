@@ -1,13 +1,16 @@
 //! The `memlens` command, held against what compilers and binutils say.
 
 mod asm;
+mod check;
 mod diff;
 mod explain;
 mod frame;
 mod layout;
 mod map;
 mod overview;
+mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod run;
+mod stack;
 mod support;
 mod view;

@@ -4,6 +4,7 @@
 //! drawn from the same types, so the two never disagree.
 
 pub mod asm;
+pub mod check;
 mod common;
 pub mod diff;
 pub mod explain;
@@ -16,6 +17,7 @@ mod overview;
 pub mod page;
 pub mod reorder;
 pub mod show;
+pub mod stack;
 pub mod text;
 pub mod uses;
 

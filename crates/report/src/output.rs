@@ -69,7 +69,12 @@ impl<'w> Output<'w> {
 
     /// Writes a document with these keys and the schema's version.
     pub fn json(&mut self, keys: &impl Serialize) -> io::Result<()> {
-        let mut document = serde_json::to_vec(&Document { schema: SCHEMA, keys })?;
+        self.foreign_json(&Document { schema: SCHEMA, keys })
+    }
+
+    /// Writes a document as it is, for a format that is not memlens's own.
+    pub fn foreign_json(&mut self, document: &impl Serialize) -> io::Result<()> {
+        let mut document = serde_json::to_vec(document)?;
         document.push(b'\n');
         self.sink.write_all(&document)
     }

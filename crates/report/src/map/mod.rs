@@ -5,6 +5,7 @@ mod details;
 mod groups;
 mod listing;
 pub mod page;
+mod regions;
 mod sections;
 mod variable;
 mod wording;
@@ -44,6 +45,8 @@ pub struct Map<'a> {
     totals: Totals,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     groups: Vec<RollUp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    regions: Vec<regions::Region>,
     #[serde(skip)]
     variables: Vec<Variable<'a>>,
     #[serde(skip)]
@@ -152,6 +155,7 @@ impl<'a> Map<'a> {
             }),
             totals: Totals { variable_count: statics.all().len() as u64 - literal_count, literal_count },
             groups: Vec::new(),
+            regions: Vec::new(),
             variables,
             view,
         }
@@ -200,6 +204,7 @@ impl<'a> Map<'a> {
     }
 
     fn write_foot(&self, text: &mut Text) {
+        regions::write(text, &self.regions);
         if matches!(self.view, View::Own) {
             if self.variables.is_empty() {
                 text.end_line().plain("The source defines no static that the compiler kept.");

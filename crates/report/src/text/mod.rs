@@ -9,7 +9,7 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 
 pub use self::table::{Column, Table};
-pub use self::words::{bits, count, cut, grouped, hex_bytes, list, markdown};
+pub use self::words::{bits, count, cut, grouped, hex_bytes, list, markdown, toml_key, toml_string};
 
 /// What a piece of text is, which decides its colour in every command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

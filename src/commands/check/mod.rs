@@ -1,0 +1,229 @@
+//! `memlens check`.
+
+mod code;
+mod init;
+mod types;
+
+use std::ops::Range;
+
+use anyhow::{Context, bail};
+use memlens::compile::{Purpose, Variables};
+use memlens_analysis::names::Pattern;
+use memlens_image::Store;
+use memlens_model::DebugInfo;
+use memlens_report::Place;
+use memlens_report::check::{Check, Finding, GitHub, Sarif, Verdict};
+use memlens_report::text::{count, grouped};
+
+use super::Outcome;
+use super::map::open_debug_info;
+use crate::config::{Budget, Config, ConfigArgs, globs_first};
+use crate::input::{InputArgs, Program};
+use crate::linker_script::ScriptArgs;
+use crate::terminal;
+
+/// Does this build keep to the budgets in memlens.toml?
+///
+/// The exit status is 1 if a budget is exceeded, and 2 if a rule is wrong or cannot be decided.
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens check firmware.elf --init --linker-script firmware.ld
+  memlens check firmware.elf
+  memlens check firmware.elf --sarif > memlens.sarif")]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Write a new memlens.toml with this build's figures as its budgets
+    #[arg(long, group = "form", conflicts_with = "json")]
+    init: bool,
+    /// Also list what passes
+    #[arg(long, group = "form")]
+    all: bool,
+    /// Write SARIF, for code scanning
+    #[arg(long, group = "form", conflicts_with = "json")]
+    sarif: bool,
+    /// Write annotations for GitHub Actions
+    #[arg(long, group = "form", conflicts_with = "json")]
+    github: bool,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    script: ScriptArgs,
+}
+
+/// Holds one program against the rules, and collects the verdicts.
+struct Judge<'j, 's> {
+    config: &'j Config,
+    program: &'j Program<'s>,
+    findings: Vec<Finding>,
+}
+
+/// A number of bytes that a rule is about.
+struct Measure {
+    rule: &'static str,
+    subject: String,
+    /// The start of a sentence that the bytes end: `the frame of main takes`.
+    words: String,
+    value: u64,
+    /// Why it may be more than `value`.
+    doubt: Option<String>,
+    declared: Option<Place>,
+}
+
+impl Measure {
+    fn new(rule: &'static str, subject: &str, words: String, value: u64) -> Self {
+        Self { rule, subject: subject.to_owned(), words, value, doubt: None, declared: None }
+    }
+}
+
+pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
+    let config = if args.init { Config::default() } else { load(&args.config)? };
+    let store = Store::default();
+    let program = args.input.open(&store, Purpose::Program(Variables::Global), &[])?;
+    let (debug, opened) = open_debug_info(&program);
+    let debug = debug.as_deref();
+    let outcome = if args.init {
+        init::write(&args, &program, debug).map(|()| Outcome::Fine)?
+    } else {
+        let rules = &config.check;
+        if args.script.scripts.is_empty() {
+            args.script.scripts.extend(rules.linker_scripts.iter().map(|path| config.beside(path)));
+        }
+        args.script.folders.extend(rules.library_paths.iter().map(|path| config.beside(path)));
+        check(&args, &config, &program, debug, json)?
+    };
+    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)).max(opened))
+}
+
+fn load(args: &ConfigArgs) -> anyhow::Result<Config> {
+    args.path().context("there is no memlens.toml here or above; `memlens check INPUT --init` writes one")?;
+    args.load()
+}
+
+fn check(
+    args: &Args,
+    config: &Config,
+    program: &Program,
+    debug: Option<&dyn DebugInfo>,
+    json: bool,
+) -> anyhow::Result<Outcome> {
+    let mut judge = Judge { config, program, findings: Vec::new() };
+    judge.types(debug)?;
+    judge.code(debug)?;
+    judge.sections()?;
+    judge.regions(&args.script)?;
+    let mut results = judge.findings;
+    results.sort_by_key(|finding| finding.stated.line);
+    let Some(worst) = results.iter().map(|finding| finding.verdict).max() else {
+        bail!("{}: it has no rules under [check], so nothing was checked", config.path.display());
+    };
+    let report = Check { input: program.describe(debug), results, lists_all: args.all };
+    let root = std::env::current_dir()?;
+    match (args.sarif, args.github) {
+        (true, _) => terminal::show(&Sarif(&report, &root), true),
+        (_, true) => terminal::show(&GitHub(&report, &root), false),
+        _ => terminal::show(&report, json),
+    }
+    // A reader that stops early must not turn a failure into a pass.
+    .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    Ok(match worst {
+        Verdict::Pass => Outcome::Fine,
+        Verdict::Fail => Outcome::Finding,
+        Verdict::Unknown => Outcome::Failed,
+    })
+}
+
+impl Judge<'_, '_> {
+    /// Holds a measure against the most that the rule at `span` allows.
+    fn at_most(&mut self, measure: Measure, limit: u64, span: Range<usize>) {
+        let (bytes, budget) = (count(measure.value, "byte"), grouped(limit));
+        let (verdict, ending) = match (measure.value.checked_sub(limit), &measure.doubt) {
+            (Some(over @ 1..), None) => {
+                (Verdict::Fail, format!("{bytes}, {} over its budget of {budget}", grouped(over)))
+            }
+            (Some(1..), Some(doubt)) => {
+                (Verdict::Fail, format!("{bytes} or more, over its budget of {budget}: {doubt}"))
+            }
+            (_, Some(doubt)) => (Verdict::Unknown, format!("{bytes} or more, with no bound: {doubt}")),
+            (_, None) => (Verdict::Pass, format!("{bytes} of {budget}")),
+        };
+        self.add(measure, Some(limit), (verdict, &ending), span);
+    }
+
+    fn add(
+        &mut self,
+        measure: Measure,
+        limit: Option<u64>,
+        (verdict, ending): (Verdict, &str),
+        span: Range<usize>,
+    ) {
+        let Measure { rule, subject, words, value, declared, .. } = measure;
+        let (message, stated) = (format!("{words} {ending}"), self.config.place(span));
+        self.findings.push(Finding {
+            rule,
+            subject,
+            verdict,
+            value: limit.map(|_| value),
+            limit,
+            message,
+            declared,
+            stated,
+        });
+    }
+
+    /// A glob's budget is for all of its sections together.
+    fn sections(&mut self) -> anyhow::Result<()> {
+        let sections = self.program.image.binary()?.sections;
+        for (key, limit) in &self.config.check.sections {
+            let (name, pattern) = (key.get_ref(), Pattern::new(key.get_ref()));
+            let is_meant = |own: &str| own == name || pattern.is_glob() && pattern.rank(own).is_some();
+            let sizes = sections.iter().filter(|section| is_meant(&section.name)).map(|section| section.size);
+            let names = sections.iter().map(|section| &*section.name);
+            let size = sizes
+                .reduce(u64::saturating_add)
+                .ok_or_else(|| self.config.no_match("section", key, names))?;
+            self.at_most(
+                Measure::new("section-size", name, format!("section {name} takes"), size),
+                limit.0,
+                key.span(),
+            );
+        }
+        Ok(())
+    }
+
+    fn regions(&mut self, script: &ScriptArgs) -> anyhow::Result<()> {
+        let rules = globs_first(&self.config.check.regions);
+        let Some((first, _)) = rules.first() else { return Ok(()) };
+        if script.scripts.is_empty() {
+            return Err(self
+                .config
+                .error(first.span(), "regions need --linker-script, or `linker_scripts` under [check]"));
+        }
+        let regions = script.regions(self.program)?;
+        let mut budgets = vec![None; regions.len()];
+        for (key, budget) in rules {
+            let pattern = Pattern::new(key.get_ref());
+            let meant =
+                regions.iter().zip(&mut budgets).filter(|(region, _)| pattern.rank(&region.name).is_some());
+            if meant.map(|(_, own)| *own = Some((*budget, key.span()))).count() == 0 {
+                return Err(self.config.no_match("region", key, regions.iter().map(|region| &*region.name)));
+            }
+        }
+        for (region, (budget, span)) in
+            regions.iter().zip(budgets).filter_map(|(region, rule)| Some((region, rule?)))
+        {
+            let limit = match budget {
+                Budget::Bytes(bytes) => bytes,
+                Budget::Percent(percent) => (region.size as f64 * percent / 100.0) as u64,
+            };
+            let measure = Measure::new(
+                "region-use",
+                &region.name,
+                format!("region {} holds", region.name),
+                region.used,
+            );
+            self.at_most(measure, limit.min(region.size), span);
+        }
+        Ok(())
+    }
+}

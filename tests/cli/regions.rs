@@ -1,0 +1,91 @@
+//! `memlens map --linker-script`, held against ld's `--print-memory-usage`.
+
+use crate::stack::firmware;
+use crate::support::{Scratch, items};
+
+const MEMORY: &str = "\u{feff}/* Sizes; MEMORY { FAKE : ORIGIN = 0, LENGTH = 1 } */\r
+_boot = DEFINED(_boot) ? _boot : 4K;\r
+PROVIDE(_ram = 4K);\r
+_page = 1 << 11; # a page\r
+MEMORY\r
+{\r
+  BOOT (rx) : org = 0x08000000, len = _boot\r
+  FLASH (rx) : ORIGIN = ORIGIN(BOOT) + LENGTH(BOOT), LENGTH = 1M - LENGTH(BOOT) - 2 * _page\r
+  WHOLE (r) : o = 0x08000000, l = 100000h\r
+  RAM (!rx) : ORIGIN = 0x20000000, LENGTH = MAX(_ram, 010000) - (DEFINED(_spare) ? _spare : 0)\r
+  INCLUDE more.ld\r
+}\r
+REGION_ALIAS(\"CODE\", FLASH);\r
+";
+
+const SCRIPT: &str = "INCLUDE \"memory.ld\"
+ENTRY(reset)
+SECTIONS {
+  .vectors : { KEEP(*(.vectors)) } > BOOT
+  .text : ALIGN(256) { *(.text*) *(.rodata*) . = ALIGN(4); } > CODE = 0xff
+  _values = LOADADDR(.data);
+  .data : { _start_of_data = .; *(.data*) } >RAM AT> CODE
+  .bss (NOLOAD) : { *(.bss*) } > RAM
+  .stack (NOLOAD) : { . = ALIGN(8); . += 1K; } > FAST
+  ASSERT(SIZEOF(.bss) < 1M, \"too large; {\")
+  /DISCARD/ : { *(.comment) }
+}";
+
+fn linked(flags: &str) -> (Scratch, Vec<(String, u64, u64)>) {
+    let scratch = firmware("");
+    scratch.sh("mkdir parts");
+    scratch.write("parts/memory.ld", MEMORY);
+    scratch.write("parts/more.ld", "FAST : ORIGIN = 0x10000000, LENGTH = 0x10K");
+    scratch.write("main.ld", SCRIPT);
+    let usage = scratch
+        .sh(&format!("arm-none-eabi-ld {flags} -L parts -T main.ld firmware.o -o out --print-memory-usage"));
+    let row = |line: &str| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let bytes = |at: usize| {
+            let unit = ["B", "KB", "MB", "GB"].iter().position(|unit| *unit == words[at + 1]).unwrap();
+            words[at].parse::<u64>().unwrap() << (10 * unit)
+        };
+        (words[0].trim_end_matches(':').to_owned(), bytes(1), bytes(3))
+    };
+    (scratch, usage.lines().skip(1).map(row).collect())
+}
+
+#[test]
+fn regions_are_as_full_as_ld_says() {
+    for flags in ["", "--defsym _boot=16K --defsym _ram=20K --defsym _spare=24"] {
+        let (scratch, due) = linked(flags);
+        let map = scratch.json(&["map", "out", "--linker-script", "main.ld", "-L", "parts"]);
+        let row = |region: &serde_json::Value| {
+            let [used, size] = ["used", "size"].map(|key| region[key].as_u64().unwrap());
+            (region["name"].as_str().unwrap().to_owned(), used, size)
+        };
+        assert_eq!(items(&map["regions"]).iter().map(row).collect::<Vec<_>>(), due, "{flags}");
+    }
+}
+
+#[test]
+fn what_cannot_be_resolved_is_an_error() {
+    let scratch = firmware("");
+    let region = |length: &str| format!("MEMORY {{ FLASH : ORIGIN = 0x08000000, LENGTH = {length} }}");
+    for (script, status, message) in [
+        (region("_size"), 2, "--defsym _size=VALUE"),
+        (region("LENGTH(FLASH)"), 2, "depends on itself"),
+        (region("1 / 0"), 2, "divides by zero"),
+        (region("(4K"), 2, "expected `)`"),
+        (region(&"(".repeat(5000)), 2, "nested too deeply"),
+        ("INCLUDE bad.ld".into(), 2, "nested too deeply"),
+        ("INCLUDE absent.ld".into(), 2, "absent.ld, which was not found"),
+        ("SECTIONS { }".into(), 2, "no MEMORY"),
+        ("MEMORY { ROM : ORIGIN = 0, LENGTH = 1K }".into(), 2, "linked with this script"),
+        (region("100"), 1, ""),
+    ] {
+        scratch.write("bad.ld", &script);
+        let run = scratch.run(&["map", "firmware", "-T", "bad.ld"]);
+        assert!(run.status == status && run.stderr.contains(message), "{script}: {run:?}");
+    }
+    scratch.write("bad.ld", region("_size"));
+    assert_eq!(
+        scratch.json(&["map", "firmware", "-T", "bad.ld", "--defsym", "_size=2K"])["regions"][0]["size"],
+        2048
+    );
+}

@@ -1,0 +1,188 @@
+//! `memlens stack`, held against the compiler's own figures and against real runs.
+
+mod random;
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, find, items, repository};
+
+/// A folder with the Cortex-M image `firmware`, its source and its script.
+pub fn firmware(flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    for name in ["firmware.c", "firmware.ld"] {
+        std::fs::copy(repository("tests/programs").join(name), scratch.path(name)).unwrap();
+    }
+    scratch.sh(&format!("arm-none-eabi-gcc -g -Os -mcpu=cortex-m4 {flags} -fstack-usage -c firmware.c"));
+    scratch.sh("arm-none-eabi-gcc -nostdlib -T firmware.ld firmware.o -o firmware");
+    scratch
+}
+
+/// The frame of each function, as `-fstack-usage` wrote it.
+pub fn frames(scratch: &Scratch, file: &str) -> HashMap<String, u64> {
+    let row = |line: &str| {
+        let words: Vec<_> = line.split('\t').collect();
+        (words[0].rsplit(':').next().unwrap().to_owned(), words[1].parse().unwrap())
+    };
+    String::from_utf8(scratch.read(file)).unwrap().lines().map(row).collect()
+}
+
+fn root<'r>(report: &'r Value, name: &str) -> &'r Value {
+    find(&report["roots"], "function", name)
+}
+
+/// The kinds of what keeps a root from being bounded.
+fn causes<'r>(report: &'r Value, name: &str) -> Vec<&'r str> {
+    let kind = |cause: &Value| report["causes"][cause.as_u64().unwrap() as usize]["kind"].as_str().unwrap();
+    let kinds: Vec<_> = items(&root(report, name)["causes"]).iter().map(kind).collect();
+    assert_eq!(root(report, name)["bounded"], kinds.is_empty());
+    kinds
+}
+
+#[test]
+fn a_vector_table_gives_the_roots() {
+    let scratch = firmware("");
+    let (own, report) = (frames(&scratch, "firmware.su"), scratch.json(&["stack", "firmware"]));
+    let path = ["reset", "dispatch", "dump", "emit"];
+    assert_eq!(root(&report, "reset")["path"], json!(path));
+    assert_eq!(root(&report, "reset")["depth"], path.iter().map(|name| own[*name]).sum::<u64>());
+    assert_eq!(
+        ["reset", "on_timer", "on_uart"].map(|name| causes(&report, name)),
+        [vec![], vec!["recursion"], vec!["unresolved"]]
+    );
+    assert_eq!(report["nested"]["bounded"], false);
+    insta::assert_snapshot!(scratch.text(&["stack", "firmware"]));
+}
+
+#[test]
+fn the_configuration_supplies_what_the_code_does_not_tell() {
+    let scratch = firmware("");
+    let own = frames(&scratch, "firmware.su");
+    let rules = "[stack]\nrecursion.walk = 10\ncalls.on_uart = ['status']\n";
+    scratch.write("memlens.toml", rules);
+    let report = scratch.json(&["stack", "firmware"]);
+    let depths = ["reset", "on_timer", "on_uart"].map(|name| root(&report, name)["depth"].as_u64().unwrap());
+    assert_eq!(
+        depths[1..],
+        [own["on_timer"] + 10 * own["walk"], own["on_uart"] + own["status"] + own["emit"]]
+    );
+    assert_eq!(report["nested"]["bounded"], true);
+    assert_eq!(report["nested"]["depth"], depths.iter().sum::<u64>() + 2 * 36);
+
+    scratch.write("memlens.toml", format!("{rules}priority.'on_*' = 3\n"));
+    assert_eq!(scratch.json(&["stack", "firmware"])["nested"]["depth"], depths[0] + depths[1] + 36);
+
+    scratch.write("memlens.toml", format!("{rules}depth.wakl = 3\n"));
+    let run = scratch.run(&["stack", "firmware"]);
+    assert_eq!(run.status, 2);
+    assert!(run.stderr.contains("memlens.toml:4: no function matches `wakl`"), "{}", run.stderr);
+}
+
+#[test]
+fn floating_point_code_has_larger_exception_frames() {
+    let scratch = firmware("");
+    scratch.write("float.c", "float half(float x) { return x / 2; }");
+    scratch.sh("arm-none-eabi-gcc -Os -mcpu=cortex-m4 -mfloat-abi=hard -nostdlib -T firmware.ld firmware.c float.c -o out");
+    assert_eq!(scratch.json(&["stack", "out"])["nested"]["exception_frame"], 108);
+}
+
+const UNPROVED: &str = r#"
+#include <pthread.h>
+#include <stdio.h>
+#define KEPT __attribute__((noipa))
+KEPT void small(void) { volatile char pad[8]; pad[0] = 1; }
+KEPT void large(void) { volatile char pad[900]; pad[0] = 1; }
+void (*hook)(void) = small;
+void (*changing[2])(void) = {small, small};
+void (*const before[2])(void) = {small, small};
+void (*const after[2])(void) = {large, large};
+KEPT void by_variable(void) { hook(); }
+KEPT void by_writable_table(int n) { changing[n & 1](); }
+KEPT void by_either(int n) { (n ? hook : small)(); hook = 0; }
+KEPT void from_one(long n) { after[n - 1](); }
+KEPT void grows(int n) { volatile char pad[n]; pad[0] = 1; }
+KEPT void prints(void) { puts("x"); }
+KEPT int odd(int n);
+KEPT int even(int n) { return n ? odd(n - 1) : 1; }
+KEPT int odd(int n) { return n ? even(n - 1) : 0; }
+KEPT void *worker(void *unused) { large(); return unused; }
+int main(void) { pthread_t thread; return pthread_create(&thread, 0, worker, 0); }
+"#;
+
+#[test]
+fn what_is_not_proved_is_never_bounded() {
+    let scratch = Scratch::with("a.c", UNPROVED);
+    for compiler in [
+        "gcc",
+        "gcc -no-pie -fno-pie",
+        "aarch64-linux-gnu-gcc",
+        "arm-linux-gnueabihf-gcc",
+        "riscv64-linux-gnu-gcc",
+    ] {
+        scratch.sh(&format!("{compiler} -O2 -fno-toplevel-reorder a.c -o a"));
+        let report = scratch.json(&["stack", "a", "*"]);
+        for (name, due) in [
+            ("by_variable", &["unresolved"][..]),
+            ("by_writable_table", &["unresolved"]),
+            ("by_either", &["unresolved"]),
+            ("grows", &["dynamic"]),
+            ("prints", &["import"]),
+            ("even", &[]),
+        ] {
+            assert_eq!(causes(&report, name), due, "{name} by {compiler}");
+        }
+        let biased = root(&report, "from_one");
+        assert!(biased["bounded"] == false || biased["depth"].as_u64() > Some(900), "{compiler}: {biased}");
+        assert_eq!(root(&scratch.json(&["stack", "a"]), "worker")["kind"], "thread", "{compiler}");
+    }
+}
+
+#[test]
+fn a_virtual_call_reaches_each_overrider_and_no_other_class() {
+    let source = "
+        #define FILL(n) { volatile char pad[n]; pad[pad[0] % n] = 1; return pad[0]; }
+        struct Named { virtual int name() FILL(8) };
+        struct Shape { virtual int sides() = 0; virtual int area() FILL(16) };
+        struct Circle : Named, Shape { int sides() override FILL(8) int area() override FILL(700) };
+        struct Other { virtual int a() FILL(3000) virtual int b() FILL(3000) };
+        struct Ops { int (*first)(void *); int (*second)(void *); };
+        struct Plain { Ops *ops; };
+        Circle circle; Other other;
+        __attribute__((noinline)) int measure(Shape *shape) { return shape->area() + 1; }
+        __attribute__((noinline)) int lookalike(Plain *plain) { return plain->ops->second(plain) + 1; }
+        int main() {}";
+    let scratch = Scratch::with("a.cc", source);
+    for compiler in ["g++ -O0", "g++ -O2", "clang++-19 -O2 -fno-rtti -fstandalone-debug"] {
+        scratch.sh(&format!("{compiler} -g a.cc -o a"));
+        let report = scratch.json(&["stack", "a", "measure", "lookalike"]);
+        assert!(causes(&report, "measure").is_empty(), "{compiler}: {report}");
+        assert!(
+            (700..3000).contains(&root(&report, "measure")["depth"].as_u64().unwrap()),
+            "{compiler}: {report}"
+        );
+        assert_eq!(causes(&report, "lookalike"), ["unresolved"], "{compiler}");
+    }
+}
+
+#[test]
+fn assembly_is_followed_where_it_sets_the_stack_runs_on_or_jumps_inside() {
+    let source = "
+        .syntax unified; .thumb
+        .section .vectors, \"a\"; .word 0x20002000, reset
+        .text
+        .macro function name
+        .global \\name; .type \\name, %function; \\name:
+        .endm
+        function reset; ldr r0, =0x20002000; mov sp, r0; push {r0, r1}; bl first; b .; .ltorg
+        function first; movs r0, #0
+        function second; push {r4, lr}; b inside
+        function third; push {r4, lr}; inside: sub sp, #64; add sp, #64; pop {r4, pc}
+        function broken; movs r0, #0; .word 0xffffffff";
+    let scratch = firmware("");
+    scratch.write("a.s", format!("{source}\n"));
+    scratch.sh("arm-none-eabi-gcc -mcpu=cortex-m4 -nostdlib -T firmware.ld a.s -o a");
+    let report = scratch.json(&["stack", "a", "reset", "broken"]);
+    assert_eq!((causes(&report, "reset"), &root(&report, "reset")["depth"]), (vec![], &json!(8 + 8 + 64)));
+    assert_eq!(causes(&report, "broken"), ["undecodable"]);
+}
