@@ -28,6 +28,7 @@ mod notes;
 mod search;
 mod stores;
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use memlens_image::Store;
 use memmap2::Mmap;
+use zstd::zstd_safe::DCtx;
 
 use self::contents::Contents;
 pub use self::error::{Cause, Error};
@@ -148,10 +150,14 @@ impl Recording {
 fn inflate(packed: &[u8], size: u64) -> Option<Vec<u8>> {
     /// No zstd frame holds more than this for each of its bytes.
     const MAX_RATIO: u64 = 1 << 15;
+    thread_local! {
+        /// Making one takes longer than inflating a small column.
+        static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    }
     let mut plain = Vec::new();
     if size > 0 && size / MAX_RATIO <= packed.len() as u64 {
         plain.try_reserve_exact(size.try_into().ok()?).ok()?;
-        zstd::bulk::Decompressor::new().ok()?.decompress_to_buffer(packed, &mut plain).ok()?;
+        CONTEXT.with_borrow_mut(|context| context.decompress(&mut plain, packed)).ok()?;
     }
     (plain.len() as u64 == size).then_some(plain)
 }
