@@ -5,6 +5,8 @@ mod check;
 mod diff;
 mod explain;
 mod frame;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod history;
 mod layout;
 mod map;
 mod overview;
@@ -12,5 +14,6 @@ mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod run;
 mod stack;
+mod show;
 mod support;
 mod view;

@@ -126,6 +126,9 @@ fn rows(run: &Run, end: &Moment) -> Result<Vec<Row>, Error> {
             let fate = match (left, total) {
                 (0, 1) => "given back".into(),
                 (0, _) => "all given back".into(),
+                _ if !matches!(run.recording.ending(), Ending::Exited(_)) => {
+                    format!("{} in use at the end", grouped(left))
+                }
                 _ if left == total => "not given back".into(),
                 _ => format!("{} not given back", grouped(left)),
             };

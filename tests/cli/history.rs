@@ -1,0 +1,112 @@
+//! `memlens history`, and what the summary of `memlens run` points out.
+
+use serde_json::Value;
+
+use crate::show::{built, column, line, recorded};
+use crate::support::{Scratch, items};
+
+fn history(scratch: &Scratch, arguments: &[&str]) -> Value {
+    scratch.json(&[&["history", "run.mlrec"], arguments].concat())
+}
+
+fn summary(scratch: &Scratch) -> String {
+    String::from_utf8(scratch.read("summary")).unwrap()
+}
+
+#[test]
+fn an_overflow_reaches_the_neighbour() {
+    for compiler in ["gcc -fstack-protector-strong", "clang-19 -fstack-protector-strong", "gcc -DGLOBAL"] {
+        let scratch = recorded("overflow.c", compiler, "ABCDEFGHIJKLMN\n");
+        let writes = &history(&scratch, &["guest.visits"])["writes"];
+        assert_eq!(column(writes, "value"), ["3", "77", "20045", "20045"], "{compiler}");
+        assert_eq!(items(writes).iter().map(|write| &write["line"]).collect::<Vec<_>>(), [35, 26, 26, 27]);
+        assert_eq!(writes[1]["note"], "wrote 'M' at guest.name+12, past the end of char[10]");
+        assert!(writes[3]["note"].as_str().unwrap().ends_with("value unchanged"));
+        assert!(
+            summary(&scratch)
+                .contains("past the end of guest.name, a char[10], into padding and guest.visits.")
+        );
+    }
+}
+
+#[test]
+fn a_longer_one_reaches_the_canary_and_the_return_address() {
+    let scratch = recorded("overflow.c", "gcc -fstack-protector-strong", &"x".repeat(44));
+    assert!(
+        summary(&scratch)
+            .contains("the canary of main, the saved rbp of main and the return address of main.")
+    );
+    assert_eq!(items(&history(&scratch, &["guest.visits"])["writes"]).len(), 5);
+    let text = scratch.text(&["show", "run.mlrec"]);
+    assert!(text.contains("overwritten") && text.contains("which is not code"), "{text}");
+    assert!(
+        !summary(&recorded("overflow.c", "gcc -fstack-protector-strong", "123456789\n")).contains("wrote")
+    );
+}
+
+#[test]
+fn a_history_keeps_to_one_lifetime() {
+    let scratch = recorded("recursion.c", "gcc", "");
+    // printf uses the same bytes later.
+    assert_eq!(column(&history(&scratch, &["below", "--at", "factorial#2"])["writes"], "value"), ["2"]);
+    let scratch = recorded("list.c", "clang-19", "");
+    assert_eq!(column(&history(&scratch, &["total"])["writes"], "value"), ["0", "30", "50", "60"]);
+    assert_eq!(column(&history(&scratch, &["value", "--at", "push#2"])["writes"], "value"), ["20"]);
+    let node = history(&scratch, &["*head", "--at", &line(&scratch, "list.c", "printf(")]);
+    assert_eq!(
+        column(&node["writes"], "value"),
+        ["{.value = 30, .next = ?}", "{.value = 30, .next = &heap#2}"]
+    );
+    let scratch = recorded("storage.c", "gcc", "");
+    let array = history(&scratch, &["local_array", "--at", "use_local_array"]);
+    assert_eq!(column(&array["writes"], "library"), ["memset"]);
+}
+
+#[test]
+fn each_sort_of_stray_write_is_pointed_out() {
+    for compiler in ["gcc", "clang-19"] {
+        let scratch = built("strays.c", compiler);
+        for (function, finding) in [
+            ("off_by_one", "4 bytes past the end of sums.row, an int[4], into sums.total."),
+            ("indexed", "4 bytes past the end of scores, an int[4]"),
+            ("terminator", "1 byte past the end of guest.name, a char[12], into guest.visits."),
+            ("copied", "strcpy wrote 2 bytes past the end of guest.name, a char[12], into guest.visits."),
+            ("past_block", "past the end of heap#1, a block of 4 bytes"),
+            (
+                "after_free",
+                "wrote to heap#1, a block of 24 bytes allocated at strays.c:60 and freed at strays.c:62.",
+            ),
+            ("leak", "strays.c:68: 1 block of struct guest leaked (24 bytes)"),
+        ] {
+            let summary = scratch.run(&["run", "./program", "--", function]).stderr;
+            assert!(summary.contains(finding), "{compiler}, {function}: {summary}");
+            let next = summary.lines().find_map(|line| line.strip_prefix("Next: memlens ")).unwrap();
+            let shown = scratch.text(&next.split(' ').collect::<Vec<_>>());
+            assert!(shown.contains(if function == "leak" { "leaked" } else { finding }), "{next}: {shown}");
+        }
+    }
+}
+
+#[test]
+fn ordinary_writes_raise_no_alarm() {
+    for compiler in ["gcc", "clang-19", "gcc -O1", "gcc -O3", "clang-19 -O2", "gcc -Os -static"] {
+        let run = built("strays.c", compiler).run(&["run", "./program", "--", "innocent"]);
+        assert!(
+            run.status == 0 && !run.stderr.contains("wrote") && !run.stderr.contains("leaked"),
+            "{compiler}: {run:?}"
+        );
+    }
+}
+
+#[test]
+fn two_runs_show_what_the_linker_fixed() {
+    let scratch = Scratch::with_lesson("storage.c");
+    for (flags, is_fixed) in [("-no-pie", true), ("-fPIE -pie", false)] {
+        let run = scratch.run(&["run", "storage.c", "--twice", "--flags", flags]);
+        let row = run.stderr.lines().find(|line| line.contains(" initialised ")).unwrap();
+        assert_eq!(row.ends_with("fixed by the linker"), is_fixed, "{row}");
+        let printed: Vec<_> =
+            run.stdout.lines().filter_map(|line| line.strip_prefix("initialised ")).collect();
+        assert_eq!(row.split_whitespace().collect::<Vec<_>>()[3..5], printed);
+    }
+}
