@@ -30,6 +30,7 @@ fn a_crash_shows_its_frames_and_its_list() {
         assert_values(&scratch, &CORE, &[("total", "60"), ("at", "NULL"), ("head->next->value", "20")]);
         let nodes = items(&shown["heap"]).iter().filter(|block| block["contents"]["type"] == "struct node");
         assert_eq!(nodes.count(), 3, "{flags}");
+        assert_eq!(shown["heap_totals"]["leaked"], 0, "{flags}");
 
         let address = scratch.json(&["show", "core", "head->next->next"])["values"][0]["address"].clone();
         let text = scratch.text(&["show", "core", address.as_str().unwrap()]);

@@ -75,11 +75,18 @@ impl Moment<'_, '_> {
             }
         }
         let program = self.snapshot.modules.first()?;
-        let writable = self.snapshot.regions.iter().filter(|region| {
-            region.permissions.is_some_and(|allowed| allowed.write)
-                && region.backing != Backing::Heap
-                && !dead.contains(&region.range)
-        });
+        let regions = &self.snapshot.regions;
+        let is_writable = |index: usize| {
+            regions.get(index).and_then(|region| region.permissions).is_some_and(|allowed| allowed.write)
+        };
+        // The loader seals the part of a module before its variables, once it has put pointers there.
+        let is_sealed =
+            |index: usize| is_writable(index + 1) && self.module_at(regions[index].range.start).is_some();
+        let writable = (0..regions.len())
+            .filter(|&index| is_writable(index) || is_sealed(index))
+            .map(|index| &regions[index]);
+        let writable =
+            writable.filter(|region| region.backing != Backing::Heap && !dead.contains(&region.range));
         let (own, others): (Vec<_>, Vec<_>) =
             writable.partition(|region| program.range.contains(&region.range.start));
         for (regions, reach) in [(own, Reach::Program), (others, Reach::Library)] {
