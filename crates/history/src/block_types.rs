@@ -18,7 +18,7 @@ use crate::replay::Allocation;
 /// How many steps after its birth a block is looked for, where its roundest moment does not tell.
 const DELAYS: [u64; 5] = [16, 6, 2, 64, 512];
 
-/// Only so many of the first blocks, and of the first calls that allocate, are worth those moments of their own.
+/// Only so many sorts of block are worth those moments of their own; a wrapper's, only if there are no more blocks.
 const MAX_THOROUGH: usize = 64;
 
 #[derive(Default)]
@@ -49,7 +49,8 @@ impl BlockTypes for Run<'_, '_> {
             firsts
         });
         let shared = sort_of(all, index).filter(|(pc, ..)| self.is_in_wrapper(*pc) != Some(true));
-        let (index, rank) = shared.map_or((index, index), |sort| firsts[&sort]);
+        let own_rank = if all.len() <= MAX_THOROUGH { index } else { usize::MAX };
+        let (index, rank) = shared.map_or((index, own_rank), |sort| firsts[&sort]);
         let infer = || {
             self.moments_of(&all[index], rank < MAX_THOROUGH)
                 .find_map(|moment| self.survey(moment).get(&index).copied())

@@ -85,13 +85,15 @@ impl Run<'_, '_> {
     /// The moment at which a call that began at `start` last entered a scope, if it is in that scope now.
     ///
     /// Optimised code interleaves scopes, rustc starts one only after its variable is set, and the steps of
-    /// several threads cannot be told apart without replaying. In those cases it is the call's start.
+    /// several threads cannot be told apart without replaying. In those cases it is the call's start, as it
+    /// is if the scope was entered more than `window` steps ago.
     pub(crate) fn scope_start(
         &self,
         moment: &Moment,
         call: &Activation,
         scope: ScopeId,
         (start, now): (u64, u64),
+        window: u64,
     ) -> Result<Option<u64>, Error> {
         let Some((file, routine)) =
             self.file_at(call.place).and_then(|file| Some((file, file.routine(call.place)?)))
@@ -111,17 +113,30 @@ impl Run<'_, '_> {
             let address = file.module.at_link_time(pc);
             routine.heading.ranges.iter().any(|range| range.contains(&address)) && !scope.contains(address)
         };
-        // Deeper calls of the same function enter and return outside the scope too.
-        let (mut depth, mut entered) = (0i64, start);
-        self.recording.arrivals(start, is_outside, |arrival| {
-            let Some(instruction) = self.instruction(arrival.pc).filter(|_| arrival.step < now) else {
-                return ControlFlow::Break(());
-            };
-            depth += i64::from(instruction.is_entry);
-            entered = if depth == 1 { arrival.step + 1 } else { entered };
-            depth -= i64::from(instruction.control == Control::Return);
-            ControlFlow::Continue(())
+        let mut outside = Vec::new();
+        self.recording.arrivals(start.max(now.saturating_sub(window)), is_outside, |arrival| {
+            outside.extend((arrival.step < now).then_some(arrival));
+            if arrival.step < now { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
+        // Deeper calls of the same function enter and return outside the scope too.
+        let is_deeper = |other: &&Activation| {
+            other.cfa < call.cfa
+                && routine
+                    .heading
+                    .ranges
+                    .iter()
+                    .any(|range| range.contains(&file.module.at_link_time(other.place)))
+        };
+        let has_begun = |other: &&Activation| file.module.at_link_time(other.pc) != routine.listed.code.start;
+        let mut depth = moment.stack(0).activations.iter().filter(is_deeper).filter(has_begun).count() as i64;
+        let is_own = |arrival: &&Arrival| {
+            let instruction = self.instruction(arrival.pc);
+            depth += i64::from(instruction.as_ref().is_some_and(|each| each.control == Control::Return));
+            let own = depth == 0;
+            depth -= i64::from(instruction.is_some_and(|each| each.is_entry));
+            own
+        };
+        let entered = outside.iter().rev().find(is_own).map_or(start, |arrival| arrival.step + 1);
         Ok(Some(entered))
     }
 }

@@ -17,7 +17,7 @@ const MAX_FRAMES: usize = 16;
 const MAX_BLOCKS: usize = 8;
 const MAX_SIZE: u64 = 1 << 20;
 
-/// How many steps after a variable's address is taken are searched for calls.
+/// How many steps are searched: back for the entry to a scope, and on from a variable's address being taken.
 const MAX_SEARCHED: u64 = 10_000;
 
 /// Functions that write through no argument, or whose writes are recorded exactly.
@@ -69,7 +69,9 @@ impl<'a> Run<'_, 'a> {
         for (range, scope) in all {
             let start = match starts.get(&scope) {
                 Some(start) => *start,
-                None => self.scope_start(moment, call, scope, (call_start, now))?.unwrap_or(call_start),
+                None => self
+                    .scope_start(moment, call, scope, (call_start, now), MAX_SEARCHED)?
+                    .unwrap_or(call_start),
             };
             starts.insert(scope, start);
             let own = self.unwritten_in(range.clone(), (start, now))?;

@@ -124,7 +124,7 @@ impl Run<'_, '_> {
         now: u64,
     ) -> Result<Option<Option<u64>>, Error> {
         match self.call_start(call, now)? {
-            Some(start) => Ok(self.scope_start(moment, call, scope, (start, now))?.map(Some)),
+            Some(start) => Ok(self.scope_start(moment, call, scope, (start, now), u64::MAX)?.map(Some)),
             None => Ok(Some(None)),
         }
     }
