@@ -13,7 +13,8 @@ mod overview;
 mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod run;
-mod stack;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod show;
+mod stack;
 mod support;
 mod view;
