@@ -20,6 +20,8 @@ pub struct Types<'d> {
     reader: Box<dyn TypeReader<'d> + 'd>,
     target: Target,
     types: Memo<Type>,
+    peeled: Memo<(TypeId, Type)>,
+    unaliased: Memo<(TypeId, TypeKind)>,
     extents: Memo<Extent>,
     spellings: Memo<Arc<str>>,
     layouts: Memo<Option<Rc<Layout<'d>>>>,
@@ -46,6 +48,8 @@ impl<'d> Types<'d> {
             reader: debug.reader(),
             target: debug.target(),
             types: Memo::default(),
+            peeled: Memo::default(),
+            unaliased: Memo::default(),
             extents: Memo::default(),
             spellings: Memo::default(),
             layouts: Memo::default(),
@@ -66,7 +70,8 @@ impl<'d> Types<'d> {
 
     /// A type as it is stated.
     pub fn get(&self, id: TypeId) -> Type {
-        *self.types.borrow_mut().entry(id).or_insert_with(|| self.reader.ty(id))
+        let known = self.types.borrow().get(&id).copied();
+        known.unwrap_or_else(|| *self.types.borrow_mut().entry(id).or_insert_with(|| self.reader.ty(id)))
     }
 
     /// A type, then each type that it stands for through a typedef, a qualifier or a declaration.
@@ -89,7 +94,19 @@ impl<'d> Types<'d> {
 
     /// The type behind typedefs, qualifiers and declarations.
     pub fn peel(&self, id: TypeId) -> (TypeId, Type) {
-        self.synonyms(id).last().unwrap_or((id, Type::bare(TypeKind::Unknown)))
+        let unknown = (id, Type::bare(TypeKind::Unknown));
+        self.memo(&self.peeled, id, unknown, || self.synonyms(id).last().unwrap_or(unknown))
+    }
+
+    /// The type behind typedefs and qualifiers. A declaration stays one: its definition is costly to find.
+    pub(crate) fn unaliased(&self, id: TypeId) -> (TypeId, TypeKind) {
+        let unknown = (id, TypeKind::Unknown);
+        self.memo(&self.unaliased, id, unknown, || {
+            let mut kinds = self.synonyms(id).map(|(id, ty)| (id, ty.kind));
+            kinds
+                .find(|(_, kind)| !matches!(kind, TypeKind::Alias(_) | TypeKind::Qualified(..)))
+                .unwrap_or(unknown)
+        })
     }
 
     /// The type itself, or for an array what is left after every subscript.

@@ -6,7 +6,7 @@ use crate::flow::{Atom, Value, Values};
 
 /// Atoms with their factors. A term without an atom is a whole number of which nothing is known, such as
 /// how often a loop has run.
-pub(super) type Terms = SmallVec<[(Option<Atom>, i64); 3]>;
+pub(super) type Terms = SmallVec<[(Option<Atom>, i64); 2]>;
 
 /// A constant plus multiples of atoms.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +44,9 @@ impl Linear {
 
     /// What is left when `value` is taken away, if this has all of its terms.
     pub fn beyond(&self, values: &Values, value: Value) -> Option<Self> {
+        if self.terms.len() == 1 && self.terms[0] == (values.atom(value), 1) && self.terms[0].0.is_some() {
+            return Some(Self::number(self.constant.wrapping_sub(value.constant)));
+        }
         let has = |(atom, factor): (Atom, i64)| {
             self.terms
                 .iter()

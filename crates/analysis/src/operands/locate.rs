@@ -91,8 +91,11 @@ struct Demerit {
 pub(super) struct Best<'a>(Option<(Demerit, Route<'a>)>);
 
 impl Best<'_> {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+    /// Whether no route without a path can be better.
+    fn is_sound(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|(it, _)| it.misfit == 0 && !(it.is_unsought || it.is_raw || it.has_no_path))
     }
 
     fn has_path(&self) -> bool {
@@ -142,13 +145,24 @@ impl<'a> Namer<'_, 'a> {
         self.fuel.set(self.fuel.get().checked_sub(1)?);
         let values = self.flow.values();
         let (mut best, mut sum) = (Best::default(), Linear::of(values, address));
-        let resolved = values.resolved(address);
-        self.offer_bound(&Linear::of(values, resolved), question, &mut best);
+        // What is still to be held against the values of variables.
+        let mut unbound = Some(Linear::of(values, values.resolved(address)));
         for _ in 0..MAX_READINGS {
             self.offer_fixed(&sum, question, accessed, &mut best);
+            if let Some(resolved) = unbound.as_ref().filter(|_| !best.is_final()) {
+                self.offer_bound(resolved, true, question, &mut best);
+            }
             for atom in sum.bases() {
                 if !best.is_final() {
-                    self.offer_pointee(atom, &sum, question, &mut best);
+                    self.offer_loaded(atom, &sum, question, &mut best);
+                }
+            }
+            if let Some(resolved) = unbound.take().filter(|_| !best.is_sound()) {
+                self.offer_bound(&resolved, false, question, &mut best);
+            }
+            for atom in sum.bases() {
+                if best.0.is_none() {
+                    self.offer_inferred(atom, &sum, question, &mut best);
                 }
             }
             if best.has_path() {
@@ -162,7 +176,7 @@ impl<'a> Namer<'_, 'a> {
             let Some(stepped) = sum.rewritten(values, start) else { break };
             sum = stepped;
             let resolved = sum.rewritten(values, |atom| Some((values.resolved(atom.into()), 0)));
-            self.offer_bound(resolved.as_ref().unwrap_or(&sum), question, &mut best);
+            unbound = resolved;
         }
         best.0.map(|(_, route)| route)
     }

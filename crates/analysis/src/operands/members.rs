@@ -32,7 +32,7 @@ pub(super) enum Step<'a> {
         is_first: bool,
     },
     Variant(Name<'a>),
-    Index(Linear),
+    Index(Box<Linear>),
 }
 
 pub(super) type Steps<'a> = SmallVec<[Step<'a>; 2]>;
@@ -72,7 +72,7 @@ impl<'a> Hit<'a> {
     }
 
     pub fn after(mut self, step: Step<'a>) -> Self {
-        self.others = self.others.into_iter().map(|other| other.after(step.clone())).collect();
+        self.others.iter_mut().for_each(|other| other.steps.insert(0, step.clone()));
         self.steps.insert(0, step);
         self
     }
@@ -211,7 +211,7 @@ impl<'t, 'a> Descent<'t, 'a> {
             }
             _ => self.enter(element, None, &inside, want, true)?,
         };
-        Some(hit.after(Step::Index(index)))
+        Some(hit.after(Step::Index(Box::new(index))))
     }
 
     fn record(

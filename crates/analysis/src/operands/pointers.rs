@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use memlens_isa::Operator;
 use memlens_model::{TypeId, TypeKind};
+use smallvec::SmallVec;
 
 use super::bindings::{Binding, Resident, Tie};
 use super::linear::Linear;
 use super::locate::{Best, Origin, Question, Route, is_aggregate, one_before};
 use super::members::{Descent, Hit, Step, Want, is_alike, is_open, pointee};
+use super::visibility::Visibility;
 use super::{Fit, Namer};
 use crate::flow::{Atom, Change, Load, Node, Value};
 use crate::value::unaliased;
@@ -17,72 +19,96 @@ use crate::value::unaliased;
 const MAX_INPUTS: usize = 6;
 
 impl<'a> Namer<'_, 'a> {
-    /// Offers what the variables point at whose values are a part of an address.
-    pub(super) fn offer_bound(&self, sum: &Linear, question: Question, best: &mut Best<'a>) {
-        let (values, Some(body), Some(types)) = (self.flow.values(), self.body(), self.types()) else {
-            return;
-        };
+    /// Offers what the variables point at whose values are a part of an address: those that have such a value
+    /// now, or else those that have it at another time.
+    pub(super) fn offer_bound(&self, sum: &Linear, now: bool, question: Question, best: &mut Best<'a>) {
+        let (values, Some(body)) = (self.flow.values(), self.body()) else { return };
         for atom in sum.bases().filter(|atom| values.node(*atom) != Node::Image) {
             // One place in the frame holds objects of different types in turn.
             let is_reused = values.stack_address(atom.into()).is_some();
-            let mut latest = None;
-            for binding in self.bindings.from(atom) {
-                let is_current = if is_reused {
-                    binding.part.during.contains(&question.at)
+            // Inlining gives one pointer many names. Only the best of each type is followed.
+            let mut distinct = SmallVec::<[(&Binding, _); 4]>::new();
+            for binding in self.bindings.from(atom).filter(|_| now || !is_reused) {
+                let (index, at) = (binding.part.variable, question.at);
+                let variable = &body.variables[index];
+                let in_scope = self.scopes.holds(variable.scope, at);
+                let holds = if is_reused {
+                    in_scope && binding.part.during.contains(&at)
                 } else {
-                    self.bindings.holds(binding, question.at)
+                    !now || self.bindings.holds(binding, at)
                 };
-                let variable = &body.variables[binding.part.variable];
-                let in_scope = self.scopes.holds(variable.scope, question.at);
-                let key = (variable.ty, binding.part.offset, binding.value);
-                if !is_current && (is_reused || latest == Some(key)) || is_reused && !in_scope {
+                let is_named = || (in_scope || binding.tie != Tie::Stored) && self.is_nameable(index, at);
+                if !holds || now && !is_reused && !self.is_in_body(index, at) {
                     continue;
                 }
-                latest = Some(key);
-                let Some(rest) = sum.beyond(values, binding.value) else { continue };
-                let is_copy = binding.tie == Tie::Stored;
-                let is_current = is_current
-                    && (in_scope || !is_copy)
-                    && self.is_nameable(binding.part.variable, question.at);
-                let origin = if is_current {
-                    Origin::Variable { index: binding.part.variable, in_scope, is_copy }
-                } else {
-                    Origin::Former(binding.part.variable)
+                let is_alike = |other: &Binding| {
+                    (other.value, other.tie, other.part.offset)
+                        == (binding.value, binding.tie, binding.part.offset)
+                        && body.variables[other.part.variable].ty == variable.ty
                 };
-                let route = if binding.tie == Tie::Address {
-                    let offset =
-                        Linear { constant: rest.constant.wrapping_add(binding.part.offset as i64), ..rest };
-                    Descent::new(types)
-                        .within(variable.ty, &offset, question.want, true)
-                        .map(|hit| Route::new(origin, variable.ty, hit))
-                } else {
-                    let pointer = self.part_route(&binding.part).map(|route| Route { origin, ..route });
-                    pointer.and_then(|pointer| self.through(pointer, true, &rest, question.want))
+                let demerit = match now && is_named() {
+                    true => {
+                        (false, !in_scope, self.visibility(index, at), self.scopes.inlinings(variable.scope))
+                    }
+                    false if now && !is_reused => continue,
+                    false => (true, !in_scope, Visibility::Plain, 0),
                 };
-                route
-                    .filter(|route| !is_reused || !route.is_shifted || sum.terms.len() > 1)
-                    .into_iter()
-                    .for_each(|route| self.offer(route, question, best));
+                match distinct.iter_mut().find(|(other, _)| is_alike(other)) {
+                    Some(known) if demerit <= known.1 => *known = (binding, demerit),
+                    Some(_) => {}
+                    None => distinct.push((binding, demerit)),
+                }
+            }
+            for (binding, (is_former, is_out_of_scope, ..)) in distinct {
+                let index = binding.part.variable;
+                let origin = match is_former {
+                    true => Origin::Former(index),
+                    false => Origin::Variable {
+                        index,
+                        in_scope: !is_out_of_scope,
+                        is_copy: binding.tie == Tie::Stored,
+                    },
+                };
+                let route = self.through_binding(binding, origin, sum, question.want);
+                let route = route.filter(|route| !is_reused || !route.is_shifted || sum.terms.len() > 1);
+                route.into_iter().for_each(|route| self.offer(route, question, best));
             }
         }
     }
 
-    /// Offers what an atom points at, if it is a pointer that was loaded or returned.
-    pub(super) fn offer_pointee(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
-        let Some(rest) = sum.beyond(self.flow.values(), atom.into()) else { return };
-        let route = match self.flow.values().node(atom) {
-            Node::Load(load) => self
-                .through_got(&load, &rest, question.want)
-                .or_else(|| self.through_load(&load, &rest, question)),
-            Node::Returned { .. } | Node::Join { .. } | Node::Compute { operator: Operator::Either, .. }
-                if best.is_empty() =>
-            {
-                let unnamed = |ty| Route::new(Origin::Unnamed, ty, Hit::at(ty, Fit::Exact));
-                self.pointer_type(atom, question.at)
-                    .and_then(|ty| self.through(unnamed(ty), false, &rest, question.want))
-            }
-            _ => None,
-        };
+    fn through_binding(
+        &self,
+        binding: &Binding,
+        origin: Origin<'a>,
+        sum: &Linear,
+        want: Want,
+    ) -> Option<Route<'a>> {
+        let rest = sum.beyond(self.flow.values(), binding.value)?;
+        if binding.tie != Tie::Address {
+            return self.through(Route { origin, ..self.part_route(&binding.part)? }, true, &rest, want);
+        }
+        let ty = self.body()?.variables[binding.part.variable].ty;
+        let offset = Linear { constant: rest.constant.wrapping_add(binding.part.offset as i64), ..rest };
+        Some(Route::new(origin, ty, Descent::new(self.types()?).within(ty, &offset, want, true)?))
+    }
+
+    /// Offers what an atom points at, if it is a pointer that was loaded.
+    pub(super) fn offer_loaded(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
+        let values = self.flow.values();
+        let Node::Load(load) = values.node(atom) else { return };
+        let Some(rest) = sum.beyond(values, atom.into()) else { return };
+        let route = self
+            .through_got(&load, &rest, question.want)
+            .or_else(|| self.through_load(&load, &rest, question));
+        route.into_iter().for_each(|route| self.offer(route, question, best));
+    }
+
+    /// Offers what an atom points at, if it is a pointer that was returned, or one of several of one type.
+    pub(super) fn offer_inferred(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
+        let route = self.pointer_type(atom, question.at).and_then(|ty| {
+            let pointer = Route::new(Origin::Unnamed, ty, Hit::at(ty, Fit::Exact));
+            self.through(pointer, false, &sum.beyond(self.flow.values(), atom.into())?, question.want)
+        });
         route.into_iter().for_each(|route| self.offer(route, question, best));
     }
 
@@ -249,7 +275,9 @@ impl<'a> Namer<'_, 'a> {
                 self.result_type(call)
             }
             Node::Join { .. } => agreed(&mut self.flow.join_inputs(atom)),
-            Node::Compute { left, right, .. } => agreed(&mut [left, right].into_iter()),
+            Node::Compute { operator: Operator::Either, left, right } => {
+                agreed(&mut [left, right].into_iter())
+            }
             _ => None,
         }
     }

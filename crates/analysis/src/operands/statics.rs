@@ -186,10 +186,10 @@ impl<'a> Namer<'_, 'a> {
             && (matches!(want, Want::Start(_)) || symbol.is_none_or(|symbol| symbol.size == want.size()));
         let hit = match address.terms.is_empty() {
             true => Hit::at(TypeId::UNKNOWN, if is_whole { Fit::Exact } else { Fit::Part(named.offset) }),
-            false => Hit::at(TypeId::UNKNOWN, Fit::Exact).after(Step::Index(Linear {
+            false => Hit::at(TypeId::UNKNOWN, Fit::Exact).after(Step::Index(Box::new(Linear {
                 terms: [(None, 1)].into_iter().collect(),
                 constant: named.offset as i64,
-            })),
+            }))),
         };
         let name = from_symbol(&Name::Owned(named.symbol.to_owned())).1;
         Some(Route::new(

@@ -163,9 +163,7 @@ impl Decoder<'_> {
 
 /// The type behind typedefs and qualifiers. A declaration stays one: its definition is costly to find.
 pub(crate) fn unaliased(types: &Types, ty: TypeId) -> (TypeId, TypeKind) {
-    let mut kinds = types.synonyms(ty).map(|(id, ty)| (id, ty.kind));
-    let found = kinds.find(|(_, kind)| !matches!(kind, TypeKind::Alias(_) | TypeKind::Qualified(..)));
-    found.unwrap_or((ty, TypeKind::Unknown))
+    types.unaliased(ty)
 }
 
 /// The bytes of one value.

@@ -12,6 +12,9 @@ use crate::text::{Style, Text, count};
 const MAX_BYTES: usize = 8;
 const MAX_TEXT_WIDTH: usize = 38;
 
+/// About how many bytes an instruction takes, with its share of the source lines.
+const USUAL_ROW_LENGTH: usize = 112;
+
 /// A longer source line is cut short.
 const MAX_SOURCE_LENGTH: usize = 160;
 
@@ -46,6 +49,7 @@ struct Columns {
 
 impl Listing {
     pub fn write(&self, text: &mut Text) {
+        text.reserve(self.instructions.len() * USUAL_ROW_LENGTH);
         self.write_title(text);
         let is_library = self.libraries();
         let (arrows, columns) = (Arrows::new(&self.instructions), self.columns());

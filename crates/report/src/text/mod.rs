@@ -70,6 +70,11 @@ impl Text {
         self.add(Style::Plain, text)
     }
 
+    /// Makes room for so many more bytes.
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.buffer.reserve(bytes);
+    }
+
     /// Adds spaces.
     pub fn pad(&mut self, mut count: usize) -> &mut Self {
         const SPACES: &str = "                                                                ";
