@@ -3,7 +3,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 
-import { launch, repository, settled, view } from "../tests/page/browser.js";
+import { demo, launch, memlens, record, repository, settled, view } from "../tests/page/browser.js";
 
 const RUNS = 5;
 const browser = await launch();
@@ -71,6 +71,20 @@ async function slowestLetter(address, text) {
   return Math.max(...times);
 }
 
+/** Runs in the page: the time that each press of a key takes, up to the new layout. */
+async function step(key) {
+  const times = [];
+  for (let press = 0; press < 300; press++) {
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const start = performance.now();
+    dispatchEvent(new KeyboardEvent("keydown", { key }));
+    while (document.querySelector("main").ariaBusy === "true") await undefined;
+    document.body.getBoundingClientRect();
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
 const size = (address) => statSync(new URL(address)).size;
 
 console.log("| Page | Result | Goal |\n|---|---|---|");
@@ -80,6 +94,25 @@ const times = [];
 for (const lesson of lessons) times.push(await timeUntilUsable(`${lesson}#code`));
 report("The largest lesson", Math.max(...lessons.map(size)) / 1e3, "kB", 500);
 report("The slowest lesson, until usable", Math.max(...times), "ms", 300);
+
+const tours = JSON.parse(memlens("demo", "--json")).lessons.map(({ name }) => demo(name));
+const tourTimes = [];
+for (const tour of tours) tourTimes.push(await timeUntilUsable(tour));
+report("The largest lesson with its run and tour", Math.max(...tours.map(size)) / 1e3, "kB", 500);
+report("The slowest of those, until usable", Math.max(...tourTimes), "ms", 300);
+
+const recording = record("tests/programs/sorting.c");
+const filming = performance.now();
+const long = view(recording, "--at", "50000");
+report("Writing a page of 100,000 steps", (performance.now() - filming) / 1e3, "s");
+report("That page", size(long) / 1e6, "MB", 20);
+report("That page, until usable", await timeUntilUsable(long), "ms");
+const stepped = await open(long);
+await settled(stepped);
+const steps = [...(await stepped.evaluate(step, "s")), ...(await stepped.evaluate(step, "S"))];
+await stepped.close();
+report("A step in it, the median of 600", median(steps), "ms", 16);
+report("A step in it, the 99th percentile", steps.toSorted((a, b) => a - b)[593], "ms", 16);
 
 const start = performance.now();
 const kernel = view(join(process.env.MEMLENS_INPUTS, "vmlinux"));

@@ -84,7 +84,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
         bail!("no type to compare is in both {old_name} and {new_name}");
     }
     if let Some(destination) = destination {
-        destination.write(&report.page())?;
+        destination.write(|mut sink| report.page().write(&mut sink))?;
     }
     if args.markdown { terminal::show(&Markdown(&report), false) } else { terminal::show(&report, json) }?;
     let mut outcome =

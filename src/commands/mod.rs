@@ -2,6 +2,7 @@
 
 mod asm;
 mod check;
+mod demo;
 mod diff;
 mod frame;
 mod history;
@@ -62,6 +63,7 @@ enum Command {
     View(view::Args),
     Diff(diff::Args),
     Check(check::Args),
+    Demo(demo::Args),
 }
 
 /// How a command ended, as its exit status.
@@ -89,6 +91,7 @@ impl Cli {
             (None, _) => return overview::run(&self.input, self.json),
         };
         match command {
+            Command::Demo(args) => demo::run(args, self.json),
             Command::Diff(args) => diff::run(args, self.json),
             Command::Check(args) => check::run(args, self.json),
             Command::Stack(args) => stack::run(args, self.json),

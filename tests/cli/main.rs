@@ -2,8 +2,10 @@
 
 mod asm;
 mod check;
+mod demo;
 mod diff;
 mod explain;
+mod film;
 mod frame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod history;

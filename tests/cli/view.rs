@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::{Scratch, find};
 
 /// The JSON of all of a page's blocks.
-fn data(scratch: &Scratch, page: &str) -> String {
+pub fn data(scratch: &Scratch, page: &str) -> String {
     let html = String::from_utf8(scratch.read(page)).unwrap();
     let unpack = |element: &str| {
         let packed = BASE64_STANDARD.decode(element.split(['>', '<']).nth(1).unwrap()).unwrap();

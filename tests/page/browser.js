@@ -20,7 +20,13 @@ let pages = 0;
 /** Runs memlens in the repository, and returns what it prints. */
 export function memlens(...args) {
   const env = { ...process.env, CC: undefined, CXX: undefined };
-  return execFileSync(binary, args, { cwd: repository, env, encoding: "utf8", maxBuffer: Infinity });
+  return execFileSync(binary, args, {
+    cwd: repository,
+    env,
+    encoding: "utf8",
+    stdio: "pipe",
+    maxBuffer: Infinity,
+  });
 }
 
 /** Runs `memlens view`, and returns the page's address. */
@@ -28,6 +34,20 @@ export function view(...args) {
   const path = join(scratch, `${++pages}.html`);
   memlens("view", ...args, "-o", path);
   return pathToFileURL(path).href;
+}
+
+/** Runs `memlens demo`, and returns the page's address. */
+export function demo(...args) {
+  const path = join(scratch, `${++pages}.html`);
+  memlens("demo", ...args, "-o", path);
+  return pathToFileURL(path).href;
+}
+
+/** Runs `memlens run` on a program that succeeds, and returns the recording's path. */
+export function record(...args) {
+  const path = join(scratch, `${++pages}.mlrec`);
+  memlens("run", "-o", path, ...args);
+  return path;
 }
 
 /** Starts the browser that `CHROMIUM` names, or else the `chromium` on the path. */

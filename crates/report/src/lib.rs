@@ -6,8 +6,10 @@
 pub mod asm;
 pub mod check;
 mod common;
+pub mod demo;
 pub mod diff;
 pub mod explain;
+pub mod film;
 pub mod frame;
 pub mod history;
 pub mod layout;

@@ -15,7 +15,7 @@ use memlens_report::text::count;
 
 use super::{Args, Setting};
 use crate::commands::Outcome;
-use crate::modules::{Modules, Shelf};
+use crate::modules::{Modules, Shelf, places_beside_core};
 use crate::sources::SourceFiles;
 
 pub(super) fn core(args: &Args, path: &Path, json: bool) -> anyhow::Result<(Show, Outcome)> {
@@ -25,18 +25,7 @@ pub(super) fn core(args: &Args, path: &Path, json: bool) -> anyhow::Result<(Show
         "a core is one moment; --at and --steps need a recording"
     );
     let program = core.snapshot().modules.first();
-    // A core from another machine often comes with its program and libraries in one folder.
-    let places = |module: &Module| match &args.program {
-        Some(given) if Some(module) == program => vec![given.clone()],
-        given => {
-            let beside = given
-                .iter()
-                .map(PathBuf::as_path)
-                .chain([path])
-                .map(|near| near.with_file_name(SourceLine::file_name_of(&module.path)));
-            beside.filter(|place| place.is_file()).chain([module.path.clone().into()]).collect()
-        }
-    };
+    let places = |module: &Module| places_beside_core((&core, path), args.program.as_deref(), module);
     let shown = show(args, (&core, path.display().to_string()), &places, json);
     let (mut show, outcome) = shown.map_err(|error| match args.program {
         None if error.is::<NoProgram>() => {

@@ -5,20 +5,16 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use memlens_report::page::Page;
-
-use crate::input::Program;
 
 pub struct Destination {
     pub path: PathBuf,
 }
 
 impl Destination {
-    /// The path that was given, or else the input's name with `.html`.
-    pub fn new(given: Option<PathBuf>, program: &Program) -> anyhow::Result<Self> {
-        let input = Path::new(&program.name);
+    /// The path that was given, or else the input's name with `.html`, which may replace its extension.
+    pub fn new(given: Option<PathBuf>, input: &Path, has_extension: bool) -> anyhow::Result<Self> {
         let path = given.unwrap_or_else(|| {
-            let name = if program.compiled.is_some() { input.file_stem() } else { input.file_name() };
+            let name = if has_extension { input.file_stem() } else { input.file_name() };
             Path::new(name.unwrap_or_default()).with_added_extension("html")
         });
         if fs::canonicalize(&path).is_ok_and(|path| fs::canonicalize(input).is_ok_and(|input| input == path))
@@ -38,14 +34,14 @@ impl Destination {
     }
 
     /// Writes a page, and returns its size.
-    pub fn write(&self, page: &Page) -> anyhow::Result<u64> {
+    pub fn write(&self, page: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<u64> {
         let write = || {
             let path = fs::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
             let folder = path.parent().unwrap_or(&path);
             // Made so, it gets the permissions of any new file.
             let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
             let mut sink = BufWriter::new(&mut file);
-            page.write(&mut sink)?;
+            page(&mut sink)?;
             sink.flush()?;
             drop(sink);
             io::Result::Ok(file.persist(path)?.metadata()?.len())

@@ -12,6 +12,7 @@ use memlens_report::asm::{Listings, Source, Sources};
 use memlens_report::page::{Links, List, Page};
 
 use super::Args;
+use super::running::Footage;
 use crate::commands::Outcome;
 use crate::functions::choose;
 use crate::input::Program;
@@ -29,8 +30,13 @@ pub fn embed(
     functions: &Functions,
     page: &mut Page,
     links: &Links,
+    footage: Option<&Footage>,
 ) -> anyhow::Result<Outcome> {
     let (chosen, kept, outcome) = match choose(functions, program, &args.functions, false) {
+        None if let Some(footage) = footage.filter(|_| !args.all) => {
+            let ran = footage.film.functions().filter_map(|start| functions.holding(start));
+            (ran.collect(), "of those that ran", Outcome::Fine)
+        }
         Some(choice) if !args.all || !args.functions.is_empty() => {
             choice.notes.into_iter().for_each(|note| page.note(note));
             (choice.functions, "the first that match", choice.outcome)
@@ -41,7 +47,8 @@ pub fn embed(
             ([own, others].concat(), "the program's own with the largest frames first", Outcome::Fine)
         }
     };
-    let sources = &Shareable { args, program, files: SourceFiles::new(program), were_read: false.into() };
+    let on_disk = SourceFiles::new(program);
+    let sources = &Shareable::new(args, program, footage.map_or(&on_disk, |footage| footage.files));
     let (input, syntax) = (page.contents().input.clone(), args.syntax.into());
     let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
     let listings =
@@ -56,11 +63,17 @@ pub fn embed(
 }
 
 /// The sources that may go into a page. Debug info can name any file, and a page is made to be passed on.
-struct Shareable<'p> {
+pub struct Shareable<'p> {
     args: &'p Args,
     program: &'p Program<'p>,
-    files: SourceFiles<'p>,
+    files: &'p dyn Sources,
     were_read: AtomicBool,
+}
+
+impl<'p> Shareable<'p> {
+    pub fn new(args: &'p Args, program: &'p Program, files: &'p dyn Sources) -> Self {
+        Self { args, program, files, were_read: false.into() }
+    }
 }
 
 impl Sources for Shareable<'_> {

@@ -2,33 +2,41 @@
 
 mod destination;
 mod functions;
+mod running;
 mod statics;
 mod types;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use memlens::compile::{Compiled, Product, Purpose, Variables};
+use memlens_history::{Recording, When};
 use memlens_image::Store;
+use memlens_process::core::Core;
 use memlens_report::page::{Page, Written};
 
 pub use self::destination::Destination;
+use self::running::Footage;
 use self::types::Catalog;
 use super::Outcome;
 use super::asm::Syntax;
 use super::map::{open_debug_info, with_statics};
 use crate::functions::with_functions;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, Program};
+use crate::recorded::{Recorded, with_recording};
 use crate::terminal;
 
 const MEGABYTE: f64 = 1e6;
 
 /// All of it, as one offline page
 ///
-/// It executes nothing. The page holds what a source itself declares, or as much of a binary as fits.
+/// It executes nothing. The page holds what a source itself declares, or as much of a binary as fits. Of a
+/// recording it holds the steps too, and of a core its one moment.
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens view list.c --open
+  memlens view list.mlrec --at sum
+  memlens view core --program ./server
   memlens view app -o review.html --no-source
   memlens view vmlinux --function 'tcp_*'")]
 pub struct Args {
@@ -43,6 +51,15 @@ pub struct Args {
     /// How to write x86 instructions
     #[arg(long, default_value = "intel")]
     syntax: Syntax,
+    /// For a core, the program that made it [default: the path that the core names]
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
+    /// For a recording, the moment to open at and to embed the steps around: a step, FILE:LINE, a function, or end
+    #[arg(long, value_name = "WHEN", help_heading = "Choosing")]
+    at: Option<When>,
+    /// For a recording, the most steps to embed
+    #[arg(long, value_name = "N", default_value_t = 100_000, help_heading = "Choosing")]
+    steps: u64,
     /// The most that the page may take, in megabytes
     #[arg(long, value_name = "MB", default_value_t = 20.0, value_parser = megabytes, help_heading = "Choosing")]
     max_size: f64,
@@ -68,21 +85,77 @@ fn megabytes(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|size| (0.5..=500.0).contains(size)).ok_or("give a number from 0.5 to 500")
 }
 
-pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
-    let store = Store::default();
-    let program = args.input.open(&store, Purpose::Program(Variables::Local), &args.types)?;
-    let destination = Destination::new(args.output.clone(), &program)?;
-    let (debug, mut outcome) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let mut page = Page::new(program.describe(debug), (args.max_size * MEGABYTE) as usize);
+impl Args {
+    fn limit(&self) -> usize {
+        (self.max_size * MEGABYTE) as usize
+    }
+}
 
-    let mut catalog =
-        debug.map(|debug| Catalog::new(&args, &program, debug, &mut outcome)).unwrap_or_default();
+pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
+    let destination =
+        |input: &Path, has_extension| Destination::new(args.output.clone(), input, has_extension);
+    let (destination, (page, outcome)) = match args.input.path.as_deref() {
+        Some(path) if Recording::recognises(path) => {
+            terminal::start_progress("replaying".into());
+            (
+                destination(path, true)?,
+                with_recording(path, |recorded| running::of_recording(&args, recorded))?,
+            )
+        }
+        Some(path) if Core::recognises(path) => {
+            let core = Core::open(path, args.program.as_deref())?;
+            (destination(path, false)?, running::of_core(&args, &core, path)?)
+        }
+        _ => {
+            ensure!(args.at.is_none(), "--at needs a recording, which `memlens run` makes");
+            ensure!(args.program.is_none(), "--program needs a core");
+            let store = Store::default();
+            let program = args.input.open(&store, Purpose::Program(Variables::Local), &args.types)?;
+            (destination(Path::new(&program.name), program.compiled.is_some())?, fill(&args, &program, None)?)
+        }
+    };
+    // A misspelt name should not cost the page that is already there.
+    if outcome == Outcome::Finding {
+        return Ok(outcome);
+    }
+    let size = destination.write(|mut sink| page.write(&mut sink))?;
+    let path = destination.path.display().to_string();
+    terminal::show(&Written { page: path, size, contents: page.contents() }, json)?;
+    if args.open {
+        open(&destination.path)?;
+    }
+    Ok(outcome)
+}
+
+/// Shows a page in the default browser.
+pub fn open(page: &Path) -> anyhow::Result<()> {
+    open::that_detached(std::path::absolute(page)?)
+        .with_context(|| format!("cannot start a browser for {}", page.display()))
+}
+
+/// The page of a lesson's recording, with some of this command's flags.
+pub fn lesson_page(recorded: &Recorded, flags: &[String]) -> anyhow::Result<Page> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("view").no_binary_name(true));
+    let args = clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?;
+    let (page, outcome) = running::of_recording(&args, recorded)?;
+    ensure!(outcome == Outcome::Fine, "its page lacks some parts");
+    Ok(page)
+}
+
+/// Makes the page of a program.
+fn fill(args: &Args, program: &Program, footage: Option<Footage>) -> anyhow::Result<(Page, Outcome)> {
+    let (debug, mut outcome) = open_debug_info(program);
+    let (debug, footage) = (debug.as_deref(), footage.as_ref());
+    let mut input = program.describe(debug);
+    input.command = input.command.or_else(|| footage?.command.clone());
+    let mut page = Page::new(input, args.limit());
+    footage.iter().for_each(|footage| page.add_film(&footage.film, footage.start));
+
+    let mut catalog = debug.map(|debug| Catalog::new(args, program, debug, &mut outcome)).unwrap_or_default();
     let links = &mut catalog.links;
-    let statics =
-        with_statics(&program, debug, |all| statics::embed(&args, &program, all, &mut page, links))?;
+    let statics = with_statics(program, debug, |all| statics::embed(args, program, all, &mut page, links))?;
     let functions =
-        with_functions(&program, debug, |all| functions::embed(&args, &program, all, &mut page, links));
+        with_functions(program, debug, |all| functions::embed(args, program, all, &mut page, links, footage));
     // Types and statics are of use without code, as in a debug file or for another processor.
     let functions = functions.flatten().unwrap_or_else(|error| {
         page.note(format!("It has no frames or instructions: {error:#}."));
@@ -96,17 +169,6 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     if let Some(Compiled { product: Product::Unlinked { reason }, .. }) = &program.compiled {
         page.note(format!("The source does not link, so this is its object file: {reason}"));
     }
-    // A misspelt name should not cost the page that is already there.
-    if outcome == Outcome::Finding {
-        return Ok(outcome);
-    }
-
-    let size = destination.write(&page)?;
-    let path = destination.path.display().to_string();
-    terminal::show(&Written { page: path.clone(), size, contents: page.contents() }, json)?;
-    if args.open {
-        let whole = std::path::absolute(&destination.path)?;
-        open::that_detached(whole).with_context(|| format!("cannot start a browser for {path}"))?;
-    }
-    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+    let debug = debug.filter(|_| outcome != Outcome::Finding);
+    Ok((page, debug.map_or(outcome, |debug| program.conclude(debug, outcome))))
 }

@@ -76,6 +76,14 @@ struct Saved {
 }
 
 impl Core {
+    /// Whether a file starts as a core does.
+    pub fn recognises(path: &Path) -> bool {
+        let mut start = [0; 18];
+        path.is_file()
+            && File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
+            && matches!(start, [0x7f, b'E', b'L', b'F', .., 4, 0] | [0x7f, b'E', b'L', b'F', .., 0, 4])
+    }
+
     /// Opens a core. If it did not save the program's headers, they are read from `program`.
     pub fn open(path: &Path, program: Option<&Path>) -> Result<Self, Error> {
         Self::read(path, program).map_err(|cause| Error { path: path.to_owned(), cause })

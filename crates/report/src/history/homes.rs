@@ -70,7 +70,7 @@ pub(super) fn homes(run: &Run, end: &Moment) -> Result<Vec<Home>, Error> {
 }
 
 /// Whether a block is the program's own, rather than something that the C library keeps for itself.
-pub(super) fn is_users(run: &Run, allocation: &memlens_history::replay::Allocation) -> bool {
+pub(crate) fn is_users(run: &Run, allocation: &memlens_history::replay::Allocation) -> bool {
     let is_of_a_container = allocation.family != memlens_history::replay::Family::Malloc
         && allocation.block.source != BlockSource::Mapping;
     let is_copy =

@@ -7,7 +7,10 @@ mod summary;
 mod twice;
 mod writes;
 
-pub use self::steps::Steps;
+pub(crate) use self::homes::is_users;
+pub(crate) use self::steps::{Change, Fixed, changes};
+pub use self::steps::{Steps, instruction_text};
+pub(crate) use self::strays::remark;
 pub use self::summary::Summary;
 pub use self::twice::Twice;
 pub use self::writes::Writes;

@@ -52,17 +52,17 @@ struct StepReport {
 
 /// One thing that a step did.
 #[derive(Debug, Serialize)]
-struct Change {
+pub(crate) struct Change {
     /// `register`, `memory`, `library`, `allocation`, `release` or `output`.
-    kind: &'static str,
+    pub kind: &'static str,
     /// The register, or the path of what was written.
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
+    pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes: Option<String>,
-    text: String,
+    pub text: String,
 }
 
 impl Change {
@@ -72,10 +72,21 @@ impl Change {
 }
 
 /// What is the same each time that an instruction runs.
-struct Fixed {
+pub(crate) struct Fixed {
     text: String,
     /// The registers that it sets, each with the name and the size of the part that it names.
     sets: Vec<(RegisterNumber, Option<(String, u32)>)>,
+}
+
+impl Fixed {
+    pub fn new(run: &Run, pc: RunAddress) -> Self {
+        describe(run, pc).unwrap_or(Self { text: "(unknown)".into(), sets: Vec::new() })
+    }
+}
+
+/// One of the program's own instructions, as the steps are listed.
+pub fn instruction_text(run: &Run, pc: RunAddress) -> String {
+    Fixed::new(run, pc).text
 }
 
 impl Steps {
@@ -91,9 +102,7 @@ impl Steps {
         while state.number() < steps.end
             && let Some(step) = state.advance()?
         {
-            let fixed = fixed.entry(step.pc).or_insert_with(|| {
-                describe(run, step.pc).unwrap_or(Fixed { text: "(unknown)".into(), sets: Vec::new() })
-            });
+            let fixed = fixed.entry(step.pc).or_insert_with(|| Fixed::new(run, step.pc));
             let (function, place) = origin(run, step.pc);
             let source = place
                 .as_ref()
@@ -155,7 +164,8 @@ fn describe(run: &Run, pc: RunAddress) -> Option<Fixed> {
     Some(Fixed { text, sets })
 }
 
-fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> Result<Vec<Change>, Error> {
+/// What a step did, given the moment after it.
+pub(crate) fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> Result<Vec<Change>, Error> {
     let stores = step.writes.iter().filter(|write| write.origin == Origin::Instruction);
     let is_call = run.instruction(step.pc).is_some_and(|each| matches!(each.control, Control::Call(_)));
     let in_library = run.file_at(step.next).and_then(|file| file.routine(step.next)).is_none()

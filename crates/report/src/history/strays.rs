@@ -75,7 +75,7 @@ impl Finding {
 }
 
 /// What is wrong with one write of a stray, briefly.
-pub(super) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress) -> String {
+pub(crate) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress) -> String {
     match &stray.offence {
         Offence::Outside { path, ty, bytes } if bytes.start == start => {
             format!(" to {path}, which runs past the end of {ty}")

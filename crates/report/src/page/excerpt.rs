@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memlens_model::SourceLine;
 use serde::Serialize;
 
 use crate::asm::Source;
@@ -33,6 +34,9 @@ impl Excerpt {
     pub fn new(file: Arc<str>, source: &Source, first: u32, last: u32) -> Self {
         let lines = (first..=last).map_while(|number| source.whole_line(number));
         let lines = lines.map(|line| cut(line.trim_end(), MAX_LINE_LENGTH)).collect();
+        // The folders are of use only to say which file is lacking.
+        let file =
+            if let Source::Current(_) = source { SourceLine::file_name_of(&file).into() } else { file };
         Self { file, source: source.clone(), first, lines }
     }
 

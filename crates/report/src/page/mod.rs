@@ -8,6 +8,7 @@ mod excerpt;
 mod links;
 mod list;
 mod row;
+mod run;
 mod written;
 
 use std::io::{self, Write};
@@ -20,6 +21,7 @@ pub use self::excerpt::Excerpt;
 pub use self::links::{Links, TypeName};
 pub use self::list::List;
 pub(crate) use self::row::{Row, RowKind};
+pub use self::run::write_bundled;
 pub use self::written::Written;
 use crate::Input;
 use crate::text::{count, grouped};
@@ -122,9 +124,12 @@ impl Page {
 
     /// Writes the HTML.
     pub fn write(&self, sink: &mut impl Write) -> io::Result<()> {
-        let (head, tail) = TEMPLATE.rsplit_once("{{blocks}}").expect("web/page.html has a place for blocks");
         let contents = Block::new("contents", &to_json(&self.contents));
-        let blocks = std::iter::once(&contents).chain(&self.blocks).map(|block| block.0.as_str());
-        std::iter::once(head).chain(blocks).chain([tail]).try_for_each(|text| sink.write_all(text.as_bytes()))
+        write_blocks(std::iter::once(&contents).chain(&self.blocks).map(|block| block.0.as_str()), sink)
     }
+}
+
+fn write_blocks<'b>(blocks: impl Iterator<Item = &'b str>, sink: &mut impl Write) -> io::Result<()> {
+    let (head, tail) = TEMPLATE.rsplit_once("{{blocks}}").expect("web/page.html has a place for blocks");
+    std::iter::once(head).chain(blocks).chain([tail]).try_for_each(|text| sink.write_all(text.as_bytes()))
 }

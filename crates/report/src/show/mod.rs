@@ -1,5 +1,6 @@
 //! The report of `memlens show`: a program's memory at one moment.
 
+mod cards;
 mod dump;
 mod heap;
 mod regions;
@@ -14,6 +15,7 @@ use memlens_analysis::running::{Answer, FrameId, Moment};
 use memlens_model::SourceLine;
 use serde::Serialize;
 
+pub(crate) use self::cards::{Card, Row};
 use self::heap::HeapReport;
 use self::regions::RegionReport;
 use self::threads::ThreadReport;

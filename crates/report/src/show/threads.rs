@@ -152,7 +152,7 @@ fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
 }
 
 /// Makes one slot of each long run of slots that hold no name's value.
-fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
+pub(super) fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
     const MAX_APART: usize = 3;
     let is_nameless = |slot: &Slot| {
         matches!(
@@ -181,7 +181,7 @@ fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
     slots.chunk_by(joins).flat_map(join).collect()
 }
 
-fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail) -> SlotReport {
+pub(super) fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail) -> SlotReport {
     let held = object.address().and_then(|address| moment.word(address));
     let (kind, damaged, value) = match kind {
         SlotKind::ReturnAddress => match held.map(|held| (held, moment.is_code(held))) {

@@ -23,6 +23,9 @@ pub(crate) struct Detail {
 }
 
 impl Detail {
+    /// For a row of the page.
+    pub const DRAWN: Self = Self { text: 64, bytes: 32, parts: 16, pointers: 32 };
+
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
         match all {

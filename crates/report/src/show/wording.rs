@@ -201,7 +201,7 @@ pub(crate) fn fault(moment: &Moment, Fault { signal, address }: Fault) -> String
     format!("Ended by {} on using {address}: {what}.", signal_name(signal))
 }
 
-pub(super) fn cut(cut: &Cut) -> String {
+pub(crate) fn cut(cut: &Cut) -> String {
     let cause = match cut {
         Cut::MissingFile(path) => format!("{path} cannot be read"),
         Cut::NoTable => "no unwind table describes this code".into(),

@@ -1,0 +1,238 @@
+//! The stack, the heap and the statics, moment after moment.
+//!
+//! Most steps change little, so a card is kept until a write touches it. One that has pointers also names what
+//! they point at, so it is kept only while nothing at all is written, called, allocated or freed.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use memlens_analysis::running::{FrameId, Moment, Object};
+use memlens_model::{RunAddress, ScopeId};
+use serde::Serialize;
+
+use super::tables::{Table, Track};
+use crate::show::{Card, wording};
+use crate::text::{count, grouped};
+
+/// How many threads are drawn; of each, how many of its innermost and outermost frames; and how many blocks.
+const MAX_THREADS: usize = 8;
+const INNER_FRAMES: usize = 20;
+const OUTER_FRAMES: usize = 6;
+const MAX_BLOCKS: usize = 24;
+
+/// How large a variable that is out of scope may be, and how many writes back it may have got its value.
+const MAX_FILLED: usize = 64;
+
+#[derive(Default, Serialize)]
+pub(super) struct Memory {
+    rows: Table<crate::show::Row>,
+    cards: Table<Card<u32>>,
+    /// Lists of cards, which the tracks choose from.
+    panes: Table<Vec<u32>>,
+    stack: Track,
+    heap: Track,
+    statics: Track,
+    #[serde(skip)]
+    kept: HashMap<Key, Kept>,
+    #[serde(skip)]
+    earlier: HashMap<Key, Kept>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// A thread, a frame's place from the outermost, its line and scope, and the registers that it counts from.
+    Frame(u32, usize, Option<u32>, Option<ScopeId>, [Option<RunAddress>; 3]),
+    /// A block, and whether it is freed.
+    Block(usize, bool),
+    Statics(u32),
+}
+
+#[derive(Default)]
+struct Kept {
+    cards: Vec<u32>,
+    bytes: Vec<Range<u64>>,
+    targets: Vec<u64>,
+}
+
+/// What has changed since the moment before.
+pub(super) struct Since<'s> {
+    /// The bytes that were written, unless all is to be drawn anew.
+    pub written: Option<&'s [Range<u64>]>,
+    /// Whether an address may have another name now.
+    pub is_renamed: bool,
+    /// The writes up to now, as a film lists them.
+    pub writes: &'s [(usize, usize, u64, u64)],
+}
+
+impl Since<'_> {
+    /// Whether the call with a return address at `slot` is seen to have written all of an object.
+    fn has_filled(&self, slot: Option<RunAddress>, object: &Object) -> bool {
+        let Some(bytes) = object.range().filter(|_| object.size <= MAX_FILLED as u64) else { return false };
+        let latest = self.writes.iter().rev().take(MAX_FILLED);
+        let own = latest.take_while(|(.., address, _)| Some(RunAddress(*address)) != slot);
+        (bytes.start.0..bytes.end.0)
+            .all(|byte| own.clone().any(|(.., address, size)| (*address..address + size).contains(&byte)))
+    }
+}
+
+impl Memory {
+    /// Draws a moment. Blocks that nothing points at are drawn if they are `wanted`.
+    pub fn add(&mut self, number: usize, moment: &Moment, since: &Since, wanted: &dyn Fn(usize) -> bool) {
+        self.earlier = std::mem::take(&mut self.kept);
+        let (mut stack, mut statics, mut heap, mut targets) = Default::default();
+        if let Some(first) = moment.snapshot.threads.first() {
+            for thread in 0..moment.snapshot.threads.len().min(MAX_THREADS) {
+                self.add_thread(moment, thread, since, (&mut stack, &mut targets));
+            }
+            if let Some(more @ 1..) = moment.snapshot.threads.len().checked_sub(MAX_THREADS) {
+                stack.push(self.note(format!("{} more threads", grouped(more as u64))));
+            }
+            self.draw(Key::Statics(first.id), since, (&mut statics, &mut targets), || {
+                Card::of_statics(moment)
+            });
+            heap = self.blocks(moment, since, targets, wanted);
+        }
+        self.stack.set(number, self.panes.number(stack));
+        self.heap.set(number, self.panes.number(heap));
+        self.statics.set(number, self.panes.number(statics));
+    }
+
+    /// Whether the last moment draws any of some bytes.
+    pub fn draws(&self, bytes: &Range<u64>) -> bool {
+        self.kept.values().any(|kept| kept.has_any(bytes))
+    }
+
+    /// About how many bytes it takes in a page.
+    pub fn size(&self) -> usize {
+        self.rows.len() * 24 + (self.cards.len() + self.panes.len()) * 12
+    }
+
+    fn note(&mut self, note: String) -> u32 {
+        self.intern(Card::said("note", String::new(), note))
+    }
+
+    fn intern(&mut self, Card { kind, title, note, cfa, rows }: Card) -> u32 {
+        let rows = rows.into_iter().map(|row| self.rows.number(row)).collect();
+        self.cards.number(Card { kind, title, note, cfa, rows })
+    }
+
+    /// Adds to a pane the cards of a key, and to a list where their arrows lead.
+    fn draw(&mut self, key: Key, since: &Since, (pane, targets): Lists, make: impl FnOnce() -> Vec<Card>) {
+        let holds = |kept: &Kept| {
+            since.written.is_some_and(|written| match kept.targets.is_empty() {
+                true => !written.iter().any(|bytes| kept.has_any(bytes)),
+                false => written.is_empty() && !since.is_renamed,
+            })
+        };
+        let kept = self.earlier.remove(&key).filter(holds).unwrap_or_else(|| {
+            let mut kept = Kept::default();
+            for card in make() {
+                kept.bytes.extend(card.rows.iter().filter_map(|row| row.range()));
+                kept.targets.extend(card.rows.iter().flat_map(|row| &row.arrows).map(|arrow| arrow.to));
+                kept.cards.push(self.intern(card));
+            }
+            kept
+        });
+        pane.extend(&kept.cards);
+        targets.extend(&kept.targets);
+        self.kept.insert(key, kept);
+    }
+
+    /// Adds a thread's frames, the outermost first.
+    fn add_thread(&mut self, moment: &Moment, thread: usize, since: &Since, (pane, targets): Lists) {
+        let (stack, id) = (moment.stack(thread), moment.snapshot.threads[thread].id);
+        if moment.snapshot.threads.len() > 1 {
+            pane.push(self.intern(Card::said("thread", format!("Thread {id}"), String::new())));
+        }
+        pane.extend(stack.cut.as_ref().map(|cut| self.note(wording::cut(cut))));
+        let all: Vec<_> = (0..stack.frames.len()).rev().map(|frame| FrameId { thread, frame }).collect();
+        let is_far = |frame: &FrameId| frame.frame >= INNER_FRAMES && frame.frame + OUTER_FRAMES < all.len();
+        let is_folded = |frame: &FrameId| !is_far(frame) && !moment.is_own(*frame);
+        for run in all.chunk_by(|a, b| is_far(a) && is_far(b) || is_folded(a) && is_folded(b)) {
+            let (frame, call) = (moment.frame(run[0]), moment.activation(run[0]));
+            if is_far(&run[0]) {
+                pane.push(self.note(format!("{} not drawn", count(run.len() as u64, "frame"))));
+            } else if is_folded(&run[0]) {
+                let names: Vec<_> =
+                    run.iter().map(|id| moment.frame(*id).function.as_deref().unwrap_or("?")).collect();
+                pane.push(self.intern(Card::said("library", "library".into(), names.join(" › "))));
+            } else {
+                let base = moment.program.machine.frame_pointers.first().and_then(|register| {
+                    let number = moment.program.machine.dwarf_number(*register)?;
+                    call.registers.address(memlens_model::RegisterNumber(number))
+                });
+                let line = frame.line.as_ref().map(|line| line.line);
+                let key = Key::Frame(
+                    id,
+                    all.len() - run[0].frame,
+                    line,
+                    frame.scope,
+                    [call.cfa, call.stack_pointer, base],
+                );
+                // A variable in a register changes with no write, and a prologue brings slots into use.
+                let is_settled = moment.variables(run[0]).iter().all(|variable| variable.is_fixed)
+                    && moment
+                        .file_at(call.place)
+                        .is_some_and(|file| !file.is_in_prologue(call.place.moved(-1)));
+                if !is_settled {
+                    self.earlier.remove(&key);
+                }
+                let is_filled = |object: &Object| since.has_filled(call.return_slot, object);
+                self.draw(key, since, (pane, targets), || vec![Card::of_frame(moment, run[0], &is_filled)]);
+            }
+        }
+    }
+
+    /// The blocks that are nearest to the variables, and then the newest, in the order of their numbers.
+    fn blocks(
+        &mut self,
+        moment: &Moment,
+        since: &Since,
+        mut targets: Vec<u64>,
+        wanted: &dyn Fn(usize) -> bool,
+    ) -> Vec<u32> {
+        let Some(heap) = moment.heap() else { return Vec::new() };
+        let is_listed = |index: &usize| match heap.blocks[*index].is_freed {
+            true => heap.blocks.len() <= MAX_BLOCKS && heap.freed().contains(index),
+            false => true,
+        };
+        let mut others = (0..heap.blocks.len())
+            .rev()
+            .filter(is_listed)
+            .take(4 * MAX_BLOCKS)
+            .filter(|index| wanted(*index));
+        let (mut drawn, mut followed) = (Vec::<(usize, Vec<u32>)>::new(), 0);
+        while drawn.len() < MAX_BLOCKS {
+            let target = targets.get(followed).copied().map(RunAddress);
+            followed += usize::from(target.is_some());
+            let index = match target {
+                Some(to) => heap.live_at(to).or_else(|| heap.freed_at(to)),
+                None if let Some(index) = others.next() => Some(index),
+                None => break,
+            };
+            if let Some(index) = index.filter(|index| drawn.iter().all(|(known, _)| known != index)) {
+                let (key, mut cards) = (Key::Block(index, heap.blocks[index].is_freed), Vec::new());
+                self.draw(key, since, (&mut cards, &mut targets), || {
+                    Card::of_block(moment, index).into_iter().collect()
+                });
+                drawn.push((index, cards));
+            }
+        }
+        drawn.sort_unstable();
+        let rest =
+            heap.live().len() - drawn.iter().filter(|(index, _)| !heap.blocks[*index].is_freed).count();
+        let is_worth_saying = rest > 0 && (!drawn.is_empty() || !heap.is_watched);
+        let note =
+            is_worth_saying.then(|| self.note(format!("{} not drawn", count(rest as u64, "other block"))));
+        drawn.into_iter().flat_map(|(_, cards)| cards).chain(note).collect()
+    }
+}
+
+/// A pane's cards, and the addresses that arrows lead to.
+type Lists<'l> = (&'l mut Vec<u32>, &'l mut Vec<u64>);
+
+impl Kept {
+    fn has_any(&self, bytes: &Range<u64>) -> bool {
+        self.bytes.iter().any(|own| own.start < bytes.end && bytes.start < own.end)
+    }
+}

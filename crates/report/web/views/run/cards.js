@@ -1,0 +1,182 @@
+// The stack, the heap and the statics: cards, with a row for each value and its bytes under their columns.
+
+import { pane } from "../../parts/pane.js";
+import { h, set } from "../../shell/dom.js";
+import { link, spot } from "../../shell/spots.js";
+import { count } from "../../shell/words.js";
+import { cardsAt, overlaps } from "./film.js";
+
+/** @import { Area, Card, Film, Row, Write } from "./film.js" */
+
+/** @typedef {{row: Row, element: HTMLElement, bytes: HTMLElement[]}} DrawnRow */
+/** @typedef {{element: HTMLElement, rows: DrawnRow[]}} DrawnCard */
+/** @typedef {{writes: Write[], markers: {name: string, address: number}[]}} Marks */
+
+/** Bytes stand in so many columns, by their address. */
+const COLUMNS = 8;
+
+/** The colours of variables. Amber is kept for what has changed. */
+const TONES = ["tone0", "tone1", "tone3", "tone4", "tone5"];
+
+/** @type {Record<string, string>} The look of each kind of row that is not a variable's. */
+const LOOKS = { padding: "padding", return_address: "hidden", saved_register: "hidden", canary: "hidden" };
+
+/** @param {number} address */
+export function hex(address) {
+  return `0x${address.toString(16)}`;
+}
+
+/**
+ * A row's name, type, size and address.
+ * @param {Row} row
+ */
+export function describe({ name, type, size, address, state }) {
+  const where = address === null ? "" : ` at ${hex(address)}`;
+  return `${name}: ${type ? `${type}, ` : ""}${count(size, "byte")}${where}${state === "vacant" ? ", out of scope" : ""}`;
+}
+
+/**
+ * A pane of cards.
+ * @param {Film} film
+ * @param {Area} area
+ * @param {string} title
+ * @param {string} remark
+ */
+export function cardPane(film, area, title, remark) {
+  const list = h(`div.cards.${area}-cards`);
+  const element = pane(title, remark, list);
+  element.hidden = film[area].values.every((number) => film.panes[number].length === 0);
+  /** @type {Map<string, DrawnCard>} */
+  let drawn = new Map();
+  /** @type {Map<string, string>} */
+  const tones = new Map();
+  const toneOf = (/** @type {string} */ owner) =>
+    tones.get(owner) ?? tones.set(owner, TONES[tones.size % TONES.length]).get(owner) ?? "";
+  return {
+    element,
+    /**
+     * Draws a moment, and gives its rows. Cards that stay as they are keep their elements.
+     * @param {number} moment
+     * @param {Marks} marks
+     * @param {number | undefined} current The card of the frame that the source and instructions are of.
+     */
+    show(moment, marks, current) {
+      const earlier = drawn;
+      drawn = new Map();
+      cardsAt(film, area, moment).forEach((number, place) => {
+        const key = `${place} ${number} ${number === current}`;
+        drawn.set(key, earlier.get(key) ?? drawCard(film, film.cards[number], number === current, toneOf));
+      });
+      const elements = [...drawn.values()].map((card) => card.element);
+      for (const old of [...list.children]) if (!elements.some((kept) => kept === old)) old.remove();
+      elements.forEach(
+        (card, place) => card.isConnected || list.insertBefore(card, list.children[place] ?? null),
+      );
+      const rows = [...drawn.values()].flatMap((card) => card.rows);
+      rows.forEach((row) => markRow(row, marks));
+      return rows;
+    },
+  };
+}
+
+/**
+ * @param {Film} film
+ * @param {Card} card
+ * @param {boolean} isCurrent
+ * @param {(owner: string) => string} toneOf
+ * @returns {DrawnCard}
+ */
+function drawCard(film, card, isCurrent, toneOf) {
+  const rows = card.rows.map((number) => {
+    const row = film.rows[number];
+    const look = row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare");
+    return drawRow(row, card, isCurrent, look);
+  });
+  const title = set(h("h4", card.title && h("code", card.title), h("span.remark", card.note)), {
+    title: `${card.title} ${card.note}`,
+  });
+  const elements = rows.map((row) => row.element);
+  return { element: h(`div.card.${card.kind}-card${isCurrent ? ".current" : ""}`, title, elements), rows };
+}
+
+/**
+ * @param {Row} row
+ * @param {Card} card
+ * @param {boolean} isCurrent
+ * @param {string} look
+ * @returns {DrawnRow}
+ */
+function drawRow(row, card, isCurrent, look) {
+  const { address, size, name, owner, arrows } = row;
+  /** The source and the operands speak of the current frame, and of statics. */
+  const spots = (/** @type {number} */ offset, /** @type {number} */ length) => [
+    ...(address === null ? [] : [spot("memory", address + offset, length)]),
+    ...(address !== null && isCurrent && card.cfa
+      ? [spot("frame", address + offset - card.cfa, length)]
+      : []),
+  ];
+  const paths =
+    isCurrent || card.kind === "section" ? [spot(`path/${name}`, 0), spot(`whole/${owner}`, 0)] : [];
+  const skipped = (address ?? 0) % COLUMNS;
+  const pairs = row.bytes.match(/../g) ?? [];
+  const lines = Math.ceil((skipped + pairs.length) / COLUMNS);
+  const bytes = pairs.map((pair, offset) => {
+    const line = Math.floor((skipped + offset) / COLUMNS);
+    const cell = set(h(`span.byte.box.${look}`, pair, row.letters && h("i", row.letters[offset])), {
+      "--column": ((skipped + offset) % COLUMNS) + 1,
+      // Addresses rise upwards in a frame, and downwards elsewhere.
+      "--line-number": card.kind === "frame" ? lines - line : line + 1,
+    });
+    if (address === null) return cell;
+    return link(
+      cell,
+      spots(offset, 1),
+      `${hex(address + offset)}: byte ${offset} of ${name}. Click for its history.`,
+    );
+  });
+  const text = row.value.replace(/^0x[\da-f]+ → /, "→\u00a0");
+  const isInBlock = card.kind !== "frame" && owner === card.title;
+  const called = isInBlock ? name.replace(owner, "").replace(/^\./, "") : name.replace(/^.*::/, "");
+  const more = size > pairs.length && !row.letters && !text && count(size, "byte");
+  const value = set(h("span.value", text || more), { title: row.value });
+  if (arrows) {
+    value.classList.add(arrows[0].dangling ? "dangling" : "pointer");
+    link(value, [spot("memory", arrows[0].to)], `${name} is ${row.value}. Click to follow it.`);
+  }
+  const element = h(
+    [
+      "div.row",
+      row.kind !== "variable" && "nameless",
+      row.kind === "unused" && card.kind === "frame" && "idle",
+      !called && (row.type ? "whole" : "raw"),
+      row.state,
+    ]
+      .filter(Boolean)
+      .join("."),
+    h("span.place", row.place, h("span.markers")),
+    set(h("span.called", h(`span.swatch.${look}`), called), { title: name }),
+    h("span.octets", bytes),
+    value,
+  );
+  const words = [describe(row), row.value].filter(Boolean).join(" = ");
+  return { row, element: link(element, [...spots(0, size), ...paths], words), bytes };
+}
+
+/**
+ * @param {DrawnRow} drawn
+ * @param {Marks} marks
+ */
+function markRow({ row, element, bytes }, { writes, markers }) {
+  const own = writes.filter(([, , address, size]) => overlaps(row, address, size));
+  if (own.length > 0 || element.classList.contains("changed")) {
+    element.classList.toggle("changed", own.length > 0);
+    bytes.forEach((cell, offset) => {
+      const at = (row.address ?? 0) + offset;
+      const isWritten = own.some(([, , address, size]) => address <= at && at < address + size);
+      cell.classList.toggle("changed", isWritten);
+    });
+  }
+  const names = markers.filter(({ address }) => overlaps(row, address)).map(({ name }) => name);
+  const holder = element.querySelector(".markers");
+  if (holder && holder.textContent !== names.join(" ")) holder.textContent = names.join(" ");
+}

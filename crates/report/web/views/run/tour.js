@@ -1,0 +1,86 @@
+// A lesson's guided tour: stops at moments of the run, some with a question to answer before going on.
+
+import { button, fill, h, set } from "../../shell/dom.js";
+import { shortcut } from "../../shell/keys.js";
+import { replace, route } from "../../shell/route.js";
+import { spot, spotParam } from "../../shell/spots.js";
+
+/** @import { Params } from "../../shell/route.js" */
+
+/**
+ * @typedef {object} Scene
+ * @property {number} step
+ * @property {number | null} from
+ * @property {string} text With code between backticks.
+ * @property {[number, number] | null} mark An address and a size.
+ * @property {{line: string, output: string} | null} command
+ */
+
+/** @typedef {{title: string, scene: Scene, question: string | null, answer: Scene | null}} Stop */
+/** @typedef {{title: string, params: Params, stops: Stop[]}} Tour */
+
+/** @param {string} text */
+function prose(text) {
+  return text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece));
+}
+
+/**
+ * @param {Tour} tour
+ * @param {string | undefined} origin Why the run is not one of this machine's, if it is not.
+ */
+export function tourPanel({ title, stops, params: first }, origin) {
+  const scenes = stops.flatMap((stop, number) =>
+    [stop.scene, stop.answer].flatMap((scene) => (scene ? { stop, number, scene } : [])),
+  );
+  const current = () =>
+    Math.min(Math.max(Math.trunc(Number(route().params.scene)) || 0, 0), scenes.length - 1);
+  /** @returns {Params} */
+  const params = (/** @type {number} */ index) => {
+    const { step, from, mark } = scenes[index].scene;
+    const at = mark ? spotParam(spot("memory", ...mark)) : undefined;
+    return { scene: String(index), step: String(step), from: from === null ? undefined : String(from), at };
+  };
+  const turn = (/** @type {number} */ by) => () => scenes[current() + by] && replace(params(current() + by));
+  shortcut({ keys: ["PageDown", "]"], does: "Go on with the lesson", action: turn(1), view: "run" });
+  shortcut({ keys: ["PageUp", "["], does: "Go back in the lesson", action: turn(-1), view: "run" });
+  const [back, next] = [button("Previous", turn(-1)), button("", turn(1))];
+  next.classList.add("primary");
+  const [progress, words, terminal] = [h("span.remark"), h("div.words"), h("pre.terminal")];
+  const element = set(
+    h(
+      "section.tour",
+      h("div.guide", h("b", title), progress, h("span.turns", back, next)),
+      set(words, { "aria-live": "polite" }),
+      set(terminal, { tabindex: 0 }),
+    ),
+    { "aria-label": "Lesson" },
+  );
+  let shown = -1;
+  return {
+    element,
+    /** Where the lesson starts. */
+    start: { ...params(0), ...first },
+    show() {
+      if (shown === current()) return;
+      shown = current();
+      const { stop, number, scene } = scenes[shown];
+      const isAnswer = scene === stop.answer;
+      progress.textContent = `${number + 1} of ${stops.length}`;
+      next.textContent = stop.answer && !isAnswer ? "Reveal" : "Next";
+      set(back, { "aria-disabled": shown === 0 });
+      set(next, { "aria-disabled": shown === scenes.length - 1 });
+      fill(
+        words,
+        h("h3", stop.title),
+        !isAnswer && h("p", prose(scene.text)),
+        stop.question && h("p.question", h("b", "Predict: "), prose(stop.question)),
+        isAnswer && h("p.answer", prose(scene.text)),
+        shown === 0 && origin && h("p.remark", origin),
+      );
+      terminal.hidden = !scene.command;
+      fill(terminal, scene.command && [h("b", `$ ${scene.command.line}\n`), scene.command.output]);
+      // A run's own output comes before what memlens has to say of it.
+      terminal.scrollTop = scene.command?.line.includes("memlens run") ? terminal.scrollHeight : 0;
+    },
+  };
+}
