@@ -74,6 +74,12 @@ fn show(
     functions: &Functions,
     json: bool,
 ) -> anyhow::Result<Outcome> {
+    if functions.all().is_empty() {
+        bail!(
+            "{}: no symbol or unwind table shows a function in it; give a file that is not stripped",
+            program.name
+        );
+    }
     let choice = choose(functions, program, &args.names, false);
     let Solved { graph, depths, mut roots, mut nesting, .. } =
         Solved::new(program, functions, config, args.uncalled)?;

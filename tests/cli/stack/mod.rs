@@ -101,6 +101,9 @@ KEPT void by_variable(void) { hook(); }
 KEPT void by_writable_table(int n) { changing[n & 1](); }
 KEPT void by_either(int n) { (n ? hook : small)(); hook = 0; }
 KEPT void from_one(long n) { after[n - 1](); }
+void (*const mixed[3])(void) = {small, small, large};
+KEPT void bump(unsigned *n) { ++*n; }
+KEPT void moved_on(unsigned n) { if (n < 2) { bump(&n); mixed[n](); } }
 KEPT void grows(int n) { volatile char pad[n]; pad[0] = 1; }
 KEPT void prints(void) { puts("x"); }
 KEPT int odd(int n);
@@ -132,8 +135,9 @@ fn what_is_not_proved_is_never_bounded() {
         ] {
             assert_eq!(causes(&report, name), due, "{name} by {compiler}");
         }
-        let biased = root(&report, "from_one");
-        assert!(biased["bounded"] == false || biased["depth"].as_u64() > Some(900), "{compiler}: {biased}");
+        for root in ["from_one", "moved_on"].map(|name| root(&report, name)) {
+            assert!(root["bounded"] == false || root["depth"].as_u64() > Some(900), "{compiler}: {root}");
+        }
         assert_eq!(root(&scratch.json(&["stack", "a"]), "worker")["kind"], "thread", "{compiler}");
     }
 }

@@ -146,7 +146,7 @@ impl Flow {
     }
 
     fn table(&self, jump: usize, block: usize, target: Value) -> Option<Table> {
-        let target = Scaled::of(&self.values, target)?;
+        let target = self.scaled(target)?;
         let table = |at: Scaled, bound: Option<(i64, u64)>, entry| {
             let skipped = at.factor.wrapping_mul(bound.map_or(0, |(lowest, _)| lowest));
             let start = self.values.to_address(at.origin.wrapping_add(skipped));

@@ -154,7 +154,8 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
     fn load(&mut self, load: Load) -> Option<Vec<Item<'f>>> {
         let address = self.flow.values().resolved(load.address);
         let places = self.guarded(load).or_else(|| self.sums(address, Some(load.instruction)));
-        let places = places.or_else(|| self.whole_array(address))?;
+        let places =
+            places.map(|places| self.widened(address, places)).or_else(|| self.whole_array(address))?;
         if let [first, _, ..] = places[..] {
             self.table = Some(Address(first));
         }
@@ -173,25 +174,42 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         (count <= MOST_ITEMS as u64).then(|| (0..count).map(place).collect())
     }
 
-    /// The same place in each element of the array that an address with unknown indexes is in.
-    fn whole_array(&mut self, address: Value) -> Option<Vec<u64>> {
+    /// An index in memory may have changed since it was compared, so it can reach all of its array.
+    fn widened(&self, address: Value, mut places: Vec<u64>) -> Vec<u64> {
         let values = self.flow.values();
-        let (mut origin, mut stride, mut element) = (address.constant, 0, 0);
+        let is_loaded = |atom: Atom| {
+            let index = values.atom(values.unextended(atom.into()));
+            index.is_some_and(|index| matches!(values.node(index), Node::Load(_)))
+        };
+        let stride = values.terms(address).find(|&(atom, factor)| factor > 1 && is_loaded(atom));
+        if let (Some((_, stride)), Some(&first)) = (stride, places.iter().min()) {
+            let stride = stride.unsigned_abs();
+            places.extend(self.elements(Address(first), stride, &[stride]).unwrap_or_default());
+        }
+        places
+    }
+
+    /// The places that an address with unknown indexes can be, if it is in an array.
+    fn whole_array(&self, address: Value) -> Option<Vec<u64>> {
+        let values = self.flow.values();
+        let (mut origin, mut stride, mut steps) = (address.constant, 0, Vec::new());
         for (atom, factor) in values.terms(address).filter(|&(atom, _)| values.node(atom) != Node::Image) {
             let induction =
                 self.flow.induction(atom).and_then(|each| Some((values.address(each.start)?, each.stride)));
             let (start, step) = induction.unwrap_or((Address(0), 1));
             origin = origin.wrapping_add(factor.wrapping_mul(start.0 as i64));
-            let step = factor.unsigned_abs().checked_mul(step)?;
             // A term that is not scaled may be the pointer, and the constant a member's offset.
-            if step < 2 {
-                return None;
-            }
+            let step = factor.unsigned_abs().checked_mul(step).filter(|&step| step > 1)?;
+            stride = gcd(stride, step);
             // What is subtracted, as in a remainder, says nothing of an element's size.
-            (stride, element) = (gcd(stride, step), element.max(if factor > 0 { step } else { 0 }));
+            steps.extend((factor > 0).then_some(step));
         }
-        let origin = values.to_address(origin);
-        let array = self.array_from(origin, element).filter(|_| element > 0)?;
+        self.elements(values.to_address(origin), stride, &steps)
+    }
+
+    /// Each place in an array that is a multiple of `stride` from `origin`.
+    fn elements(&self, origin: Address, stride: u64, steps: &[u64]) -> Option<Vec<u64>> {
+        let array = steps.iter().find_map(|&element| self.array_from(origin, element))?;
         let first = array.start.0 + (origin.0 - array.start.0) % stride;
         let is_small = array.end.0.saturating_sub(first) / stride <= MOST_ITEMS as u64;
         is_small.then(|| (first..array.end.0).step_by(stride as usize).collect())
