@@ -1,6 +1,7 @@
 //! `memlens asm` and `memlens uses`.
 
 mod listing;
+mod lookalikes;
 mod names;
 mod runs;
 mod uses;

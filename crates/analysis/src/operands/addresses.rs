@@ -1,13 +1,14 @@
 //! The instructions that take an address, as opposed to those that work out a part of one.
 
 use memlens_isa::{Control, Operand as Input, Operation, Operator, Register, RegisterSet};
-use memlens_model::{Arch, TypeId};
+use memlens_model::{Arch, TypeId, TypeKind};
 
 use super::bindings::Tie;
 use super::locate::{Origin, Route};
 use super::members::{Step, Want, pointee};
 use super::{Fit, Namer, Operand, Subject, Usage};
 use crate::flow::Value;
+use crate::frame::Content;
 
 /// How far a register is followed to learn what becomes of the address in it.
 const MAX_DISTANCE: usize = 16;
@@ -32,20 +33,83 @@ impl<'a> Namer<'_, 'a> {
             ),
             None => {
                 let subject = self.constant_at(address, instruction).or_else(|| self.slot(address))?;
+                // No program points at these: the address is the end of what lies below.
+                if let Subject::Slot(Content::Saved(_) | Content::ReturnAddress | Content::Canary(_)) =
+                    subject
+                {
+                    return None;
+                }
                 let fate = self.fate(register, address, instruction);
                 (matches!(fate, Fate::Passed(_))
                     || fate == Fate::Used && !matches!(subject, Subject::Slot(_)))
                 .then_some(subject)?
             }
         };
-        Some(Operand { usage: Usage::Address, size: 0, address, subject, stored: None })
+        let operand = Operand { usage: Usage::Address, size: 0, address, subject, stored: None };
+        (!self.is_past_end(address, instruction)).then_some(operand)
     }
 
     /// The route to what an instruction takes the address of, and that address.
     pub(super) fn taken_route(&self, instruction: usize) -> Option<(Route<'a>, Value)> {
         let (register, address) = self.computed_address(instruction)?;
         let route = self.find(address, Want::Start(None), instruction)?;
-        Some((self.as_taken(route, (register, address), instruction)?, address))
+        let route = self.as_taken(route, (register, address), instruction)?;
+        (!self.is_past_end(address, instruction)).then_some((route, address))
+    }
+
+    /// Whether an instruction works an address out from an array or a symbol that ends just there.
+    fn is_past_end(&self, address: Value, instruction: usize) -> bool {
+        let (values, code, own) = (self.flow.values(), self.code(), self.flow.instructions()[instruction]);
+        let relocations = code.relocations(own.address..own.end());
+        if !relocations.is_empty() {
+            return relocations.iter().any(|relocation| {
+                let symbols = relocation.defined.map(|start| code.symbols_at(start)).unwrap_or_default();
+                symbols.iter().any(|symbol| {
+                    symbol.name == relocation.symbol
+                        && symbol.size > 0
+                        && values.address(address) == Some(symbol.address.plus(symbol.size))
+                })
+            });
+        }
+        let machine = self.flow.machine();
+        // Every local counts from these, whatever lies where they point.
+        let is_frame = |register| register == machine.stack_pointer || register == self.facts.base.register;
+        let inputs =
+            self.flow.operations(instruction).iter().fold(RegisterSet::EMPTY, |all, each| all | each.reads());
+        (inputs & machine.general).iter().filter(|register| !is_frame(*register)).any(|register| {
+            self.register_before(instruction, register).is_some_and(|input| {
+                let distance = values.resolved(address).distance_from(values.resolved(input));
+                distance.is_some_and(|distance| {
+                    distance > 0 && self.ends_array(input, distance, instruction) == Some(true)
+                })
+            })
+        })
+    }
+
+    /// Whether an address is that of an element of an array that ends `distance` bytes further on.
+    fn ends_array(&self, address: Value, distance: i64, instruction: usize) -> Option<bool> {
+        let (types, route) = (self.types()?, self.find(address, Want::bytes(1), instruction)?);
+        let (mut ty, mut is_row) = (route.start, false);
+        for step in route.hit.steps.iter().skip(route.is_shifted.into()) {
+            match step {
+                Step::Member { ty: inner, .. } | Step::Base { ty: inner, .. } => {
+                    (ty, is_row) = (*inner, false)
+                }
+                Step::Variant(_) => {}
+                Step::Index(index) => {
+                    let TypeKind::Array { element, count, .. } = types.peel(ty).1.kind else { return None };
+                    let left = count.and_then(|count| {
+                        count.checked_sub(index.constant as u64)?.checked_mul(types.size(element)?)
+                    });
+                    // The end of a row is the next row.
+                    if !is_row && index.terms.is_empty() && left == Some(distance as u64) {
+                        return Some(true);
+                    }
+                    (ty, is_row) = (element, true);
+                }
+            }
+        }
+        Some(false)
     }
 
     /// Of all that starts at an address, what the code goes on to use it as, unless it is a step on the way to

@@ -6,6 +6,7 @@ use memlens_isa::Operator;
 use memlens_model::{Encoding, Language, Memory, TypeId, TypeKind};
 
 use super::bindings::{Tie, core};
+use super::integers::Integer;
 use super::linear::Linear;
 use super::locate::{Origin, Route, is_aggregate};
 use super::members::{Want, pointee};
@@ -25,11 +26,18 @@ const MAX_LITERAL: usize = 40;
 struct Expression {
     text: String,
     is_compound: bool,
+    /// Its type, unless the code converts in a way that the text would need a cast for. An index does without:
+    /// compilers widen one that cannot be negative in either way.
+    ty: Option<Integer>,
 }
 
 impl Expression {
-    fn simple(text: String) -> Self {
-        Self { text, is_compound: false }
+    fn simple(text: String, ty: Option<Integer>) -> Self {
+        Self { text, is_compound: false, ty }
+    }
+
+    fn widened(self, kept: u32, is_signed: bool, size: u32) -> Self {
+        Self { ty: self.ty.filter(|ty| ty.widens(kept, is_signed, size)), ..self }
     }
 
     fn bracketed(self) -> String {
@@ -73,7 +81,7 @@ impl<'a> Namer<'_, 'a> {
                 matches!(unaliased(types, ty).1, TypeKind::Scalar(encoding) if encoding != Encoding::Float)
             });
             let named = if is_number {
-                self.expression(value, size, instruction, MAX_DEPTH).map(|it| it.text)
+                self.expression(value, size, instruction, MAX_DEPTH).and_then(|it| it.ty.and(Some(it.text)))
             } else {
                 self.name_of(value, size, instruction)
             };
@@ -104,7 +112,8 @@ impl<'a> Namer<'_, 'a> {
                     size.into(),
                 );
                 // A control character says no more than its number.
-                Some(text.split_once(" '\\x").map_or(&*text, |(number, _)| number).to_owned())
+                let control = text.split_once(" '\\x").filter(|_| !is_aggregate(types, ty));
+                Some(control.map_or(&*text, |(number, _)| number).to_owned())
             }
             _ => (-0x1000..0x10000).contains(&number).then(|| number.to_string()),
         }
@@ -140,10 +149,8 @@ impl<'a> Namer<'_, 'a> {
         let (values, types, body) = (self.flow.values(), self.types()?, self.body()?);
         // A value is a variable's even when it has been widened as the variable's type is.
         let distance = |own: Value, value: Value, ty: TypeId| {
-            let width = types.size(ty)?;
+            let Integer { size: width, is_signed } = self.integer(ty)?;
             let ((own, _), (inner, signed)) = (self.narrowed_to(own, width), self.narrowed_to(value, width));
-            let is_signed =
-                matches!(unaliased(types, ty).1, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar));
             let keeps_sign = width >= 4 || u64::from(size) <= width || signed.unwrap_or(false) == is_signed;
             inner.distance_from(own).filter(|_| keeps_sign)
         };
@@ -207,35 +214,21 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
-    /// A value without the widenings of at least `width` bytes around it, and whether the last kept the sign.
-    fn narrowed_to(&self, mut value: Value, width: u64) -> (Value, Option<bool>) {
-        let mut is_signed = None;
-        while let Some(Node::Extend { value: inner, size, signed }) =
-            self.flow.values().atom(value).map(|atom| self.flow.values().node(atom))
-            && u64::from(size) >= width
-        {
-            (value, is_signed) = (inner.plus(value.constant), Some(signed));
-        }
-        (value, is_signed)
-    }
-
     fn expression(&self, value: Value, size: u32, at: usize, depth: u32) -> Option<Expression> {
         let (values, is_integer) = (self.flow.values(), |route: &Route| self.is_integer(route.hit.ty));
         if let Some((route, distance)) =
             self.near(value, size, at).filter(|(route, distance)| *distance == 0 || is_integer(route))
         {
-            return Some(plus(Expression::simple(self.path(&route, at)?), distance));
+            let ty = self.uncast(route.hit.ty, value, size);
+            return Some(plus(Expression::simple(self.path(&route, at)?, ty), distance));
         }
-        let (inner, _) = self.narrowed_to(value, u64::from(size.min(4)));
-        self.sum(
-            &Linear::of(values, inner),
-            size.min(if inner == value { 8 } else { 4 }),
-            at,
-            depth.checked_sub(1)?,
-        )
+        let (inner, signed) = self.narrowed_to(value, u64::from(size.min(4)));
+        let kept = size.min(if inner == value { 8 } else { 4 });
+        let sum = self.sum(&Linear::of(values, inner), kept, at, depth.checked_sub(1)?)?;
+        Some(sum.widened(kept, signed == Some(true), size))
     }
 
-    fn is_integer(&self, ty: TypeId) -> bool {
+    pub(super) fn is_integer(&self, ty: TypeId) -> bool {
         self.types().is_some_and(|types| match unaliased(types, ty).1 {
             TypeKind::Scalar(encoding) => encoding != Encoding::Float,
             kind => matches!(kind, TypeKind::Enum { .. }),
@@ -243,14 +236,16 @@ impl<'a> Namer<'_, 'a> {
     }
 
     fn sum(&self, sum: &Linear, size: u32, at: usize, depth: u32) -> Option<Expression> {
-        let mut text = String::new();
+        let (mut text, mut ty) = (String::new(), Some(Integer::INT));
         let mut terms = sum.terms.clone();
         terms.sort_by_key(|(_, factor)| *factor < 0);
         if let [(Some(atom), 1)] = *terms {
             return self.term(Value::from(atom).plus(sum.constant), size, at, depth);
         }
         for (atom, factor) in terms {
-            let term = self.term(atom?.into(), size, at, depth)?.bracketed();
+            let term = self.term(atom?.into(), size, at, depth)?;
+            ty = ty.zip(term.ty).map(|(all, own)| all.with(own));
+            let term = term.bracketed();
             text.push_str(match (text.is_empty(), factor < 0) {
                 (true, false) => "",
                 (true, true) => "-",
@@ -264,9 +259,9 @@ impl<'a> Namer<'_, 'a> {
             };
         }
         Some(if text.is_empty() {
-            Expression::simple(sum.constant.to_string())
+            Expression::simple(sum.constant.to_string(), ty)
         } else {
-            plus(Expression { text, is_compound: true }, sum.constant)
+            plus(Expression { text, is_compound: true, ty }, sum.constant)
         })
     }
 
@@ -274,12 +269,13 @@ impl<'a> Namer<'_, 'a> {
     fn term(&self, value: Value, size: u32, at: usize, depth: u32) -> Option<Expression> {
         if let Some((route, distance)) = self.near(value, size, at) {
             let is_plain = self.is_integer(route.hit.ty) && !matches!(route.origin, Origin::Unnamed);
-            return Some(plus(Expression::simple(self.path(&route, at).filter(|_| is_plain)?), distance));
+            let path = self.path(&route, at).filter(|_| is_plain)?;
+            return Some(plus(Expression::simple(path, self.uncast(route.hit.ty, value, size)), distance));
         }
         let inner = match self.flow.values().node(self.flow.values().atom(value)?) {
-            Node::Extend { value, size: kept, .. } if u32::from(kept) >= size.min(4) => {
-                self.expression(value, kept.into(), at, depth.checked_sub(1)? + 1)?
-            }
+            Node::Extend { value, size: kept, signed } if u32::from(kept) >= size.min(4) => self
+                .expression(value, kept.into(), at, depth.checked_sub(1)? + 1)?
+                .widened(kept.into(), signed, size),
             Node::Compute { operator, left, right } => {
                 let sign = match operator {
                     Operator::Multiply => "*",
@@ -291,17 +287,36 @@ impl<'a> Namer<'_, 'a> {
                     Operator::Divide | Operator::DivideSigned => "/",
                     _ => return None,
                 };
-                let [left, right] = [left, right].map(|side| match side.as_number() {
-                    Some(number @ 10..) if "&|^".contains(sign) => Some(format!("{number:#x}")),
-                    Some(number) => Some(number.to_string()),
-                    None => self.expression(side, size, at, depth).map(Expression::bracketed),
-                });
-                let whole = Expression { text: format!("{} {sign} {}", left?, right?), is_compound: true };
-                if value.constant == 0 { whole } else { Expression::simple(whole.bracketed()) }
+                let is_signed = match operator {
+                    Operator::ShiftRight | Operator::Divide => Some(false),
+                    Operator::ShiftRightSigned | Operator::DivideSigned => Some(true),
+                    _ => None,
+                };
+                let is_shift = matches!(sign, "<<" | ">>");
+                let side = |side: Value, size| match side.as_number() {
+                    Some(number) => {
+                        let is_mask = number >= 10 && "&|^".contains(sign);
+                        let text = if is_mask { format!("{number:#x}") } else { number.to_string() };
+                        Some(Expression::simple(text, Some(Integer::INT)))
+                    }
+                    None => self.expression(side, size, at, depth),
+                };
+                // An operator with a sign looks at all the bytes of what it is given.
+                let seen = if is_signed.is_some() { self.flow.machine().word.into() } else { size };
+                let (left, right) =
+                    (side(left, seen)?, side(right, if is_shift { size.min(4) } else { seen })?);
+                let ty =
+                    left.ty.zip(right.ty).map(|(left, right)| if is_shift { left } else { left.with(right) });
+                if is_signed.is_some_and(|is_signed| !ty.is_some_and(|ty| ty.suits(is_signed))) {
+                    return None;
+                }
+                let text = format!("{} {sign} {}", left.bracketed(), right.bracketed());
+                let whole = Expression { text, is_compound: true, ty };
+                if value.constant == 0 { whole } else { Expression::simple(whole.bracketed(), ty) }
             }
             Node::Returned { call, register } if self.flow.machine().results.first() == Some(&register) => {
-                self.result_type(call).filter(|ty| self.is_integer(*ty))?;
-                Expression::simple(format!("{}(…)", self.callee(call)?.name?))
+                let ty = self.result_type(call).filter(|ty| self.is_integer(*ty))?;
+                Expression::simple(format!("{}(…)", self.callee(call)?.name?), self.uncast(ty, value, size))
             }
             _ => return None,
         };
@@ -328,11 +343,13 @@ fn plus(expression: Expression, constant: i64) -> Expression {
     match constant {
         0 => expression,
         _ => {
+            let ty = expression.ty;
             let is_sum = !expression.text.contains(['&', '|', '^', '<']) && !expression.text.contains(">>");
             let text = if is_sum { expression.text } else { expression.bracketed() };
             Expression {
                 text: format!("{text} {} {}", if constant < 0 { '-' } else { '+' }, constant.unsigned_abs()),
                 is_compound: true,
+                ty,
             }
         }
     }

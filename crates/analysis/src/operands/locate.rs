@@ -178,7 +178,28 @@ impl<'a> Namer<'_, 'a> {
             let resolved = sum.rewritten(values, |atom| Some((values.resolved(atom.into()), 0)));
             unbound = resolved;
         }
-        best.0.map(|(_, route)| route)
+        best.0.map(|(_, route)| self.before_advance(route, accessed))
+    }
+
+    /// Debug info has `p` advanced before the one instruction that does all of `*p++`. This turns the `p[-1]`
+    /// that follows from that into what the old `p` points at.
+    fn before_advance(&self, mut route: Route<'a>, accessed: usize) -> Route<'a> {
+        let is_previous = route.is_shifted
+            && route.hit.others.is_empty()
+            && matches!(route.hit.steps.first(), Some(Step::Index(index)) if **index == Linear::number(-1));
+        let advances = || {
+            let base = self.flow.accesses(accessed).first()?.operand.base?;
+            let (_, after) = self.flow.results(accessed).iter().find(|(set, _)| *set == base)?;
+            Some(after.distance_from(self.register_before(accessed, base)?)? > 0)
+        };
+        if is_previous
+            && let Origin::Pointee { is_current, .. } = &mut route.origin
+            && advances() == Some(true)
+        {
+            (*is_current, route.is_shifted) = (false, false);
+            route.hit.steps.remove(0);
+        }
+        route
     }
 
     /// What was spilled, for its reload, and for a register that a call leaves alone what it held before.

@@ -385,6 +385,9 @@ fn clipped(offset: &Linear, want: Want, at: u64, size: Option<u64>) -> Option<(L
 /// The best of members that overlap, or else their record with all that are as good.
 fn choose(mut hits: Vec<Hit<'_>>, ty: TypeId, start: u64, is_whole: bool) -> Option<Hit<'_>> {
     let best = hits.iter().map(Hit::misfit).min()?;
+    if is_whole && best > 0 {
+        return Some(Hit::at(ty, Fit::Exact));
+    }
     hits.retain(|hit| hit.misfit() == best);
     let mut all = Vec::new();
     for hit in hits {
@@ -396,7 +399,7 @@ fn choose(mut hits: Vec<Hit<'_>>, ty: TypeId, start: u64, is_whole: bool) -> Opt
             && hit.last_name() == all[0].last_name()
             && !hit.steps.iter().any(|step| matches!(step, Step::Variant(_)))
     });
-    if (is_one || all.len() == 1) && (best == 0 || !is_whole) {
+    if is_one || all.len() == 1 {
         return all.into_iter().min_by_key(|hit| hit.steps.len());
     }
     Some(Hit { others: all, ..Hit::at(ty, Fit::OneOf(start)) })

@@ -16,6 +16,7 @@ mod bits;
 mod calls;
 mod constants;
 mod expressions;
+mod integers;
 mod linear;
 mod lines;
 mod locals;
@@ -50,7 +51,7 @@ pub use self::statics::Globals;
 use self::statics::UnitStatics;
 pub use self::uses::{Census, Use};
 use crate::Types;
-use crate::flow::{Access, Flow, FrameFacts, Registers, Value};
+use crate::flow::{Access, Flow, FrameFacts, Node, Registers, Value};
 use crate::frame::{Anchors, Content, Frame};
 use crate::functions::{Analysed, CodeMap, Listed, Reader};
 
@@ -288,17 +289,34 @@ impl<'r, 'a> Namer<'r, 'a> {
             _ => operation.reads(),
         });
         let inputs = inputs.fold(RegisterSet::EMPTY, |all, more| all | more);
-        holders.extend(inputs.iter().filter_map(|register| self.holder(register, instruction)));
+        holders.extend(inputs.iter().filter_map(|register| {
+            let holder = self.holder(register, instruction)?;
+            self.can_be(&holder, self.register_before(instruction, register)).then_some(holder)
+        }));
         // Where paths meet, the next instruction's variables may be those of another path.
         if self.flow.block_around(instruction).contains(&(instruction + 1)) {
-            for (register, _) in self.flow.results(instruction) {
+            for (register, value) in self.flow.results(instruction) {
                 let Some(holder) = self.holder(*register, instruction + 1) else { continue };
-                if !holders.contains(&holder) {
+                if !holders.contains(&holder) && self.can_be(&holder, Some(*value)) {
                     holders.push(Holder { is_result: true, ..holder });
                 }
             }
         }
+        // gcc's ranges often reach over the code that keeps the frame, which moves no variable.
+        if !holders.is_empty()
+            && self.role(instruction).is_some_and(|role| !matches!(role, Role::Return | Role::Reserve(_)))
+        {
+            holders.clear();
+        }
         holders
+    }
+
+    /// Whether to believe that a variable has a value. An address in the program is no integer's.
+    fn can_be(&self, holder: &Holder, value: Option<Value>) -> bool {
+        let values = self.flow.values();
+        let is_address =
+            value.and_then(|value| values.atom(value)).is_some_and(|atom| values.node(atom) == Node::Image);
+        !(is_address && self.is_integer(holder.ty))
     }
 
     /// The variable that is in a register before an instruction.
@@ -328,6 +346,9 @@ impl<'r, 'a> Namer<'r, 'a> {
 
     fn operand(&self, instruction: usize, access: &Access) -> Operand {
         let size = access.bytes(self.flow.values()).unwrap_or(access.size);
+        if self.is_adrift(instruction, access) {
+            return Operand::of(access, size, Subject::Unknown);
+        }
         let subject = self.convention(access).or_else(|| {
             let route = self.accessed(instruction, access, size.max(1).into())?;
             Some(Subject::Place(self.place(&route, instruction)?))

@@ -168,11 +168,14 @@ impl<'a> Namer<'_, 'a> {
                 let target = pointee(types, pointer.hit.ty)?;
                 (target, self.at_pointer(target, rest, want)?)
             }
-            // A `void *` among them may have been cast to anything.
+            // A `void *` among them may have been cast to anything. Only an access shows that the value is a
+            // pointer at all: a sum may be an integer's.
             Fit::OneOf(_)
-                if pointer.hit.others.iter().all(|other| {
-                    pointee(types, other.ty).is_none_or(|target| unaliased(types, target).1 != TypeKind::Void)
-                }) =>
+                if matches!(want, Want::Bytes { .. })
+                    && pointer.hit.others.iter().all(|other| {
+                        pointee(types, other.ty)
+                            .is_none_or(|target| unaliased(types, target).1 != TypeKind::Void)
+                    }) =>
             {
                 let mut fitting = std::mem::take(&mut pointer.hit.others).into_iter().filter_map(|other| {
                     let target = pointee(types, other.ty).filter(|_| other.fit == Fit::Exact)?;

@@ -3,7 +3,7 @@
 use memlens_isa::{Control, Register};
 
 use super::{Namer, Subject};
-use crate::flow::{Access, Guard, Node, StackAddress, StackSpan, Value};
+use crate::flow::{Access, Guard, Node, Reach, StackAddress, StackSpan, Surroundings, Value};
 use crate::frame::{Content, Unused};
 
 /// How far a check of the canary is from its load.
@@ -45,7 +45,8 @@ impl<'a> Namer<'_, 'a> {
         if self.flow.instructions()[instruction].control == Control::Return {
             return Some(Role::Return);
         }
-        let roles = self.flow.accesses(instruction).iter().filter_map(|access| {
+        let accesses = self.flow.accesses(instruction).iter();
+        let roles = accesses.filter(|access| !self.is_adrift(instruction, access)).filter_map(|access| {
             let is_store = access.stored.is_some();
             Some(match self.convention(access)? {
                 Subject::Guard => {
@@ -89,6 +90,22 @@ impl<'a> Namer<'_, 'a> {
             let bytes = (before.base == after.base).then(|| before.offset.abs_diff(after.offset))?;
             (bytes > 0).then_some(if after < before { Role::Reserve(bytes) } else { Role::Release(bytes) })
         })
+    }
+
+    /// Whether an access counts from a stack pointer that nothing vouches for: no known edge leads to it, the
+    /// function has no call or open jump to take the stack pointer from, and the unwind table does not state it.
+    pub(super) fn is_adrift(&self, instruction: usize, access: &Access) -> bool {
+        let machine = self.flow.machine();
+        let stated = || {
+            let rule = self.function.around.cfa_rule(self.flow.instructions()[instruction].address)?;
+            machine.register_of_dwarf(rule.register)
+        };
+        access.operand.base == Some(machine.stack_pointer)
+            && self.flow.reach(instruction) != Reach::Entry
+            && self.flow.instructions()[instruction].control != Control::Return
+            && self.flow.calls().iter().all(|call| call.is_tail)
+            && self.flow.indirect_jumps().is_empty()
+            && stated() != Some(machine.stack_pointer)
     }
 
     pub(super) fn is_frame_pointer_set(&self, instruction: usize) -> bool {

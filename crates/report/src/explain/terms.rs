@@ -149,10 +149,12 @@ impl Explainer<'_, '_> {
             Subject::Slot(Content::Temporary(_)) => "a temporary".into(),
             Subject::Slot(Content::Canary(_)) => "the canary".into(),
             Subject::Guard => "the stack protector's secret".into(),
-            Subject::Constant(text) if text.starts_with(char::is_alphabetic) => {
-                format!("a part of the {text}")
-            }
-            Subject::Constant(text) => format!("the constant {text}"),
+            Subject::Constant(text) => match text.as_str() {
+                "jump table" | "table of constants" => format!("a part of the {text}"),
+                "literal" => "the literal".into(),
+                _ if text.starts_with("the address ") => text.clone(),
+                _ => format!("the constant {text}"),
+            },
             Subject::Got(Some(symbol)) => {
                 self.teach(Lesson::Got);
                 format!("the GOT slot of {}", short(symbol))
@@ -168,7 +170,6 @@ impl Explainer<'_, '_> {
             Subject::Place(Place { fit: Fit::Part(offset), path: Some(path), .. }) => {
                 Some(format!("byte {offset} of {path}"))
             }
-            Subject::Constant(text) if text.starts_with(char::is_alphabetic) => Some(format!("the {text}")),
             Subject::Constant(text) => Some(text.clone()),
             Subject::Code(name) => Some(format!("the function {}", short(name))),
             _ => None,

@@ -1,0 +1,103 @@
+//! Code that looks like something that it is not, where a name would be wrong.
+
+use super::{assert_line, operands};
+use crate::support::{Scratch, items};
+
+const ARM: &str = "arm-linux-gnueabihf-gcc";
+
+fn listing(source: &str, compiler: &str) -> String {
+    let text = Scratch::with("a.c", source).text(&["asm", "a.c", "--cc", compiler]);
+    text.lines().filter(|line| !line.contains(" | ")).map(|line| format!("{line}\n")).collect()
+}
+
+#[test]
+fn the_end_of_an_array_is_not_its_neighbour() {
+    let source = "void use(void *, void *); int first[4], second[4];
+        void f(void) { int a[4], b[4]; use(a, a + 4); use(b, b + 4); use(first, first + 4); }";
+    for compiler in ["gcc", "clang-19", "aarch64-linux-gnu-gcc"] {
+        let listing = Scratch::with("a.c", source).json(&["asm", "a.c", "--cc", compiler]);
+        let taken: Vec<_> = operands(&listing, "f").filter(|each| each["access"] == "address").collect();
+        let paths: Vec<_> = taken.iter().map(|each| each["path"].as_str().unwrap_or("none")).collect();
+        assert_eq!(paths, ["a", "b", "first"], "{compiler}");
+    }
+}
+
+#[test]
+fn a_constant_aggregate_is_given_whole() {
+    assert_line(
+        &listing("void f(void) { char s[4] = {1, 2, 3, 4}; }", "clang-19"),
+        &["s = {1", "2", "3", "4", "}"],
+    );
+}
+
+#[test]
+fn a_value_is_spelled_only_if_it_needs_no_cast() {
+    let source = "int x, y; unsigned u; long l;
+        void cast(void) {
+            x = (unsigned)x >> 4; u = (int)u >> 4; l = (unsigned)x; l = (int)u; x = (unsigned)x / y; x = x / 8;
+            l = (unsigned)(x + y); x = (int)l >> 4;
+        }
+        void plain(void) { x = x >> 2; u = u >> 3; l = x; l = u; l = x + y; x = l >> 4; }
+        int main(void) { return 0; }";
+    for compiler in ["gcc", "aarch64-linux-gnu-gcc", "riscv64-linux-gnu-gcc"] {
+        let listing = Scratch::with("a.c", source).json(&["asm", "a.c", "--cc", compiler]);
+        let values = |function| -> Vec<_> {
+            let stores = operands(&listing, function).filter(|each| each["access"] == "write");
+            stores.filter(|each| each["path"].is_string()).filter_map(|each| each["value"].as_str()).collect()
+        };
+        assert_eq!(values("cast"), [""; 0], "{compiler}");
+        assert_eq!(values("plain"), ["x >> 2", "u >> 3", "x", "u", "x + y", "l >> 4"], "{compiler}");
+    }
+}
+
+#[test]
+fn a_whole_enum_is_not_its_tag() {
+    let source = "fn main() { let o: Option<u32> = Some(7); std::hint::black_box(&o); }";
+    let text = Scratch::with("a.rs", source).text(&["asm", "a.rs", "--flags", "-O"]);
+    assert_line(&text, &["mov qword", " o = ", "Some(7)"]);
+}
+
+#[test]
+fn keeping_the_frame_moves_no_variable() {
+    let source =
+        "void use(char *); int f(int n) { char b[20]; int i; for (i = 0; i < n; i++) use(b); return i; }";
+    let text = listing(source, "aarch64-linux-gnu-gcc -O2 -fstack-protector-all");
+    assert_line(&text, &["w19 is i"]);
+    let is_frame = |line: &&str| ["guard", "canary", "saved"].iter().any(|word| line.contains(word));
+    assert!(!text.lines().filter(is_frame).any(|line| line.contains(" is ")), "{text}");
+}
+
+#[test]
+fn a_literal_is_loaded_whole() {
+    let scratch = Scratch::with("a.c", "int g; int f(void) { return g; }");
+    scratch.sh("arm-none-eabi-gcc -mcpu=cortex-m4 -g -c a.c");
+    let report = scratch.json(&["asm", "a.o", "f", "--explain"]);
+    let instructions = items(&report["functions"][0]["instructions"]);
+    let said: Vec<_> = instructions.iter().filter_map(|each| each["explanation"].as_str()).collect();
+    assert_line(&said.join("\n"), &["Loads the literal"]);
+}
+
+#[test]
+fn a_guessed_stack_pointer_names_no_slot() {
+    let text = listing("void f(void) { __asm__(\".byte 0x06, 0xd6; nop\"); }", "gcc");
+    assert_line(&text, &["pop rbp"]);
+    assert!(!text.contains("return address"), "{text}");
+}
+
+#[test]
+fn a_post_indexed_access_is_through_the_old_pointer() {
+    let source = "void f(short *d, signed char *s, int n) { do *d++ = *s++; while (n--); }";
+    let text = listing(source, &format!("{ARM} -O2"));
+    assert_line(&text, &["ldrsb", "*(old s)"]);
+    assert!(!text.contains("[-1]"), "{text}");
+}
+
+#[test]
+fn a_sum_on_a_union_is_no_address() {
+    let source =
+        "struct s { int n; char text[200]; }; struct e { int kind; union { long i; struct s *p; } u; };
+        void use(long); void f(struct e *e) { use(e->u.i + 127); }";
+    let text = listing(source, &format!("{ARM} -O2"));
+    assert_line(&text, &["ldr", "e->u"]);
+    assert!(!text.contains('&'), "{text}");
+}
