@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{FrameId, Moment, Object};
-use memlens_model::{RunAddress, ScopeId};
+use memlens_model::{RegisterNumber, RunAddress, ScopeId, SourceLine};
 use serde::Serialize;
 
 use super::tables::{Table, Track};
-use crate::show::{Card, wording};
+use crate::show::{Card, Row, wording};
 use crate::text::{count, grouped};
 
 /// How many threads are drawn; of each, how many of its innermost and outermost frames; and how many blocks.
@@ -25,7 +25,7 @@ const MAX_FILLED: usize = 64;
 
 #[derive(Default, Serialize)]
 pub(super) struct Memory {
-    rows: Table<crate::show::Row>,
+    rows: Table<Row>,
     cards: Table<Card<u32>>,
     /// Lists of cards, which the tracks choose from.
     panes: Table<Vec<u32>>,
@@ -153,13 +153,19 @@ impl Memory {
             if is_far(&run[0]) {
                 pane.push(self.note(format!("{} not drawn", count(run.len() as u64, "frame"))));
             } else if is_folded(&run[0]) {
-                let names: Vec<_> =
-                    run.iter().map(|id| moment.frame(*id).function.as_deref().unwrap_or("?")).collect();
+                let name = |id: &FrameId| {
+                    let module = || {
+                        Some(SourceLine::file_name_of(&moment.module_at(moment.activation(*id).place)?.path))
+                    };
+                    moment.frame(*id).function.as_deref().or_else(module).unwrap_or("?")
+                };
+                let mut names: Vec<_> = run.iter().map(name).collect();
+                names.dedup();
                 pane.push(self.intern(Card::said("library", "library".into(), names.join(" › "))));
             } else {
                 let base = moment.program.machine.frame_pointers.first().and_then(|register| {
                     let number = moment.program.machine.dwarf_number(*register)?;
-                    call.registers.address(memlens_model::RegisterNumber(number))
+                    call.registers.address(RegisterNumber(number))
                 });
                 let line = frame.line.as_ref().map(|line| line.line);
                 let key = Key::Frame(

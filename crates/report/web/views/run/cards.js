@@ -9,7 +9,7 @@ import { cardsAt, overlaps } from "./film.js";
 /** @import { Area, Card, Film, Row, Write } from "./film.js" */
 
 /** @typedef {{row: Row, element: HTMLElement, bytes: HTMLElement[]}} DrawnRow */
-/** @typedef {{element: HTMLElement, rows: DrawnRow[]}} DrawnCard */
+/** @typedef {{element: HTMLElement, title: HTMLElement, note: HTMLElement, number?: number, rows: DrawnRow[]}} DrawnCard */
 /** @typedef {{writes: Write[], markers: {name: string, address: number}[]}} Marks */
 
 /** Bytes stand in so many columns, by their address. */
@@ -55,7 +55,7 @@ export function cardPane(film, area, title, remark) {
   return {
     element,
     /**
-     * Draws a moment, and gives its rows. Cards that stay as they are keep their elements.
+     * Draws a moment, and gives its rows. Rows that stay as they are keep their elements.
      * @param {number} moment
      * @param {Marks} marks
      * @param {number | undefined} current The card of the frame that the source and instructions are of.
@@ -64,39 +64,57 @@ export function cardPane(film, area, title, remark) {
       const earlier = drawn;
       drawn = new Map();
       cardsAt(film, area, moment).forEach((number, place) => {
-        const key = `${place} ${number} ${number === current}`;
-        drawn.set(key, earlier.get(key) ?? drawCard(film, film.cards[number], number === current, toneOf));
+        const [card, isCurrent] = [film.cards[number], number === current];
+        const key = `${place} ${card.kind} ${card.title} ${card.cfa} ${isCurrent}`;
+        const kept = earlier.get(key) ?? drawCard(card, isCurrent);
+        drawn.set(key, kept);
+        if (kept.number === number) return;
+        const rows = new Map(kept.rows.map((each) => [each.row, each]));
+        const draw = (/** @type {Row} */ row) =>
+          drawRow(
+            row,
+            card,
+            isCurrent,
+            row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare"),
+          );
+        kept.number = number;
+        kept.rows = card.rows.map((each) => rows.get(film.rows[each]) ?? draw(film.rows[each]));
+        kept.note.textContent = kept.note.title = card.note;
+        arrange(kept.element, [kept.title, ...kept.rows.map((row) => row.element)]);
       });
-      const elements = [...drawn.values()].map((card) => card.element);
-      for (const old of [...list.children]) if (!elements.some((kept) => kept === old)) old.remove();
-      elements.forEach(
-        (card, place) => card.isConnected || list.insertBefore(card, list.children[place] ?? null),
+      arrange(
+        list,
+        [...drawn.values()].map((card) => card.element),
       );
       const rows = [...drawn.values()].flatMap((card) => card.rows);
-      rows.forEach((row) => markRow(row, marks));
+      rows.forEach((row) => markRow(row, area === "stack" ? marks : { ...marks, markers: [] }));
       return rows;
     },
   };
 }
 
 /**
- * @param {Film} film
+ * Gives an element some children. Those that it already has are not touched, and so not laid out again.
+ * @param {HTMLElement} parent
+ * @param {Element[]} children
+ */
+function arrange(parent, children) {
+  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  children.forEach((child, place) => {
+    if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null);
+  });
+}
+
+/**
+ * A card with no rows yet.
  * @param {Card} card
  * @param {boolean} isCurrent
- * @param {(owner: string) => string} toneOf
  * @returns {DrawnCard}
  */
-function drawCard(film, card, isCurrent, toneOf) {
-  const rows = card.rows.map((number) => {
-    const row = film.rows[number];
-    const look = row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare");
-    return drawRow(row, card, isCurrent, look);
-  });
-  const title = set(h("h4", card.title && h("code", card.title), h("span.remark", card.note)), {
-    title: `${card.title} ${card.note}`,
-  });
-  const elements = rows.map((row) => row.element);
-  return { element: h(`div.card.${card.kind}-card${isCurrent ? ".current" : ""}`, title, elements), rows };
+function drawCard(card, isCurrent) {
+  const note = h("span.remark");
+  const title = h("h4", card.title && set(h("code", card.title), { title: card.title }), note);
+  return { element: h(`div.card.${card.kind}-card${isCurrent ? ".current" : ""}`), title, note, rows: [] };
 }
 
 /**
@@ -177,6 +195,7 @@ function markRow({ row, element, bytes }, { writes, markers }) {
     });
   }
   const names = markers.filter(({ address }) => overlaps(row, address)).map(({ name }) => name);
+  element.classList.toggle("marked", names.length > 0);
   const holder = element.querySelector(".markers");
   if (holder && holder.textContent !== names.join(" ")) holder.textContent = names.join(" ");
 }

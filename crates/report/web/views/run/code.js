@@ -106,7 +106,7 @@ function listingPane(title, { key, remark, draw }) {
       const listing = drawn.get(key(site)) ?? draw(site);
       drawn.set(key(site), listing);
       if (listing.element.parentNode !== body) fill(body, listing.element);
-      label.textContent = remark(site);
+      if (label.textContent !== remark(site)) label.textContent = remark(site);
       marked = [next, ran].map((each) =>
         each && key(each) === key(site) ? listing.lineOf(each) : undefined,
       );

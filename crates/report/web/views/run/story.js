@@ -2,7 +2,7 @@
 
 import { h } from "../../shell/dom.js";
 import { count, grouped } from "../../shell/words.js";
-import { between, siteAt } from "./film.js";
+import { between, siteAt, valueAt } from "./film.js";
 
 /** @import { Film } from "./film.js" */
 
@@ -18,10 +18,12 @@ const MAX_STEPS = 500;
  */
 export function story(film, from, moment) {
   const alarm = between(film.alarms, from, moment, 1)[0]?.[1];
+  const thread = valueAt(film.thread, moment);
   const ending = moment === film.did.length && film.ending;
   return [
     h("span.sentence", sentence(film, from, moment)),
     changes(film, from, moment).map((text) => h("code.change", text)),
+    thread !== valueAt(film.thread, from) && !ending && h("span", `Thread ${thread} runs next.`),
     alarm && h("strong.alarm", alarm),
     ending && h(film.is_fatal ? "strong.alarm" : "strong", ending),
   ];
@@ -41,7 +43,8 @@ function sentence(film, from, moment) {
     return `${film.first === 0 ? "The recording starts" : `The page starts at step ${grouped(film.first)},`} ${place}.`;
   }
   if (from + 1 === moment) return before?.says ?? `One instruction of ${name(before)} ran.`;
-  const deeper = film.depths[moment] - film.depths[from];
+  const isSameThread = valueAt(film.thread, moment) === valueAt(film.thread, from);
+  const deeper = isSameThread ? film.depths[moment] - film.depths[from] : 0;
   const then = !now ? "" : deeper > 0 ? `, into ${name(now)}` : deeper < 0 ? `, back to ${name(now)}` : "";
   const start = before?.line ? `line ${before.line} of ${name(before)}` : name(before);
   return `${count(moment - from, "instruction")} ran from ${start}${then}.`;
