@@ -140,9 +140,9 @@ impl Args {
         let mut writer = Writer::create(path, &run).with_context(cannot_write)?;
         let mut surveyor = Surveyor::new(program, self.from.as_ref(), self.until.as_ref());
         let finish = engine.record(&plan, &mut surveyor, &mut writer).context(program.name.clone());
-        let (steps, partial) = (writer.steps(), partial_path(path));
+        let (steps, partial, is_torn) = (writer.steps(), partial_path(path), writer.failed());
         let outcome = match finish {
-            Ok(_) if steps == 0 && !writer.failed() => Err(match &self.from {
+            Ok(_) if steps == 0 && !is_torn => Err(match &self.from {
                 Some(place) => anyhow!("nothing was recorded: the program never reached {place}"),
                 None => anyhow!("nothing was recorded: the program ended before any of its own code ran"),
             }),
@@ -153,7 +153,12 @@ impl Args {
                 Ok(kept) => {
                     complain(&format!("{} has the first {}", partial.display(), count(kept.steps(), "step")))
                 }
-                Err(_) => drop(fs::remove_file(partial)),
+                Err(_) => {
+                    let _ = fs::remove_file(partial);
+                    if is_torn {
+                        complain("nothing could be kept: the file was cut off before its first step");
+                    }
+                }
             }
         }
         Ok((outcome?, steps))

@@ -39,26 +39,20 @@ impl fmt::Display for Place {
 }
 
 impl Place {
-    /// Its first instruction in each of the `own` functions that has it.
+    /// The instructions of the `own` functions that count as an arrival there.
     pub fn find(&self, functions: &Functions, own: &[&Listed]) -> Result<Vec<Address>, String> {
         let line =
             self.text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse::<u32>().ok()?)));
         let Some((file, line)) = line else { return self.find_function(functions, own) };
+        let is_file = |path: &str| Path::new(path).ends_with(file.trim_start_matches("./"));
         let found = functions.collect(own, |reader: &Reader, function| {
             let lines = reader.lines(function)?;
-            let is_in_file = |index: u32| {
-                lines
-                    .files
-                    .get(index as usize)
-                    .is_some_and(|each| Path::new(&*each.path).ends_with(file.trim_start_matches("./")))
-            };
             let ranges = reader.heading(function).ranges;
-            let mut rows = ranges
-                .iter()
-                .flat_map(|range| lines.rows_of(range).iter().filter(|row| range.contains(&row.address)));
-            rows.find(|row| row.is_statement && row.line == line && is_in_file(row.file))
-                .map(|row| row.address)
+            // Analysing a function costs far more than a look at its rows.
+            ranges.iter().flat_map(|range| lines.rows_of(range)).find(|row| row.line == line)?;
+            Some(reader.analyse(function)?.arrivals(&lines, &is_file, line))
         });
+        let found = found.concat();
         if found.is_empty() {
             Err(format!("the executable has no code of its own for {}", self.text))
         } else {

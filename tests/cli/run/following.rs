@@ -190,3 +190,13 @@ fn bounds_let_the_program_finish() {
         whole.steps()
     );
 }
+
+#[test]
+fn a_bound_counts_the_arrivals_at_a_line_as_show_does() {
+    let source = "int main(void) {\nint sum = 0;\nfor (int i = 0; i < 4; i++)\nsum += i + 1;\nreturn 0; }";
+    let scratch = crate::support::Scratch::with("loop.c", source);
+    scratch.run(&["run", "loop.c"]);
+    assert_eq!(scratch.run(&["run", "loop.c", "--until", "loop.c:3#3", "-o", "part.mlrec"]).status, 0);
+    let steps = Recording::open(&scratch.path("part.mlrec")).unwrap().steps();
+    assert_eq!(scratch.json(&["show", "loop.mlrec", "--at", "loop.c:3#3"])["step"], steps);
+}

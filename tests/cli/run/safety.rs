@@ -132,3 +132,37 @@ fn a_forbidden_ptrace_names_the_setting() {
         "{said}"
     );
 }
+
+#[test]
+fn parts_of_values_stay_out_and_the_programs_own_text_stays_in() {
+    let source = r#"#include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        char part[40], *rest;
+        int main(void) {
+            strncpy(part, getenv("TOK"), 20);
+            rest = strdup(strchr(getenv("URL"), ':') + 1);
+            printf("%.24s ordinary words\n", getenv("TOK"));
+        }"#;
+    let scratch = Scratch::with("parts.c", source);
+    scratch.sh(&format!(
+        "TOK=q7Zk-19xw-Ppl3-88ab-Qm4e-zz01 URL=db:hunter2-hunter3 SAID='such ordinary words' {MEMLENS} run parts.c"
+    ));
+    let recording = Recording::open(&scratch.path("parts.mlrec")).unwrap();
+    assert_eq!(printed(&recording), format!("{} ordinary words\n", "*".repeat(24)));
+    let shown = scratch.text(&["show", "parts.mlrec", "part", "*rest@15"]);
+    assert!(shown.contains("2a 2a 2a") && !shown.contains("q7Zk") && !shown.contains("hunter"), "{shown}");
+}
+
+#[test]
+fn a_small_disk_keeps_what_fits_or_says_that_nothing_did() {
+    let source = "#include <sys/random.h>\nchar noise[50000];\n\
+        int main(void) { for (int i = 0; i < 40; i++) getrandom(noise, sizeof noise, 0); }";
+    let scratch = Scratch::with("noise.c", source);
+    let limited = |blocks| {
+        scratch.sh(&format!("gcc -g noise.c -o noise; ulimit -f {blocks}; {MEMLENS} run ./noise 2>&1; true"))
+    };
+    assert!(limited(1800).contains("noise.mlrec.partial has the first"));
+    assert!(Recording::open(&scratch.path("noise.mlrec.partial")).unwrap().steps() > 50);
+    assert!(limited(2).contains("nothing could be kept"));
+}

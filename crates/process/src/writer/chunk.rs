@@ -17,7 +17,9 @@ use crate::format::{
 };
 
 const FULL_STEPS: u32 = 1 << 17;
-const FULL_EVENT_BYTES: usize = 2 << 20;
+
+/// A full disk tears the last chunk, so this is about how much it loses.
+const FULL_EVENT_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Shape {

@@ -21,8 +21,11 @@ impl Session<'_> {
                 .block
                 .filter(|block| has_returned && is_resize && block.address != call.request.arguments[0]);
             let copied = moved.filter(|block| block.family != Family::Mapping);
-            thread.written.extend(copied.map(|block| span(block.address, block.filled)));
-            self.compare_memory(thread)?;
+            if thread.tells_allocator_apart() {
+                thread.written.extend(copied.map(|block| span(block.address, block.filled)));
+                self.compare_memory(thread)?;
+            }
+            thread.allocator_calls += u64::from(!thread.is_stepping);
             thread.allocating = None;
             if has_returned && call.counts {
                 self.heap.apply(answer, call.request.by, self.is_recording.then_some(self.writer));
@@ -31,7 +34,9 @@ impl Session<'_> {
         if let Some(&(family, service)) =
             self.modules.stops.allocators.get(&pc).filter(|_| thread.allocating.is_none())
         {
-            self.compare_memory(thread)?;
+            if thread.tells_allocator_apart() {
+                self.compare_memory(thread)?;
+            }
             let return_address = self.memory.word(stack);
             let direct = self.modules.is_own(return_address);
             let counts = family != Family::Mapping || direct || !self.modules.are_in_one(pc, return_address);

@@ -96,7 +96,7 @@ impl Session<'_> {
         self.watch_allocators(thread)?;
         self.park(thread)?;
         thread.forget_returned_calls();
-        thread.is_stepping = true;
+        (thread.is_stepping, thread.allocator_calls) = (true, 0);
         Ok(())
     }
 
@@ -128,7 +128,8 @@ impl Session<'_> {
 
     /// Records what a thread has written while it ran freely.
     pub(super) fn compare_memory(&mut self, thread: &mut Thread) -> Flow {
-        let origin = if thread.allocating.is_some() { Origin::Allocator } else { Origin::Library };
+        let is_allocators = thread.allocating.is_some() && thread.tells_allocator_apart();
+        let origin = if is_allocators { Origin::Allocator } else { Origin::Library };
         if self.is_recording && std::mem::take(&mut thread.has_run) {
             self.record_changes(thread, origin)?;
         }

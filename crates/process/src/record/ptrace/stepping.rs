@@ -37,6 +37,10 @@ impl Session<'_> {
         thread.cause = Some(call);
         thread.read_words(footprint.uses_vectors)?;
         self.record_step(thread, &footprint, &before)?;
+        if call.step == 0 {
+            // From here on the file opens, however soon the disk fills.
+            self.writer.flush();
+        }
         thread.forget_returned_calls();
         if !self.modules.is_own(thread.pc()) {
             self.leave_own_code(thread, call, footprint.habit);

@@ -19,6 +19,10 @@ const X87_OFFSET: usize = 32;
 const XMM_OFFSET: usize = 160;
 const YMM_HIGH_OFFSET: usize = 576;
 
+/// Around how many calls of allocators memory is compared, within one call of a library. Rust's backtrace
+/// makes some hundred thousand.
+const MAX_COMPARED_CALLS: u64 = 256;
+
 pub struct Thread {
     pub id: Tid,
     /// As of its last stop.
@@ -42,6 +46,8 @@ pub struct Thread {
     pub cause: Option<Call>,
     /// Its outermost call of an allocator.
     pub allocating: Option<Allocating>,
+    /// How many calls of allocators it has finished since it left own code.
+    pub allocator_calls: u64,
     /// Bytes that it is known to have written since memory was last compared.
     pub written: Vec<Range<u64>>,
 }
@@ -84,6 +90,7 @@ impl Thread {
             calls: Vec::new(),
             cause,
             allocating: None,
+            allocator_calls: 0,
             written: Vec::new(),
         };
         thread.read_words(true)?;
@@ -92,6 +99,11 @@ impl Thread {
 
     pub fn pc(&self) -> u64 {
         self.registers.rip
+    }
+
+    /// Whether the allocator's writes are still told from those of the library that calls it.
+    pub fn tells_allocator_apart(&self) -> bool {
+        self.allocator_calls < MAX_COMPARED_CALLS
     }
 
     /// The arguments of the function that it has just entered.
