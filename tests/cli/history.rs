@@ -110,3 +110,40 @@ fn two_runs_show_what_the_linker_fixed() {
         assert_eq!(row.split_whitespace().collect::<Vec<_>>()[3..5], printed);
     }
 }
+
+#[test]
+fn a_copied_value_and_a_bitfield_are_told_as_they_are() {
+    let source = "#include <stdlib.h>\nstruct s { unsigned a : 3, b : 5; };\nint main(void) {\n\
+        int *a = malloc(8); a[0] = 7;\nstruct s *p = calloc(1, sizeof *p); p->b = 2;\n\
+        a = realloc(a, 400);\nreturn 0; }";
+    let scratch = Scratch::with("run.c", source);
+    scratch.run(&["run", "run.c"]);
+    let text = scratch.text(&["history", "run.mlrec", "a[0]", "--at", "run.c:7"]);
+    assert!(text.contains("It has held 7 since realloc made its block."), "{text}");
+    let field = history(&scratch, &["p->b", "--at", "run.c:7"]);
+    assert!(field["explanation"].as_str().unwrap().starts_with("field b "), "{field}");
+}
+
+#[test]
+fn a_panics_blocks_are_not_the_programs() {
+    let scratch = Scratch::with(
+        "run.rs",
+        "fn main() { let v = vec![1]; let i = v.len() + 1; println!(\"{}\", v[i]); }",
+    );
+    let output = scratch.command(&["run", "run.rs"]).env("RUST_BACKTRACE", "0").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains("1 block (4 bytes), given back") && !said.contains("leaked"), "{said}");
+}
+
+#[test]
+fn a_call_that_allocates_very_often_keeps_its_blocks_and_its_writes() {
+    let source = "#include <list>\nint main() {\nstd::list<int> all(1000, 7);\nreturn 0; }";
+    let scratch = Scratch::with("run.cc", source);
+    let said = scratch.run(&["run", "run.cc"]).stderr;
+    assert!(
+        said.contains("1,000 blocks (24,000 bytes), all given back") && !said.contains("wrote"),
+        "{said}"
+    );
+    let last = scratch.json(&["show", "run.mlrec", "--at", "run.cc:4", "(all._M_impl._M_node._M_prev+1)@4"]);
+    assert_eq!(last["values"][0]["bytes"], "07000000");
+}

@@ -13,11 +13,13 @@
 mod block_types;
 mod code;
 mod lifetime;
+mod panics;
 mod strays;
 mod unwritten;
 mod when;
 mod writes;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use memlens_analysis::running::{File, Moment, Program};
@@ -38,13 +40,14 @@ pub struct Run<'r, 'a> {
     modules: &'r [(Range<u64>, Module)],
     code: code::Known,
     block_types: block_types::Known,
+    landings: OnceCell<foldhash::HashSet<u64>>,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
     /// Starts with nothing worked out.
     pub fn new(recording: &'r Recording, program: &'r Program<'a>) -> Result<Self, Error> {
-        let (code, block_types) = Default::default();
-        Ok(Self { recording, program, modules: recording.modules()?, code, block_types })
+        let (code, block_types, landings) = Default::default();
+        Ok(Self { recording, program, modules: recording.modules()?, code, block_types, landings })
     }
 
     /// What a state of the process means.

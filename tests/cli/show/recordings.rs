@@ -162,3 +162,28 @@ fn steps_list_each_instruction_with_its_changes() {
         2
     );
 }
+
+#[test]
+fn a_dangling_pointer_gives_no_type_and_nor_do_two_that_disagree() {
+    let source = "#include <stdlib.h>\nint main(void) {\nlong *q = malloc(8); free(q);\ndouble *r = malloc(8);\n\
+        static struct { long *a; double *b; } s; void *v = malloc(8), *two[] = {v, v};\n\
+        int n = sizeof s; __builtin_memcpy(&s, two, n);\n\
+        for (int i = 0; i < 99; i++) *r = i;\nreturn 0; }";
+    let scratch = Scratch::with("reuse.c", source);
+    scratch.run(&["run", "reuse.c"]);
+    let values = &scratch.json(&["show", "reuse.mlrec", "--at", "reuse.c:8", "heap#2", "heap#3"])["values"];
+    assert_eq!(values[0]["type"], "double");
+    assert!(values[1]["type"].is_null(), "{values}");
+}
+
+#[test]
+fn short_strings_do_not_own_their_block_and_a_vector_ends_at_its_length() {
+    let source = "#include <string>\n#include <vector>\nstruct D { int x = 1; std::string s = \"hi\"; };\n\
+        int main() { D *ds = new D[2];\nstd::vector<int> v{1, 2, 3}; v.push_back(4);\ndelete[] ds; }";
+    let scratch = Scratch::with("own.cc", source);
+    scratch.run(&["run", "own.cc"]);
+    let shown = scratch.json(&["show", "own.mlrec", "--at", "own.cc:6", "v[3]", "v[4]", "--only", "heap"]);
+    assert_eq!(items(&shown["heap"]).iter().filter(|block| block["contents"]["type"] == "D[2]").count(), 1);
+    let said = column(&shown["values"], "explanation");
+    assert!(said[0].starts_with("element 3") && said[1].starts_with("past the length of v, which is 4"));
+}

@@ -69,7 +69,7 @@ pub(super) fn homes(run: &Run, end: &Moment) -> Result<Vec<Home>, Error> {
     Ok(homes)
 }
 
-/// Whether a block is the program's own, rather than something that the C library keeps for itself.
+/// Whether a block is the program's own, rather than something that the C library or a panic keeps for itself.
 pub(crate) fn is_users(run: &Run, allocation: &memlens_history::replay::Allocation) -> bool {
     let is_of_a_container = allocation.family != memlens_history::replay::Family::Malloc
         && allocation.block.source != BlockSource::Mapping;
@@ -78,9 +78,10 @@ pub(crate) fn is_users(run: &Run, allocation: &memlens_history::replay::Allocati
     let is_of_own_call = |call: memlens_model::BlockEvent| {
         run.instruction(call.pc).is_some_and(|each| each.control != memlens_isa::Control::Return)
     };
-    allocation.block.allocated.is_some_and(|call| {
-        allocation.direct
-            || is_of_a_container && is_of_own_call(call)
-            || run.library_callee(call.pc).is_some_and(is_copy)
-    })
+    !run.is_of_panic(allocation)
+        && allocation.block.allocated.is_some_and(|call| {
+            allocation.direct
+                || is_of_a_container && is_of_own_call(call)
+                || run.library_callee(call.pc).is_some_and(is_copy)
+        })
 }

@@ -164,6 +164,7 @@ fn leaks(run: &Run, end: &Moment) -> Result<Vec<String>, Error> {
             all[index].died.is_none()
                 && all[index].block.allocated.is_some()
                 && all[index].born <= run.recording.end()
+                && !run.is_of_panic(&all[index])
         })
         .collect();
     let Some(reach) = (!kept.is_empty()).then(|| end.reach(true)).flatten() else { return Ok(Vec::new()) };

@@ -46,6 +46,9 @@ pub struct Writes {
     lifetime: &'static str,
     /// Its value when its lifetime or the recording began, if it had one.
     initial: Option<String>,
+    /// The call that made its block, and so gave it that value.
+    #[serde(skip)]
+    filler: Option<String>,
     findings: Vec<Finding>,
     /// Sentences on how the moment was chosen, and on what was not checked.
     pub notes: Vec<String>,
@@ -131,7 +134,15 @@ impl Writes {
             .iter()
             .all(Option::is_some)
             .then(|| teller.stored_value())
-            .filter(|_| lifetime == Lifetime::Run);
+            .filter(|_| lifetime != Lifetime::Call);
+        let allocated = match lifetime {
+            Lifetime::Block(index) => run.recording.allocations()?[index].block.allocated,
+            _ => None,
+        };
+        let filler = allocated.map(|call| {
+            let name = run.library_callee(call.pc).filter(|name| !name.is_empty());
+            name.map_or_else(|| "the allocator".into(), |name| name.to_string())
+        });
         // What one call of a library wrote is one write.
         let calls: Vec<_> = writes
             .chunk_by(|a, b| {
@@ -156,13 +167,14 @@ impl Writes {
             ty: moment.type_name(object),
             address: start.to_string(),
             size: object.size,
-            explanation: wording::explain(moment, start, object),
+            explanation: wording::explain_answer(moment, start, answer),
             lifetime: match lifetime {
                 Lifetime::Run => "run",
                 Lifetime::Call => "call",
                 Lifetime::Block(_) => "block",
             },
             initial,
+            filler,
             findings: related.iter().filter_map(|stray| Finding::new(run, stray)).collect(),
             notes: unchecked.into_iter().collect(),
             writes,
@@ -328,6 +340,10 @@ impl Writes {
             table.cell(if write.stray { Style::Warning } else { Style::Note }, &write.note).end_row();
         }
         match (&self.writes[..], &self.initial) {
+            ([], Some(initial)) if self.filler.is_some() => {
+                let filler = self.filler.as_deref().unwrap_or_default();
+                text.line(Style::Plain, &format!("It has held {initial} since {filler} made its block."));
+            }
             ([], Some(initial)) => {
                 _ = text.line(
                     Style::Plain,

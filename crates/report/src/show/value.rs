@@ -230,10 +230,10 @@ impl Value {
 
     /// What a query names, and what holds that.
     pub(crate) fn answer(moment: &Moment, answer: &Answer, detail: Detail) -> Self {
-        let Answer { object, address } = answer;
+        let Answer { object, address, .. } = answer;
         let mut value = Self::named(moment, object, detail);
         value.explanation =
-            address.or(object.address()).map(|address| wording::explain(moment, address, object));
+            address.or(object.address()).map(|address| wording::explain_answer(moment, address, answer));
         let handle = moment.handle(object).filter(|handle| handle.length != Some(0));
         let is_open = |data: &Object| {
             data.address().is_some_and(|at| !matches!(moment.aim_at(at, None), Some(Aim::Closed(_))))

@@ -1,16 +1,34 @@
 //! Sentences on addresses, faults and queries.
 
-use memlens_analysis::running::{Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind};
+use memlens_analysis::running::{Answer, Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind};
 use memlens_model::{Backing, BlockEvent, BlockSource, Fault, Language, RunAddress};
 
 use crate::Place;
 use crate::text::{count, grouped, list};
 
+/// The same as [`explain`], after a warning if the query's index is out of bounds.
+pub(crate) fn explain_answer(moment: &Moment, address: RunAddress, answer: &Answer) -> String {
+    let place = explain(moment, address, &answer.object);
+    match &answer.past {
+        Some((path, length)) => format!("past the length of {path}, which is {}; {place}", grouped(*length)),
+        None => place,
+    }
+}
+
 /// What an address is, from the inside out: `field next (+8) of a struct node, in a live heap block of 24 bytes`.
-pub(crate) fn explain(moment: &Moment, address: RunAddress, asked: &Object) -> String {
+fn explain(moment: &Moment, address: RunAddress, asked: &Object) -> String {
     let start = asked.address().filter(|_| asked.range().is_some_and(|range| range.contains(&address)));
     let mut holders =
         moment.holders(start.unwrap_or(address), Some(asked.size).filter(|_| asked.ty.is_some()));
+    if asked.bits.is_some() {
+        // Bitfields share bytes, so an address does not tell which is meant.
+        let around = moment.holders(address, None);
+        let own = around.iter().enumerate().rev().find_map(|(depth, outer)| {
+            let mut members = moment.members(outer).into_iter().map(|member| member.object);
+            Some((depth, members.find(|each| each.bits == asked.bits && each.address() == start)?))
+        });
+        holders = own.map_or_else(Vec::new, |(depth, own)| [&around[..=depth], &[own]].concat());
+    }
     let mut words = Vec::new();
     let inner = holders.pop();
     let within = inner.as_ref().and_then(|inner| address.offset_from(inner.address()?)).unwrap_or(0);

@@ -1,7 +1,8 @@
 //! The types of heap blocks, inferred from the pointers that reach them.
 //!
 //! A breadth-first walk from the variables and statics follows each pointer by its type. Each block keeps the
-//! type that explains it best, and the first path to it, which is the shortest.
+//! type that explains it best, and the first path to it, which is the shortest. A block that two
+//! unrelated types explain equally well has none.
 
 use std::collections::VecDeque;
 
@@ -57,9 +58,14 @@ impl<'m> Moment<'m, '_> {
         self.block_types = Some(types);
     }
 
-    /// The type that this moment's pointers give each block that they reach.
-    pub fn surveyed_types(&self) -> impl Iterator<Item = (usize, BlockType)> {
-        self.survey().types.iter().map(|(index, (_, found))| (*index, *found))
+    /// The type that this moment's pointers give each block that they reach, leaving out each pointer that
+    /// `is_stale` for the block at a place in the heap's list.
+    pub fn surveyed_types(
+        &self,
+        is_stale: &mut dyn FnMut(&Pointer, usize) -> bool,
+    ) -> HashMap<usize, BlockType> {
+        let types = self.take_survey(is_stale).unwrap_or_default().types;
+        types.into_iter().map(|(index, (_, found))| (index, found)).collect()
     }
 
     /// How many blocks are nearer to the variables than this one, if a typed pointer reaches it.
@@ -111,12 +117,13 @@ impl<'m> Moment<'m, '_> {
     }
 
     fn survey(&self) -> &Survey {
-        self.survey.get_or_init(|| self.take_survey().unwrap_or_default())
+        self.survey.get_or_init(|| self.take_survey(&mut |_, _| false).unwrap_or_default())
     }
 
-    fn take_survey(&self) -> Option<Survey> {
+    fn take_survey(&self, is_stale: &mut dyn FnMut(&Pointer, usize) -> bool) -> Option<Survey> {
         let heap = self.heap()?;
         let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), MAX_PARTS);
+        let mut ties = HashMap::default();
         let mut pending: VecDeque<_> = self.roots().into();
         while let Some(object) = pending.pop_front().filter(|_| budget > 0) {
             let mut own = budget.min(MAX_PARTS_OF_ONE);
@@ -131,6 +138,14 @@ impl<'m> Moment<'m, '_> {
                     survey.types.extend(found);
                     continue;
                 };
+                if is_stale(&pointer, index) {
+                    continue;
+                }
+                if let Some(&best) = survey.types.get(&index)
+                    && self.is_rival(&pointer, &heap.blocks[index], best)
+                {
+                    ties.insert(index, best.0);
+                }
                 let reached = survey.order.len();
                 survey.order.entry(index).or_insert(reached);
                 if self.is_opaque(ty) || !seen.insert((address, self.size_of(ty), pointer.handle.is_some())) {
@@ -154,7 +169,32 @@ impl<'m> Moment<'m, '_> {
             }
             budget += own;
         }
+        survey.types.retain(|index, (merit, _)| ties.get(index) != Some(merit));
         Some(survey)
+    }
+
+    /// Whether a plain pointer explains a block as well as the best so far, by a type that is unrelated to it.
+    fn is_rival(&self, pointer: &Pointer, block: &Block, (merit, best): (Merit, BlockType)) -> bool {
+        if !matches!(merit, (false, true, _)) || pointer.target.ty == Some(best.ty) {
+            return false;
+        }
+        let name = |ty: Typed| self.program.spell(ty.sibling(self.program.types(ty).peel(ty.id).0));
+        let starts_with = |outer: Typed, inner: Typed| {
+            let parts =
+                self.narrow(self.object(String::new(), outer, None, block.address), block.address, None);
+            parts.iter().filter_map(|part| part.ty).any(|ty| name(ty) == name(inner))
+        };
+        // A class and its base have the same members.
+        let members = |ty| {
+            let members = self.members(&self.object(String::new(), ty, None, block.address));
+            members.into_iter().map(|member| (member.name, member.offset)).collect::<Vec<_>>()
+        };
+        self.explain(pointer, block).is_some_and(|(own, BlockType { ty, .. })| {
+            own == merit
+                && !starts_with(ty, best.ty)
+                && !starts_with(best.ty, ty)
+                && (members(ty).is_empty() || members(ty) != members(best.ty))
+        })
     }
 
     /// The variables, from the outermost frame in, then the statics.
@@ -196,6 +236,10 @@ impl<'m> Moment<'m, '_> {
 
     /// What a pointer says of the block that it points into.
     fn explain(&self, pointer: &Pointer, block: &Block) -> Option<(Merit, BlockType)> {
+        // A short string points into itself, and so into whatever block holds it.
+        if pointer.holder.address().is_some_and(|own| block.range().contains(&own)) {
+            return None;
+        }
         let (address, stated) = (pointer.target.address()?, pointer.target.ty?);
         let (offset, kind) = (address.offset_from(block.address)?, pointer.handle.map(|handle| handle.kind));
         let is_owner = matches!(kind, Some(HandleKind::Buffer | HandleKind::Pointer(_)));

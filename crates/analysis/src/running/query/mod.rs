@@ -20,6 +20,8 @@ pub struct Answer {
     pub object: Object,
     /// The address, if the query was one.
     pub address: Option<RunAddress>,
+    /// The path and the length of a vector, a slice or a string, if the query indexes past that.
+    pub past: Option<(String, u64)>,
 }
 
 /// Why a query names nothing.
@@ -53,7 +55,7 @@ impl Moment<'_, '_> {
     pub fn query(&self, text: &str, from: FrameId) -> Result<Answer, QueryError> {
         let term = syntax::parse(text).map_err(|rest| QueryError::Syntax(rest.into()))?;
         Ok(match self.evaluate(&term, from)? {
-            Value::Object(object) => Answer { object, address: None },
+            Value::Object(object) => Answer { object, address: None, past: self.past_length(&term, from) },
             Value::Address(address, pointed) => {
                 let (address, size) = (RunAddress(address), pointed.and_then(|(ty, _)| self.size_of(ty)));
                 Answer {
@@ -62,8 +64,25 @@ impl Moment<'_, '_> {
                         .pop()
                         .unwrap_or_else(|| Object::untyped(address.to_string(), address, 1)),
                     address: Some(address),
+                    past: None,
                 }
             }
+        })
+    }
+
+    fn past_length(&self, term: &Term, from: FrameId) -> Option<(String, u64)> {
+        let (array, index) = match term {
+            Term::Member(record, _) => return self.past_length(record, from),
+            Term::Index(array, index) => (array, index),
+            _ => return None,
+        };
+        self.past_length(array, from).or_else(|| {
+            let Value::Object(array) = self.evaluate(array, from).ok()? else { return None };
+            let index = u64::try_from(self.integer(self.evaluate(index, from).ok()?).ok()?).ok()?;
+            let referent = |object: &Object| self.follow(object).filter(|_| self.is_reference(object));
+            let mut chain = std::iter::successors(Some(array.clone()), referent).take(MAX_INDIRECTIONS);
+            let length = chain.find_map(|object| self.handle(&object)?.length)?;
+            (index >= length).then_some((array.path, length))
         })
     }
 
