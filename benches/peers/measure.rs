@@ -44,7 +44,7 @@ pub fn compare(ours: &str, theirs: &str) -> (Cost, Cost) {
 
 fn run(command: &str) -> Cost {
     let words = shlex::split(command).unwrap();
-    let program = if words[0] == "memlens" { env!("CARGO_BIN_EXE_memlens") } else { &words[0] };
+    let program = if words[0] == "memlens" { std::env::var("MEMLENS").unwrap() } else { words[0].clone() };
     let start = Instant::now();
     let usage = Command::new(program)
         .args(&words[1..])
