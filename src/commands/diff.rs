@@ -8,6 +8,7 @@ use memlens_analysis::diff::{self, Build, Shape};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::path_matches;
 use memlens_image::Store;
+use memlens_model::DebugInfo;
 use memlens_report::Input;
 use memlens_report::diff::{ChangedType, Diff, Markdown};
 
@@ -17,7 +18,7 @@ use super::map::with_statics;
 use super::view::Destination;
 use crate::config::{self, ConfigArgs};
 use crate::functions::with_functions;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
 
 /// How many rows each list has unless all are asked for.
@@ -67,8 +68,14 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let rules = args.config.load()?.diff;
     let destination = args.output.map(Destination::at).transpose()?;
     let (old, new) = args.old.with_counterpart(args.new);
-    let (old, new) = (read(&old)?, read(&new)?);
-    let difference = diff::compare(&old.build, &new.build, filter(&rules));
+    let store = Store::default();
+    let purpose = Purpose::Program(Variables::Global);
+    let (old_program, new_program) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
+    let new_debug = &*memlens_debuginfo::open(&new_program.image)?;
+    let (old, new) =
+        (read(&old_program, &*memlens_debuginfo::open(&old_program.image)?)?, read(&new_program, new_debug)?);
+    let ignored = patterns(&rules.ignore);
+    let difference = diff::compare(&old.build, &new.build, filter(&rules), |shape| is_named(&ignored, shape));
     let mut report = Diff::new((old.input, new.input), &difference, |change| accepts(&rules, change));
     report.top = if args.all { usize::MAX } else { TOP };
     report
@@ -100,20 +107,24 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
             outcome = Outcome::Failed;
         }
     }
+    if let Some(ty) = diff::only_declared(new_debug, &difference.removed) {
+        complain(&format!(
+            "{new_name} only declares {ty}, which {old_name} describes, so it cannot be compared; compile with \
+             -fstandalone-debug (clang) or -femit-class-debug-always (gcc), or ignore it in memlens.toml"
+        ));
+        outcome = Outcome::Failed;
+    }
     Ok(outcome)
 }
 
-fn read(input: &InputArgs) -> anyhow::Result<Side> {
-    let store = Store::default();
-    let program = input.open(&store, Purpose::Program(Variables::Global), &[])?;
-    let debug = &*memlens_debuginfo::open(&program.image)?;
+fn read(program: &Program<'_>, debug: &dyn DebugInfo) -> anyhow::Result<Side> {
     let mut build = Build::new(debug, compile::is_generated);
     if !build.has_types() {
-        require_types(&program, debug)?;
+        require_types(program, debug)?;
     }
-    with_statics(&program, Some(debug), |statics| build.add_statics(statics, debug, compile::is_generated))?;
+    with_statics(program, Some(debug), |statics| build.add_statics(statics, debug, compile::is_generated))?;
     let frames =
-        with_functions(&program, Some(debug), |functions| build.add_frames(functions, compile::is_generated));
+        with_functions(program, Some(debug), |functions| build.add_frames(functions, compile::is_generated));
     let no_frames = frames.err().map(|error| format!("{error:#}"));
     Ok(Side {
         input: program.describe(Some(debug)),
@@ -123,16 +134,20 @@ fn read(input: &InputArgs) -> anyhow::Result<Side> {
     })
 }
 
+fn patterns(names: &[String]) -> Vec<Pattern> {
+    names.iter().map(|name| Pattern::new(name)).collect()
+}
+
+fn is_named(patterns: &[Pattern], shape: &Shape) -> bool {
+    patterns.iter().any(|pattern| pattern.rank(&shape.name).is_some())
+}
+
 fn filter(rules: &config::Diff) -> impl Fn(&Shape) -> bool {
-    let patterns = |names: &[String]| names.iter().map(|name| Pattern::new(name)).collect::<Vec<_>>();
-    let (only, ignored) = (patterns(&rules.only), patterns(&rules.ignore));
+    let only = patterns(&rules.only);
     move |shape| {
-        let is_named =
-            |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.rank(&shape.name).is_some());
         let is_in = |wanted: &String| shape.file.as_ref().is_some_and(|file| path_matches(wanted, file));
-        (only.is_empty() || is_named(&only))
+        (only.is_empty() || is_named(&only, shape))
             && (rules.files.is_empty() || rules.files.iter().any(is_in))
-            && !is_named(&ignored)
     }
 }
 

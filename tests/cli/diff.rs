@@ -87,6 +87,47 @@ fn class_changes_get_their_verdicts() {
 }
 
 #[test]
+fn changes_that_are_easy_to_miss_do_not_pass() {
+    let old = "typedef struct { int x, y; } point; struct light { enum { RED, GREEN } colour; }; point p; struct light l;";
+    let tagged = "typedef struct point_s { int y, x; }";
+    let changes = [
+        ("typedef struct { int x, y; }", tagged, 1, "moved from"),
+        ("RED, GREEN", "GREEN, RED", 1, "RED goes from 0 to 1"),
+    ];
+    assert_verdicts("gcc -x c", old, &changes);
+    let old = "struct B { virtual int f(); virtual void g(); }; int B::f() { return 0; }
+        struct D : B { virtual void h(); void g(); }; void D::h() {}
+        struct P { long x; }; long get(P *p) { return p->x; }";
+    let changes = [
+        ("virtual void h(); void g();", "virtual void h();", 0, "No layout break"),
+        ("virtual void g();", "virtual double g(int); virtual void g();", 1, "virtual double g(int) added"),
+        ("struct P {", "struct P { virtual void far();", 2, "gone: P"),
+    ];
+    assert_verdicts("g++ -x c++", old, &changes);
+}
+
+#[test]
+fn a_rule_hides_no_other_break() {
+    let old = "struct in { int a; char c; }; struct out { struct in i; int x; } o;";
+    let grown = old.replace("int a;", "int a, b;").replace("int x", "_Alignas(64) int x");
+    let accept = "[[diff.accept]]\ntype = 'in'\nsize = 12\nmembers = ['b']";
+    for (new, rules) in
+        [(grown, accept), (old.replace("int a; char c;", "char c; int a;"), "[diff]\nonly = ['out']")]
+    {
+        let (scratch, _) = compare(["gcc -x c"; 2], old, &new);
+        scratch.write("memlens.toml", rules);
+        assert_eq!(scratch.run(&["diff", "old.so", "new.so"]).status, 1, "{rules}");
+    }
+}
+
+#[test]
+fn twins_with_swapped_fields_differ() {
+    let scratch = Scratch::with("a.h", "struct ports { int srcPort; int dstPort; };");
+    scratch.write("a.rs", "#[repr(C)] pub struct Ports { dst_port: i32, src_port: i32 }");
+    assert_eq!(scratch.run(&["diff", "a.h", "a.rs"]).status, 1);
+}
+
+#[test]
 fn another_compiler_makes_no_noise() {
     let source = "#include <string>\ntemplate <class T, unsigned long N> struct Ring { T items[N]; unsigned long used; };
         struct Log { Ring<const char *, 3> lines; std::string title; virtual void add(unsigned long); void (*hook)(Log &); };
@@ -147,12 +188,15 @@ fn the_configuration_filters_and_accepts() {
 
 #[test]
 fn missing_debug_info_never_passes() {
-    let scratch = Scratch::with("a.c", "struct a { int x; } a; int get_a(void) { return a.x; }");
-    scratch.write("b.c", "struct b { int x; } b; int get_b(void) { return b.x; }");
+    let scratch = Scratch::with("a.c", "struct a { int x; } a; int get_a(int n) { return a.x + n; }");
+    scratch.write("b.c", "struct b { int x; } b; int get_b(int n) { return b.x + n; }");
     scratch.sh("gcc -shared -fPIC -g a.c b.c -o old.so");
-    for build in
-        ["gcc -c -fPIC a.c b.c", "gcc -c -fPIC -g1 a.c b.c", "gcc -c -fPIC -g a.c && gcc -c -fPIC b.c"]
-    {
+    for build in [
+        "gcc -c -fPIC a.c b.c",
+        "gcc -c -fPIC -g1 a.c b.c",
+        "gcc -c -fPIC -g a.c && gcc -c -fPIC b.c",
+        "gcc -c -fPIC -g a.c && gcc -c -fPIC -g1 b.c",
+    ] {
         scratch.sh(&format!("{build} && gcc -shared a.o b.o -o new.so"));
         for files in [["old.so", "new.so"], ["new.so", "old.so"]] {
             let run = scratch.run(&["diff", files[0], files[1]]);

@@ -181,7 +181,7 @@ pub struct Class {
 /// A virtual function.
 #[derive(Clone, Debug)]
 pub struct VirtualFunction {
-    /// Its name and the types of its parameters.
+    /// Its name, with the types of its result and parameters.
     pub signature: String,
     /// Its place in the vtable.
     pub slot: u64,

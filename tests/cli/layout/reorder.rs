@@ -129,6 +129,23 @@ fn the_source_compiles_to_the_promised_size() {
 }
 
 #[test]
+fn attributes_survive_and_empty_bases_are_respected() {
+    let source = "struct E {}; struct W : E { long z; }; struct X : E { char a; W w; char b; } x;
+        struct P { char a; long b; char c; int loose __attribute__((packed)); long d; char e; } p;
+        struct V { char a; float v __attribute__((vector_size(16))); enum __attribute__((packed)) { ON } e; long b; char c; } v;";
+    let scratch = Scratch::with("a.cc", source);
+    scratch.sh("g++ -g -c a.cc");
+    let answer = scratch.json(&["layout", "a.o", "--all", "--reorder"]);
+    assert_eq!(by_name(&answer)["X"]["reorder"]["saving"], 0);
+    for name in ["P", "V"] {
+        let reorder = &by_name(&answer)[name]["reorder"];
+        let (members, size) = (reorder["source"].as_str().unwrap(), &reorder["size"]);
+        scratch.write("b.cc", format!("struct T {{\n{members}}}; static_assert(sizeof(T) == {size});"));
+        scratch.sh("g++ -c b.cc");
+    }
+}
+
+#[test]
 fn savings_are_ranked_by_their_worth() {
     let source = "struct rare { char a; long b; char c; long d; char e; } rare;
         struct common { char a; int b; char c; }; struct holder { struct common pair[2]; } holders[50];

@@ -1,15 +1,15 @@
 //! One build, reduced to what is compared.
 
-use foldhash::HashMap;
-use memlens_model::{DebugInfo, Language, TypeId, TypeQuery};
+use foldhash::{HashMap, HashSet};
+use memlens_model::{DebugInfo, Language, TypeId, TypeKind, TypeQuery};
 
 use super::shape::{Shape, record_key};
-use crate::Types;
 use crate::catalog::map_types;
 use crate::frame::Frame;
 use crate::functions::Functions;
 use crate::ownership::{Owner, Owners};
 use crate::statics::{Statics, with_types};
+use crate::{Types, names};
 
 /// The types, sections, statics and frames of a build, by name.
 #[derive(Debug, Default)]
@@ -18,7 +18,8 @@ pub struct Build {
     pub(super) sections: HashMap<String, Sized>,
     pub(super) statics: HashMap<String, Sized>,
     pub(super) frames: HashMap<String, Sized>,
-    /// The functions that have a symbol but no debug info.
+    /// The functions that have variables, and those in units that describe none.
+    described: HashSet<String>,
     undescribed: Vec<String>,
 }
 
@@ -42,7 +43,20 @@ impl Build {
         let shape = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
             Shape::new(types, entry.id, &owners).filter(|shape| !is_hidden(&shape.name))
         };
-        Self { types: map_types(debug, &entries, shape), ..Self::default() }
+        let mut build = Self { types: map_types(debug, &entries, shape), ..Self::default() };
+        let alias = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
+            let name = types.name(entry.id).filter(|name| !name.contains('<'))?;
+            let TypeKind::Alias(target) = types.get(entry.id).kind else { return None };
+            Some((record_key(types, target)?, names::key(&name)))
+        };
+        let mut aliases = HashMap::<String, Vec<String>>::default();
+        for (key, alias) in map_types(debug, &debug.types(TypeQuery::Everything), alias) {
+            aliases.entry(key).or_default().push(alias);
+        }
+        for shape in &mut build.types {
+            shape.aliases = aliases.get(&shape.key).cloned().unwrap_or_default();
+        }
+        build
     }
 
     /// Adds the sections and statics.
@@ -76,7 +90,7 @@ impl Build {
             let heading = reader.heading(function);
             let name = without_numbers(&heading.name);
             let Some(declared) = heading.prototype.and_then(|prototype| prototype.declared) else {
-                return function.unit.is_none().then_some((name, None));
+                return function.unit.is_none().then_some((name, None, false, None));
             };
             if Owner::of_file(&declared.file) == Owner::Standard || is_hidden(&name) {
                 return None;
@@ -87,13 +101,19 @@ impl Build {
             let stays = frame.slots.iter().filter_map(|slot| slot.stay());
             let records = stays.filter_map(|stay| held(types, body.variables[stay.variable].ty)).collect();
             let size = frame.size.saturating_add(frame.red_zone);
-            Some((name, Some(Sized { size, section: None, records })))
+            Some((
+                name,
+                function.unit,
+                !body.variables.is_empty(),
+                Some(Sized { size, section: None, records }),
+            ))
         });
-        for (name, frame) in frames {
-            let Some(frame) = frame else {
-                self.undescribed.push(name);
-                continue;
-            };
+        let with_variables: HashSet<_> =
+            frames.iter().filter(|(_, _, has, _)| *has).map(|(_, unit, ..)| *unit).collect();
+        for (name, unit, has_variables, frame) in frames {
+            self.described.extend(has_variables.then(|| name.clone()));
+            self.undescribed.extend((!with_variables.contains(&unit)).then(|| name.clone()));
+            let Some(frame) = frame else { continue };
             let largest = self.frames.entry(name).or_default();
             if (frame.size, &frame.records) > (largest.size, &largest.records) {
                 *largest = frame;
@@ -101,9 +121,9 @@ impl Build {
         }
     }
 
-    /// A function that has no debug info here, but has in another build.
+    /// A function whose variables debug info describes in another build, but not here.
     pub fn lacks_debug_info_for(&self, other: &Self) -> Option<&str> {
-        let is_lost = |name: &&String| other.frames.contains_key(*name) && !self.frames.contains_key(*name);
+        let is_lost = |name: &&String| other.described.contains(*name) && !self.described.contains(*name);
         self.undescribed.iter().filter(is_lost).map(String::as_str).min()
     }
 
@@ -132,4 +152,16 @@ fn without_numbers(name: &str) -> String {
     let mut parts = name.split('#');
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |name, part| name + part.trim_start_matches(|letter: char| letter.is_ascii_digit()))
+}
+
+/// The first of some types that a build lacks the definition of, but still declares.
+pub fn only_declared<'b>(debug: &dyn DebugInfo, missing: &[&'b Shape]) -> Option<&'b str> {
+    let patterns: Vec<_> = missing.iter().map(|shape| names::Pattern::new(&shape.name)).collect();
+    let stems: Vec<_> = patterns.iter().filter_map(names::Pattern::stem).collect();
+    let entries = if stems.is_empty() { Vec::new() } else { debug.types(TypeQuery::Declared(&stems)) };
+    let key = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
+        types.size(entry.id).is_none().then(|| Some(names::key(&types.name(entry.id)?)))?
+    };
+    let declared: HashSet<String> = map_types(debug, &entries, key).into_iter().collect();
+    missing.iter().find(|shape| declared.contains(&shape.key)).map(|shape| shape.name.as_str())
 }

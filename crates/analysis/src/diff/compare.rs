@@ -103,15 +103,16 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
     if old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.path == b.path && is_in_place(a, b)) {
         return;
     }
-    let mut gone: HashMap<&str, &Member> = old.iter().map(|member| (&*member.path, member)).collect();
+    let key = |member: &Member| if twins { in_any_style(&member.path) } else { member.path.clone() };
+    let mut gone: HashMap<String, &Member> = old.iter().map(|member| (key(member), member)).collect();
     let (mut kept, mut fresh) = (Vec::new(), Vec::new());
     for member in new {
-        match gone.remove(&*member.path) {
+        match gone.remove(&key(member)) {
             Some(before) => kept.push((before, member)),
             None => fresh.push(member),
         }
     }
-    for before in old.iter().filter(|member| gone.contains_key(&*member.path)) {
+    for before in old.iter().filter(|member| gone.contains_key(&key(member))) {
         let renamed =
             fresh.iter().position(|after| is_in_place(before, after) && !before.path.starts_with('('));
         changes.push(match renamed {
@@ -132,6 +133,11 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
         }
     }
     compare_places(kept, changes);
+}
+
+/// `srcPort` and `src_port` are one name.
+pub(super) fn in_any_style(name: &str) -> String {
+    name.replace('_', "").to_lowercase()
 }
 
 fn is_enum_or_integer(enumeration: &Member, other: &Member) -> bool {

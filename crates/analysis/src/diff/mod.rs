@@ -12,7 +12,7 @@ mod shape;
 
 use foldhash::{HashMap, HashSet};
 
-pub use self::build::{Build, Sized};
+pub use self::build::{Build, Sized, only_declared};
 pub use self::compare::{Change, Position};
 pub use self::shape::Shape;
 use crate::ownership::Owner;
@@ -90,16 +90,32 @@ impl Resize<'_> {
     }
 }
 
-/// Compares two builds. Only types that pass `matters` are causes by themselves; another is one only
-/// if it changed a type that does.
-pub fn compare<'b>(old: &'b Build, new: &'b Build, matters: impl Fn(&Shape) -> bool) -> Difference<'b> {
-    let matters = |shape: &Shape| shape.owner != Owner::Standard && matters(shape);
+/// Compares two builds. The types that count are the `wanted` ones and those that they hold, less the
+/// `ignored` and the standard library's. Any other is a cause only if it changed one that counts.
+pub fn compare<'b>(
+    old: &'b Build,
+    new: &'b Build,
+    wanted: impl Fn(&Shape) -> bool,
+    ignored: impl Fn(&Shape) -> bool,
+) -> Difference<'b> {
+    let allowed = |shape: &Shape| shape.owner != Owner::Standard && !ignored(shape);
+    let by_key: HashMap<&str, &Shape> = new.types.iter().map(|shape| (shape.key.as_str(), shape)).collect();
+    let mut held = HashSet::default();
+    let mut pending: Vec<&Shape> = new.types.iter().filter(|shape| allowed(shape) && wanted(shape)).collect();
+    while let Some(shape) = pending.pop() {
+        let keys = shape
+            .members
+            .iter()
+            .filter_map(|member| member.record.as_deref())
+            .filter(|key| held.insert(*key));
+        pending.extend(keys.filter_map(|key| by_key.get(key).copied()).filter(|inner| allowed(inner)));
+    }
+    let matters = |shape: &Shape| allowed(shape) && (wanted(shape) || held.contains(shape.key.as_str()));
     let paired = pairing::pair(&old.types, &new.types);
     let mut difference = Difference {
         compared: paired.pairs.iter().filter(|(_, new)| matters(new)).count(),
         added: paired.added.into_iter().filter(|shape| matters(shape)).collect(),
         removed: paired.removed.into_iter().filter(|shape| matters(shape)).collect(),
-        sections: resizes(&old.sections, &new.sections),
         ..Difference::default()
     };
     let changed = paired.pairs.into_iter().map(|(old, new)| TypeChange {
@@ -148,6 +164,11 @@ pub fn compare<'b>(old: &'b Build, new: &'b Build, matters: impl Fn(&Shape) -> b
             .push(resize);
     }
     difference.causes.retain(|cause| matters(cause.change.new) || !cause.types.is_empty());
+    if paired.are_twins {
+        // They are different programs, which share only types.
+        return Difference { statics: Vec::new(), frames: Vec::new(), ..difference };
+    }
+    difference.sections = resizes(&old.sections, &new.sections);
     difference
 }
 
@@ -168,7 +189,9 @@ fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
             each.new.members.iter().filter_map(|member| reshaped.get(member.record.as_deref()?).copied());
         // Of several, the one that pushes hardest the way that it went.
         let strongest = || records.max_by_key(|held| changed[*held].growth() * each.growth().signum());
-        each.changes.iter().all(Change::may_follow).then(strongest)?
+        (each.changes.iter().all(Change::may_follow)
+            && is_explained(each, |key| Some(changed[*reshaped.get(key)?].new)))
+        .then(strongest)?
     };
     let root = |index| {
         let mut seen = HashSet::default();
@@ -176,6 +199,20 @@ fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
         chain.last().filter(|root| held(root).is_none()).unwrap_or(index)
     };
     (0..changed.len()).map(root).collect()
+}
+
+/// Whether the `reshaped` records that a type holds account for its new alignment, and lie before all that moved.
+fn is_explained<'b>(each: &TypeChange<'b>, reshaped: impl Fn(&str) -> Option<&'b Shape>) -> bool {
+    let members = &each.new.members;
+    let held = || {
+        members.iter().filter_map(|member| Some((member.bit_offset, reshaped(member.record.as_deref()?)?)))
+    };
+    let first = held().map(|(offset, _)| offset).min().flatten();
+    let has_shifted = |path: &String| {
+        each.changes.iter().any(|change| matches!(change, Change::Shifted(paths, _) if paths.contains(path)))
+    };
+    each.new.align <= held().map(|(_, inner)| inner.align).fold(each.old.align, u64::max)
+        && !members.iter().any(|member| member.bit_offset < first && has_shifted(&member.path))
 }
 
 /// What differs between two lists by name, the largest change first.

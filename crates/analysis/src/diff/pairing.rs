@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use memlens_model::Language;
 
-use super::compare::changes;
+use super::compare::{changes, in_any_style};
 use super::shape::Shape;
 use crate::ownership::Owner;
 
@@ -13,6 +13,8 @@ pub(super) struct Paired<'b> {
     pub pairs: Vec<(&'b Shape, &'b Shape)>,
     pub added: Vec<&'b Shape>,
     pub removed: Vec<&'b Shape>,
+    /// Whether one side is Rust and the other is not.
+    pub are_twins: bool,
 }
 
 /// Pairs types by name, and what is left of C's with what is left of Rust's by their last names.
@@ -22,9 +24,10 @@ pub(super) fn pair<'b>(old: &'b [Shape], new: &'b [Shape]) -> Paired<'b> {
     let is_rust = |shape: &&Shape| shape.language == Language::Rust;
     let own = |shapes: &'b [Shape]| shapes.iter().filter(|shape| shape.owner != Owner::Standard);
     if own(old).any(|shape| is_rust(&shape)) == own(new).any(|shape| is_rust(&shape)) {
+        by_name.pair_by_typedefs();
         return by_name;
     }
-    let mut paired = Paired { pairs: by_name.pairs, ..Paired::default() };
+    let mut paired = Paired { pairs: by_name.pairs, are_twins: true, ..Paired::default() };
     paired.add(by_name.removed.into_iter(), by_name.added.into_iter(), twin_name);
     paired
 }
@@ -36,7 +39,7 @@ fn twin_name(shape: &Shape) -> Option<String> {
         .rsplit("::")
         .next()
         .filter(|_| shape.owner != Owner::Standard && !shape.name.contains('<'))?;
-    Some(last.strip_suffix("_t").unwrap_or(last).replace('_', "").to_lowercase())
+    Some(in_any_style(last.strip_suffix("_t").unwrap_or(last)))
 }
 
 impl<'b> Paired<'b> {
@@ -55,6 +58,24 @@ impl<'b> Paired<'b> {
             }
         }
         groups.into_values().for_each(|[old, new]| self.add_namesakes(old, new));
+    }
+
+    /// A struct that gained or changed its tag is still the one that its typedef names.
+    fn pair_by_typedefs(&mut self) {
+        let names = |shape: &'b Shape| shape.aliases.iter().chain([&shape.key]);
+        let mut added: Vec<_> = self.added.drain(..).map(Some).collect();
+        let places: BTreeMap<_, _> = added
+            .iter()
+            .flatten()
+            .enumerate()
+            .flat_map(|(place, shape)| names(shape).map(move |name| (name, place)))
+            .collect();
+        self.removed.retain(|old| {
+            let new = names(old).find_map(|name| added[*places.get(name)?].take());
+            self.pairs.extend(new.map(|new| (*old, new)));
+            new.is_none()
+        });
+        self.added.extend(added.into_iter().flatten());
     }
 
     /// Of different types with one name, the most alike are paired first.

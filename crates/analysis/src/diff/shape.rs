@@ -31,6 +31,8 @@ pub struct Shape {
     pub size: u64,
     /// Its name as any compiler would spell it.
     pub(super) key: String,
+    /// The keys of its typedefs.
+    pub(super) aliases: Vec<String>,
     pub(super) align: u64,
     /// Bases and members, those of anonymous members and of variants too.
     pub(super) members: Vec<Member>,
@@ -77,32 +79,42 @@ impl Shape {
             declared,
             size: types.size(id)?,
             align: types.align(id).bytes,
+            aliases: Vec::new(),
             members: Vec::new(),
             values: Vec::new(),
             slots: Vec::new(),
             by_reference: false,
         };
         let Some(layout) = types.layout(id) else {
-            shape.values = types
-                .enumerators(id)
-                .into_iter()
-                .map(|each| (each.name.into_owned(), Some(each.value)))
-                .collect();
+            shape.add_enumerators(types, id);
             return Some(shape);
         };
         shape.keyword = if layout.variants.is_empty() { layout.kind.keyword() } else { "enum" };
         shape.add_record(types, &layout, "", 0, 0);
-        shape.values = layout
-            .variants
-            .iter()
-            .map(|each| (each.name.to_string(), each.tag_value.map(|tag| tag as i128)))
-            .collect();
+        let tags =
+            layout.variants.iter().map(|each| (each.name.to_string(), each.tag_value.map(|tag| tag as i128)));
+        shape.values.extend(tags);
         if language == Language::Cpp {
-            let slots = types.reader().class(peeled).virtual_functions;
-            shape.slots = slots.into_iter().map(|each| (each.signature, each.slot)).collect();
+            let slots = |id| {
+                types.reader().class(id).virtual_functions.into_iter().map(|each| (each.signature, each.slot))
+            };
+            let first_base = |id: &TypeId| {
+                let layout = types.layout(*id)?;
+                Some(layout.bases.iter().find(|base| base.offset == Some(0) && base.size != Some(0))?.ty)
+            };
+            // An override uses its base's slot, which stays when the override goes.
+            let bases = std::iter::successors(first_base(&peeled), first_base).take(MAX_DEPTH);
+            let inherited: Vec<u64> =
+                bases.flat_map(|base| slots(types.peel(base).0)).map(|(_, slot)| slot).collect();
+            shape.slots = slots(peeled).filter(|(_, slot)| !inherited.contains(slot)).collect();
             shape.by_reference = is_passed_by_reference(types, &layout, 0);
         }
         Some(shape)
+    }
+
+    fn add_enumerators(&mut self, types: &Types<'_>, id: TypeId) {
+        self.values
+            .extend(types.enumerators(id).into_iter().map(|each| (each.name.into_owned(), Some(each.value))));
     }
 
     fn add_record(&mut self, types: &Types<'_>, layout: &Layout<'_>, prefix: &str, start: u64, depth: usize) {
@@ -137,6 +149,9 @@ impl Shape {
         };
         let (start, element) = (start.saturating_add(field.bit_offset), types.innermost_element(field.ty));
         let record = record_key(types, element);
+        if record.is_none() && matches!(types.peel(element).1.kind, TypeKind::Enum { .. }) {
+            self.add_enumerators(types, element);
+        }
         let nameless = types
             .layout(element)
             .filter(|_| record.is_none() && depth < MAX_DEPTH && self.members.len() < MAX_MEMBERS);

@@ -137,6 +137,13 @@ fn problem(types: &Types<'_>, layout: &Layout<'_>, declared: &[usize]) -> Option
             start = start.max(offset.saturating_add(size));
         }
     }
+    // Two empty objects of one type cannot share an address, which no size or alignment shows.
+    if start == 0
+        && !layout.bases.is_empty()
+        && layout.fields.iter().any(|field| may_start_empty(types, field.ty))
+    {
+        return None;
+    }
     virtual_bases.sort_by_key(|(offset, _)| *offset);
     placed.append(&mut virtual_bases);
     placed
@@ -146,6 +153,14 @@ fn problem(types: &Types<'_>, layout: &Layout<'_>, declared: &[usize]) -> Option
     let last = members.split_off(movable);
     let problem = Problem { start, members, last, align: bits(layout.align.bytes) };
     (problem.size_in(0..movable) == layout.bit_size()).then_some(problem)
+}
+
+/// Whether a type, or the member that it starts with at any depth, is an empty class or has bases.
+fn may_start_empty(types: &Types<'_>, ty: memlens_model::TypeId) -> bool {
+    let layout = |ty| types.layout(types.innermost_element(ty));
+    std::iter::successors(layout(ty), |outer| layout(outer.fields.first()?.ty))
+        .take(crate::types::MAX_NESTING)
+        .any(|inner| inner.is_empty_class() || !inner.bases.is_empty())
 }
 
 /// Whether a member is a record that itself ends in a flexible array, as a header does that is put last.

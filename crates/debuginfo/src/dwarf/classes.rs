@@ -1,6 +1,6 @@
 //! What a C++ class's member functions say about its ABI.
 
-use memlens_model::{Class, TypeKind, TypeReader, VirtualFunction, spell};
+use memlens_model::{Class, TypeId, TypeKind, TypeReader, VirtualFunction, spell};
 
 use super::entry::Entry;
 use super::records::expression_constant;
@@ -24,12 +24,13 @@ impl<'s> Session<'_, 's> {
             if let Some(slot) =
                 expression_constant(&function, gimli::DW_AT_vtable_elem_location).filter(|_| !is_destructor)
             {
-                let parameters = self.signature(function.die().id()).parameters;
-                let parameters: Vec<_> =
-                    parameters.into_iter().map(|ty| spell(self, self.without_aliases(ty))).collect();
-                class
-                    .virtual_functions
-                    .push(VirtualFunction { signature: format!("{name}({})", parameters.join(", ")), slot });
+                let declared = self.signature(function.die().id());
+                let spell = |ty: &TypeId| spell(self, self.without_aliases(*ty));
+                let parameters: Vec<_> = declared.parameters.iter().map(spell).collect();
+                let result =
+                    Some(declared.result).filter(|ty| *ty != TypeId::VOID).map(|ty| spell(&ty) + " ");
+                let signature = format!("{}{name}({})", result.unwrap_or_default(), parameters.join(", "));
+                class.virtual_functions.push(VirtualFunction { signature, slot });
             }
             let copies =
                 class_name.split('<').next() == Some(&name) && self.takes_own_class(&function, &class_name);

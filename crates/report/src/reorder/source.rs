@@ -10,6 +10,8 @@ use crate::layout::type_label;
 /// How deep anonymous types are written out.
 const MAX_DEPTH: usize = 16;
 
+const PACKED: &str = " __attribute__((packed))";
+
 /// One declaration for each member, in the advised order.
 pub fn members(types: &Types<'_>, layout: &Layout<'_>, advice: &Advice) -> String {
     let line = |&(index, moved): &(usize, bool)| {
@@ -34,11 +36,17 @@ fn declaration(types: &Types<'_>, language: Language, field: &Field<'_>, depth: 
     if text.contains("{...}") && depth < MAX_DEPTH {
         text = text.replacen("{...}", &body(types, language, field, depth), 1);
     }
+    if let (Some((declarator, _)), Some(size)) = (text.rsplit_once("vector["), types.size(field.ty))
+        && matches!(types.get(field.ty).kind, TypeKind::Array { vector: true, .. })
+    {
+        text = format!("{declarator} __attribute__((vector_size({size})))");
+    }
+    let is_packed = field.align.bytes == 1 && types.align(field.ty).bytes > 1;
     let requested = field.align.basis == Basis::Stated && field.align.bytes > types.align(field.ty).bytes;
     let keyword = if language == Language::C { "_Alignas" } else { "alignas" };
     let alignment = if requested { format!("{keyword}({}) ", field.align.bytes) } else { String::new() };
     let width = field.bit_size.filter(|_| field.is_bitfield).map(|width| format!(" : {width}"));
-    format!("{alignment}{text}{};", width.unwrap_or_default())
+    format!("{alignment}{text}{}{};", width.unwrap_or_default(), if is_packed { PACKED } else { "" })
 }
 
 /// The braces of the anonymous record or enum that a member is made of.
@@ -58,5 +66,6 @@ fn body(types: &Types<'_>, language: Language, field: &Field<'_>, depth: usize) 
     };
     let indented: String =
         lines.iter().flat_map(|text| text.lines()).map(|line| format!("    {line}\n")).collect();
-    format!("{{\n{indented}}}")
+    let is_packed = types.layout(ty).map_or(types.size(ty) < Some(4), |inner| inner.packed);
+    format!("{{\n{indented}}}{}", if is_packed { PACKED } else { "" })
 }
