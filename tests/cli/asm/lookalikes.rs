@@ -85,6 +85,25 @@ fn a_guessed_stack_pointer_names_no_slot() {
 }
 
 #[test]
+fn a_stack_pointer_that_the_unwind_table_contradicts_names_no_slot() {
+    let source = "void use(long *);
+        int f(int k) {
+            long a[3];
+            switch (k) {
+            case 0: a[0] = 1; use(a); return 3;
+            case 1: a[1] = 2; use(a); return 9;
+            case 2: a[2] = 5; use(a); use(a); return 1;
+            case 3: use(a + 1); return 7;
+            case 4: use(a + 2); return 17;
+            }
+            return 0;
+        }";
+    let text = listing(source, "gcc -O2");
+    assert_line(&text, &["jmp rax"]);
+    assert!(!text.contains("return address") && !text.contains("incoming"), "{text}");
+}
+
+#[test]
 fn a_post_indexed_access_is_through_the_old_pointer() {
     let source = "void f(short *d, signed char *s, int n) { do *d++ = *s++; while (n--); }";
     let text = listing(source, &format!("{ARM} -O2"));

@@ -27,6 +27,9 @@ enum Fate {
 impl<'a> Namer<'_, 'a> {
     pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand> {
         let (register, address) = self.computed_address(instruction)?;
+        if self.is_misplaced(address, instruction) {
+            return None;
+        }
         let subject = match self.find(address, Want::Start(None), instruction) {
             Some(route) => Subject::Place(
                 self.place(&self.as_taken(route, (register, address), instruction)?, instruction)?,

@@ -143,6 +143,9 @@ impl<'a> Namer<'_, 'a> {
     /// Like `find`, as a part of another question. `accessed` is the instruction that used the address.
     pub(super) fn locate(&self, address: Value, question: Question, accessed: usize) -> Option<Route<'a>> {
         self.fuel.set(self.fuel.get().checked_sub(1)?);
+        if self.is_misplaced(address, accessed) {
+            return None;
+        }
         let values = self.flow.values();
         let (mut best, mut sum) = (Best::default(), Linear::of(values, address));
         // What is still to be held against the values of variables.

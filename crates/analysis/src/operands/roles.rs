@@ -95,17 +95,29 @@ impl<'a> Namer<'_, 'a> {
     /// Whether an access counts from a stack pointer that nothing vouches for: no known edge leads to it, the
     /// function has no call or open jump to take the stack pointer from, and the unwind table does not state it.
     pub(super) fn is_adrift(&self, instruction: usize, access: &Access) -> bool {
+        self.is_misplaced(access.address, instruction)
+            || access.operand.base == Some(self.flow.machine().stack_pointer)
+                && self.flow.reach(instruction) != Reach::Entry
+                && self.flow.instructions()[instruction].control != Control::Return
+                && self.flow.calls().iter().all(|call| call.is_tail)
+                && self.flow.indirect_jumps().is_empty()
+                && self.stated_stack_pointer(instruction).is_none()
+    }
+
+    /// Whether an address is in the stack, where no known edge leads and the unwind table has another stack pointer.
+    pub(super) fn is_misplaced(&self, address: Value, instruction: usize) -> bool {
+        self.flow.reach(instruction) != Reach::Entry
+            && self.flow.values().stack_origin(address).is_some()
+            && self
+                .stated_stack_pointer(instruction)
+                .is_some_and(|stated| self.flow.stack_pointer(instruction) != Some(stated))
+    }
+
+    fn stated_stack_pointer(&self, instruction: usize) -> Option<StackAddress> {
         let machine = self.flow.machine();
-        let stated = || {
-            let rule = self.function.around.cfa_rule(self.flow.instructions()[instruction].address)?;
-            machine.register_of_dwarf(rule.register)
-        };
-        access.operand.base == Some(machine.stack_pointer)
-            && self.flow.reach(instruction) != Reach::Entry
-            && self.flow.instructions()[instruction].control != Control::Return
-            && self.flow.calls().iter().all(|call| call.is_tail)
-            && self.flow.indirect_jumps().is_empty()
-            && stated() != Some(machine.stack_pointer)
+        let rule = self.function.around.cfa_rule(self.flow.instructions()[instruction].address)?;
+        (machine.register_of_dwarf(rule.register)? == machine.stack_pointer)
+            .then(|| StackAddress::from_cfa(rule.offset.wrapping_neg()))
     }
 
     pub(super) fn is_frame_pointer_set(&self, instruction: usize) -> bool {
