@@ -190,3 +190,72 @@ fn assembly_is_followed_where_it_sets_the_stack_runs_on_or_jumps_inside() {
     assert_eq!((causes(&report, "reset"), &root(&report, "reset")["depth"]), (vec![], &json!(8 + 8 + 64)));
     assert_eq!(causes(&report, "broken"), ["undecodable"]);
 }
+
+#[test]
+fn an_index_with_an_offset_reaches_the_table_beside_the_one_it_counts_from() {
+    let source = "
+        void small(void) {}
+        void big(void) { volatile char pad[3000]; pad[0] = 0; }
+        void (*const a[])(void) = {small, small};
+        void (*const b[])(void) = {small, big};
+        void (*const c[])(void) = {small, small};
+        void below(long n) { b[n - 2](); }
+        void above(long n) { b[n + 2](); }
+        void checked(long n) { if (n >= 2 && n < 4) b[n - 2](); }
+        void masked(long n) { a[n & 1](); }
+        int main() {}";
+    let scratch = Scratch::with("a.c", source);
+    for flags in ["-O0", "-O2 -fno-pie -no-pie -fno-toplevel-reorder"] {
+        scratch.sh(&format!("gcc -g {flags} a.c -o a"));
+        let report = scratch.json(&["stack", "a", "*"]);
+        for root in ["below", "above", "checked"].map(|name| root(&report, name)) {
+            assert!(root["bounded"] == true && root["depth"].as_u64() > Some(3000), "{flags}: {root}");
+            assert_eq!(root["steps"][0]["table"], "b", "{flags}: {root}");
+        }
+        assert!(root(&report, "masked")["depth"].as_u64() < Some(3000), "{flags}");
+    }
+}
+
+#[test]
+fn a_handler_that_never_returns_can_interrupt_itself() {
+    let source = r#"
+        void fault(void) { volatile char pad[400]; pad[0] = 1; for (;;); }
+        void reset(void) { for (;;); }
+        __attribute__((section(".vectors"))) void *const vectors[16] =
+            {(void *)0x20001000, reset, fault, fault, fault, fault, fault};"#;
+    let scratch = firmware("");
+    scratch.write("a.c", source);
+    scratch.sh("arm-none-eabi-gcc -Os -mcpu=cortex-m4 -fstack-usage -c a.c");
+    scratch.sh("arm-none-eabi-gcc -nostdlib -T firmware.ld a.o -o a");
+    let own = frames(&scratch, "a.su");
+    // With one priority for the rest, NMI and HardFault still come on top.
+    for (rules, levels) in [("", 5), ("stack.priority.fault = 1", 3)] {
+        scratch.write("memlens.toml", rules);
+        let due = own["reset"] + levels * (own["fault"] + 36);
+        assert_eq!(scratch.json(&["stack", "a"])["nested"]["depth"], due, "{rules}");
+    }
+}
+
+#[test]
+fn sigaction_gives_roots() {
+    let source = "
+        #include <signal.h>
+        volatile int seen;
+        void on_local(int n) { seen = n; }
+        void on_constant(int n) { seen = -n; }
+        const struct sigaction constant = {.sa_handler = on_constant};
+        int main() {
+            struct sigaction local = {0};
+            local.sa_handler = on_local;
+            sigaction(SIGINT, &local, 0);
+            return sigaction(SIGTERM, &constant, 0);
+        }";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["gcc -O0", "gcc -O2", "aarch64-linux-gnu-gcc -O2"] {
+        scratch.sh(&format!("{compiler} a.c -o a"));
+        let report = scratch.json(&["stack", "a"]);
+        for name in ["on_local", "on_constant"] {
+            assert_eq!(root(&report, name)["kind"], "thread", "{compiler}");
+        }
+    }
+}

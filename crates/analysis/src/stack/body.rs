@@ -7,7 +7,7 @@ use memlens_model::{Address, Arch, Role};
 
 use super::Gap;
 use super::levels::Levels;
-use super::roots::started_argument;
+use super::roots::{SIGACTION, started_argument};
 use super::targets::{Evaluator, Item};
 use crate::flow::{Analyser, Flow, Load, Node, Reach, StackAddress, Value};
 use crate::functions::{Analysed, Functions, Listed, Reader, Route};
@@ -79,7 +79,6 @@ pub(super) struct Body<'f> {
     pub calls: Vec<Call<'f>>,
     pub virtual_calls: Vec<VirtualCall>,
     pub starts: Vec<Address>,
-    pub returns: bool,
     pub uses_floats: bool,
 }
 
@@ -91,7 +90,7 @@ impl<'f> Body<'f> {
         key: Key<'f>,
         function: Option<&'f Listed>,
     ) -> Self {
-        let lacking = |gap| Self { gaps: vec![gap], returns: true, ..Self::default() };
+        let lacking = |gap| Self { gaps: vec![gap], ..Self::default() };
         let Some(entry) = key.address() else { return lacking(Gap::Import) };
         let analysed = function.and_then(|function| Some((function, entered_at(reader, function, entry)?)));
         let Some((function, analysed)) = analysed else { return lacking(Gap::Undecodable(entry)) };
@@ -172,7 +171,6 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         let second_link = flow.machine().register_of_dwarf(RISCV_SECOND_LINK);
         let second_link = second_link.filter(|_| code.binary.target.arch == Arch::RiscV).map(Value::at_entry);
         for call in calls() {
-            self.body.returns |= call.is_tail;
             if is_blind && !is_direct(call.instruction) {
                 self.unresolved(call.instruction, call.is_tail);
             } else if call.is_tail && Some(call.target) == second_link {
@@ -207,7 +205,7 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
                 Some(Key::Code(case)) if is_switch && self.is_case(instruction, case) => {}
                 Some(to) => {
                     self.note_thread(instruction, to);
-                    self.body.calls.push(Call { to, bytes, table: evaluator.table });
+                    self.body.calls.push(Call { to, bytes, table: evaluator.table_of(item) });
                 }
             }
         }
@@ -247,10 +245,24 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
             Some(&register) => flow.registers().before(call, register),
             None => on_stack(),
         };
-        let items = argument.and_then(|value| Evaluator::new(code, flow).items(value)).unwrap_or_default();
+        let items = match argument {
+            Some(action) if symbol == Some(SIGACTION) => self.first_members(action),
+            _ => argument.and_then(|value| Evaluator::new(code, flow).items(value)).unwrap_or_default(),
+        };
         self.body
             .starts
             .extend(items.into_iter().filter_map(|item| Key::of(self.functions, item)?.address()));
+    }
+
+    /// The pointer with which a constant struct starts, or those that this function stores at a struct's start.
+    fn first_members(&self, pointer: Value) -> Vec<Item<'f>> {
+        let (flow, values, code) = (self.flow, self.flow.values(), &self.functions.code);
+        let accesses = (0..flow.instructions().len()).flat_map(|index| flow.accesses(index));
+        let there = accesses.filter(|access| values.resolved(access.address) == values.resolved(pointer));
+        let stored = there.filter_map(|access| Evaluator::new(code, flow).items(access.stored?)).flatten();
+        let constant =
+            values.address(pointer).and_then(|at| Item::at(code, at, code.binary.target.pointer_size.into()));
+        stored.chain(constant).filter(|&item| item != Item::Number(0)).collect()
     }
 
     /// Looks for the ways out that are not written as calls or jumps.
@@ -316,7 +328,6 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         let to = functions.at(instruction.end()).map(|_| instruction.end());
         if let Some(to) = to.or(next.filter(is_near).map(|next| next.code.start)) {
             let bytes = after.unwrap_or(self.levels.frame).saturating_sub(entry_depth);
-            self.body.returns = true;
             self.body.calls.push(Call { to: Key::Code(to), bytes, table: None });
         }
     }
@@ -330,7 +341,6 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
     /// A return is a jump if the function has put the address there itself, as a veneer or a retpoline does.
     fn leave(&mut self, index: usize) {
         let (flow, values) = (self.flow, self.flow.values());
-        self.body.returns = true;
         if flow.reach(index) != Reach::Entry || flow.routines().iter().any(|each| each.instruction == index) {
             return;
         }

@@ -54,7 +54,6 @@ pub struct Node<'f> {
     edges: Vec<Edge>,
     /// The functions that it starts as threads or signal handlers.
     starts: Vec<Address>,
-    returns: bool,
     uses_floats: bool,
 }
 
@@ -125,7 +124,6 @@ impl<'f, 'a> CallGraph<'f, 'a> {
                 gaps: Vec::new(),
                 edges: Vec::new(),
                 starts: Vec::new(),
-                returns: true,
                 uses_floats: false,
             });
             self.nodes.len() - 1
@@ -133,13 +131,13 @@ impl<'f, 'a> CallGraph<'f, 'a> {
     }
 
     fn fill(&mut self, id: NodeId, body: Body<'f>) {
-        let Body { frame, gaps, calls, starts, returns, uses_floats, .. } = body;
+        let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
         let edge = |call: body::Call<'f>| Edge { to: self.id(call.to), bytes: call.bytes, table: call.table };
         let mut edges: Vec<_> = calls.into_iter().map(edge).collect();
         edges.sort_by_key(|edge| (edge.to, std::cmp::Reverse(edge.bytes)));
         edges.dedup_by_key(|edge| edge.to);
         let node = &mut self.nodes[id];
-        *node = Node { frame, gaps, edges, starts, returns, uses_floats, ..*node };
+        *node = Node { frame, gaps, edges, starts, uses_floats, ..*node };
     }
 
     /// The node at a function's start.

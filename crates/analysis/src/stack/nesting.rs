@@ -28,8 +28,15 @@ impl Nesting {
         let entries = roots.iter().filter(|root| root.kind == RootKind::Entry).map(|root| root.node);
         let base = entries.max_by_key(|&node| depths.depth(node))?;
         let (mut by_priority, mut nested) = (HashMap::<i64, u64>::default(), Vec::new());
+        // No stated priority keeps NMI and HardFault from interrupting.
+        let fixed = graph.fixed_handlers();
+        nested.extend(fixed.iter().map(|&node| depths.depth(node)));
         for &Root { node, kind } in roots {
             let RootKind::Handler { vectors } = kind else { continue };
+            let vectors = vectors.saturating_sub(fixed.iter().filter(|&&each| each == node).count() as u64);
+            if vectors == 0 {
+                continue;
+            }
             match supplied.priority.get(&node).map(|&priority| by_priority.entry(priority).or_default()) {
                 Some(deepest) => *deepest = depths.depth(node).max(*deepest),
                 None => nested.extend((0..vectors).map(|_| depths.depth(node))),

@@ -10,11 +10,12 @@ use super::body::Key;
 use super::{CallGraph, NodeId};
 
 /// The functions that start a thread or set a signal's handler, each with the argument that says which.
-const STARTERS: [(&str, usize); 16] = [
+const STARTERS: [(&str, usize); 17] = [
     ("pthread_create", 2),
     ("thrd_create", 1),
     ("clone", 0),
     ("signal", 1),
+    (SIGACTION, 1),
     ("xTaskCreate", 0),
     ("xTaskCreateStatic", 0),
     ("xTaskCreatePinnedToCore", 0),
@@ -28,6 +29,12 @@ const STARTERS: [(&str, usize); 16] = [
     ("kthread_create_on_node", 0),
     ("kernel_thread", 0),
 ];
+
+/// Its argument points at a struct that starts with the handler.
+pub(super) const SIGACTION: &str = "sigaction";
+
+/// The vectors of NMI and HardFault, whose priorities are fixed above all others.
+const FIXED_VECTORS: [u64; 2] = [2, 3];
 
 /// A Cortex-M has 16 vectors of its own, and up to 496 interrupts.
 const SYSTEM_VECTORS: u64 = 16;
@@ -57,7 +64,7 @@ pub enum RootKind {
     Entry,
     /// It handles interrupts or traps.
     Handler {
-        /// How many times it can be on the stack: once for each of its vectors, unless it never returns.
+        /// How many times it can be on the stack: once for each of its vectors.
         vectors: u64,
     },
     /// A thread starts with it, or a signal runs it.
@@ -90,7 +97,7 @@ impl CallGraph<'_, '_> {
                 .filter(|edge| edge.to != from)
                 .for_each(|edge| is_called[self.whole(edge.to)] = true);
         }
-        let vectors = self.cortex_m_vectors().unwrap_or_default();
+        let vectors: Vec<_> = self.cortex_m_vectors().into_iter().flatten().map(|(_, node)| node).collect();
         let has_entry = is_program && vectors.is_empty() || code.binary.entry.0 != 0;
         let entry = self.node_at(code.binary.entry.0).filter(|_| has_entry);
         // The C library calls `main` through a pointer.
@@ -102,10 +109,9 @@ impl CallGraph<'_, '_> {
         let handlers = if vectors.is_empty() && is_program { self.trap_handlers() } else { vectors };
         let mut counts = HashMap::<NodeId, u64>::default();
         handlers.iter().for_each(|&node| *counts.entry(node).or_default() += 1);
-        roots.extend(handlers.iter().map(|&node| {
-            let vectors = if self.nodes[node].returns { counts[&node] } else { 1 };
-            Root { node, kind: RootKind::Handler { vectors } }
-        }));
+        roots.extend(
+            handlers.iter().map(|&node| Root { node, kind: RootKind::Handler { vectors: counts[&node] } }),
+        );
         let started =
             self.nodes.iter().flat_map(|node| &node.starts).filter_map(|start| self.node_at(start.0));
         roots.extend(started.map(|node| Root { node, kind: RootKind::Thread }));
@@ -131,6 +137,12 @@ impl CallGraph<'_, '_> {
         self.cortex_m_vectors().map(|_| ExceptionFrame { bytes: 4 * words, has_floats })
     }
 
+    /// The handlers of a Cortex-M's NMI and HardFault.
+    pub(super) fn fixed_handlers(&self) -> Vec<NodeId> {
+        let vectors = self.cortex_m_vectors().into_iter().flatten();
+        vectors.filter(|(index, _)| FIXED_VECTORS.contains(index)).map(|(_, node)| node).collect()
+    }
+
     /// The function that starts at an address, which is odd for Thumb code.
     fn node_at(&self, address: u64) -> Option<NodeId> {
         let is_arm = self.functions.code.binary.target.arch == Arch::Arm;
@@ -144,8 +156,8 @@ impl CallGraph<'_, '_> {
         is_there.then(|| code.binary.target.endian.number(word) as u64)
     }
 
-    /// The reset handler, and then the handler of each vector that has one.
-    fn cortex_m_vectors(&self) -> Option<Vec<NodeId>> {
+    /// The number and the handler of each vector that has one, from reset on.
+    fn cortex_m_vectors(&self) -> Option<Vec<(u64, NodeId)>> {
         let code = &self.functions.code;
         if code.binary.target.arch != Arch::Arm || code.binary.kind != BinaryKind::Executable {
             return None;
@@ -182,7 +194,7 @@ impl CallGraph<'_, '_> {
         };
         let end = code.memory.section_at(table)?.1.end().0;
         let indexes = (1..MOST_VECTORS.min((end - table.0) / 4)).take_while(is_vector);
-        Some(indexes.filter_map(|index| handler(table, index)).collect())
+        Some(indexes.filter_map(|index| Some((index, handler(table, index)?))).collect())
     }
 
     /// The handlers of other processors: those in or named by a section of vectors, and RISC-V's that return from a trap.

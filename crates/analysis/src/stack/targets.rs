@@ -1,13 +1,15 @@
 //! Every number that a value can be, where constants of the file decide that.
 //!
 //! A value is a sum of atoms, so its numbers are all sums of theirs. An index has those that a comparison
-//! or a mask leaves it. An index that nothing limits is taken to stay within its array, but only if the
-//! address counts from that array's first element: `table[n - 1]` counts from whatever lies before it.
+//! or a mask leaves it. An index that nothing limits is taken to stay within its array. Which array that
+//! is cannot be told, as `table[n - 2]` counts from whatever lies before `table`. So the address must count
+//! from some array's first element, and the tables that adjoin that array are taken in too.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memlens_isa::Operator;
-use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
+use memlens_model::{Address, Arch, FixupValue, Memory, Role, SymbolKind};
 
 use crate::flow::{Atom, Constant, Flow, Load, Node, Value, gcd};
 use crate::functions::{CodeMap, Route};
@@ -18,6 +20,9 @@ const FUEL: u32 = 200;
 
 /// Nothing is mapped below this address, so a member there is that of a null pointer.
 const NULL_PAGE: u64 = 0x1000;
+
+/// Compilers align arrays to at most this, so a smaller gap between two may be padding.
+const MOST_ALIGNMENT: u64 = 64;
 
 /// A number, or an address that only the loader knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,11 +73,26 @@ pub(super) struct Evaluator<'s, 'f, 'a> {
     fuel: u32,
     /// An entry of the last table that was read.
     pub table: Option<Address>,
+    /// The entry of a table from which each item was read.
+    entries: BTreeMap<Item<'f>, Address>,
+}
+
+/// What an entry of a table points at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pointee {
+    Nothing,
+    Function,
+    Data,
 }
 
 impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
     pub fn new(code: &'f CodeMap<'a>, flow: &'s Flow) -> Self {
-        Self { code, flow, open: Vec::new(), fuel: FUEL, table: None }
+        Self { code, flow, open: Vec::new(), fuel: FUEL, table: None, entries: BTreeMap::new() }
+    }
+
+    /// An entry of the table that gave an item.
+    pub fn table_of(&self, item: Item<'f>) -> Option<Address> {
+        self.entries.get(&item).copied().or(self.table)
     }
 
     /// All that a value can be, or `None` if that is not proved.
@@ -164,7 +184,13 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         // A fixed address that the file lacks may be in a ROM.
         let is_fixed = places.len() == 1;
         let places = places.into_iter().filter(|&place| is_fixed || !is_null(place));
-        places.map(|place| Item::at(code, Address(place), load.size).filter(|_| load.size <= 8)).collect()
+        let read = |place| Some((Item::at(code, place, load.size).filter(|_| load.size <= 8)?, place));
+        let entries: Vec<_> = places.map(Address).map(read).collect::<Option<_>>()?;
+        if !is_fixed {
+            // The first place of an item is the one that stays.
+            self.entries.extend(entries.iter().rev().copied());
+        }
+        Some(entries.into_iter().map(|(item, _)| item).collect())
     }
 
     fn guarded(&self, load: Load) -> Option<Vec<u64>> {
@@ -207,12 +233,67 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         self.elements(values.to_address(origin), stride, &steps)
     }
 
-    /// Each place in an array that is a multiple of `stride` from `origin`.
+    /// Each place that is a multiple of `stride` from `origin`, in its array and then in the tables that adjoin it.
     fn elements(&self, origin: Address, stride: u64, steps: &[u64]) -> Option<Vec<u64>> {
         let array = steps.iter().find_map(|&element| self.array_from(origin, element))?;
-        let first = array.start.0 + (origin.0 - array.start.0) % stride;
-        let is_small = array.end.0.saturating_sub(first) / stride <= MOST_ITEMS as u64;
-        is_small.then(|| (first..array.end.0).step_by(stride as usize).collect())
+        let places_in = |range: Range<u64>| {
+            let skipped = (i128::from(origin.0) - i128::from(range.start)).rem_euclid(stride.into());
+            let first = range.start.checked_add(skipped as u64)?;
+            let is_small = range.end.saturating_sub(first) / stride <= MOST_ITEMS as u64;
+            is_small.then(|| (first..range.end).step_by(stride as usize).collect::<Vec<_>>())
+        };
+        let mut places = places_in(array.start.0..array.end.0)?;
+        let leads_to_data = places.iter().any(|&place| self.pointee(place) == Some(Pointee::Data));
+        let is_alike = |&place: &u64| {
+            self.pointee(place).is_some_and(|pointee| leads_to_data || pointee != Pointee::Data)
+        };
+        let symbols = self.code.symbols();
+        let (before, after) =
+            symbols.split_at(symbols.partition_point(|symbol| symbol.address < array.start));
+        let sides: [&mut dyn Iterator<Item = _>; 2] = [&mut after.iter(), &mut before.iter().rev()];
+        let section = self.code.memory.section_at(origin).map(|(id, _)| id);
+        let mut taken = array.start.0..array.end.0;
+        for side in sides {
+            for symbol in side.filter(|symbol| symbol.kind == SymbolKind::Data && symbol.size > 0) {
+                let (start, end) = (symbol.address.0, symbol.address.0.checked_add(symbol.size)?);
+                if taken.start <= start && end <= taken.end {
+                    continue;
+                }
+                let gap = start.saturating_sub(taken.end).max(taken.start.saturating_sub(end));
+                if gap >= MOST_ALIGNMENT
+                    || self.code.memory.section_at(symbol.address).map(|(id, _)| id) != section
+                {
+                    break;
+                }
+                // What is no such table is passed over like padding.
+                if let Some(more) = places_in(start..end).filter(|more| more.iter().all(is_alike)) {
+                    places.extend(more);
+                    taken = taken.start.min(start)..taken.end.max(end);
+                }
+                if places.len() > MOST_ITEMS {
+                    return None;
+                }
+            }
+        }
+        Some(places)
+    }
+
+    /// What the word at a place points at, if it is a constant pointer.
+    fn pointee(&self, place: u64) -> Option<Pointee> {
+        let (code, target) = (self.code, self.code.binary.target);
+        let address = match Item::at(code, Address(place), target.pointer_size.into())? {
+            Item::Import(_) => return Some(Pointee::Function),
+            Item::Number(0) => return Some(Pointee::Nothing),
+            Item::Number(number) => Address(number & !u64::from(target.arch == Arch::Arm)),
+        };
+        let Some((_, section)) = code.memory.section_at(address) else {
+            return code.name(address).map(|_| Pointee::Function);
+        };
+        // Firmware often keeps its constants among its code.
+        let is_code = section.role == Role::Stubs
+            || section.permissions.execute
+                && code.symbols_at(address).iter().any(|symbol| symbol.kind != SymbolKind::Data);
+        Some(if is_code { Pointee::Function } else { Pointee::Data })
     }
 
     /// The array whose first `element` bytes hold `origin`: a variable, or what the linker lists between labels.
