@@ -64,6 +64,7 @@ fn rules_on_types() {
 #[test]
 fn rules_on_code_sections_and_regions() {
     let scratch = firmware("");
+    scratch.write("alias.ld", "REGION_ALIAS(\"DATA\", RAM);");
     let own = frames(&scratch, "firmware.su");
     let depth: u64 = ["reset", "dispatch", "dump", "emit"].iter().map(|name| own[*name]).sum();
     for (rules, status, words) in [
@@ -75,6 +76,14 @@ fn rules_on_code_sections_and_regions() {
         ("nested_stack = '2K'\n[stack]\nrecursion.walk = 3\ncalls.on_uart = []", 0, "passed"),
         ("frames.'*' = 100", 1, "frame of dump"),
         (&format!("frames = {{ dump = {}, '*' = 100 }}", own["dump"]), 0, "passed"),
+        ("frames = { 'dum*' = 8, '*ump' = 900 }", 1, "over its budget of 8"),
+        ("frames = { 'dum*' = 900, '*ump' = 8 }", 1, "over its budget of 8"),
+        ("linker_scripts = ['firmware.ld']\nregions = { 'RA*' = 8, '*AM' = '99%' }", 1, "budget of 8 "),
+        (
+            "linker_scripts = ['firmware.ld', 'alias.ld']\nregions = { DATA = 8, RAM = '99%' }",
+            1,
+            "budget of 8 ",
+        ),
         ("frames.absent = 1", 2, "memlens.toml:2: no function"),
         ("sections.'.data' = 512", 0, "passed"),
         ("sections.'.*ss' = 2048", 1, "section .*ss"),

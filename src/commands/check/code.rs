@@ -1,7 +1,5 @@
 //! The rules about frames and stack depths.
 
-use std::collections::BTreeMap;
-
 use memlens_analysis::functions::Reader;
 use memlens_analysis::stack::{Gap, NodeId};
 use memlens_model::DebugInfo;
@@ -9,9 +7,8 @@ use memlens_report::Place;
 use memlens_report::stack::Cause;
 use memlens_report::text::{grouped, toml_key};
 
-use super::{Judge, Measure};
+use super::{Budgets, Held, Judge, Measure};
 use crate::commands::stack::{Solved, find};
-use crate::config::globs_first;
 use crate::functions::with_functions;
 
 /// Finding a declaration opens its unit, so beyond this many functions only those that fail get one.
@@ -33,18 +30,18 @@ impl Judge<'_, '_> {
             let tables =
                 [(&rules.frames, frame as Measurer, own.clone().collect()), (&rules.stacks, depth, roots)];
             for (table, measure, everything) in tables {
-                let mut budgets = BTreeMap::new();
-                for (name, limit) in globs_first(table) {
+                let mut budgets = Budgets::default();
+                for (name, limit) in table {
                     let is_everything = name.get_ref() == "*" && !everything.is_empty();
                     let mut nodes =
                         if is_everything { everything.clone() } else { find(&solved.graph, config, name)? };
                     if nodes.iter().any(|node| own.contains(node)) {
                         nodes.retain(|node| own.contains(node));
                     }
-                    budgets.extend(nodes.into_iter().map(|node| (node, (limit.0, name.span()))));
+                    nodes.into_iter().for_each(|node| budgets.offer(node, name, limit.0));
                 }
-                let (are_few, reader) = (budgets.len() <= MOST_DECLARATIONS, Reader::new(functions));
-                for (node, (limit, span)) in budgets {
+                let (are_few, reader) = (budgets.0.len() <= MOST_DECLARATIONS, Reader::new(functions));
+                for (node, Held { limit, span, .. }) in budgets.0 {
                     let mut measure = measure(&solved, node);
                     let is_shown = are_few || measure.value > limit || measure.doubt.is_some();
                     measure.declared = is_shown.then(|| declared(&solved, &reader, node)).flatten();

@@ -4,16 +4,19 @@ mod code;
 mod init;
 mod types;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, bail};
 use memlens::compile::{Purpose, Variables};
 use memlens_analysis::names::Pattern;
+use memlens_analysis::regions::Region;
 use memlens_image::Store;
 use memlens_model::DebugInfo;
 use memlens_report::Place;
 use memlens_report::check::{Check, Finding, GitHub, Sarif, Verdict};
 use memlens_report::text::{count, grouped};
+use toml::Spanned;
 
 use super::Outcome;
 use super::map::open_debug_info;
@@ -73,6 +76,27 @@ struct Measure {
 impl Measure {
     fn new(rule: &'static str, subject: &str, words: String, value: u64) -> Self {
         Self { rule, subject: subject.to_owned(), words, value, doubt: None, declared: None }
+    }
+}
+
+/// The budget of each function or region, by its index.
+#[derive(Default)]
+struct Budgets(BTreeMap<usize, Held>);
+
+/// The rule that holds, of those that match.
+struct Held {
+    is_glob: bool,
+    limit: u64,
+    span: Range<usize>,
+}
+
+impl Budgets {
+    /// A name outweighs a glob, and among equals the smallest budget holds.
+    fn offer(&mut self, index: usize, key: &Spanned<String>, limit: u64) {
+        let is_glob = Pattern::new(key.get_ref()).is_glob();
+        if self.0.get(&index).is_none_or(|held| (is_glob, limit) < (held.is_glob, held.limit)) {
+            self.0.insert(index, Held { is_glob, limit, span: key.span() });
+        }
     }
 }
 
@@ -200,22 +224,26 @@ impl Judge<'_, '_> {
                 .error(first.span(), "regions need --linker-script, or `linker_scripts` under [check]"));
         }
         let regions = script.regions(self.program)?;
-        let mut budgets = vec![None; regions.len()];
+        let mut budgets = Budgets::default();
         for (key, budget) in rules {
             let pattern = Pattern::new(key.get_ref());
-            let meant =
-                regions.iter().zip(&mut budgets).filter(|(region, _)| pattern.rank(&region.name).is_some());
-            if meant.map(|(_, own)| *own = Some((*budget, key.span()))).count() == 0 {
-                return Err(self.config.no_match("region", key, regions.iter().map(|region| &*region.name)));
+            let is_meant = |region: &Region| {
+                pattern.rank(&region.name).is_some() || region.aliases.contains(key.get_ref())
+            };
+            if !regions.iter().any(is_meant) {
+                let names = regions.iter().flat_map(|region| region.aliases.iter().chain([&region.name]));
+                return Err(self.config.no_match("region", key, names.map(String::as_str)));
+            }
+            for (index, region) in regions.iter().enumerate().filter(|(_, region)| is_meant(region)) {
+                let limit = match *budget {
+                    Budget::Bytes(bytes) => bytes,
+                    Budget::Percent(percent) => (region.size as f64 * percent / 100.0) as u64,
+                };
+                budgets.offer(index, key, limit);
             }
         }
-        for (region, (budget, span)) in
-            regions.iter().zip(budgets).filter_map(|(region, rule)| Some((region, rule?)))
-        {
-            let limit = match budget {
-                Budget::Bytes(bytes) => bytes,
-                Budget::Percent(percent) => (region.size as f64 * percent / 100.0) as u64,
-            };
+        for (index, Held { limit, span, .. }) in budgets.0 {
+            let region = &regions[index];
             let measure = Measure::new(
                 "region-use",
                 &region.name,

@@ -19,6 +19,8 @@ pub use self::script::{Script, Sources};
 pub struct Region {
     /// Its name.
     pub name: String,
+    /// The other names that `REGION_ALIAS` gives it.
+    pub aliases: Vec<String>,
     /// Its first byte.
     pub origin: Address,
     /// Its length.
@@ -42,7 +44,8 @@ pub fn regions(script: &Script, symbols: &Symbols, binary: &Binary) -> Result<Ve
             evaluator.value(text).map_err(|cause| format!("the {what} of {name} cannot be resolved: {cause}"))
         };
         let (origin, size) = (Address(value("ORIGIN", &stated.origin)?), value("LENGTH", &stated.length)?);
-        regions.push(Region { name, origin, size, used: 0, sections: Vec::new() });
+        let aliases = script.aliases_of(regions.len());
+        regions.push(Region { name, aliases, origin, size, used: 0, sections: Vec::new() });
     }
     for (id, section) in binary.each_section().filter(|(_, section)| section.role != Role::ThreadZeroed) {
         let placement = script.placements.get(&*section.name);

@@ -77,6 +77,14 @@ impl Script {
         names.take(MOST_NESTING).find_map(|name| self.regions.iter().position(|region| region.name == name))
     }
 
+    /// The aliases of the region at this place, sorted.
+    pub(super) fn aliases_of(&self, index: usize) -> Vec<String> {
+        let mut aliases: Vec<_> =
+            self.aliases.keys().filter(|alias| self.region(alias) == Some(index)).cloned().collect();
+        aliases.sort_unstable();
+        aliases
+    }
+
     /// The text without comments, and with each included file in place of its `INCLUDE`.
     fn expand(&mut self, text: &str, sources: &dyn Sources, depth: usize) -> Result<String, String> {
         let text = without_comments(text.trim_start_matches('\u{feff}'))?;
