@@ -153,15 +153,19 @@ pub fn find(graph: &CallGraph, config: &Config, name: &Spanned<String>) -> anyho
     Ok(found)
 }
 
-/// The value that a table gives each function. Its own name outweighs a glob.
-fn by_node<T, V>(
+/// The value that a table gives each function. Its own name outweighs a glob, and of globs the largest holds.
+fn by_node<T, V: Ord + Copy>(
     table: &ByName<T>,
     find: impl Fn(&Spanned<String>) -> anyhow::Result<Vec<NodeId>>,
     plain: impl Fn(&T) -> V,
 ) -> anyhow::Result<HashMap<NodeId, V>> {
     let mut values = HashMap::default();
     for (name, value) in globs_first(table) {
-        values.extend(find(name)?.into_iter().map(|node| (node, plain(value))));
+        let (value, is_glob) = (plain(value), Pattern::new(name.get_ref()).is_glob());
+        for node in find(name)? {
+            let known = values.entry(node).or_insert(value);
+            *known = if is_glob { value.max(*known) } else { value };
+        }
     }
     Ok(values)
 }

@@ -259,3 +259,15 @@ fn sigaction_gives_roots() {
         }
     }
 }
+
+#[test]
+fn of_overlapping_globs_the_largest_bound_holds() {
+    let scratch =
+        crate::support::Scratch::with("a.c", "int getchar(void); int main(void) { return getchar(); }");
+    scratch.sh("gcc -g a.c");
+    let depth = |rules: &str| {
+        scratch.write("memlens.toml", format!("[stack.depth]\n{rules}"));
+        scratch.json(&["stack", "a.out", "main"])["roots"][0]["depth"].as_u64().unwrap()
+    };
+    assert_eq!(depth("'get*' = 900\n'*char' = 8"), depth("getchar = 900"));
+}
