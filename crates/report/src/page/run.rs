@@ -19,7 +19,7 @@ impl Page {
         let (embedded, total, sentence) = film.extent();
         self.add("run", &Run { film, start });
         self.contents.parts.push(Part { noun: "step", embedded, total, sentence });
-        self.note("It holds values from the program's memory, but none from its environment.".into());
+        self.note("It holds values from the program's memory. Environment values read as *, but copies of short ones can remain.".into());
     }
 }
 
