@@ -1,17 +1,14 @@
-//! The program that a command is about: a file, or a source that is compiled first.
+//! The arguments that name an input, and opening it.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use memlens::compile::{self, Compiled, Language, Purpose, Request, Source};
+use memlens::compile::{self, Language, Purpose, Request, Source};
 use memlens_image::{Image, Store};
-use memlens_model::{Arch, DebugInfo};
+use memlens_model::Arch;
 
-use crate::commands::Outcome;
+use super::Program;
 use crate::{complain, terminal};
-
-/// How many damaged units are named before the rest are only counted.
-const MAX_PROBLEMS_SHOWN: usize = 10;
 
 /// The arguments that say what to read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -43,15 +40,6 @@ fn language(name: &str) -> Result<Language, &'static str> {
         "rust" | "rs" => Ok(Language::Rust),
         _ => Err("the languages are c, c++ and rust"),
     }
-}
-
-/// An open program.
-pub struct Program<'s> {
-    /// The name that the user knows it by.
-    pub name: String,
-    pub image: Image<'s>,
-    /// Present if it was given as source.
-    pub compiled: Option<Compiled>,
 }
 
 impl InputArgs {
@@ -139,33 +127,4 @@ impl InputArgs {
         }
         Ok(Program { name, image, compiled: Some(compiled) })
     }
-}
-
-impl Program<'_> {
-    /// The program as reports describe it.
-    pub fn describe(&self, debug: Option<&dyn DebugInfo>) -> memlens_report::Input {
-        memlens_report::Input {
-            command: self.compiled.as_ref().map(|compiled| compiled.description.clone()),
-            compiler: debug.and_then(DebugInfo::compiler),
-            ..memlens_report::Input::new(self.name.clone(), self.image.target())
-        }
-    }
-
-    /// Reports what could not be read. An answer with parts missing is never a success.
-    pub fn conclude(&self, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
-        conclude(&self.name, debug, outcome)
-    }
-}
-
-/// Reports the parts of a program's debug info that could not be read, which make the outcome a failure.
-pub fn conclude(name: &str, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
-    let mut problems = debug.problems();
-    problems.dedup_by(|next, first| next.place == first.place);
-    for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
-        complain(&format!("{}: {}: {}", name, problem.place, problem.cause));
-    }
-    if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
-        complain(&format!("{}: {more} more parts of the debug info cannot be read", name));
-    }
-    if problems.is_empty() { outcome } else { Outcome::Failed }
 }

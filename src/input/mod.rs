@@ -1,0 +1,52 @@
+//! The program that a command is about: a file, or a source that is compiled first.
+
+mod args;
+
+use memlens::compile::Compiled;
+use memlens_image::Image;
+use memlens_model::DebugInfo;
+
+pub use self::args::InputArgs;
+use crate::commands::Outcome;
+use crate::complain;
+
+/// How many damaged units are named before the rest are only counted.
+const MAX_PROBLEMS_SHOWN: usize = 10;
+
+/// An open program.
+pub struct Program<'s> {
+    /// The name that the user knows it by.
+    pub name: String,
+    pub image: Image<'s>,
+    /// Present if it was given as source.
+    pub compiled: Option<Compiled>,
+}
+
+impl Program<'_> {
+    /// The program as reports describe it.
+    pub fn describe(&self, debug: Option<&dyn DebugInfo>) -> memlens_report::Input {
+        memlens_report::Input {
+            command: self.compiled.as_ref().map(|compiled| compiled.description.clone()),
+            compiler: debug.and_then(DebugInfo::compiler),
+            ..memlens_report::Input::new(self.name.clone(), self.image.target())
+        }
+    }
+
+    /// Reports what could not be read. An answer with parts missing is never a success.
+    pub fn conclude(&self, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
+        conclude(&self.name, debug, outcome)
+    }
+}
+
+/// Reports the parts of a program's debug info that could not be read, which make the outcome a failure.
+pub fn conclude(name: &str, debug: &dyn DebugInfo, outcome: Outcome) -> Outcome {
+    let mut problems = debug.problems();
+    problems.dedup_by(|next, first| next.place == first.place);
+    for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
+        complain(&format!("{}: {}: {}", name, problem.place, problem.cause));
+    }
+    if let Some(more @ 1..) = problems.len().checked_sub(MAX_PROBLEMS_SHOWN) {
+        complain(&format!("{}: {more} more parts of the debug info cannot be read", name));
+    }
+    if problems.is_empty() { outcome } else { Outcome::Failed }
+}
