@@ -35,8 +35,7 @@ pub fn with_functions<T>(
             program.name
         );
     }
-    let debug_file =
-        if image.has_section(".debug_info") { None } else { image.separate_debug_file().ok().flatten() };
+    let debug_file = image.debug_file();
     let debug_file = debug_file.as_ref();
     let memory = image.memory(&binary)?;
     let read_code = || {

@@ -107,8 +107,7 @@ impl<'a, 's> Modules<'a, 's> {
 
     fn read(&self, image: Image<'s>) -> anyhow::Result<Contents<'s>> {
         let binary = image.binary()?;
-        let debug_file =
-            if image.has_section(".debug_info") { None } else { image.separate_debug_file().ok().flatten() };
+        let debug_file = image.debug_file();
         let debug = match memlens_debuginfo::open(&image) {
             // A distribution's binaries all name a debug file, which few people install.
             Err(memlens_debuginfo::Error::Image(error))

@@ -97,8 +97,7 @@ pub fn with_statics<T>(
     let image = &program.image;
     let binary = image.binary()?;
     let read = || {
-        let debug_file =
-            if image.has_section(".debug_info") { None } else { image.separate_debug_file().ok().flatten() };
+        let debug_file = image.debug_file();
         anyhow::Ok((image.symbols(&binary, debug_file.as_ref())?, image.memory(&binary)?))
     };
     let (contents, variables) = rayon::join(read, || debug.map(DebugInfo::statics).unwrap_or_default());

@@ -26,14 +26,22 @@ pub enum Error {
 }
 
 /// Opens the debug info of an image, following its links to companion files.
+///
+/// This is the one place that chooses a reader: for the image's own debug info, or else its companion's.
 pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
-    if dwarf::is_in(image) {
-        return Ok(Box::new(dwarf::Dwarf::load(image, image)?));
+    if let Some(own) = read(image, image)? {
+        return Ok(own);
     }
-    match image.separate_debug_file()? {
-        Some(companion) if dwarf::is_in(&companion) => Ok(Box::new(dwarf::Dwarf::load(image, &companion)?)),
-        _ => Err(Error::Absent(image.path().to_owned())),
+    let separate = image.separate_debug_file()?.map(|holder| read(image, &holder)).transpose()?;
+    separate.flatten().ok_or_else(|| Error::Absent(image.path().to_owned()))
+}
+
+/// The debug info that `holder` has for `program`, if it has any. They are often one file.
+fn read<'s>(program: &Image<'s>, holder: &Image<'s>) -> Result<Option<Box<dyn DebugInfo + 's>>, Error> {
+    if dwarf::is_in(holder) {
+        return Ok(Some(Box::new(dwarf::Dwarf::load(program, holder)?)));
     }
+    Ok(None)
 }
 
 /// Opens the unwind tables of an image, and those that went to its separate debug file. It may have none.

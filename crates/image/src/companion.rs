@@ -10,7 +10,7 @@ use crate::{Cause, Error, Image};
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
 pub(crate) fn separate_debug_file<'s>(image: &Image<'s>) -> Result<Option<Image<'s>>, Error> {
-    let link = image.elf.debug_link();
+    let link = image.container().debug_link();
     let mut places: Vec<_> = image.build_id().and_then(place_by_id).into_iter().collect();
     let real = real_path(image.path());
     if let Some((name, _)) = &link {
@@ -22,7 +22,7 @@ pub(crate) fn separate_debug_file<'s>(image: &Image<'s>) -> Result<Option<Image<
     }
     let verify = |found: &Image| match (image.build_id(), found.build_id(), &link) {
         (Some(wanted), Some(id), _) => same_id(wanted, id),
-        (_, _, Some((_, checksum))) if crc32fast::hash(found.elf.data) == *checksum => Ok(()),
+        (_, _, Some((_, checksum))) if crc32fast::hash(found.bytes()) == *checksum => Ok(()),
         _ => Err("is from another build: its checksum differs".to_owned()),
     };
     let name = link.as_ref().map_or("", |(name, _)| name);

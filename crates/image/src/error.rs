@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A file that cannot be read, with the cause.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
 pub struct Error {
     /// The file.
@@ -14,12 +15,12 @@ pub struct Error {
 }
 
 /// What is wrong with a file.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
     /// The system would not open or map it.
     #[error(transparent)]
-    Io(#[from] io::Error),
+    Io(Arc<io::Error>),
     /// It has no bytes.
     #[error("the file is empty")]
     Empty,
@@ -71,6 +72,12 @@ impl Cause {
     /// The error of one file.
     pub(crate) fn of(self, path: &Path) -> Error {
         Error { path: path.to_owned(), cause: self }
+    }
+}
+
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        Self::Io(Arc::new(error))
     }
 }
 

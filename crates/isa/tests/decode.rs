@@ -44,7 +44,7 @@ impl Program for Snippet {
 
 impl Set {
     fn machine(self) -> &'static Machine {
-        Machine::of(Target { arch: self.0, pointer_size: self.1, endian: Endian::Little }).unwrap()
+        Machine::of(Target::new(self.0, self.1)).unwrap()
     }
 
     /// `units` are numbers in hex as objdump groups them, each stored with its low byte first.

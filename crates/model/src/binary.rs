@@ -1,6 +1,7 @@
 //! What a file asks to have in memory: its segments and sections.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::{Address, FileOffset, Name, Target};
 
@@ -132,6 +133,8 @@ pub struct Section<'a> {
     pub role: Role,
     /// Its segment's place in [`Binary::segments`].
     pub segment: Option<usize>,
+    /// The member of an archive that it belongs to.
+    pub member: Option<Arc<str>>,
 }
 
 impl Section<'_> {

@@ -40,7 +40,7 @@ pub use process::{
 pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
 pub use spelling::{GCC_SCALAR_NAMES, declare, spell};
 pub use symbol::{Symbol, SymbolKind};
-pub use target::{Arch, Endian, Target};
+pub use target::{Arch, Endian, Platform, Target};
 pub use threads::{ThreadLinks, ThreadTarget};
 pub use types::{
     Base, Class, Encoding, Enumerator, Member, PointerKind, Qualifier, Record, RecordKind, Signature, Type,

@@ -11,6 +11,8 @@ pub struct Symbol<'a> {
     pub address: Address,
     /// Its size; 0 if none is stated.
     pub size: u64,
+    /// Whether `size` is only the room up to the next symbol, because its format states no sizes.
+    pub size_is_bound: bool,
     /// The section that holds it, which its address alone does not always tell.
     pub section: SectionId,
     /// What it names.

@@ -17,6 +17,8 @@ pub enum Arch {
     PowerPc,
     /// MIPS.
     Mips,
+    /// WebAssembly.
+    Wasm,
     /// A processor whose ABI memlens does not know.
     Other,
 }
@@ -50,6 +52,17 @@ impl Endian {
     }
 }
 
+/// Whose conventions a program follows, where those for one processor differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Platform {
+    /// Those of the processor's own ABI, as on Linux, on the BSDs and without an operating system.
+    Standard,
+    /// Apple's.
+    Apple,
+    /// Microsoft's.
+    Windows,
+}
+
 /// What decides the ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -59,9 +72,16 @@ pub struct Target {
     pub pointer_size: u8,
     /// The byte order.
     pub endian: Endian,
+    /// The conventions.
+    pub platform: Platform,
 }
 
 impl Target {
+    /// A little-endian target with the standard conventions.
+    pub const fn new(arch: Arch, pointer_size: u8) -> Self {
+        Self { arch, pointer_size, endian: Endian::Little, platform: Platform::Standard }
+    }
+
     /// The name that people use for the processor.
     pub fn name(self) -> &'static str {
         match (self.arch, self.pointer_size) {
@@ -76,6 +96,8 @@ impl Target {
             (Arch::PowerPc, _) => "PowerPC 64",
             (Arch::Mips, 4) => "MIPS",
             (Arch::Mips, _) => "MIPS 64",
+            (Arch::Wasm, 4) => "wasm32",
+            (Arch::Wasm, _) => "wasm64",
             (Arch::Other, _) => "an unknown processor",
         }
     }

@@ -46,7 +46,7 @@ impl<'a> Linked<'a> {
             ) || matches!(section.name(), Ok(".rodata" | ".data.rel.ro" | ".got"))
         };
         let mut linked = Self {
-            target: Target { arch, pointer_size: if file.is_64() { 8 } else { 4 }, endian: Endian::Little },
+            target: Target::new(arch, if file.is_64() { 8 } else { 4 }),
             functions: Vec::new(),
             gives_hints: true,
             constant_sections: file

@@ -157,6 +157,7 @@ impl<'s> Elf<'s> {
                 && holds(loading.sealed.start, loading.sealed.end - loading.sealed.start),
             role,
             segment: loading.segments.iter().position(in_segment),
+            member: None,
         })
     }
 
@@ -171,6 +172,7 @@ impl<'s> Elf<'s> {
             sealed: false,
             role: Role::Common,
             segment: None,
+            member: None,
         })
     }
 }

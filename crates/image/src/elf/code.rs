@@ -165,6 +165,6 @@ fn meaning(arch: Arch, kind: RelocationType) -> Option<(Wanted, RelocationForm)>
             R_RISCV_TLS_GOT_HI20 | R_RISCV_TLS_GD_HI20 => (ThreadSlot, Instruction),
             _ => return None,
         },
-        Arch::PowerPc | Arch::Mips | Arch::Other => return None,
+        Arch::PowerPc | Arch::Mips | Arch::Wasm | Arch::Other => return None,
     })
 }

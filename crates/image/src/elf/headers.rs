@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use memlens_model::{Arch, Endian, Target};
+use memlens_model::{Arch, Endian, Platform, Target};
 use object::read::elf::{FileHeader, SectionHeader as _};
 use object::{Endianness, elf};
 
@@ -68,6 +68,7 @@ fn parse_class<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<E
             arch: arch(header.e_machine(endian)),
             pointer_size: if header.is_type_64() { 8 } else { 4 },
             endian: if header.is_big_endian() { Endian::Big } else { Endian::Little },
+            platform: Platform::Standard,
         },
         endian,
         wide: header.is_type_64(),

@@ -6,6 +6,7 @@
 mod android;
 mod binary;
 mod code;
+mod container;
 mod debug_sections;
 mod fixups;
 mod headers;
@@ -22,6 +23,7 @@ use memlens_model::{Name, Target};
 use object::{Endianness, elf};
 
 use crate::Cause;
+use crate::bytes::{c_string, slice, text};
 
 /// An ELF file's headers.
 #[derive(Clone)]
@@ -107,19 +109,4 @@ impl<'s> Elf<'s> {
         let checksum = bytes.get((name.len() + 1).next_multiple_of(4)..)?.get(..4)?;
         Some((text(name).into_owned(), self.number(checksum) as u32))
     }
-}
-
-fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
-    bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
-}
-
-/// The string at an offset in a table; empty if there is none.
-fn c_string(table: &[u8], offset: u32) -> &[u8] {
-    let rest = table.get(offset as usize..).unwrap_or_default();
-    std::ffi::CStr::from_bytes_until_nul(rest).map_or(&[], |string| string.to_bytes())
-}
-
-fn text(bytes: &[u8]) -> Name<'_> {
-    // Validating first is several times faster than the lossy conversion alone.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Name::Borrowed)
 }

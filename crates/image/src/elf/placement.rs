@@ -10,12 +10,7 @@ use object::elf;
 
 use super::tables::{Home, RawSymbol};
 use super::{Elf, SectionHeader};
-
-/// Where an object's first section lies: well clear of null and of small offsets from it.
-pub(super) const OBJECT_BASE: u64 = 0x10000;
-
-/// Kept free after each section, so that the address of its end is in no other.
-const GAP: u64 = 16;
+use crate::placement::{GAP, OBJECT_BASE, aligned};
 
 #[derive(Clone)]
 pub(super) struct Placement {
@@ -38,10 +33,6 @@ pub(super) fn lay_out(sections: &mut [SectionHeader]) {
             next = section.address.saturating_add(section.size).saturating_add(GAP);
         }
     }
-}
-
-fn aligned(address: u64, align: u64) -> u64 {
-    address.checked_next_multiple_of(align.clamp(1, OBJECT_BASE)).unwrap_or(address)
 }
 
 impl Elf<'_> {

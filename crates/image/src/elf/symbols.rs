@@ -92,6 +92,7 @@ impl<'s> Elf<'s> {
                 name,
                 address,
                 size: raw.size,
+                size_is_bound: false,
                 section,
                 kind,
                 global,

@@ -11,9 +11,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use memlens_model::{
-    Arch, Backing, Endian, Memory, Permissions, Process, Region, RunAddress, Snapshot, Target,
-};
+use memlens_model::{Arch, Backing, Memory, Permissions, Process, Region, RunAddress, Snapshot, Target};
 use memmap2::Mmap;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, elf};
@@ -122,7 +120,7 @@ impl Core {
         let Notes { threads, fault, .. } = notes;
         let saved = Saved { file, pieces };
         let snapshot = Snapshot {
-            target: Target { arch, pointer_size: 8, endian: Endian::Little },
+            target: Target::new(arch, 8),
             modules: find_modules(&regions, &saved, &vector, program).ok_or(Cause::NoProgram)?,
             environment: environment::find(&saved, &vector),
             blocks: None,

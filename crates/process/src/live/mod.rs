@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use memlens_model::{Arch, Backing, Endian, Memory, Module, Process, Region, RunAddress, Snapshot, Target};
+use memlens_model::{Arch, Backing, Memory, Module, Process, Region, RunAddress, Snapshot, Target};
 
 use self::hold::Hold;
 use crate::format::{PAGE_SIZE, by_page};
@@ -76,7 +76,7 @@ impl Live {
             .and_then(|entry| modules::put_program_first(&mut found, entry))
             .ok_or(Error::Unsupported(pid))?;
         let environment = environment(&String::from_utf8_lossy(&read("stat")?));
-        let target = Target { arch: Arch::X86_64, pointer_size: 8, endian: Endian::Little };
+        let target = Target::new(Arch::X86_64, 8);
         let snapshot =
             Snapshot { target, threads, regions, modules: found, blocks: None, environment, fault: None };
         Ok(Self { folder, memory, snapshot, unstopped: hold.unstopped.clone(), _hold: hold })

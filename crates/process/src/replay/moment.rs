@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::vec;
 
 use memlens_model::{
-    Arch, Endian, Fault, Memory, Process, Region, RegisterNumber, RunAddress, Snapshot, Target, Thread,
+    Arch, Fault, Memory, Process, Region, RegisterNumber, RunAddress, Snapshot, Target, Thread,
 };
 
 use super::bytes::Bytes;
@@ -17,7 +17,7 @@ use super::{Allocation, Cause, Ending, Error, Origin, Recording, Write};
 use crate::format::words::{self, Words};
 use crate::format::{Change, Column, Mapping};
 
-const TARGET: Target = Target { arch: Arch::X86_64, pointer_size: 8, endian: Endian::Little };
+const TARGET: Target = Target::new(Arch::X86_64, 8);
 
 /// A recorded process before one of its steps.
 ///

@@ -1,0 +1,75 @@
+//! What every format answers, and the choice among the formats.
+
+use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Target, ThreadLinks};
+
+use crate::elf::Elf;
+use crate::{Cause, Error, Image, Store, foreign};
+
+/// A file's headers. An enum, because a boxed [`Container`] would make `'s` invariant.
+pub(crate) enum Format<'s> {
+    Elf(Elf<'s>),
+}
+
+impl<'s> Format<'s> {
+    pub(crate) fn parse(data: &'s [u8]) -> Result<Self, Cause> {
+        if Elf::recognises(data) {
+            return Elf::parse(data).map(Self::Elf);
+        }
+        Err(Cause::Foreign(foreign::describe(data)))
+    }
+
+    pub(crate) fn container(&self) -> &dyn Container<'s> {
+        match self {
+            Self::Elf(file) => file,
+        }
+    }
+}
+
+/// One format's answers to the questions of an [`Image`], whose methods say what each means.
+///
+/// Sections of debug info are asked for by their ELF names, whatever the format calls them.
+pub(crate) trait Container<'s> {
+    fn target(&self) -> Target;
+
+    fn is_object(&self) -> bool;
+
+    fn has_section(&self, name: &str) -> bool;
+
+    fn debug_section(&self, store: &'s Store, name: &str) -> Result<&'s [u8], Cause>;
+
+    fn binary(&self) -> Result<Binary<'s>, Cause>;
+
+    fn symbols(&self, binary: &Binary, debug_file: Option<&Image<'s>>) -> Result<Vec<Symbol<'s>>, Cause>;
+
+    fn fixups(&self) -> Result<Vec<Fixup<'s>>, Cause>;
+
+    fn symbol_values(&self) -> Result<Vec<(Name<'s>, u64)>, Cause> {
+        Ok(Vec::new())
+    }
+
+    fn marks(&self, _marks: &mut Vec<(Address, Mark)>) -> Result<(), Cause> {
+        Ok(())
+    }
+
+    fn code_relocations(&self) -> Result<Vec<Relocation<'s>>, Cause> {
+        Ok(Vec::new())
+    }
+
+    fn thread_links(&self, _binary: &Binary) -> Result<ThreadLinks<'s>, Cause> {
+        Ok(ThreadLinks::default())
+    }
+
+    fn build_id(&self) -> Option<&'s [u8]> {
+        None
+    }
+
+    /// The name and checksum that `.gnu_debuglink` gives its debug file.
+    fn debug_link(&self) -> Option<(String, u32)> {
+        None
+    }
+
+    /// Searches for the separate debug file of `image`, which is this file.
+    fn find_debug_file(&self, _image: &Image<'s>) -> Result<Option<Image<'s>>, Error> {
+        Ok(None)
+    }
+}
