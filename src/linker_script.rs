@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use memlens_analysis::regions::{self, Region, Script, Sources, Symbols};
 
 use crate::input::Program;
@@ -33,7 +33,9 @@ fn definition(text: &str) -> Result<(String, u64), &'static str> {
 impl ScriptArgs {
     /// The regions, filled with a program's sections. Without a script there are none.
     pub fn regions(&self, program: &Program) -> anyhow::Result<Vec<Region>> {
-        let Some(first) = self.scripts.first() else { return Ok(Vec::new()) };
+        if self.scripts.is_empty() {
+            return Ok(Vec::new());
+        }
         let binary = program.image.binary()?;
         ensure!(
             binary.kind.is_linked(),
@@ -43,26 +45,27 @@ impl ScriptArgs {
         let mut script = Script::default();
         for path in &self.scripts {
             let text = read(path).with_context(|| path.display().to_string())?;
-            script.read(&text, self).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+            script.read(&path.to_string_lossy(), &text, self).map_err(anyhow::Error::msg)?;
         }
         let linked = program.image.symbol_values()?;
         let symbols = Symbols {
             given: self.defsym.iter().map(|(name, value)| (name.as_str(), *value)).collect(),
             linked: linked.iter().map(|(name, value)| (&**name, *value)).collect(),
         };
-        regions::regions(&script, &symbols, &binary).map_err(|cause| anyhow!("{}: {cause}", first.display()))
+        regions::regions(&script, &symbols, &binary).map_err(anyhow::Error::msg)
     }
 }
 
 impl Sources for ScriptArgs {
-    fn include(&self, name: &str, named: &[String]) -> Result<String, String> {
+    fn include(&self, name: &str, named: &[String]) -> Result<(String, String), String> {
         let given = self.folders.iter().map(PathBuf::as_path).chain(named.iter().map(Path::new));
         let beside = self.scripts.iter().filter_map(|script| script.parent());
         let mut paths =
             [Path::new("")].into_iter().chain(given).chain(beside).map(|folder| folder.join(name));
         let missing = || format!("it includes {name}, which was not found; name its folder with -L");
         let path = paths.find(|path| path.is_file()).ok_or_else(missing)?;
-        read(&path).map_err(|error| format!("{}: {error}", path.display()))
+        let text = read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        Ok((path.to_string_lossy().into_owned(), text))
     }
 }
 

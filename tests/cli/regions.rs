@@ -89,3 +89,59 @@ fn what_cannot_be_resolved_is_an_error() {
         2048
     );
 }
+
+#[test]
+fn an_error_names_its_file_and_line() {
+    let scratch = firmware("");
+    scratch.write("main.ld", "/* One,\ntwo. */\nINCLUDE part.ld\n\nSECTIONS {\n  x = (1;\n}");
+    for (part, place) in [
+        ("\n\n\n\n\n\n\n\n", "main.ld:6: expected `)`"),
+        ("MEMORY {\r\n/*\r\n*/ ROM : ORIGIN = 0,\r\n SIZE = 1 }", "part.ld:4: expected LENGTH"),
+        ("\nINCLUDE absent.ld", "part.ld:2: it includes absent.ld"),
+        ("\n\n/* open", "part.ld:3: a comment is never closed"),
+    ] {
+        scratch.write("part.ld", part);
+        let run = scratch.run(&["map", "firmware", "-T", "main.ld"]);
+        assert!(run.status == 2 && run.stderr.contains(place), "{place}: {run:?}");
+    }
+    scratch.write("main.ld", "MEMORY {\n\n  ROM : ORIGIN = 0, LENGTH = _size\n}");
+    assert!(
+        scratch.run(&["map", "firmware", "-T", "main.ld"]).stderr.contains("main.ld:3: the LENGTH of ROM")
+    );
+}
+
+#[test]
+fn files_work_as_people_save_them() {
+    let scratch = firmware("");
+    let script = String::from_utf8(scratch.read("firmware.ld")).unwrap().replace('\n', "\r\n");
+    scratch.sh("mkdir -p 'my prøject/ld scripts'");
+    scratch.write(
+        "my prøject/ld scripts/größe 1.ld",
+        [b"/* \xa9 M\xfcller, 5 \xb5s */\r\n", script.as_bytes()].concat(),
+    );
+    scratch.write("my prøject/main é.ld", "\u{feff}INCLUDE \"größe 1.ld\"\r\n");
+    let rules =
+        "\u{feff}[check] # größe\r\nlinker_scripts = ['main é.ld']\r\nlibrary_paths = ['ld scripts']\r\n";
+    for (rule, status, words) in [
+        ("RAM = '50%'", 0, "1 check passed"),
+        ("RAM = 8", 1, "budget of 8"),
+        ("ROM = 8", 2, "memlens.toml:4: no region"),
+    ] {
+        scratch.write("my prøject/memlens.toml", format!("{rules}regions.{rule}\r\n"));
+        let run = scratch.run(&["check", "firmware", "--config", "my prøject/memlens.toml"]);
+        assert!(
+            run.status == status && (run.stdout.clone() + &run.stderr).contains(words),
+            "{rule}: {run:?}"
+        );
+    }
+    scratch.text(&[
+        "check",
+        "firmware",
+        "--init",
+        "-T",
+        "my prøject/main é.ld",
+        "-L",
+        "my prøject/ld scripts",
+    ]);
+    scratch.text(&["check", "firmware"]);
+}

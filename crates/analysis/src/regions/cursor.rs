@@ -73,20 +73,26 @@ impl<'t> Cursor<'t> {
     }
 }
 
-/// Text with a space in place of each comment.
-pub(super) fn without_comments(mut text: &str) -> Result<String, String> {
+/// Text with a space and the same line breaks in place of each comment, or else the line of one that is never closed.
+pub(super) fn without_comments(mut text: &str) -> Result<String, usize> {
     let mut kept = String::with_capacity(text.len());
     while let Some(at) = text.find(['/', '#', '"']) {
         let (before, rest) = text.split_at(at);
         kept.push_str(before);
         let (length, is_comment) = match rest.as_bytes() {
-            [b'/', b'*', ..] => (rest[2..].find("*/").ok_or("a comment is never closed")? + 4, true),
+            [b'/', b'*', ..] => (rest[2..].find("*/").ok_or_else(|| line_after(&kept))? + 4, true),
             [b'#', ..] => (rest.find('\n').unwrap_or(rest.len()), true),
             [b'"', ..] => (rest[1..].find('"').map_or(1, |end| end + 2), false),
             _ => (1, false),
         };
         kept.push_str(if is_comment { " " } else { &rest[..length] });
+        kept.extend(rest[..length].matches('\n').filter(|_| is_comment));
         text = &rest[length..];
     }
     Ok(kept + text)
+}
+
+/// The number of the line on which some text ends.
+pub(super) fn line_after(text: &str) -> usize {
+    text.matches('\n').count() + 1
 }

@@ -33,15 +33,18 @@ pub struct Region {
 
 /// The regions of a script, filled with the sections of the file that was linked by it.
 pub fn regions(script: &Script, symbols: &Symbols, binary: &Binary) -> Result<Vec<Region>, String> {
+    let path = &script.path;
     if script.regions.is_empty() {
-        return Err("it has no MEMORY command, so there are no regions".into());
+        return Err(format!("{path}: it has no MEMORY command, so there are no regions"));
     }
     let evaluator = Evaluator::new(script, symbols);
     let mut regions = Vec::new();
     for stated in &script.regions {
-        let name = stated.name.clone();
+        let (name, place) = (stated.name.clone(), &stated.place);
         let value = |what, text| {
-            evaluator.value(text).map_err(|cause| format!("the {what} of {name} cannot be resolved: {cause}"))
+            evaluator
+                .value(text)
+                .map_err(|cause| format!("{place}: the {what} of {name} cannot be resolved: {cause}"))
         };
         let (origin, size) = (Address(value("ORIGIN", &stated.origin)?), value("LENGTH", &stated.length)?);
         let aliases = script.aliases_of(regions.len());
@@ -63,9 +66,10 @@ pub fn regions(script: &Script, symbols: &Symbols, binary: &Binary) -> Result<Ve
             };
             let Some(index) = stated.filter(fits).or(holder) else {
                 let Some(stated) = stated else { continue };
-                let (section, region) = (&section.name, &regions[stated].name);
+                let (section, region, place) =
+                    (&section.name, &regions[stated].name, &script.regions[stated].place);
                 return Err(format!(
-                    "{section} is at {address}, outside {region}; was the file linked with this script?"
+                    "{place}: {section} is at {address}, outside {region}; was the file linked with this script?"
                 ));
             };
             let region = &mut regions[index];
@@ -74,7 +78,9 @@ pub fn regions(script: &Script, symbols: &Symbols, binary: &Binary) -> Result<Ve
         }
     }
     if regions.iter().all(|region| region.sections.is_empty()) {
-        return Err("no section lies in any of its regions; was the file linked with this script?".into());
+        return Err(format!(
+            "{path}: no section lies in any of its regions; was the file linked with this script?"
+        ));
     }
     Ok(regions)
 }

@@ -1,8 +1,10 @@
 //! The parts of a linker script that bear on regions. All else is stepped over.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
-use super::cursor::{Cursor, without_comments};
+use super::cursor::{Cursor, line_after, without_comments};
 use super::expression;
 
 /// ld allows includes ten deep.
@@ -11,13 +13,15 @@ const MOST_INCLUDES: usize = 1000;
 
 /// Finds the files that a script includes.
 pub trait Sources {
-    /// The text of the file with this name. `folders` are those that `SEARCH_DIR` has named.
-    fn include(&self, name: &str, folders: &[String]) -> Result<String, String>;
+    /// The path and the text of the file with this name. `folders` are those that `SEARCH_DIR` has named.
+    fn include(&self, name: &str, folders: &[String]) -> Result<(String, String), String>;
 }
 
 /// What one or more linker scripts say.
 #[derive(Debug, Default)]
 pub struct Script {
+    /// The path of the first one.
+    pub(super) path: String,
     pub(super) regions: Vec<StatedRegion>,
     aliases: HashMap<String, String>,
     /// By symbol, in the order of the text.
@@ -32,6 +36,8 @@ pub struct Script {
 #[derive(Debug)]
 pub(super) struct StatedRegion {
     pub name: String,
+    /// The file and the line that state it.
+    pub place: String,
     pub origin: String,
     pub length: String,
 }
@@ -51,15 +57,45 @@ pub(super) struct Placement {
     pub stored: Option<String>,
 }
 
+/// A script without comments, and with each included file in place of its `INCLUDE`.
+#[derive(Default)]
+struct Expanded {
+    text: String,
+    /// Where each piece of a file starts in the text, with that file and its line.
+    pieces: Vec<(usize, String, usize)>,
+}
+
+impl Expanded {
+    fn push(&mut self, path: &str, text: &str, piece: Range<usize>) {
+        self.pieces.push((self.text.len(), path.into(), line_after(&text[..piece.start])));
+        self.text.extend([&text[piece], "\n"]);
+    }
+
+    /// `file:line` of what a cursor comes to next, or else of the last word.
+    fn place(&self, cursor: Cursor) -> String {
+        let at = (self.text.len() - cursor.0.trim_start().len()).min(self.text.trim_end().len());
+        let (start, path, line) = &self.pieces[self.pieces.partition_point(|(start, ..)| *start <= at) - 1];
+        format!("{path}:{}", line + line_after(&self.text[*start..at]) - 1)
+    }
+}
+
 impl Script {
-    /// Adds what a script says, as each `-T` does.
-    pub fn read(&mut self, text: &str, sources: &dyn Sources) -> Result<(), String> {
-        let text = self.expand(text, sources, 0)?;
-        let mut cursor = Cursor(&text);
+    /// Adds what a script says, as each `-T` does. An error starts with its file and its line.
+    pub fn read(&mut self, path: &str, text: &str, sources: &dyn Sources) -> Result<(), String> {
+        if self.path.is_empty() {
+            self.path = path.into();
+        }
+        let mut expanded = Expanded::default();
+        self.expand((path, text), sources, 0, &mut expanded)?;
+        let mut cursor = Cursor(&expanded.text);
+        self.commands(&mut cursor, &expanded).map_err(|cause| format!("{}: {cause}", expanded.place(cursor)))
+    }
+
+    fn commands(&mut self, cursor: &mut Cursor, whole: &Expanded) -> Result<(), String> {
         while cursor.peek().is_some() {
-            match self.statement(&mut cursor)? {
-                Some("MEMORY") if cursor.eat("{") => self.memory(&mut cursor)?,
-                Some("SECTIONS") if cursor.eat("{") => self.sections(&mut cursor)?,
+            match self.statement(cursor)? {
+                Some("MEMORY") if cursor.eat("{") => self.memory(cursor, whole)?,
+                Some("SECTIONS") if cursor.eat("{") => self.sections(cursor)?,
                 Some("REGION_ALIAS") if cursor.eat("(") => {
                     let (alias, _, region) = (cursor.name(), cursor.eat(","), cursor.name());
                     self.aliases
@@ -85,25 +121,29 @@ impl Script {
         aliases
     }
 
-    /// The text without comments, and with each included file in place of its `INCLUDE`.
-    fn expand(&mut self, text: &str, sources: &dyn Sources, depth: usize) -> Result<String, String> {
-        let text = without_comments(text.trim_start_matches('\u{feff}'))?;
-        let (mut cursor, mut expanded, mut copied) = (Cursor(&text), String::new(), 0);
+    fn expand(
+        &mut self,
+        (path, text): (&str, &str),
+        sources: &dyn Sources,
+        depth: usize,
+        expanded: &mut Expanded,
+    ) -> Result<(), String> {
+        let text = without_comments(text.trim_start_matches('\u{feff}'))
+            .map_err(|line| format!("{path}:{line}: a comment is never closed"))?;
+        let (mut cursor, mut copied) = (Cursor(&text), 0);
         while let Some(letter) = cursor.peek() {
             let start = text.len() - cursor.0.len();
             match cursor.name().filter(|_| letter != '"') {
                 Some("INCLUDE") => {
-                    let name = cursor.path().ok_or_else(|| cursor.unexpected("a file's name"))?;
+                    let here = |cause| format!("{path}:{}: {cause}", line_after(&text[..start]));
+                    let name = cursor.path().ok_or_else(|| here(cursor.unexpected("a file's name")))?;
                     self.includes += 1;
                     if depth == MOST_NESTING || self.includes > MOST_INCLUDES {
-                        return Err(format!("INCLUDE {name} is nested too deeply"));
+                        return Err(here(format!("INCLUDE {name} is nested too deeply")));
                     }
-                    let included = sources.include(name, &self.folders)?;
-                    expanded.extend([
-                        &text[copied..start],
-                        &self.expand(&included, sources, depth + 1)?,
-                        "\n",
-                    ]);
+                    let included = sources.include(name, &self.folders).map_err(here)?;
+                    expanded.push(path, &text, copied..start);
+                    self.expand((&included.0, &included.1), sources, depth + 1, expanded)?;
                     copied = text.len() - cursor.0.len();
                 }
                 Some("SEARCH_DIR") if cursor.eat("(") => self.folders.extend(cursor.path().map(String::from)),
@@ -111,7 +151,8 @@ impl Script {
                 _ => {}
             }
         }
-        Ok(expanded + &text[copied..])
+        expanded.push(path, &text, copied..text.len());
+        Ok(())
     }
 
     /// Reads an assignment, or else steps over something. Returns the word that starts any other statement.
@@ -134,8 +175,9 @@ impl Script {
         Ok(None)
     }
 
-    fn memory(&mut self, cursor: &mut Cursor) -> Result<(), String> {
+    fn memory(&mut self, cursor: &mut Cursor, whole: &Expanded) -> Result<(), String> {
         while !cursor.eat("}") {
+            let place = whole.place(*cursor);
             let name = cursor.name().ok_or_else(|| cursor.unexpected("a region's name"))?.to_owned();
             if cursor.peek() == Some('(') {
                 cursor.skip();
@@ -149,7 +191,7 @@ impl Script {
                 expression::text(cursor).inspect(|_| _ = cursor.eat(","))
             };
             let (origin, length) = (setting(["ORIGIN", "org", "o"])?, setting(["LENGTH", "len", "l"])?);
-            self.regions.push(StatedRegion { name, origin, length });
+            self.regions.push(StatedRegion { name, place, origin, length });
         }
         Ok(())
     }
