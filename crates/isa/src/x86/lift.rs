@@ -313,6 +313,10 @@ impl X86<'_, '_> {
         let Some(to) = whole(register) else { return };
         match register.size() {
             _ if is_high_byte(register) => self.lift.clobber(to),
+            // gcc aligns the stack to 256 or 65,536 bytes by clearing `spl` or `sp`.
+            size @ (1 | 2) if to == SP && value == Operand::Constant(0) => {
+                self.lift.compute(SP, Operator::And, SP, -1i64 << (8 * size));
+            }
             size @ (1 | 2) => self.lift.compute(to, Operator::ReplaceLow(size as u8), to, value),
             size => self.lift.extend(to, value, size.min(8) as u8, false),
         }
