@@ -177,10 +177,10 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub struct Diff {
     /// If not empty, only types with these names count.
-    pub only: Vec<String>,
+    pub only: Vec<Spanned<String>>,
     /// If not empty, only types declared in these files count.
-    pub files: Vec<String>,
-    pub ignore: Vec<String>,
+    pub files: Vec<Spanned<String>>,
+    pub ignore: Vec<Spanned<String>>,
     pub accept: Vec<Accepted>,
 }
 
@@ -189,10 +189,10 @@ pub struct Diff {
 #[serde(deny_unknown_fields)]
 pub struct Accepted {
     #[serde(rename = "type")]
-    pub name: String,
+    pub name: Spanned<String>,
     pub size: u64,
     #[serde(default)]
-    pub members: Vec<String>,
+    pub members: Vec<Spanned<String>>,
 }
 
 impl ConfigArgs {

@@ -5,18 +5,19 @@ use std::path::PathBuf;
 use anyhow::bail;
 use memlens::compile::{self, Purpose, Variables};
 use memlens_analysis::diff::{self, Build, Shape};
+use memlens_analysis::functions::Functions;
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::path_matches;
 use memlens_image::Store;
 use memlens_model::DebugInfo;
-use memlens_report::Input;
 use memlens_report::diff::{ChangedType, Diff, Markdown};
+use toml::Spanned;
 
 use super::Outcome;
 use super::layout::require_types;
 use super::map::with_statics;
 use super::view::Destination;
-use crate::config::{self, ConfigArgs};
+use crate::config::{self, Config, ConfigArgs};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
@@ -56,31 +57,41 @@ pub struct Args {
 }
 
 /// One of the two builds.
-struct Side {
-    input: Input,
-    build: Build,
-    outcome: Outcome,
-    /// Why its frames were not read.
-    no_frames: Option<String>,
+#[derive(Clone, Copy)]
+struct Side<'p, 's> {
+    program: &'p Program<'s>,
+    debug: &'p dyn DebugInfo,
 }
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
-    let rules = args.config.load()?.diff;
+    let config = args.config.load()?;
+    let rules = &config.diff;
     let destination = args.output.map(Destination::at).transpose()?;
     let (old, new) = args.old.with_counterpart(args.new);
     let store = Store::default();
     let purpose = Purpose::Program(Variables::Global);
-    let (old_program, new_program) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
-    let new_debug = &*memlens_debuginfo::open(&new_program.image)?;
-    let (old, new) =
-        (read(&old_program, &*memlens_debuginfo::open(&old_program.image)?)?, read(&new_program, new_debug)?);
+    let (old, new) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
+    let old = Side { program: &old, debug: &*memlens_debuginfo::open(&old.image)? };
+    let new = Side { program: &new, debug: &*memlens_debuginfo::open(&new.image)? };
+    let (builds, frames) = rayon::join(
+        || rayon::join(|| old.read(), || new.read()),
+        || with_both(old, new, |old, new| diff::changed_frames(old, new, compile::is_generated)),
+    );
+    let (mut before, mut after) = (builds.0?, builds.1?);
+    let no_frames = frames.map(|frames| (before.frames, after.frames) = frames).err();
+    let asked =
+        patterns(rules.only.iter().chain(&rules.ignore).chain(rules.accept.iter().map(|each| &each.name)));
+    let is_asked =
+        |name: &str| asked.iter().any(|each| each.text().contains(name) || each.rank(name).is_some());
+    Build::prepare((&mut before, old.debug), (&mut after, new.debug), is_asked);
+    let outcome = old.conclude().max(new.conclude());
+    require_matches(&config, &Vec::from_iter(before.types.iter().chain(&after.types)))?;
     let ignored = patterns(&rules.ignore);
-    let difference = diff::compare(&old.build, &new.build, filter(&rules), |shape| is_named(&ignored, shape));
-    let mut report = Diff::new((old.input, new.input), &difference, |change| accepts(&rules, change));
+    let difference = diff::compare(&before, &after, filter(rules), |shape| is_named(&ignored, shape));
+    let inputs = (old.program.describe(Some(old.debug)), new.program.describe(Some(new.debug)));
+    let mut report = Diff::new(inputs, &difference, |change| accepts(rules, change));
     report.top = if args.all { usize::MAX } else { TOP };
-    report
-        .notes
-        .extend(old.no_frames.or(new.no_frames).map(|cause| format!("Frames were not compared: {cause}")));
+    report.notes.extend(no_frames.map(|cause| format!("Frames were not compared: {cause:#}")));
     let (old_name, new_name) = (&report.old.name, &report.new.name);
     if report.compared == 0
         && !(report.added_types.is_empty()
@@ -94,20 +105,20 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
         destination.write(|mut sink| report.page().write(&mut sink))?;
     }
     if args.markdown { terminal::show(&Markdown(&report), false) } else { terminal::show(&report, json) }?;
-    let mut outcome =
-        old.outcome.max(new.outcome).max(if report.breaks > 0 { Outcome::Finding } else { Outcome::Fine });
-    for (name, lost, unmatched) in [
-        (new_name, new.build.lacks_debug_info_for(&old.build), &report.removed_types),
-        (old_name, old.build.lacks_debug_info_for(&new.build), &report.added_types),
-    ] {
-        if let Some((function, ty)) = lost.zip(unmatched.first()) {
+    let mut outcome = outcome.max(if report.breaks > 0 { Outcome::Finding } else { Outcome::Fine });
+    for (name, here, other, unmatched) in
+        [(new_name, new, old, &report.removed_types), (old_name, old, new, &report.added_types)]
+    {
+        if let Some(ty) = unmatched.first()
+            && let Ok(Some(function)) = with_both(here, other, diff::lost_function)
+        {
             complain(&format!(
                 "{name} has no debug info for {function}, which may hide types such as {ty}; compile every file with -g"
             ));
             outcome = Outcome::Failed;
         }
     }
-    if let Some(ty) = diff::only_declared(new_debug, &difference.removed) {
+    if let Some(ty) = diff::only_declared(new.debug, &difference.removed) {
         complain(&format!(
             "{new_name} only declares {ty}, which {old_name} describes, so it cannot be compared; compile with \
              -fstandalone-debug (clang) or -femit-class-debug-always (gcc), or ignore it in memlens.toml"
@@ -117,44 +128,82 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     Ok(outcome)
 }
 
-fn read(program: &Program<'_>, debug: &dyn DebugInfo) -> anyhow::Result<Side> {
-    let mut build = Build::new(debug, compile::is_generated);
-    if !build.has_types() {
-        require_types(program, debug)?;
+impl Side<'_, '_> {
+    fn read(self) -> anyhow::Result<Build> {
+        let Self { program, debug } = self;
+        let mut build = Build::new(debug, compile::is_generated);
+        if build.types.is_empty() {
+            require_types(program, debug)?;
+        }
+        with_statics(program, Some(debug), |statics| {
+            build.add_statics(statics, debug, compile::is_generated)
+        })?;
+        Ok(build)
     }
-    with_statics(program, Some(debug), |statics| build.add_statics(statics, debug, compile::is_generated))?;
-    let frames =
-        with_functions(program, Some(debug), |functions| build.add_frames(functions, compile::is_generated));
-    let no_frames = frames.err().map(|error| format!("{error:#}"));
-    Ok(Side {
-        input: program.describe(Some(debug)),
-        build,
-        outcome: program.conclude(debug, Outcome::Fine),
-        no_frames,
-    })
+
+    fn conclude(self) -> Outcome {
+        self.program.conclude(self.debug, Outcome::Fine)
+    }
 }
 
-fn patterns(names: &[String]) -> Vec<Pattern> {
-    names.iter().map(|name| Pattern::new(name)).collect()
+fn with_both<T>(one: Side, other: Side, then: impl FnOnce(&Functions, &Functions) -> T) -> anyhow::Result<T> {
+    with_functions(one.program, Some(one.debug), |first| {
+        with_functions(other.program, Some(other.debug), |second| then(first, second))
+    })?
+}
+
+/// Every name in the rules must be in one of the builds, so that a misspelt one never passes.
+fn require_matches(config: &Config, shapes: &[&Shape]) -> anyhow::Result<()> {
+    let rules = &config.diff;
+    let named = |name: &Spanned<String>| {
+        let pattern = [Pattern::new(name.get_ref())];
+        let found: Vec<_> = shapes.iter().filter(|shape| is_named(&pattern, shape)).collect();
+        let no_match = || config.no_match("type", name, shapes.iter().map(|shape| &*shape.name));
+        Some(found).filter(|found| !found.is_empty()).ok_or_else(no_match)
+    };
+    rules.only.iter().chain(&rules.ignore).try_for_each(|name| named(name).map(drop))?;
+    if let Some(file) = rules.files.iter().find(|file| !shapes.iter().any(|shape| is_in(file, shape))) {
+        return Err(config.no_match("file that declares a type", file, []));
+    }
+    for accepted in &rules.accept {
+        let found = named(&accepted.name)?;
+        let is_known =
+            |member: &&Spanned<String>| found.iter().any(|shape| shape.has_member(member.get_ref()));
+        if let Some(member) = accepted.members.iter().find(|member| !is_known(member)) {
+            return Err(config.no_match(&format!("member of {}", accepted.name), member, []));
+        }
+    }
+    Ok(())
+}
+
+fn patterns<'n>(names: impl IntoIterator<Item = &'n Spanned<String>>) -> Vec<Pattern> {
+    names.into_iter().map(|name| Pattern::new(name.get_ref())).collect()
 }
 
 fn is_named(patterns: &[Pattern], shape: &Shape) -> bool {
-    patterns.iter().any(|pattern| pattern.rank(&shape.name).is_some())
+    let matches = |name: &String| patterns.iter().any(|pattern| pattern.rank(name).is_some());
+    matches(&shape.name) || shape.holder.as_ref().is_some_and(matches)
+}
+
+fn is_in(wanted: &Spanned<String>, shape: &Shape) -> bool {
+    shape.file.as_ref().is_some_and(|file| path_matches(wanted.get_ref(), file))
 }
 
 fn filter(rules: &config::Diff) -> impl Fn(&Shape) -> bool {
     let only = patterns(&rules.only);
     move |shape| {
-        let is_in = |wanted: &String| shape.file.as_ref().is_some_and(|file| path_matches(wanted, file));
         (only.is_empty() || is_named(&only, shape))
-            && (rules.files.is_empty() || rules.files.iter().any(is_in))
+            && (rules.files.is_empty() || rules.files.iter().any(|file| is_in(file, shape)))
     }
 }
 
 fn accepts(rules: &config::Diff, change: &ChangedType) -> bool {
     rules.accept.iter().any(|accepted| {
-        Pattern::new(&accepted.name).rank(&change.name).is_some()
+        Pattern::new(accepted.name.get_ref()).rank(&change.name).is_some()
             && accepted.size == change.new_size
-            && change.members.iter().all(|member| accepted.members.contains(member))
+            && change
+                .members
+                .iter()
+                .all(|member| accepted.members.iter().any(|each| each.get_ref() == member))
     })
 }

@@ -6,8 +6,9 @@ use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
 use memlens_analysis::names::Pattern;
 use memlens_analysis::operands::Globals;
-use memlens_analysis::stack::{CallGraph, Depths, Nesting, NodeId, Root, RootKind, Supplied};
+use memlens_analysis::stack::{CallGraph, Depths, Nesting, NodeId, Root, RootKind, Supplied, find_functions};
 use memlens_image::Store;
+use memlens_model::DebugInfo;
 use memlens_report::stack::Stacks;
 use toml::Spanned;
 
@@ -62,9 +63,19 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     let config = args.config.load()?;
     let (debug, opened) = open_debug_info(&program);
     let debug = debug.as_deref();
-    let shown = with_functions(&program, debug, |functions| show(&args, &config, &program, functions, json))?;
+    let shown =
+        with_all_functions(&program, debug, |functions| show(&args, &config, &program, functions, json))?;
     let outcome = opened.max(shown?);
     Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+}
+
+/// Like [`with_functions`], but a stripped firmware image has those that its vectors lead to.
+pub fn with_all_functions<T>(
+    program: &Program,
+    debug: Option<&dyn DebugInfo>,
+    then: impl FnOnce(&Functions) -> T,
+) -> anyhow::Result<T> {
+    with_functions(program, debug, |shown| then(find_functions(shown).as_ref().unwrap_or(shown)))
 }
 
 fn show(

@@ -133,3 +133,13 @@ fn annotations_point_at_the_declaration_and_keep_text_as_text() {
     );
     assert!(results[1]["message"]["text"].as_str().unwrap().contains(r"\[a\](b)"), "{sarif}");
 }
+
+#[test]
+fn init_leaves_out_the_types_of_newlib() {
+    let scratch = Scratch::with("a.c", "struct own { int x; } own;");
+    scratch.sh("mkdir -p newlib/libc && echo 'struct _reent { int x; } impure;' > newlib/libc/impure.c");
+    scratch.sh("gcc -g -shared -fPIC a.c newlib/libc/impure.c -o a.so");
+    scratch.text(&["check", "a.so", "--init"]);
+    let written = String::from_utf8(scratch.read("memlens.toml")).unwrap();
+    assert!(written.contains("own = {") && !written.contains("_reent"), "{written}");
+}

@@ -235,3 +235,130 @@ fn a_rust_tag_that_changes_is_a_break() {
         assert_eq!(run.status, status, "{variants}: {run:?}");
     }
 }
+
+#[test]
+fn anonymous_types_are_compared_once_by_what_leads_to_them() {
+    let old =
+        "struct node { struct { int a, b; struct { short c; } *deep; } *extra; enum { IN, OUT } way; } node;
+        typedef struct { int d, e; } *handle; handle h;
+        typedef struct { long f; } cell[2]; cell cells;
+        typedef struct { int g, i; } both, *both_pointer; both_pointer p; both q;
+        struct { int j, k; } state[3]; void *kept = state;
+        enum { RED, GREEN, BLUE }; int colour = BLUE;
+        typedef enum { NO, YES } answer; answer said;";
+    for compiler in ["gcc -x c", "clang++-19 -x c++"] {
+        for (from, to, words) in [
+            ("a, b", "b, a", "typeof(node.extra[0])"),
+            ("short c", "float c", "typeof(node.extra[0].deep[0])"),
+            ("short c; } *deep", "float c; } *renamed", "c retyped"),
+            ("IN, OUT", "OUT, IN", "struct node"),
+            ("d, e", "e, d", "typeof(handle[0])"),
+            ("long f", "double f", "typeof(cell[0])"),
+            ("g, i", "i, g", "struct both "),
+            ("j, k", "j, l, k", "grows: state (.bss) by 12"),
+            ("GREEN, BLUE", "BLUE, GREEN", "enum { RED, ... }"),
+            ("RED", "BLACK, RED", "RED goes from 0 to 1"),
+            ("NO, YES", "YES, NO", "enum answer"),
+        ] {
+            let (_, run) = compare([compiler; 2], old, &old.replacen(from, to, 1));
+            assert!(
+                run.stdout.contains(words) && run.stdout.contains("1 layout break"),
+                "{compiler}: {to}: {run:?}"
+            );
+        }
+    }
+    let (scratch, _) =
+        compare(["gcc -x c"; 2], old, &old.replace("a, b", "b, a").replace("NO, YES", "YES, NO"));
+    let accept = "ignore = ['answer']\n[[diff.accept]]\ntype = 'typeof(node.extra[0])'\nsize = 16\nmembers = ['a', 'b']";
+    for (rules, status) in [("only = ['node']", 1), ("ignore = ['node', 'answer']", 0), (accept, 0)] {
+        scratch.write("memlens.toml", format!("[diff]\n{rules}"));
+        let run = scratch.run(&["diff", "old.so", "new.so"]);
+        assert_eq!(run.status, status, "{rules}: {run:?}");
+    }
+}
+
+#[test]
+fn namesakes_are_told_apart_by_their_units() {
+    let scratch = Scratch::new();
+    let (narrow, wide) = ("int x;", "long x, y;");
+    for (name, members) in [
+        ("mixed", &[narrow, wide][..]),
+        ("equal", &[narrow; 2]),
+        ("swapped", &[wide, narrow]),
+        ("one", &[narrow]),
+    ] {
+        for (unit, members) in ["a", "b"].iter().zip(members) {
+            scratch.write(&format!("{unit}.c"), format!("struct item {{ {members} }} {unit};"));
+        }
+        scratch.sh(&format!("gcc -g -shared -fPIC ?.c -o {name} && rm ?.c"));
+    }
+    for (old, new, breaks) in
+        [("mixed", "equal", 1), ("equal", "mixed", 1), ("mixed", "swapped", 2), ("mixed", "one", 0)]
+    {
+        let answer: Value = serde_json::from_str(&scratch.run(&["diff", old, new, "--json"]).stdout).unwrap();
+        assert_eq!(answer["breaks"], breaks, "{old} to {new}: {answer}");
+    }
+}
+
+#[test]
+fn a_name_that_matches_nothing_is_an_error_with_its_line() {
+    let (scratch, _) = grown();
+    for (rules, words) in [
+        (
+            "[diff]\nonly = ['mode',\n'confg']",
+            "memlens.toml:3: no type matches `confg`; did you mean config?",
+        ),
+        ("[diff]\nignore = ['*_private']", "memlens.toml:2: no type"),
+        ("[diff]\nfiles = ['source', 'include/']", "memlens.toml:2: no file"),
+        ("[[diff.accept]]\ntype = 'absent'\nsize = 1", "memlens.toml:2: no type"),
+        (
+            "[[diff.accept]]\ntype = 'config'\nsize = 64\nmembers = ['deadline', 'x']",
+            "memlens.toml:4: no member",
+        ),
+    ] {
+        scratch.write("memlens.toml", rules);
+        let run = scratch.run(&["diff", "old.so", "new.so"]);
+        assert!(run.status == 2 && run.stderr.contains(words), "{rules}: {run:?}");
+    }
+}
+
+#[test]
+fn frames_change_with_their_locals_with_or_without_calls() {
+    let source = "struct s { int x; } s; void use(void *);
+        void caller(void) { char pad[SIZE]; use(pad); }
+        void steady(void) { char pad[24]; use(pad); }
+        int leaf(int n) { volatile int pad[SIZE / 4]; pad[n] = 5; return pad[0]; }
+        void aligned(void) { _Alignas(64) char pad[SIZE * 4]; use(pad); }";
+    for compiler in
+        ["gcc -O0", "gcc -O2", "clang-19 -O2", "aarch64-linux-gnu-gcc -O2", "arm-linux-gnueabihf-gcc -Os"]
+    {
+        let compiler = format!("{compiler} -x c");
+        let (scratch, _) =
+            compare([&compiler; 2], &source.replace("SIZE", "32"), &source.replace("SIZE", "96"));
+        let answer = scratch.json(&["diff", "old.so", "new.so"]);
+        assert_eq!(items(&answer["frames"]).len(), 3, "{compiler}: {answer}");
+        for (name, growth) in [("caller", 64), ("leaf", 64), ("aligned", 256)] {
+            let size = |key| find(&answer["frames"], "name", name)[key].as_u64().unwrap();
+            assert_eq!(size("new_size") - size("old_size"), growth, "{compiler}: {name}");
+        }
+    }
+}
+
+#[test]
+fn markup_in_names_stays_text_in_markdown() {
+    let source = "template <class T> struct Box { T __a__, *_b_; }; Box<int *> box;";
+    let (scratch, _) = compare(["g++ -x c++"; 2], source, &source.replace("T __a__,", "T __a__, c,"));
+    scratch.sh(
+        "objcopy --rename-section \"$(printf '.bss=x|\\n# <img src=a> [a](b) `c` @me')\" new.so '<b>_n_.so'",
+    );
+    let text = scratch.run(&["diff", "old.so", "<b>_n_.so", "--markdown"]).stdout;
+    assert!(text.contains(r"Box\<int\*\>") && text.contains(r"\<img src=a\> \[a\](b) \`c\` \@me"), "{text}");
+    let unescaped =
+        text.split('\\').enumerate().map(|(index, part)| &part[usize::from(index > 0 && !part.is_empty())..]);
+    let unescaped: String = unescaped.collect();
+    assert!(!unescaped.contains(['<', '[', '`', '_', '@']), "{text}");
+    assert!(
+        unescaped.lines().filter(|line| line.starts_with('|')).all(|row| row.matches('|').count() == 6),
+        "{text}"
+    );
+}

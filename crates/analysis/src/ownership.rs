@@ -5,10 +5,21 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use memlens_model::{DebugInfo, Language};
 
-const STANDARD_FOLDERS: [&str; 6] =
-    ["/include/c++/", "/lib/gcc", "/lib/clang/", "/lib/llvm", "/rustlib/", "<built-in>"];
+const STANDARD_FOLDERS: [&str; 8] = [
+    "/include/c++/",
+    "/lib/gcc",
+    "/lib/clang/",
+    "/lib/llvm",
+    "/rustlib/",
+    "<built-in>",
+    "-none-eabi/include/",
+    "-unknown-elf/include/",
+];
 const STANDARD_ROOTS: [&str; 3] = ["/rustc/", "/rust/deps/", "library/"];
 const DEPENDENCY_FOLDERS: [&str; 4] = ["/registry/src/", "/git/checkouts/", "/vendor/", "/third_party/"];
+/// Bare-metal toolchains ship their libraries with debug info, which names the folders that they were built in.
+const RUNTIME_FOLDERS: [&str; 5] =
+    ["/newlib/libc/", "/newlib/libm/", "/targ-include/", "/libgloss/", "/libgcc/"];
 const STANDARD_NAMESPACES: [&str; 4] = ["std", "__gnu_cxx", "__gnu_debug", "__cxxabiv1"];
 
 /// Whose code something is, in the order in which it interests the user.
@@ -29,8 +40,11 @@ pub struct Owners {
 }
 
 impl Owners {
-    /// Looks up the program's crates.
-    pub fn new(debug: &dyn DebugInfo) -> Self {
+    /// For things in these languages. Looking up the program's crates takes a scan, which only Rust needs.
+    pub fn new(debug: &dyn DebugInfo, languages: impl IntoIterator<Item = Language>) -> Self {
+        if !languages.into_iter().any(|language| language == Language::Rust) {
+            return Self::default();
+        }
         Self { crates: debug.crates().into_iter().map(|found| (found.name, found.file)).collect() }
     }
 
@@ -65,7 +79,7 @@ impl Owner {
             || STANDARD_FOLDERS.iter().any(|folder| path.contains(folder))
         {
             Self::Standard
-        } else if DEPENDENCY_FOLDERS.iter().any(|folder| path.contains(folder)) {
+        } else if DEPENDENCY_FOLDERS.iter().chain(&RUNTIME_FOLDERS).any(|folder| path.contains(folder)) {
             Self::Dependency
         } else {
             Self::Own

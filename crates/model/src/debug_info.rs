@@ -45,6 +45,11 @@ pub trait DebugInfo: Sync {
 pub enum TypeQuery<'q> {
     /// Every record and enum with a name. An anonymous one is listed as its typedef.
     Definitions,
+    /// The definitions, and also the anonymous enums, and the typedefs that lead to an anonymous type
+    /// through pointers and arrays.
+    Layouts,
+    /// The definitions with one of these names, in each unit that has them. Copies are not merged.
+    Copies(&'q [&'q str]),
     /// The definitions, and also every typedef and scalar.
     Everything,
     /// Everything whose own name is one of these words, or starts with one that `<` follows,
@@ -76,6 +81,11 @@ pub trait TypeReader<'a>: CodeReader<'a> {
 
     /// Its name, qualified by the namespaces, classes and functions around it.
     fn name(&self, id: TypeId) -> Option<Name<'a>>;
+
+    /// The qualified name of the namespace, class or function around it, if the format tells.
+    fn scope(&self, _id: TypeId) -> Option<String> {
+        None
+    }
 
     /// The line that declares it.
     fn declared(&self, id: TypeId) -> Option<SourceLine>;

@@ -8,8 +8,7 @@ use memlens_report::stack::Cause;
 use memlens_report::text::{grouped, toml_key};
 
 use super::{Budgets, Held, Judge, Measure};
-use crate::commands::stack::{Solved, find};
-use crate::functions::with_functions;
+use crate::commands::stack::{Solved, find, with_all_functions};
 
 /// Finding a declaration opens its unit, so beyond this many functions only those that fail get one.
 const MOST_DECLARATIONS: usize = 500;
@@ -22,7 +21,7 @@ impl Judge<'_, '_> {
         if rules.frames.is_empty() && rules.stacks.is_empty() && rules.nested_stack.is_none() {
             return Ok(());
         }
-        with_functions(program, debug, |functions| {
+        with_all_functions(program, debug, |functions| {
             let solved = Solved::new(program, functions, config, false)?;
             let own = 0..functions.all().len();
             let roots: Vec<_> = solved.roots.iter().map(|root| root.node).collect();

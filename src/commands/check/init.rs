@@ -14,10 +14,9 @@ use memlens_report::layout::Kind;
 use memlens_report::text::{printable, toml_key, toml_string};
 
 use super::{Args, code, types};
-use crate::commands::stack::Solved;
+use crate::commands::stack::{Solved, with_all_functions};
 use crate::complain;
 use crate::config::Config;
-use crate::functions::with_functions;
 use crate::input::Program;
 
 /// How many types and roots get a budget.
@@ -35,7 +34,7 @@ pub(super) fn write(args: &Args, program: &Program, debug: Option<&dyn DebugInfo
             writeln!(text, "{key} = [{}]", paths.join(", "))?;
         }
     }
-    let code = with_functions(program, debug, |functions| {
+    let code = with_all_functions(program, debug, |functions| {
         add_code(&mut text, &Solved::new(program, functions, &Config::default(), false)?)
     });
     if let Err(error) = code.flatten() {
@@ -122,7 +121,9 @@ fn add_code(text: &mut String, solved: &Solved) -> anyhow::Result<()> {
 
 /// The largest of the program's own types.
 fn type_lines(debug: &dyn DebugInfo) -> Vec<String> {
-    let reports = types::reports(debug, &debug.types(TypeQuery::Definitions), 0, &Owners::new(debug));
+    let entries = debug.types(TypeQuery::Definitions);
+    let owners = Owners::new(debug, entries.iter().map(|entry| entry.language));
+    let reports = types::reports(debug, &entries, 0, &owners);
     let mut budgets = BTreeMap::<&str, (u64, u64, bool)>::new();
     for report in &reports {
         let (size, padding, is_own) = budgets.entry(&report.name).or_default();

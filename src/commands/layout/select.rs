@@ -27,9 +27,8 @@ impl Selection {
         detail: Detail,
         choose: impl Fn(&Types<'_>, TypeEntry, &dyn Fn() -> TypeReport) -> Option<TypeReport> + Sync,
     ) -> Vec<TypeReport> {
-        let has_rust =
-            self.groups.iter().flat_map(|(_, entries)| entries).any(|entry| entry.language == Language::Rust);
-        let owners = if has_rust { Owners::new(debug) } else { Owners::default() };
+        let entries = self.groups.iter().flat_map(|(_, entries)| entries);
+        let owners = Owners::new(debug, entries.map(|entry| entry.language));
         let mut groups = self.groups.iter().map(|(named, entries)| {
             let mut reports = map_types(debug, entries, |types, entry| {
                 choose(types, entry, &|| Builder::new(types, detail).build(entry.id, *named, &owners))

@@ -271,3 +271,101 @@ fn of_overlapping_globs_the_largest_bound_holds() {
     };
     assert_eq!(depth("'get*' = 900\n'*char' = 8"), depth("getchar = 900"));
 }
+
+#[test]
+fn an_index_with_an_offset_reaches_a_distant_table() {
+    let source = "
+        void small(void) {}
+        void big(void) { volatile char pad[3000]; pad[0] = 0; }
+        void huge(void) { volatile char pad[9000]; pad[0] = 0; }
+        void (*const a[])(void) = {small, small};
+        const long between[126] = {1};
+        void (*const b[])(void) = {small, big};
+        const struct { void (*open)(void), (*close)(void); } operations = {huge, huge};
+        void far(long n) { b[n - 128](); }
+        void _start(void) {}";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["gcc -malign-data=abi", "arm-none-eabi-gcc -mcpu=cortex-m4"] {
+        scratch.sh(&format!("{compiler} -g -O2 -fno-pie -static -nostdlib -fno-toplevel-reorder a.c -o a"));
+        let report = scratch.json(&["stack", "a", "far"]);
+        let depth = root(&report, "far")["depth"].as_u64().unwrap();
+        assert!(causes(&report, "far").is_empty() && (3000..9000).contains(&depth), "{compiler}: {report}");
+    }
+}
+
+#[test]
+fn nested_tables_are_no_recursion() {
+    let source = "
+        #define FILL(name, n) void name(long i) { volatile char pad[n]; pad[0] = 0; }
+        FILL(small, 8) FILL(medium, 200) FILL(big, 3000)
+        void submenu(long);
+        void (*const inner[])(long) = {small, medium};
+        void (*const outer[])(long) = {submenu, big};
+        volatile int done;
+        void submenu(long n) { inner[n](n); done = 1; }
+        #ifdef PLAIN
+        void menu(long n) { outer[n](n); done = 1; }
+        #endif
+        int main() {}";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["gcc -O0", "gcc -O2 -fno-pie -no-pie", "aarch64-linux-gnu-gcc -O2"] {
+        scratch.sh(&format!("{compiler} -g -DPLAIN a.c -o a"));
+        let report = scratch.json(&["stack", "a", "menu", "submenu"]);
+        assert!(causes(&report, "menu").is_empty(), "{compiler}: {report}");
+        assert_eq!(root(&report, "menu")["path"], json!(["menu", "big"]), "{compiler}");
+        assert_eq!(root(&report, "submenu")["path"], json!(["submenu", "medium"]), "{compiler}");
+        // Now `inner[n]` could be the one use of `outer`, with an offset.
+        scratch.sh(&format!("{compiler} -g a.c -o a"));
+        assert_eq!(
+            causes(&scratch.json(&["stack", "a", "submenu"]), "submenu"),
+            ["unresolved"],
+            "{compiler}"
+        );
+    }
+}
+
+#[test]
+fn stripped_firmware_has_the_same_depths() {
+    for flags in ["", "-O0", "-O2 -mcpu=cortex-m0plus"] {
+        let scratch = firmware(flags);
+        scratch.sh("arm-none-eabi-strip firmware -o stripped");
+        let [whole, stripped] = ["firmware", "stripped"].map(|file| {
+            let report = scratch.json(&["stack", file]);
+            let row = |root: &Value| ["kind", "depth", "bounded"].map(|key| root[key].to_string());
+            let mut rows: Vec<_> = items(&report["roots"]).iter().map(row).collect();
+            rows.sort();
+            rows
+        });
+        assert_eq!((stripped.len(), stripped), (3, whole), "{flags}");
+    }
+}
+
+#[test]
+fn an_aligned_local_is_bounded() {
+    let source = "
+        void use(char *pad) { *pad = 0; }
+        void small(void) { _Alignas(256) char pad[300]; use(pad); }
+        void probed(void) { _Alignas(256) char pad[90000]; use(pad); }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("gcc -O2 -fno-inline -fno-ipa-modref -fno-ipa-pure-const -fstack-clash-protection -fstack-usage -c a.c");
+    let (own, report) = (frames(&scratch, "a.su"), scratch.json(&["stack", "a.o", "small", "probed"]));
+    for name in ["small", "probed"] {
+        let depth = root(&report, name)["depth"].as_u64().unwrap();
+        assert!(causes(&report, name).is_empty() && depth.abs_diff(own[name]) <= 256, "{own:?}: {report}");
+    }
+}
+
+#[test]
+fn instructions_before_a_symbol_belong_to_its_function() {
+    let source = "
+        .syntax unified; .thumb
+        early: sub sp, #16; add sp, #16; bx lr
+        .global compare; .type compare, %function
+        compare: cmp r0, r1; bne early; bx lr
+        .size compare, . - compare
+    ";
+    let scratch = Scratch::with("a.s", format!("{source}\n"));
+    scratch.sh("arm-none-eabi-gcc -mcpu=cortex-m4 -nostdlib -e compare a.s -o a");
+    let report = scratch.json(&["stack", "a", "compare"]);
+    assert_eq!((causes(&report, "compare"), &root(&report, "compare")["depth"]), (vec![], &json!(16)));
+}

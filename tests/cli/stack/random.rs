@@ -42,8 +42,7 @@ fn program(rng: &mut TestRng) -> String {
         let [a, b, c] = [(); 3].map(|()| format!("f{}", own + 1 + below((FUNCTIONS - own - 1).max(1))));
         let (size, align) = (1 + below(300), [1, 1, 1, 64][below(4) as usize]);
         let pad = format!("_Alignas({align}) volatile char pad[{size}]; pad[0] = n; pad[n % {size}] = 1;");
-        // Tables that adjoin count together under an unproved index, which would show as recursion.
-        let table = format!("_Alignas(256) static int (*const table[])(unsigned) = {{{a}, {b}, {c}, {a}}};");
+        let table = format!("static int (*const table[])(unsigned) = {{{a}, {b}, {c}, {a}}};");
         let body = match if own + 3 >= FUNCTIONS { 0 } else { below(12) } {
             0 => format!("{pad} return pad[0];"),
             1 => format!("return {a}(n / 3);"),
@@ -71,7 +70,7 @@ fn program(rng: &mut TestRng) -> String {
     let helpers = "extern volatile int sink; __attribute__((cold, noinline)) void rare(void) { sink = 3; }\n\
         __attribute__((noinline)) int many(int n, ...) { __builtin_va_list list; __builtin_va_start(list, n); \
         return __builtin_va_arg(list, int); }\n";
-    format!("{helpers}{source}_Alignas(256) int (*const roots[])(unsigned) = {{{roots}0}};\n")
+    format!("{helpers}{source}int (*const roots[])(unsigned) = {{{roots}0}};\n")
 }
 
 fn hold(runner: &str, compilers: &[&str]) {

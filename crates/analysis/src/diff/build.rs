@@ -1,26 +1,26 @@
 //! One build, reduced to what is compared.
 
 use foldhash::{HashMap, HashSet};
-use memlens_model::{DebugInfo, Language, TypeId, TypeKind, TypeQuery};
+use memlens_model::{DebugInfo, Language, TypeEntry, TypeId, TypeKind, TypeQuery};
 
+use super::anonymous::{self, Digest};
+use super::compare::is_alike;
 use super::shape::{Shape, record_key};
 use crate::catalog::map_types;
-use crate::frame::Frame;
-use crate::functions::Functions;
 use crate::ownership::{Owner, Owners};
-use crate::statics::{Statics, with_types};
+use crate::statics::{Static, Statics, with_types};
 use crate::{Types, names};
 
 /// The types, sections, statics and frames of a build, by name.
 #[derive(Debug, Default)]
 pub struct Build {
-    pub(super) types: Vec<Shape>,
+    /// Its records and enums.
+    pub types: Vec<Shape>,
+    /// The frames that may differ from the other build's.
+    pub frames: HashMap<String, Sized>,
     pub(super) sections: HashMap<String, Sized>,
     pub(super) statics: HashMap<String, Sized>,
-    pub(super) frames: HashMap<String, Sized>,
-    /// The functions that have variables, and those in units that describe none.
-    described: HashSet<String>,
-    undescribed: Vec<String>,
+    owners: Owners,
 }
 
 /// A section, a static or a frame.
@@ -32,31 +32,119 @@ pub struct Sized {
     pub section: Option<String>,
     /// The keys of the records that it holds.
     pub(super) records: Vec<String>,
+    /// The types of the statics, which are read only if these differ, each with its digest if it is anonymous.
+    pub(super) types: Vec<(Option<Digest>, TypeId)>,
+}
+
+impl Sized {
+    fn digests(&self) -> impl Iterator<Item = Digest> {
+        self.types.iter().filter_map(|(digest, _)| *digest)
+    }
 }
 
 impl Build {
     /// Reads the types.
     pub fn new(debug: &dyn DebugInfo, is_hidden: fn(&str) -> bool) -> Self {
-        let entries = debug.types(TypeQuery::Definitions);
-        let has_rust = entries.iter().any(|entry| entry.language == Language::Rust);
-        let owners = if has_rust { Owners::new(debug) } else { Owners::default() };
-        let shape = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
-            Shape::new(types, entry.id, &owners).filter(|shape| !is_hidden(&shape.name))
+        let entries = debug.types(TypeQuery::Layouts);
+        let owners = Owners::new(debug, entries.iter().map(|entry| entry.language));
+        let mut types =
+            map_types(debug, &entries, |types, entry| anonymous::of_type(types, entry.id, &owners));
+        types.retain(|shape| !is_hidden(shape.holder.as_ref().unwrap_or(&shape.name)));
+        Self { types, owners, ..Self::default() }
+    }
+
+    /// Reads what is needed only where two builds differ: the types of statics, and what it takes to pair the
+    /// types that their names do not pair. `is_asked` names further statics whose anonymous types are wanted.
+    pub fn prepare(
+        (old, old_debug): (&mut Self, &dyn DebugInfo),
+        (new, new_debug): (&mut Self, &dyn DebugInfo),
+        is_asked: impl Fn(&str) -> bool,
+    ) {
+        let is_wanted = |(name, one): &(&String, &Sized)| {
+            let differs = |other: &Sized| {
+                one.size != other.size
+                    || one.digests().ne(other.digests())
+                    || one.digests().any(|digest| digest == Digest::TooLarge)
+            };
+            new.statics
+                .get(*name)
+                .is_some_and(|other| differs(other) || one.digests().next().is_some() && is_asked(name))
         };
-        let mut build = Self { types: map_types(debug, &entries, shape), ..Self::default() };
-        let alias = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
-            let name = types.name(entry.id).filter(|name| !name.contains('<'))?;
+        let mut wanted: Vec<_> = old.statics.iter().filter(is_wanted).map(|(name, _)| name.clone()).collect();
+        wanted.sort_unstable();
+        rayon::join(|| old.read_statics(old_debug, &wanted), || new.read_statics(new_debug, &wanted));
+
+        let (before, after) = (old.by_key(), new.by_key());
+        let has_more = |one: &ByKey<'_>, other: &ByKey<'_>| {
+            one.iter().any(|(key, shapes)| shapes[0].holder.is_none() && !other.contains_key(key))
+        };
+        let may_be_renamed = has_more(&before, &after) && has_more(&after, &before);
+        let is_unclear = |(key, shapes): &(&&str, &Vec<&Shape>)| {
+            after.get(*key).is_some_and(|others| are_unclear(shapes, others))
+        };
+        let unclear = before.iter().filter(is_unclear).map(|(_, shapes)| shapes[0]);
+        let unclear: Vec<_> =
+            unclear.map(|shape| names::Pattern::new(shape.holder.as_ref().unwrap_or(&shape.name))).collect();
+        let stems: Vec<_> = unclear.iter().filter_map(names::Pattern::stem).collect();
+        let complete = |build: &mut Self, debug| {
+            if !stems.is_empty() {
+                build.add_copies(debug, &stems);
+            }
+            if may_be_renamed {
+                build.add_aliases(debug);
+            }
+        };
+        rayon::join(|| complete(old, old_debug), || complete(new, new_debug));
+    }
+
+    fn read_statics(&mut self, debug: &dyn DebugInfo, names: &[String]) {
+        let typed =
+            names.iter().flat_map(|name| self.statics[name].types.iter().map(move |&(_, ty)| (name, ty)));
+        let read = |types: Option<&Types<'_>>, &(name, ty): &(&String, TypeId)| {
+            let mut shapes = anonymous::of_holder(types?, ty, name, &self.owners);
+            shapes.iter_mut().for_each(|shape| set_origin(shape, ""));
+            Some((name.clone(), held(types?, ty).or_else(|| Some(shapes.first()?.key.clone())), shapes))
+        };
+        let found = with_types(Some(debug), &Vec::from_iter(typed), |&(_, ty)| Some(ty), read);
+        for (name, record, shapes) in found.into_iter().flatten() {
+            let records = &mut self.statics.entry(name).or_default().records;
+            records.extend(record);
+            records.sort_unstable();
+            self.types.extend(shapes);
+        }
+    }
+
+    fn by_key(&self) -> ByKey<'_> {
+        let mut groups = ByKey::default();
+        self.types.iter().for_each(|shape| groups.entry(&shape.key).or_default().push(shape));
+        groups
+    }
+
+    /// Adds each unit's copy of the types with some names.
+    fn add_copies(&mut self, debug: &dyn DebugInfo, stems: &[&str]) {
+        let copy = |types: &Types<'_>, entry: TypeEntry| {
+            let mut shapes = anonymous::of_type(types, entry.id, &self.owners);
+            let unit = types.reader().unit_name(entry.id).unwrap_or_default();
+            shapes.iter_mut().for_each(|shape| set_origin(shape, &unit));
+            shapes
+        };
+        let copies = map_types(debug, &debug.types(TypeQuery::Copies(stems)), copy);
+        self.types.extend(copies);
+    }
+
+    fn add_aliases(&mut self, debug: &dyn DebugInfo) {
+        let alias = |types: &Types<'_>, entry: TypeEntry| {
             let TypeKind::Alias(target) = types.get(entry.id).kind else { return None };
+            let name = types.name(entry.id).filter(|name| !name.contains('<'))?;
             Some((record_key(types, target)?, names::key(&name)))
         };
         let mut aliases = HashMap::<String, Vec<String>>::default();
         for (key, alias) in map_types(debug, &debug.types(TypeQuery::Everything), alias) {
             aliases.entry(key).or_default().push(alias);
         }
-        for shape in &mut build.types {
-            shape.aliases = aliases.get(&shape.key).cloned().unwrap_or_default();
+        for shape in &mut self.types {
+            shape.aliases.extend(aliases.get(&shape.key).into_iter().flatten().cloned());
         }
-        build
     }
 
     /// Adds the sections and statics.
@@ -72,68 +160,43 @@ impl Build {
         }
         let named: Vec<_> =
             statics.all().iter().filter(|each| !each.is_literal() && !is_hidden(&each.path())).collect();
-        let records = with_types(Some(debug), &named, |each| each.ty, |types, each| held(types?, each.ty?));
-        for (each, record) in named.iter().zip(records) {
+        let digest = |types: Option<&Types<'_>>, each: &&Static| {
+            anonymous::digest(types?, each.ty?, each.declared.as_ref().map(|line| line.file_name()))
+        };
+        self.statics.reserve(named.len());
+        for (each, digest) in named.iter().zip(with_types(Some(debug), &named, |each| each.ty, digest)) {
             let total = self.statics.entry(without_numbers(&each.path())).or_default();
             let section = section_family(&statics.binary.section(each.extent.section).name).to_owned();
             total.size = total.size.saturating_add(each.extent.size);
             total.section = total.section.take().into_iter().chain([section]).min();
-            total.records.extend(record);
+            total.types.extend(each.ty.map(|ty| (digest, ty)));
         }
-        self.statics.values_mut().for_each(|each| each.records.sort_unstable());
-    }
-
-    /// Adds the frames of the functions that are not the standard library's.
-    pub fn add_frames(&mut self, functions: &Functions<'_>, is_hidden: fn(&str) -> bool) {
-        let all: Vec<_> = functions.all().iter().collect();
-        let frames = functions.collect(&all, |reader, function| {
-            let heading = reader.heading(function);
-            let name = without_numbers(&heading.name);
-            let Some(declared) = heading.prototype.and_then(|prototype| prototype.declared) else {
-                return function.unit.is_none().then_some((name, None, false, None));
-            };
-            if Owner::of_file(&declared.file) == Owner::Standard || is_hidden(&name) {
-                return None;
-            }
-            let analysed = reader.analyse(function).filter(|analysed| !analysed.is_fragment())?;
-            let (frame, body, types) =
-                (Frame::of(reader, &analysed), analysed.body.as_ref()?, reader.types()?);
-            let stays = frame.slots.iter().filter_map(|slot| slot.stay());
-            let records = stays.filter_map(|stay| held(types, body.variables[stay.variable].ty)).collect();
-            let size = frame.size.saturating_add(frame.red_zone);
-            Some((
-                name,
-                function.unit,
-                !body.variables.is_empty(),
-                Some(Sized { size, section: None, records }),
-            ))
-        });
-        let with_variables: HashSet<_> =
-            frames.iter().filter(|(_, _, has, _)| *has).map(|(_, unit, ..)| *unit).collect();
-        for (name, unit, has_variables, frame) in frames {
-            self.described.extend(has_variables.then(|| name.clone()));
-            self.undescribed.extend((!with_variables.contains(&unit)).then(|| name.clone()));
-            let Some(frame) = frame else { continue };
-            let largest = self.frames.entry(name).or_default();
-            if (frame.size, &frame.records) > (largest.size, &largest.records) {
-                *largest = frame;
-            }
-        }
-    }
-
-    /// A function whose variables debug info describes in another build, but not here.
-    pub fn lacks_debug_info_for(&self, other: &Self) -> Option<&str> {
-        let is_lost = |name: &&String| other.described.contains(*name) && !self.described.contains(*name);
-        self.undescribed.iter().filter(is_lost).map(String::as_str).min()
-    }
-
-    /// Whether it describes any record or enum.
-    pub fn has_types(&self) -> bool {
-        !self.types.is_empty()
+        self.statics.values_mut().for_each(|each| each.types.sort_unstable());
     }
 }
 
-fn held(types: &Types<'_>, ty: TypeId) -> Option<String> {
+type ByKey<'b> = HashMap<&'b str, Vec<&'b Shape>>;
+
+/// Whether types of one name differ within a build, and are not each in the other build just as they were.
+fn are_unclear(old: &[&Shape], new: &[&Shape]) -> bool {
+    let differ = |shapes: &[&Shape]| shapes[1..].iter().any(|other| !is_alike(shapes[0], other));
+    let are_in = |shapes: &[&Shape], others: &[&Shape]| {
+        shapes.iter().all(|a| others.iter().any(|b| a.file_name() == b.file_name() && is_alike(a, b)))
+    };
+    // A Rust name has its crate and module in it, and the standard library's types do not count.
+    old[0].language != Language::Rust
+        && old.iter().any(|shape| shape.owner != Owner::Standard && shape.origin.is_none())
+        && (differ(old) || differ(new))
+        && !(are_in(old, new) && are_in(new, old))
+}
+
+/// Folders are left out, as two builds seldom share them.
+fn set_origin(shape: &mut Shape, unit: &str) {
+    let unit = unit.rsplit(['/', '\\']).next().unwrap_or_default();
+    shape.origin = Some(format!("{unit}/{}", shape.file_name().unwrap_or_default()));
+}
+
+pub(super) fn held(types: &Types<'_>, ty: TypeId) -> Option<String> {
     record_key(types, types.innermost_element(ty))
 }
 
@@ -148,7 +211,7 @@ fn section_family(name: &str) -> &str {
 }
 
 /// rustc numbers closures and `impl` blocks, so one more renames all that follow.
-fn without_numbers(name: &str) -> String {
+pub(super) fn without_numbers(name: &str) -> String {
     let mut parts = name.split('#');
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |name, part| name + part.trim_start_matches(|letter: char| letter.is_ascii_digit()))
@@ -159,7 +222,7 @@ pub fn only_declared<'b>(debug: &dyn DebugInfo, missing: &[&'b Shape]) -> Option
     let patterns: Vec<_> = missing.iter().map(|shape| names::Pattern::new(&shape.name)).collect();
     let stems: Vec<_> = patterns.iter().filter_map(names::Pattern::stem).collect();
     let entries = if stems.is_empty() { Vec::new() } else { debug.types(TypeQuery::Declared(&stems)) };
-    let key = |types: &Types<'_>, entry: memlens_model::TypeEntry| {
+    let key = |types: &Types<'_>, entry: TypeEntry| {
         types.size(entry.id).is_none().then(|| Some(names::key(&types.name(entry.id)?)))?
     };
     let declared: HashSet<String> = map_types(debug, &entries, key).into_iter().collect();

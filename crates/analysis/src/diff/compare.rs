@@ -92,6 +92,10 @@ pub(super) fn changes(old: &Shape, new: &Shape) -> Vec<Change> {
     changes
 }
 
+pub(super) fn is_alike(one: &Shape, other: &Shape) -> bool {
+    one.size == other.size && changes(one, other).is_empty()
+}
+
 fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Vec<Change>) {
     let means_the_same = |a: &Member, b: &Member| match twins {
         true => a.rough_meaning == b.rough_meaning || is_enum_or_integer(a, b) || is_enum_or_integer(b, a),

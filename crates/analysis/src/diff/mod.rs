@@ -5,8 +5,10 @@
 //! because one of its members' types does is not a change of its own, but an effect of that cause, as are
 //! the statics and frames that hold it.
 
+mod anonymous;
 mod build;
 mod compare;
+mod frames;
 mod pairing;
 mod shape;
 
@@ -14,7 +16,9 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::build::{Build, Sized, only_declared};
 pub use self::compare::{Change, Position};
+pub use self::frames::{changed_frames, lost_function};
 pub use self::shape::Shape;
+use crate::names;
 use crate::ownership::Owner;
 
 /// All that differs.
@@ -110,12 +114,20 @@ pub fn compare<'b>(
             .filter(|key| held.insert(*key));
         pending.extend(keys.filter_map(|key| by_key.get(key).copied()).filter(|inner| allowed(inner)));
     }
-    let matters = |shape: &Shape| allowed(shape) && (wanted(shape) || held.contains(shape.key.as_str()));
-    let paired = pairing::pair(&old.types, &new.types);
+    let mut paired = pairing::pair(&old.types, &new.types);
+    for (repeated, cover) in anonymous::take_repeated(&mut paired.pairs) {
+        held.extend(wanted(repeated).then_some(cover.key.as_str()));
+    }
+    let matters = |shape: &Shape| {
+        let has_held_holder = || shape.holder.as_ref().is_some_and(|name| held.contains(&*names::key(name)));
+        allowed(shape) && (wanted(shape) || held.contains(shape.key.as_str()) || has_held_holder())
+    };
+    // An anonymous type comes and goes with what leads to it.
+    let is_listed = |shape: &&Shape| shape.holder.is_none() && matters(shape);
     let mut difference = Difference {
         compared: paired.pairs.iter().filter(|(_, new)| matters(new)).count(),
-        added: paired.added.into_iter().filter(|shape| matters(shape)).collect(),
-        removed: paired.removed.into_iter().filter(|shape| matters(shape)).collect(),
+        added: paired.added.into_iter().filter(is_listed).collect(),
+        removed: paired.removed.into_iter().filter(is_listed).collect(),
         ..Difference::default()
     };
     let changed = paired.pairs.into_iter().map(|(old, new)| TypeChange {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use memlens_model::Language;
 
-use super::compare::{changes, in_any_style};
+use super::compare::{changes, in_any_style, is_alike};
 use super::shape::Shape;
 use crate::ownership::Owner;
 
@@ -32,13 +32,23 @@ pub(super) fn pair<'b>(old: &'b [Shape], new: &'b [Shape]) -> Paired<'b> {
     paired
 }
 
+/// One of each layout among some shapes, but for those that are `taken`.
+fn distinct<'b>(shapes: Vec<&'b Shape>, mut taken: Vec<&'b Shape>) -> Vec<&'b Shape> {
+    let first = taken.len();
+    for shape in shapes {
+        if !taken.iter().any(|known| is_alike(known, shape)) {
+            taken.push(shape);
+        }
+    }
+    taken.split_off(first)
+}
+
 /// `packet_header_t` and `ffi::PacketHeader` are twins.
 fn twin_name(shape: &Shape) -> Option<String> {
-    let last = shape
-        .name
-        .rsplit("::")
-        .next()
-        .filter(|_| shape.owner != Owner::Standard && !shape.name.contains('<'))?;
+    let last =
+        shape.name.rsplit("::").next().filter(|_| {
+            shape.owner != Owner::Standard && shape.holder.is_none() && !shape.name.contains('<')
+        })?;
     Some(in_any_style(last.strip_suffix("_t").unwrap_or(last)))
 }
 
@@ -52,12 +62,33 @@ impl<'b> Paired<'b> {
         let mut groups: BTreeMap<String, [Vec<&Shape>; 2]> = BTreeMap::new();
         for (side, shape) in old.map(|shape| (0, shape)).chain(new.map(|shape| (1, shape))) {
             let Some(key) = key(shape) else { continue };
-            let group = &mut groups.entry(key).or_default()[side];
-            if !group.iter().any(|known| changes(known, shape).is_empty()) {
-                group.push(shape);
+            groups.entry(key).or_default()[side].push(shape);
+        }
+        for [old, new] in groups.into_values() {
+            let first = self.pairs.len();
+            self.add_by_origin(&old, &new);
+            let (before, after) = self.pairs[first..].iter().copied().unzip();
+            self.add_namesakes(distinct(old, before), distinct(new, after));
+        }
+    }
+
+    /// What the same unit takes from the same file is the same type, whichever namesake it is now most like.
+    fn add_by_origin(&mut self, old: &[&'b Shape], new: &[&'b Shape]) {
+        let mut origins: BTreeMap<&str, [Vec<&Shape>; 2]> = BTreeMap::new();
+        for (side, shapes) in [old, new].into_iter().enumerate() {
+            for (origin, shape) in shapes.iter().filter_map(|shape| Some((shape.origin.as_ref()?, *shape))) {
+                origins.entry(origin).or_default()[side].push(shape);
             }
         }
-        groups.into_values().for_each(|[old, new]| self.add_namesakes(old, new));
+        let first = self.pairs.len();
+        for sides in origins.into_values() {
+            let [old, new] = sides.map(|shapes| distinct(shapes, Vec::new()));
+            if let (&[old], &[new]) = (&old[..], &new[..])
+                && !self.pairs[first..].iter().any(|(a, b)| is_alike(a, old) && is_alike(b, new))
+            {
+                self.pairs.push((old, new));
+            }
+        }
     }
 
     /// A struct that gained or changed its tag is still the one that its typedef names.
@@ -80,7 +111,7 @@ impl<'b> Paired<'b> {
 
     /// Of different types with one name, the most alike are paired first.
     fn add_namesakes(&mut self, mut old: Vec<&'b Shape>, mut new: Vec<&'b Shape>) {
-        let file = |shape: &'b Shape| shape.declared.as_ref().map(|line| line.file_name());
+        let file = Shape::file_name;
         let by_content = |shape: &&'b Shape| (file(shape), shape.size, shape.members.len());
         old.sort_by_key(by_content);
         new.sort_by_key(by_content);

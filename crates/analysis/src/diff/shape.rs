@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use memlens_model::{Encoding, Language, SourceLine, TypeId, TypeKind};
 
+use super::anonymous::{self, Pointee};
 use crate::layout::{Field, Layout, Role};
 use crate::ownership::{Owner, Owners};
 use crate::{Types, names};
 
 /// How deep anonymous members and pointers are followed.
-const MAX_DEPTH: usize = 12;
+pub(super) const MAX_DEPTH: usize = 12;
 const MAX_MEMBERS: usize = 100_000;
 
 /// One record or enum of one build.
@@ -29,9 +30,17 @@ pub struct Shape {
     pub owner: Owner,
     /// Its size in bytes.
     pub size: u64,
+    /// For an anonymous type, the name of the type, static or enumerator by which it is found.
+    pub holder: Option<String>,
+    /// The unit and the file that it comes from, where it has namesakes to be told from.
+    pub(super) origin: Option<String>,
+    /// Marks of the anonymous declarations that it is made of, itself first.
+    pub(super) marks: Vec<u64>,
+    /// The anonymous types that its members point at.
+    pub(super) pointees: Vec<Pointee>,
     /// Its name as any compiler would spell it.
     pub(super) key: String,
-    /// The keys of its typedefs.
+    /// Further keys by which it can be paired, such as those of its typedefs.
     pub(super) aliases: Vec<String>,
     pub(super) align: u64,
     /// Bases and members, those of anonymous members and of variants too.
@@ -58,10 +67,20 @@ pub(super) struct Member {
 }
 
 impl Shape {
-    pub(super) fn new(types: &Types<'_>, id: TypeId, owners: &Owners) -> Option<Self> {
+    /// Whether it has a member, enumerator, variant or virtual function of some name.
+    pub fn has_member(&self, name: &str) -> bool {
+        self.members.iter().any(|member| member.path == name)
+            || self.values.iter().any(|(value, _)| value == name)
+            || self.slots.iter().any(|(function, _)| function == name)
+    }
+
+    pub(super) fn file_name(&self) -> Option<&str> {
+        self.declared.as_ref().map(|line| line.file_name())
+    }
+
+    pub(super) fn new(types: &Types<'_>, id: TypeId, name: String, owners: &Owners) -> Option<Self> {
         let (peeled, ty) = types.peel(id);
-        let (name, declared, language) =
-            (types.name(id)?.into_owned(), types.declared(id), ty.producer.language);
+        let (declared, language) = (types.declared(id), ty.producer.language);
         // Closures are numbered, and their types have no name that two builds share.
         if crate::layout::owner_of_closure(&name).is_some() {
             return None;
@@ -79,6 +98,10 @@ impl Shape {
             declared,
             size: types.size(id)?,
             align: types.align(id).bytes,
+            holder: None,
+            origin: None,
+            marks: Vec::from_iter(anonymous::mark(types, id)),
+            pointees: Vec::new(),
             aliases: Vec::new(),
             members: Vec::new(),
             values: Vec::new(),
@@ -149,8 +172,17 @@ impl Shape {
         };
         let (start, element) = (start.saturating_add(field.bit_offset), types.innermost_element(field.ty));
         let record = record_key(types, element);
-        if record.is_none() && matches!(types.peel(element).1.kind, TypeKind::Enum { .. }) {
-            self.add_enumerators(types, element);
+        match types.peel(element).1.kind {
+            _ if record.is_some() => {}
+            TypeKind::Pointer { .. } => {
+                self.pointees.extend(Pointee::of(types, field.ty, [prefix, name], start))
+            }
+            TypeKind::Record(_) => self.marks.extend(anonymous::mark(types, element)),
+            TypeKind::Enum { .. } => {
+                self.marks.extend(anonymous::mark(types, element));
+                self.add_enumerators(types, element);
+            }
+            _ => {}
         }
         let nameless = types
             .layout(element)
@@ -187,7 +219,7 @@ pub(super) fn record_key(types: &Types<'_>, id: TypeId) -> Option<String> {
     types.record_name(id).map(|name| names::key(&name))
 }
 
-fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
+pub(super) fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
     let (peeled, ty) = types.peel(id);
     let inner = |id| if depth < MAX_DEPTH { meaning(types, id, rough, depth + 1) } else { String::new() };
     let size = types.size(peeled).unwrap_or(0);

@@ -7,6 +7,7 @@ use memlens_model::{Address, Arch, Role};
 
 use super::Gap;
 use super::levels::Levels;
+use super::rivals::Rival;
 use super::roots::{SIGACTION, started_argument};
 use super::targets::{Evaluator, Item};
 use crate::flow::{Analyser, Flow, Load, Node, Reach, StackAddress, Value};
@@ -77,6 +78,7 @@ pub(super) struct Body<'f> {
     pub frame: u64,
     pub gaps: Vec<Gap>,
     pub calls: Vec<Call<'f>>,
+    pub rivals: Vec<Rival<Call<'f>>>,
     pub virtual_calls: Vec<VirtualCall>,
     pub starts: Vec<Address>,
     pub uses_floats: bool,
@@ -116,7 +118,14 @@ impl<'f> Body<'f> {
     }
 }
 
-/// Follows a function from any of its instructions.
+/// The function that starts at an address, or with no more than padding or a few instructions between.
+pub(super) fn function_after<'f>(functions: &'f Functions, address: Address) -> Option<&'f Listed> {
+    let all = functions.all();
+    let next = all.get(all.partition_point(|function| function.code.start < address));
+    next.filter(|next| next.code.start.0 - address.0 < 64)
+}
+
+/// Follows a function from any of its instructions, or from those just before it.
 fn entered_at<'f, 'a>(
     reader: &Reader<'f, 'a>,
     function: &Listed,
@@ -126,8 +135,11 @@ fn entered_at<'f, 'a>(
     if entry != function.code.start {
         let (holder, others): (Vec<Range<_>>, _) =
             analysed.heading.ranges.iter().cloned().partition(|range| range.contains(&entry));
-        let holder = holder.first()?;
-        let ranges = [vec![entry..holder.end, holder.start..entry], others].concat();
+        let pieces = match holder.first() {
+            Some(holder) => vec![entry..holder.end, holder.start..entry],
+            None => Vec::from_iter(std::iter::once(entry..function.code.start)),
+        };
+        let ranges = [pieces, others].concat();
         analysed.flow =
             Analyser::new(reader.functions.code.binary.target)?.analyse(&ranges, &analysed.around);
     }
@@ -208,6 +220,16 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
                     self.body.calls.push(Call { to, bytes, table: evaluator.table_of(item) });
                 }
             }
+        }
+        for ([apparent, table], mut rival) in evaluator.rivals().into_iter().filter(|_| is_proved) {
+            // A table that leads to anything but code is not the one that is meant.
+            let Some(items) = rival.items(target) else { continue };
+            let call =
+                |item| Some(Call { to: Key::of(functions, item)?, bytes, table: rival.table_of(item) });
+            let calls: Option<_> =
+                items.into_iter().filter(|&item| item != Item::Number(0)).map(call).collect();
+            let doubt = Gap::Unresolved { at: flow.instructions()[instruction].address, bytes };
+            self.body.rivals.extend(calls.map(|calls| Rival { table, apparent, calls, doubt }));
         }
         is_proved
     }
@@ -322,11 +344,8 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         {
             return;
         }
-        let all = functions.all();
-        let next = all.get(all.partition_point(|function| function.code.start < instruction.end()));
-        let is_near = |next: &&Listed| next.code.start.0 - instruction.end().0 < 64;
         let to = functions.at(instruction.end()).map(|_| instruction.end());
-        if let Some(to) = to.or(next.filter(is_near).map(|next| next.code.start)) {
+        if let Some(to) = to.or_else(|| Some(function_after(functions, instruction.end())?.code.start)) {
             let bytes = after.unwrap_or(self.levels.frame).saturating_sub(entry_depth);
             self.body.calls.push(Call { to: Key::Code(to), bytes, table: None });
         }

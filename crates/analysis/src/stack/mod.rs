@@ -4,7 +4,8 @@
 //!    call and place where it runs on into the next function. `levels` follows the stack pointer.
 //! 2. `targets` proves where indirect calls go, through constant tables; `vtables` does so for virtual
 //!    calls. Whatever is not proved is a [`Gap`].
-//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own.
+//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own. `rivals`
+//!    adds the further tables that an unchecked index may be meant for.
 //! 4. `roots` finds where stacks begin, and `depths` the deepest path from each node.
 
 mod body;
@@ -12,7 +13,9 @@ mod components;
 mod depths;
 mod levels;
 mod nesting;
+mod rivals;
 mod roots;
+mod stripped;
 mod targets;
 mod vtables;
 
@@ -20,10 +23,12 @@ use foldhash::HashMap;
 use memlens_model::{Address, Name};
 use rayon::prelude::*;
 
-use self::body::{Body, Key};
+use self::body::{Body, Key, function_after};
 pub use self::depths::{Cause, Depths, Hop, Supplied};
 pub use self::nesting::Nesting;
+use self::rivals::{Rival, Rivals};
 pub use self::roots::{ExceptionFrame, Root, RootKind};
+pub use self::stripped::find_functions;
 use self::vtables::Vtables;
 use crate::demangle;
 use crate::functions::{Functions, Listed, Reader, Relation};
@@ -96,7 +101,7 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         }
         let mut vtables = Vtables::new(&functions.code);
         let globals = (!vtables.is_empty() && functions.debug.is_some()).then_some(globals);
-        let mut read = 0;
+        let (mut read, mut rivals) = (0, Rivals::default());
         while read < graph.nodes.len() {
             /// A reader keeps the units that it opens, so each gets only this many functions.
             const BATCH: usize = 64;
@@ -108,18 +113,22 @@ impl<'f, 'a> CallGraph<'f, 'a> {
             let bodies: Vec<_> = graph.nodes[read..].par_chunks(BATCH).flat_map_iter(read_batch).collect();
             for mut body in bodies {
                 vtables.resolve(functions, &mut body);
-                graph.fill(read, body);
+                graph.fill(read, body, &mut rivals);
                 read += 1;
             }
         }
+        rivals.settle(&mut graph);
         graph
     }
 
     fn id(&mut self, key: Key<'f>) -> NodeId {
+        // newlib's `strcmp` has instructions before its symbol.
+        let holder =
+            |address| self.functions.holding(address).or_else(|| function_after(self.functions, address));
         *self.ids.entry(key).or_insert_with(|| {
             self.nodes.push(Node {
                 key,
-                function: key.address().and_then(|address| self.functions.holding(address)),
+                function: key.address().and_then(holder),
                 frame: 0,
                 gaps: Vec::new(),
                 edges: Vec::new(),
@@ -130,12 +139,19 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         })
     }
 
-    fn fill(&mut self, id: NodeId, body: Body<'f>) {
-        let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
+    fn edges(&mut self, calls: Vec<body::Call<'f>>) -> Vec<Edge> {
         let edge = |call: body::Call<'f>| Edge { to: self.id(call.to), bytes: call.bytes, table: call.table };
-        let mut edges: Vec<_> = calls.into_iter().map(edge).collect();
-        edges.sort_by_key(|edge| (edge.to, std::cmp::Reverse(edge.bytes)));
-        edges.dedup_by_key(|edge| edge.to);
+        calls.into_iter().map(edge).collect()
+    }
+
+    fn fill(&mut self, id: NodeId, body: Body<'f>, rivals: &mut Rivals) {
+        let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
+        for Rival { table, apparent, calls, doubt } in body.rivals {
+            rivals.all.push((id, Rival { table, apparent, calls: self.edges(calls), doubt }));
+        }
+        let mut edges = self.edges(calls);
+        rivals.read_entries.extend(edges.iter().filter_map(|edge| Some((edge.table?, id))));
+        keep_deepest(&mut edges);
         let node = &mut self.nodes[id];
         *node = Node { frame, gaps, edges, starts, uses_floats, ..*node };
     }
@@ -181,4 +197,10 @@ impl<'f, 'a> CallGraph<'f, 'a> {
             ([], _) => address.to_string().into(),
         }
     }
+}
+
+/// Leaves one edge to each node.
+fn keep_deepest(edges: &mut Vec<Edge>) {
+    edges.sort_by_key(|edge| (edge.to, std::cmp::Reverse(edge.bytes)));
+    edges.dedup_by_key(|edge| edge.to);
 }

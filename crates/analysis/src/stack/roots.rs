@@ -8,6 +8,7 @@ use memlens_model::{Address, Arch, BinaryKind, Memory, Role, SymbolKind};
 
 use super::body::Key;
 use super::{CallGraph, NodeId};
+use crate::functions::CodeMap;
 
 /// The functions that start a thread or set a signal's handler, each with the argument that says which.
 const STARTERS: [(&str, usize); 17] = [
@@ -37,8 +38,8 @@ pub(super) const SIGACTION: &str = "sigaction";
 const FIXED_VECTORS: [u64; 2] = [2, 3];
 
 /// A Cortex-M has 16 vectors of its own, and up to 496 interrupts.
-const SYSTEM_VECTORS: u64 = 16;
-const MOST_VECTORS: u64 = 512;
+pub(super) const SYSTEM_VECTORS: u64 = 16;
+pub(super) const MOST_VECTORS: u64 = 512;
 
 /// RISC-V's `mret`.
 const TRAP_RETURN: [u8; 4] = 0x3020_0073_u32.to_le_bytes();
@@ -150,10 +151,7 @@ impl CallGraph<'_, '_> {
     }
 
     fn word_at(&self, table: Address, index: u64) -> Option<u64> {
-        let code = &self.functions.code;
-        let word = &mut [0; 8][..code.binary.target.pointer_size.into()];
-        let is_there = code.memory.read(table.plus(index * word.len() as u64).0, word);
-        is_there.then(|| code.binary.target.endian.number(word) as u64)
+        word_at(&self.functions.code, table, index)
     }
 
     /// The number and the handler of each vector that has one, from reset on.
@@ -226,7 +224,14 @@ impl CallGraph<'_, '_> {
     }
 }
 
-fn is_vectors(name: &str) -> bool {
+/// An entry of a table of pointers, as the file has it.
+pub(super) fn word_at(code: &CodeMap, table: Address, index: u64) -> Option<u64> {
+    let word = &mut [0; 8][..code.binary.target.pointer_size.into()];
+    let is_there = code.memory.read(table.plus(index * word.len() as u64).0, word);
+    is_there.then(|| code.binary.target.endian.number(word) as u64)
+}
+
+pub(super) fn is_vectors(name: &str) -> bool {
     let name = name.as_bytes();
     !name.starts_with(b"_Z") && name.windows(4).any(|part| part.eq_ignore_ascii_case(b"vect"))
 }

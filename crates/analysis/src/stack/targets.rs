@@ -3,13 +3,13 @@
 //! A value is a sum of atoms, so its numbers are all sums of theirs. An index has those that a comparison
 //! or a mask leaves it. An index that nothing limits is taken to stay within its array. Which array that
 //! is cannot be told, as `table[n - 2]` counts from whatever lies before `table`. So the address must count
-//! from some array's first element, and the tables that adjoin that array are taken in too.
+//! from some array's first element, and the value is worked out again for each like table around: see `rivals`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memlens_isa::Operator;
-use memlens_model::{Address, Arch, FixupValue, Memory, Role, SymbolKind};
+use memlens_model::{Address, Arch, FixupValue, Memory, Role, Symbol, SymbolKind};
 
 use crate::flow::{Atom, Constant, Flow, Load, Node, Value, gcd};
 use crate::functions::{CodeMap, Route};
@@ -21,8 +21,8 @@ const FUEL: u32 = 200;
 /// Nothing is mapped below this address, so a member there is that of a null pointer.
 const NULL_PAGE: u64 = 0x1000;
 
-/// Compilers align arrays to at most this, so a smaller gap between two may be padding.
-const MOST_ALIGNMENT: u64 = 64;
+/// The largest `k` of a `table[n - k]` or a `table[n + k]` that is allowed for.
+const MOST_OFFSET: u64 = 4096;
 
 /// A number, or an address that only the loader knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +75,28 @@ pub(super) struct Evaluator<'s, 'f, 'a> {
     pub table: Option<Address>,
     /// The entry of a table from which each item was read.
     entries: BTreeMap<Item<'f>, Address>,
+    /// The arrays whose indexes nothing limits.
+    unchecked: Vec<Indexed>,
+    /// What is read in place of the array that an origin is in.
+    substitute: Option<Indexed>,
+}
+
+/// The places in an array that are a multiple of `stride` from `origin`.
+#[derive(Clone, PartialEq, Eq)]
+struct Indexed {
+    origin: Address,
+    stride: u64,
+    array: Range<Address>,
+}
+
+impl Indexed {
+    fn places(&self) -> Option<impl Iterator<Item = u64> + use<>> {
+        let (start, end) = (self.array.start.0, self.array.end.0);
+        let skipped = (i128::from(self.origin.0) - i128::from(start)).rem_euclid(self.stride.into());
+        let first = start.checked_add(skipped as u64)?;
+        let is_small = end.saturating_sub(first) / self.stride <= MOST_ITEMS as u64;
+        is_small.then(|| (first..end).step_by(self.stride as usize))
+    }
 }
 
 /// What an entry of a table points at.
@@ -87,7 +109,16 @@ enum Pointee {
 
 impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
     pub fn new(code: &'f CodeMap<'a>, flow: &'s Flow) -> Self {
-        Self { code, flow, open: Vec::new(), fuel: FUEL, table: None, entries: BTreeMap::new() }
+        Self {
+            code,
+            flow,
+            open: Vec::new(),
+            fuel: FUEL,
+            table: None,
+            entries: BTreeMap::new(),
+            unchecked: Vec::new(),
+            substitute: None,
+        }
     }
 
     /// An entry of the table that gave an item.
@@ -106,6 +137,19 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         items.sort_unstable();
         items.dedup();
         (items.len() <= MOST_ITEMS).then_some(items)
+    }
+
+    /// For each array with an unchecked index so far and each other table that the index may be meant for,
+    /// the two, and an evaluator that reads the latter.
+    pub fn rivals(&self) -> Vec<([Range<Address>; 2], Self)> {
+        let mut rivals = Vec::new();
+        for own in &self.unchecked {
+            rivals.extend(self.like_tables(own).into_iter().map(|other| {
+                let arrays = [own.array.clone(), other.array.clone()];
+                (arrays, Self { substitute: Some(other), ..Self::new(self.code, self.flow) })
+            }));
+        }
+        rivals
     }
 
     fn numbers(&mut self, value: Value) -> Option<Vec<u64>> {
@@ -208,15 +252,25 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
             index.is_some_and(|index| matches!(values.node(index), Node::Load(_)))
         };
         let stride = values.terms(address).find(|&(atom, factor)| factor > 1 && is_loaded(atom));
-        if let (Some((_, stride)), Some(&first)) = (stride, places.iter().min()) {
-            let stride = stride.unsigned_abs();
-            places.extend(self.elements(Address(first), stride, &[stride]).unwrap_or_default());
+        if let Some((_, stride)) = stride {
+            let ends = [places.iter().min(), places.iter().max()].map(|end| end.copied().map(Address));
+            for origin in ends.into_iter().flatten() {
+                let symbols = self
+                    .code
+                    .name(origin)
+                    .and_then(|named| named.defined)
+                    .map(|start| self.code.symbols_at(start));
+                let arrays = symbols.into_iter().flatten().filter_map(extent);
+                let stride = stride.unsigned_abs();
+                places
+                    .extend(arrays.filter_map(|array| Indexed { origin, stride, array }.places()).flatten());
+            }
         }
         places
     }
 
     /// The places that an address with unknown indexes can be, if it is in an array.
-    fn whole_array(&self, address: Value) -> Option<Vec<u64>> {
+    fn whole_array(&mut self, address: Value) -> Option<Vec<u64>> {
         let values = self.flow.values();
         let (mut origin, mut stride, mut steps) = (address.constant, 0, Vec::new());
         for (atom, factor) in values.terms(address).filter(|&(atom, _)| values.node(atom) != Node::Image) {
@@ -230,52 +284,45 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
             // What is subtracted, as in a remainder, says nothing of an element's size.
             steps.extend((factor > 0).then_some(step));
         }
-        self.elements(values.to_address(origin), stride, &steps)
+        let origin = values.to_address(origin);
+        let array = steps.iter().find_map(|&element| self.array_from(origin, element))?;
+        let indexed = Indexed { origin, stride, array };
+        if !self.unchecked.contains(&indexed) {
+            self.unchecked.push(indexed.clone());
+        }
+        Some(
+            self.substitute
+                .as_ref()
+                .filter(|other| other.origin == origin)
+                .unwrap_or(&indexed)
+                .places()?
+                .collect(),
+        )
     }
 
-    /// Each place that is a multiple of `stride` from `origin`, in its array and then in the tables that adjoin it.
-    fn elements(&self, origin: Address, stride: u64, steps: &[u64]) -> Option<Vec<u64>> {
-        let array = steps.iter().find_map(|&element| self.array_from(origin, element))?;
-        let places_in = |range: Range<u64>| {
-            let skipped = (i128::from(origin.0) - i128::from(range.start)).rem_euclid(stride.into());
-            let first = range.start.checked_add(skipped as u64)?;
-            let is_small = range.end.saturating_sub(first) / stride <= MOST_ITEMS as u64;
-            is_small.then(|| (first..range.end).step_by(stride as usize).collect::<Vec<_>>())
-        };
-        let mut places = places_in(array.start.0..array.end.0)?;
-        let leads_to_data = places.iter().any(|&place| self.pointee(place) == Some(Pointee::Data));
-        let is_alike = |&place: &u64| {
-            self.pointee(place).is_some_and(|pointee| leads_to_data || pointee != Pointee::Data)
-        };
-        let symbols = self.code.symbols();
-        let (before, after) =
-            symbols.split_at(symbols.partition_point(|symbol| symbol.address < array.start));
-        let sides: [&mut dyn Iterator<Item = _>; 2] = [&mut after.iter(), &mut before.iter().rev()];
-        let section = self.code.memory.section_at(origin).map(|(id, _)| id);
-        let mut taken = array.start.0..array.end.0;
-        for side in sides {
-            for symbol in side.filter(|symbol| symbol.kind == SymbolKind::Data && symbol.size > 0) {
-                let (start, end) = (symbol.address.0, symbol.address.0.checked_add(symbol.size)?);
-                if taken.start <= start && end <= taken.end {
-                    continue;
-                }
-                let gap = start.saturating_sub(taken.end).max(taken.start.saturating_sub(end));
-                if gap >= MOST_ALIGNMENT
-                    || self.code.memory.section_at(symbol.address).map(|(id, _)| id) != section
-                {
-                    break;
-                }
-                // What is no such table is passed over like padding.
-                if let Some(more) = places_in(start..end).filter(|more| more.iter().all(is_alike)) {
-                    places.extend(more);
-                    taken = taken.start.min(start)..taken.end.max(end);
-                }
-                if places.len() > MOST_ITEMS {
-                    return None;
-                }
-            }
-        }
-        Some(places)
+    /// The other tables of an array's section that hold the same sort of pointers at the same stride.
+    fn like_tables(&self, own: &Indexed) -> Vec<Indexed> {
+        let mut places = own.places().into_iter().flatten();
+        let leads_to_data = places.any(|place| self.pointee(place) == Some(Pointee::Data));
+        let is_alike =
+            |place| self.pointee(place).is_some_and(|pointee| leads_to_data || pointee != Pointee::Data);
+        let (symbols, reach) = (self.code.symbols(), own.stride.saturating_mul(MOST_OFFSET));
+        let first = symbols.partition_point(|symbol| symbol.address.0 < own.origin.0.saturating_sub(reach));
+        let near = symbols[first..]
+            .iter()
+            .take_while(|symbol| symbol.address.0 <= own.origin.0.saturating_add(reach));
+        let section = self.code.memory.section_at(own.origin).map(|(id, _)| id);
+        // C++'s vtables are never indexed by the program.
+        let near = near.filter(|symbol| Some(symbol.section) == section && !symbol.name.starts_with("_ZT"));
+        let mut tables: Vec<_> = near
+            .filter(|symbol| symbol.size % own.stride == 0)
+            .filter_map(extent)
+            .filter(|array| array.start < own.array.start || array.end > own.array.end)
+            .map(|array| Indexed { array, ..*own })
+            .filter(|table| table.places().is_some_and(|mut places| places.all(is_alike)))
+            .collect();
+        tables.dedup();
+        tables
     }
 
     /// What the word at a place points at, if it is a constant pointer.
@@ -319,4 +366,10 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         });
         arrays.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
+}
+
+/// The bytes of a variable.
+fn extent(symbol: &Symbol) -> Option<Range<Address>> {
+    let end = Address(symbol.address.0.checked_add(symbol.size)?);
+    (symbol.kind == SymbolKind::Data && symbol.size > 0).then_some(symbol.address..end)
 }

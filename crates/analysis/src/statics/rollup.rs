@@ -76,7 +76,7 @@ impl Statics<'_, '_> {
             totals.into_iter().map(|(group, (size, count))| Part { group, size, count }).collect();
         parts.sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.group.cmp(&b.group)));
         if let Some(debug) = self.debug.filter(|_| self.has_rust) {
-            let owners = self.owners.get_or_init(|| Owners::new(debug));
+            let owners = self.owners.get_or_init(|| Owners::new(debug, [Language::Rust]));
             parts.sort_by_cached_key(|part| match &part.group {
                 Group::Named(file) if by == GroupBy::File => {
                     Owner::of_file(file) != Owner::Own || !file.contains('/')

@@ -11,6 +11,11 @@ use super::sieve::Sieve;
 use super::unit::Unit;
 use super::{Dwarf, UnitSlot};
 
+const QUALIFIERS: [gimli::DwTag; 2] = [gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
+const STEPS: [gimli::DwTag; 4] =
+    [QUALIFIERS[0], QUALIFIERS[1], gimli::DW_TAG_pointer_type, gimli::DW_TAG_array_type];
+const MAX_STEPS: usize = 8;
+
 pub fn select(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     match query {
         TypeQuery::Definitions => definitions(dwarf).to_vec(),
@@ -28,9 +33,10 @@ fn definitions<'d>(dwarf: &'d Dwarf<'_>) -> &'d [TypeEntry] {
 
 fn distinct<'s>(dwarf: &Dwarf<'s>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     let sieve = match query {
-        TypeQuery::Named(words) | TypeQuery::Declared(words) | TypeQuery::OfVariables(words) => {
-            Sieve::new(dwarf, words)
-        }
+        TypeQuery::Named(words)
+        | TypeQuery::Declared(words)
+        | TypeQuery::OfVariables(words)
+        | TypeQuery::Copies(words) => Sieve::new(dwarf, words),
         _ => None,
     };
     let may_match = |slot: &UnitSlot<'s>| sieve.as_ref().is_none_or(|sieve| sieve.passes(dwarf, slot));
@@ -38,23 +44,30 @@ fn distinct<'s>(dwarf: &Dwarf<'s>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
         (unit.index, unit.producer.language, hash_selected(session, unit, query))
     });
     let mut seen = HashSet::default();
-    let mut entries = Vec::new();
+    let (mut entries, mut definitions) = (Vec::new(), Vec::new());
     for (unit, language, hashed) in units {
-        let first_copies = hashed.into_iter().filter(|(hash, _)| seen.insert(*hash));
-        entries.extend(first_copies.map(|(_, offset)| TypeEntry {
-            id: Die { unit, offset }.id(),
-            unit,
-            language,
-        }));
+        for Hashed { hash, offset, is_definition } in hashed {
+            if seen.insert(hash) || matches!(query, TypeQuery::Copies(_)) {
+                let entry = TypeEntry { id: Die { unit, offset }.id(), unit, language };
+                entries.push(entry);
+                definitions.extend(is_definition.then_some(entry));
+            }
+        }
+    }
+    if matches!(query, TypeQuery::Layouts) {
+        dwarf.definitions.get_or_init(|| definitions);
     }
     entries
 }
 
-fn hash_selected<'s>(
-    session: &Session<'_, 's>,
-    unit: &Unit<'_, 's>,
-    query: TypeQuery<'_>,
-) -> Vec<(u64, u32)> {
+struct Hashed {
+    hash: u64,
+    offset: u32,
+    /// Whether it is one of the layouts that are definitions too, which then need no scan of their own.
+    is_definition: bool,
+}
+
+fn hash_selected<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>, query: TypeQuery<'_>) -> Vec<Hashed> {
     let mut selected = Vec::new();
     unit.declarations(|entry| {
         if selects(session, &entry, query) {
@@ -66,7 +79,12 @@ fn hash_selected<'s>(
         selected.retain(|entry| !is_variant(entry) && selects_closure(entry, query));
     }
     let mut fingerprints = Fingerprints::new(session, selected.len());
-    selected.iter().map(|entry| (fingerprints.of(entry), entry.offset)).collect()
+    let hashed = |entry| Hashed {
+        hash: fingerprints.of(entry),
+        offset: entry.offset,
+        is_definition: matches!(query, TypeQuery::Layouts) && is_listed_definition(session, entry),
+    };
+    selected.iter().map(hashed).collect()
 }
 
 #[inline(always)]
@@ -78,9 +96,13 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
     };
     let is_named_type = || is_definition(entry) && is_named(session, entry) || is_alias_or_scalar(entry);
     match query {
-        TypeQuery::Definitions => {
-            is_definition(entry) && is_named(session, entry) || names_anonymous_type(session, entry)
+        TypeQuery::Definitions => is_listed_definition(session, entry),
+        TypeQuery::Layouts => {
+            is_definition(entry)
+                && (entry.tag() == gimli::DW_TAG_enumeration_type || is_named(session, entry))
+                || names_anonymous_type(session, entry, &STEPS)
         }
+        TypeQuery::Copies(words) => is_listed_definition(session, entry) && has_stem(session, entry, words),
         TypeQuery::Everything => is_named_type(),
         TypeQuery::Named(words) => is_named_type() && (has_stem(session, entry, words) || is_closure(entry)),
         TypeQuery::Declared(words) => {
@@ -116,16 +138,27 @@ fn is_alias_or_scalar(entry: &Entry<'_, '_>) -> bool {
     matches!(entry.tag(), gimli::DW_TAG_typedef | gimli::DW_TAG_base_type)
 }
 
-fn names_anonymous_type<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>) -> bool {
-    let is_qualifier =
-        |entry: &Entry<'_, '_>| matches!(entry.tag(), gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type);
+#[inline(always)]
+fn is_listed_definition<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>) -> bool {
+    is_definition(entry) && is_named(session, entry) || names_anonymous_type(session, entry, &QUALIFIERS)
+}
+
+/// Whether a typedef leads to an anonymous record or enum, by way of types with some tags.
+#[inline(always)]
+fn names_anonymous_type<'u, 's>(
+    session: &'u Session<'_, 's>,
+    entry: &Entry<'u, 's>,
+    through: &[gimli::DwTag],
+) -> bool {
     let target = |entry: &Entry<'u, 's>| session.follow(entry, gimli::DW_AT_type);
     entry.tag() == gimli::DW_TAG_typedef
-        && std::iter::successors(target(entry), |entry| is_qualifier(entry).then(|| target(entry))?)
-            .take(3)
-            .last()
-            .map(|target| session.defining(target))
-            .is_some_and(|target| is_definition(&target) && !is_named(session, &target))
+        && std::iter::successors(target(entry), |entry| {
+            through.contains(&entry.tag()).then(|| target(entry))?
+        })
+        .take(MAX_STEPS)
+        .last()
+        .map(|target| session.defining(target))
+        .is_some_and(|target| is_definition(&target) && !is_named(session, &target))
 }
 
 #[inline(always)]

@@ -90,6 +90,10 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
         self.qualified_name(self.type_entry(id)?)
     }
 
+    fn scope(&self, id: TypeId) -> Option<String> {
+        Some(self.scope_name(self.scope_of(self.type_entry(id)?)?).to_string())
+    }
+
     fn declared(&self, id: TypeId) -> Option<SourceLine> {
         files::declared(self.origins(self.type_entry(id)?))
     }

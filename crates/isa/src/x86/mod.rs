@@ -1,5 +1,6 @@
 //! x86-64 and i386, decoded by iced-x86.
 
+mod calls;
 mod footprint;
 mod lift;
 mod meaning;
@@ -9,6 +10,7 @@ mod routines;
 mod text;
 mod unmodelled;
 
+pub use calls::apparent_calls;
 pub use footprint::{Access, Footprint, Habit, Store};
 pub(crate) use lift::Lifter;
 pub(crate) use meaning::meaning;

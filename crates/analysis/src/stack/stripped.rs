@@ -1,0 +1,115 @@
+//! The functions of a stripped Cortex-M image, found from its vector table.
+//!
+//! Each handler is a function, and so is each place outside a function to which it calls or jumps. A function
+//! is first taken to run up to the next one, and then cut after the last instruction that it reaches.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use memlens_isa::Content;
+use memlens_model::{Address, Arch, BinaryKind, Mark, Symbol, SymbolKind, UnwindTables, Unwinding};
+
+use super::body::Key;
+use super::roots::{MOST_VECTORS, SYSTEM_VECTORS, is_vectors, word_at};
+use super::targets::{Evaluator, Item};
+use crate::flow::Reach;
+use crate::functions::{CodeMap, Functions, Listed, Reader};
+
+/// How many calls deep the search goes. What lies deeper is reported as code that cannot be read.
+const MOST_ROUNDS: usize = 200;
+
+struct NoTables;
+
+impl UnwindTables for NoTables {
+    fn ranges(&self) -> Vec<Range<Address>> {
+        Vec::new()
+    }
+
+    fn describe(&self, _: &Range<Address>) -> Option<Unwinding> {
+        None
+    }
+}
+
+/// The functions that a Cortex-M's vectors lead to, each named by its address, if the file itself shows none.
+pub fn find_functions<'a>(shown: &Functions<'a>) -> Option<Functions<'a>> {
+    let code = &shown.code;
+    if !shown.all().is_empty()
+        || (code.binary.target.arch, code.binary.kind) != (Arch::Arm, BinaryKind::Executable)
+    {
+        return None;
+    }
+    // By each function's start, its end once it has been read.
+    let mut ends: BTreeMap<_, _> = handlers(code)?.into_iter().map(|start| (start, None)).collect();
+    for _ in 0..MOST_ROUNDS {
+        let functions = listed(code, &ends)?;
+        let unread = |function: &&Listed| ends.get(&function.code.start) == Some(&None);
+        let read = functions.collect(&Vec::from_iter(functions.all().iter().filter(unread)), explore);
+        if read.is_empty() {
+            break;
+        }
+        ends.extend(read.iter().map(|(code, _)| (code.start, Some(code.end))));
+        for start in read.into_iter().flat_map(|(_, callees)| callees) {
+            ends.entry(start).or_default();
+            // A function that ran on into this one, after a call that never returns, is read again.
+            if let Some((_, end)) = ends.range_mut(..start).next_back() {
+                end.take_if(|end| *end > start);
+            }
+        }
+    }
+    listed(code, &ends)
+}
+
+fn handlers(code: &CodeMap) -> Option<Vec<Address>> {
+    let sections = code.binary.sections.iter().filter(|section| section.file_size() > 0);
+    let table = sections.min_by_key(|section| (!is_vectors(&section.name), section.address))?;
+    let handler = |word: u64| {
+        let (_, section) = code.memory.section_at(Address(word))?;
+        (word & 1 == 1 && section.permissions.execute).then_some(Address(word - 1))
+    };
+    let word = |index| word_at(code, table.address, index);
+    word(0).filter(|top| *top != 0 && top % 4 == 0).and(handler(word(1)?))?;
+    let mut handlers = Vec::new();
+    for index in 1..MOST_VECTORS.min(table.size / 4) {
+        let word = word(index)?;
+        let is_over =
+            index >= SYSTEM_VECTORS && !is_vectors(&table.name) && word != 0 && handler(word).is_none();
+        if is_over || handlers.contains(&table.address.plus(4 * index)) {
+            break;
+        }
+        handlers.extend(handler(word));
+    }
+    Some(handlers)
+}
+
+fn listed<'a>(code: &CodeMap<'a>, ends: &BTreeMap<Address, Option<Address>>) -> Option<Functions<'a>> {
+    let symbol = |(&address, end): (&Address, &Option<Address>)| {
+        let (id, section) = code.memory.section_at(address)?;
+        Some(Symbol {
+            name: address.to_string().into(),
+            address,
+            size: end.unwrap_or(section.end()).offset_from(address)?,
+            size_is_bound: false,
+            section: id,
+            kind: SymbolKind::Function,
+            global: false,
+            file: None,
+        })
+    };
+    let (symbols, marks) = (ends.iter().filter_map(symbol), ends.keys().map(|&start| (start, Mark::Thumb)));
+    let code = CodeMap::new((code.binary, code.memory), symbols.collect(), marks.collect(), Vec::new())?;
+    Some(Functions::new(code, &NoTables, None))
+}
+
+/// The code that a function reaches, and where its calls go.
+fn explore(reader: &Reader<'_, '_>, function: &Listed) -> Option<(Range<Address>, Vec<Address>)> {
+    let (functions, flow) = (reader.functions, reader.analyse_code(function)?.flow);
+    let is_reached = |index: usize| flow.reach(index) == Reach::Entry;
+    let mut instructions = flow.instructions().iter().enumerate();
+    let (_, last) =
+        instructions.rfind(|(index, each)| is_reached(*index) && each.content != Content::Data)?;
+    let calls = flow.calls().iter().filter(|call| is_reached(call.instruction));
+    let items = calls.filter_map(|call| Evaluator::new(&functions.code, &flow).items(call.target)).flatten();
+    let callees =
+        items.filter(|&item| item != Item::Number(0)).filter_map(|item| Key::of(functions, item)?.address());
+    Some((function.code.start..last.end(), callees.collect()))
+}
