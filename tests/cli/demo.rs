@@ -34,6 +34,19 @@ fn without_a_compiler_it_says_that_the_run_is_bundled() {
 }
 
 #[test]
+fn where_ptrace_is_forbidden_it_says_that_the_run_is_bundled() {
+    let scratch = Scratch::with("strict.c", fs::read(repository("tests/programs/run/no_ptrace.c")).unwrap());
+    let memlens = env!("CARGO_BIN_EXE_memlens");
+    let said = scratch.sh(&format!("gcc strict.c -o strict && ./strict {memlens} demo list; echo status $?"));
+    assert!(said.ends_with("status 0\n"), "{said}");
+    let page = data(&scratch, "list.html");
+    for text in [&said, &page] {
+        assert!(text.contains("comes with memlens") && text.contains("ptrace is forbidden"), "{said}");
+    }
+    assert!(page.contains("A linked list") && page.contains("heap#3"));
+}
+
+#[test]
 fn the_source_is_written_out_but_never_over_a_file() {
     let scratch = Scratch::new();
     assert!(scratch.text(&["demo", "overflow", "--source"]).contains("memlens run overflow.c --flags"));

@@ -33,6 +33,26 @@ pageTest("the instructions are those that `asm` reports", async (open) => {
   );
 });
 
+pageTest("each instruction has the sentence of `asm --explain`, which a key hides", async (open) => {
+  const [{ instructions }] = JSON.parse(memlens("asm", ...input, "main", "--explain", "--json")).functions;
+  const page = await open(`${overflow}#code`);
+  assert.deepEqual(
+    await texts(page, ".says:visible"),
+    instructions.map(({ explanation }) => explanation),
+  );
+  await press(page, "e");
+  assert.deepEqual(await texts(page, ".says:visible"), []);
+});
+
+pageTest("a page with little room says which functions have sentences", async (open) => {
+  const source = `int main(void) { volatile int n = 0; ${"n++; ".repeat(500)} }`;
+  const page = await open(`${view("--lang", "c", "-e", source, "--max-size", "0.5")}#code`);
+  assert.equal(await page.locator(".says").count(), 0);
+  assert.match(await page.locator(".wider h3").textContent(), /--function/);
+  await press(page, "?");
+  assert.match(await page.getByRole("dialog").textContent(), /explains the instructions of 0 functions/);
+});
+
 pageTest("an operand, a name in the source and a byte light each other", async (open) => {
   const page = await open(`${overflow}#code`);
   const [source, instructions] = [pane(page, "Source"), pane(page, "Instructions")];

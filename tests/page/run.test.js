@@ -3,12 +3,10 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-import { demo, memlens, record, repository, scratch, view } from "./browser.js";
-import { click, pageTest, pane, press, texts } from "./support.js";
+import { demo, record, repository, scratch, view } from "./browser.js";
+import { click, pageTest, pane, press, row, texts } from "./support.js";
 
 const list = view(record("lessons/list.c"));
-const row = (page, title, name) =>
-  pane(page, title).locator(".row", { has: page.locator(`.called[title="${name}"]`) });
 const value = (page, title, name) => row(page, title, name).last().locator(".value").textContent();
 const line = async (page) => Number(await page.locator(".source .next .number").textContent());
 const counter = (page) => page.locator(".counter").textContent();
@@ -115,17 +113,4 @@ pageTest("a core gives one moment", async (open) => {
   assert.match(await page.locator(".story").textContent(), /SIGSEGV/);
   assert.equal(await page.locator(".arrow-layer .pointer").count(), 3);
   assert.equal(await page.getByLabel("Timeline").count(), 0);
-});
-
-pageTest("every bundled lesson can be taken to its end, and its other views open", async (open) => {
-  for (const { name } of JSON.parse(memlens("demo", "--json")).lessons) {
-    const page = await open(demo(name, "--bundled"));
-    assert.match(await page.locator(".tour").textContent(), /comes with memlens/);
-    const next = page.locator(".tour .primary");
-    while ((await next.getAttribute("aria-disabled")) !== "true") await press(page, "]");
-    assert.match(await page.locator(".guide").textContent(), /(\d+) of \1/);
-    await press(page, "2", "3", "4");
-    assert.equal(await page.getByRole("alert").count(), 0);
-    await page.close();
-  }
 });

@@ -40,6 +40,11 @@ export function pane(page, title) {
   return page.getByRole("group", { name: title, exact: true });
 }
 
+/** In a pane of the Run view, the row of a value. */
+export function row(page, title, name) {
+  return pane(page, title).locator(".row", { has: page.locator(`.called[title="${name}"]`) });
+}
+
 /** The text of each element that a selector finds in a page or a pane. */
 export function texts(within, selector) {
   return within.locator(selector).allTextContents();

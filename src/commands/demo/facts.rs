@@ -97,7 +97,7 @@ impl Facts<'_, '_, '_> {
             "place" => of_object(&|moment, object| {
                 let offset =
                     object.address()?.0.wrapping_sub(find(moment, "$rbp")?.address()?.0).cast_signed();
-                Some(format!("rbp{}{:#x}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()))
+                Some(format!("rbp{}{:#04x}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()))
             }),
             "distance" => {
                 let (one, other) = subject.split_once(',').context("a distance is between two things")?;

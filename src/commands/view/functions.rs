@@ -53,6 +53,7 @@ pub fn embed(
     let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
     let listings =
         Listings { input, functions, globals, chosen: &chosen, notes: &[], syntax, sources, syllabus: None };
+    page.add_sentences(&listings);
     let mut list = List::new("function", page.room() / 100 * SHARE);
     list.fill(&chosen, BATCH, |batch| listings.for_page(batch, links));
     page.add_list(list, chosen.len(), kept);

@@ -10,8 +10,7 @@ use memlens_model::{Address, RunAddress, SourceFile, SourceLine};
 use serde::Serialize;
 
 use crate::asm::{Hex, Sources};
-use crate::explain::Explainer;
-use crate::page::Excerpt;
+use crate::page::{Excerpt, sentences};
 
 /// A file is embedded in stretches: so many lines, with a margin on each side.
 const STRETCH: u32 = 160;
@@ -119,11 +118,8 @@ impl Code {
     ) -> Option<String> {
         let namer = file.namer(routine)?;
         let flow = &namer.function().flow;
-        let all =
-            self.sentences.entry(file.module.at_run_time(routine.listed.code.start)).or_insert_with(|| {
-                let explainer = Explainer::new(&namer, syntax);
-                (0..flow.instructions().len()).map(|index| Some(explainer.explain(index)?.text())).collect()
-            });
+        let start = file.module.at_run_time(routine.listed.code.start);
+        let all = self.sentences.entry(start).or_insert_with(|| sentences(&namer, syntax));
         all.get_mut(flow.instruction_at(file.module.at_link_time(pc))?)?.take()
     }
 }

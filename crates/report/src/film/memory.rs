@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{FrameId, Moment, Object};
-use memlens_model::{RegisterNumber, RunAddress, ScopeId, SourceLine};
+use memlens_analysis::running::{FrameId, Holder, Moment, Object};
+use memlens_model::{BlockSource, RegisterNumber, RunAddress, ScopeId, SourceLine};
 use serde::Serialize;
 
 use super::tables::{Table, Track};
@@ -26,7 +26,7 @@ const MAX_FILLED: usize = 64;
 #[derive(Default, Serialize)]
 pub(super) struct Memory {
     rows: Table<Row>,
-    cards: Table<Card<u32>>,
+    cards: Table<Drawn>,
     /// Lists of cards, which the tracks choose from.
     panes: Table<Vec<u32>>,
     stack: Track,
@@ -36,6 +36,16 @@ pub(super) struct Memory {
     kept: HashMap<Key, Kept>,
     #[serde(skip)]
     earlier: HashMap<Key, Kept>,
+}
+
+/// A card whose rows are places in the table of rows.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+struct Drawn {
+    #[serde(flatten)]
+    card: Card<u32>,
+    /// For a frame, the name of its file and its line, which tell whose names in the source it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<(String, u32)>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -87,7 +97,7 @@ impl Memory {
             if let Some(more @ 1..) = moment.snapshot.threads.len().checked_sub(MAX_THREADS) {
                 stack.push(self.note(format!("{} more threads", grouped(more as u64))));
             }
-            self.draw(Key::Statics(first.id), since, (&mut statics, &mut targets), || {
+            self.draw(Key::Statics(first.id), None, since, (&mut statics, &mut targets), || {
                 Card::of_statics(moment)
             });
             heap = self.blocks(moment, since, targets, wanted);
@@ -108,16 +118,24 @@ impl Memory {
     }
 
     fn note(&mut self, note: String) -> u32 {
-        self.intern(Card::said("note", String::new(), note))
+        self.intern(Card::said("note", String::new(), note), None)
     }
 
-    fn intern(&mut self, Card { kind, title, note, cfa, rows }: Card) -> u32 {
+    fn intern(&mut self, Card { kind, title, note, cfa, rows }: Card, line: Option<&SourceLine>) -> u32 {
         let rows = rows.into_iter().map(|row| self.rows.number(row)).collect();
-        self.cards.number(Card { kind, title, note, cfa, rows })
+        let line = line.map(|line| (SourceLine::file_name_of(&line.file).into(), line.line));
+        self.cards.number(Drawn { card: Card { kind, title, note, cfa, rows }, line })
     }
 
     /// Adds to a pane the cards of a key, and to a list where their arrows lead.
-    fn draw(&mut self, key: Key, since: &Since, (pane, targets): Lists, make: impl FnOnce() -> Vec<Card>) {
+    fn draw(
+        &mut self,
+        key: Key,
+        line: Option<&SourceLine>,
+        since: &Since,
+        (pane, targets): Lists,
+        make: impl FnOnce() -> Vec<Card>,
+    ) {
         let holds = |kept: &Kept| {
             since.written.is_some_and(|written| match kept.targets.is_empty() {
                 true => !written.iter().any(|bytes| kept.has_any(bytes)),
@@ -129,7 +147,7 @@ impl Memory {
             for card in make() {
                 kept.bytes.extend(card.rows.iter().filter_map(|row| row.range()));
                 kept.targets.extend(card.rows.iter().flat_map(|row| &row.arrows).map(|arrow| arrow.to));
-                kept.cards.push(self.intern(card));
+                kept.cards.push(self.intern(card, line));
             }
             kept
         });
@@ -142,7 +160,7 @@ impl Memory {
     fn add_thread(&mut self, moment: &Moment, thread: usize, since: &Since, (pane, targets): Lists) {
         let (stack, id) = (moment.stack(thread), moment.snapshot.threads[thread].id);
         if moment.snapshot.threads.len() > 1 {
-            pane.push(self.intern(Card::said("thread", format!("Thread {id}"), String::new())));
+            pane.push(self.intern(Card::said("thread", format!("Thread {id}"), String::new()), None));
         }
         pane.extend(stack.cut.as_ref().map(|cut| self.note(wording::cut(cut))));
         let all: Vec<_> = (0..stack.frames.len()).rev().map(|frame| FrameId { thread, frame }).collect();
@@ -161,7 +179,7 @@ impl Memory {
                 };
                 let mut names: Vec<_> = run.iter().map(name).collect();
                 names.dedup();
-                pane.push(self.intern(Card::said("library", "library".into(), names.join(" › "))));
+                pane.push(self.intern(Card::said("library", "library".into(), names.join(" › ")), None));
             } else {
                 let base = moment.program.machine.frame_pointers.first().and_then(|register| {
                     let number = moment.program.machine.dwarf_number(*register)?;
@@ -184,7 +202,9 @@ impl Memory {
                     self.earlier.remove(&key);
                 }
                 let is_filled = |object: &Object| since.has_filled(call.return_slot, object);
-                self.draw(key, since, (pane, targets), || vec![Card::of_frame(moment, run[0], &is_filled)]);
+                self.draw(key, frame.line.as_ref(), since, (pane, targets), || {
+                    vec![frame_card(moment, run[0], &is_filled)]
+                });
             }
         }
     }
@@ -218,8 +238,11 @@ impl Memory {
             };
             if let Some(index) = index.filter(|index| drawn.iter().all(|(known, _)| known != index)) {
                 let (key, mut cards) = (Key::Block(index, heap.blocks[index].is_freed), Vec::new());
-                self.draw(key, since, (&mut cards, &mut targets), || {
-                    Card::of_block(moment, index).into_iter().collect()
+                let is_mapped =
+                    heap.blocks[index].source == BlockSource::Mapping && !heap.blocks[index].is_freed;
+                let sort = |card: Card| if is_mapped { Card { kind: "mapping", ..card } } else { card };
+                self.draw(key, None, since, (&mut cards, &mut targets), || {
+                    Card::of_block(moment, index).into_iter().map(sort).collect()
                 });
                 drawn.push((index, cards));
             }
@@ -232,6 +255,19 @@ impl Memory {
             is_worth_saying.then(|| self.note(format!("{} not drawn", count(rest as u64, "other block"))));
         drawn.into_iter().flat_map(|(_, cards)| cards).chain(note).collect()
     }
+}
+
+/// A frame without its function's statics, which are drawn where they lie.
+fn frame_card(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool) -> Card {
+    let mut card = Card::of_frame(moment, id, is_filled);
+    let call = moment.activation(id);
+    let is_static = |address: RunAddress| {
+        let is_in_frame =
+            call.stack_pointer.zip(call.cfa).is_some_and(|(low, high)| (low..high).contains(&address));
+        !is_in_frame && matches!(moment.site_without_block(address).holder, Holder::Section { .. })
+    };
+    card.rows.retain(|row| !row.range().is_some_and(|bytes| is_static(RunAddress(bytes.start))));
+    card
 }
 
 /// A pane's cards, and the addresses that arrows lead to.

@@ -22,6 +22,8 @@ pub(super) struct Registers {
 #[derive(Default, Serialize)]
 struct Register {
     name: String,
+    /// What instructions call it at other widths.
+    parts: Vec<String>,
     /// Whether it is the stack pointer or a frame pointer, which are marked beside the stack.
     is_marker: bool,
     track: Track,
@@ -65,6 +67,9 @@ impl Registers {
                     None if is_flags => "flags".into(),
                     None => if is_x86 { "rip" } else { "pc" }.into(),
                 };
+                let sizes: &[u32] = if is_vector { &[16, 32, 64] } else { &[1, 2, 4] };
+                register.parts =
+                    sizes.iter().filter_map(|&size| Some(machine.part_name(own?, size))).collect();
                 register.is_marker = own
                     .is_some_and(|own| own == machine.stack_pointer || machine.frame_pointers.contains(&own));
             }

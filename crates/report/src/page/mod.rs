@@ -9,6 +9,7 @@ mod links;
 mod list;
 mod row;
 mod run;
+mod sentences;
 mod written;
 
 use std::io::{self, Write};
@@ -22,6 +23,7 @@ pub use self::links::{Links, TypeName};
 pub use self::list::List;
 pub(crate) use self::row::{Row, RowKind};
 pub use self::run::write_bundled;
+pub(crate) use self::sentences::sentences;
 pub use self::written::Written;
 use crate::Input;
 use crate::text::{count, grouped};

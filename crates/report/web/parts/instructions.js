@@ -1,7 +1,7 @@
 // A function's instructions, each with its line, its jumps, and words on what it touches.
 
 import { h, set } from "../shell/dom.js";
-import { link, spot } from "../shell/spots.js";
+import { link, linkLive, spot } from "../shell/spots.js";
 
 /** @import { Spot } from "../shell/spots.js" */
 
@@ -32,7 +32,9 @@ import { link, spot } from "../shell/spots.js";
  * @typedef {object} ListingOptions
  * @property {string} space The space of the source's lines. The instructions' own spots are in `code`, by index.
  * @property {(line: number) => string | undefined} tone
- * @property {(remark: Remark) => Spot[]} spots What an operand stands for.
+ * @property {(remark: Remark, instruction: Instruction) => Spot[]} spots What an operand stands for now.
+ * @property {(name: string) => Spot | undefined} [register] What a register's name stands for.
+ * @property {(string | null)[]} [sentences] What each instruction does.
  * @property {(target: {callee?: string, static?: string}) => string | undefined} leadsTo An address for a link.
  */
 
@@ -56,6 +58,7 @@ export function instructionListing(instructions, options) {
   );
   const rows = instructions.map((instruction, index) => {
     const { address, bytes, text, line, caption, inlined, arrows } = instruction;
+    const sentence = options.sentences?.[index];
     const isFirst = line !== instructions[index - 1]?.line;
     const element = h(
       ["tr.line", line && options.tone(line), isFirst && "first", inlined && "inlined"]
@@ -72,12 +75,13 @@ export function instructionListing(instructions, options) {
           h("span.text", drawText(instruction, options)),
           h(
             "span.remarks",
-            instruction.remarks?.map((remark) => drawRemark(remark, options)),
+            instruction.remarks?.map((remark) => drawRemark(remark, instruction, options)),
           ),
         ),
+        sentence && h("p.says", sentence),
       ),
     );
-    const words = `${address}: ${bytes}   ${text}`;
+    const words = `${address}: ${bytes}   ${text}${sentence ? `. ${sentence}` : ""}`;
     return [
       caption && h("tr.caption", h("td"), set(h("td", h("div", caption)), { colspan: 4 })),
       link(
@@ -107,7 +111,8 @@ function drawArrows(arrows) {
  * @param {Instruction} instruction
  * @param {ListingOptions} options
  */
-function drawText({ text, jumps, callee, remarks = [] }, options) {
+function drawText(instruction, options) {
+  const { text, jumps, callee, remarks = [] } = instruction;
   const [, name, gap, operands] = /^(\S*)(\s*)(.*)$/.exec(text) ?? ["", text, "", ""];
   const mnemonic = [h("span.mnemonic", name), gap && " "];
   if (jumps) {
@@ -118,23 +123,43 @@ function drawText({ text, jumps, callee, remarks = [] }, options) {
   if (href) return [mnemonic, set(h("a", operands), { href, tabindex: -1 })];
   const memory = remarks.filter((remark) => remark.access);
   const match = memory.length === 1 && !callee ? OPERAND.exec(operands) : null;
-  if (!match) return [mnemonic, operands];
-  const operand = link(h("span.name", match[0]), options.spots(memory[0]), describe(memory[0]));
-  return [mnemonic, operands.slice(0, match.index), operand, operands.slice(match.index + match[0].length)];
+  if (!match) return [mnemonic, callee ? operands : drawRegisters(operands, options)];
+  const [before, after] = [operands.slice(0, match.index), operands.slice(match.index + match[0].length)];
+  const operand = linkRemark(h("span.name", match[0]), memory[0], instruction, options);
+  return [mnemonic, drawRegisters(before, options), operand, drawRegisters(after, options)];
+}
+
+/**
+ * @param {string} operands
+ * @param {ListingOptions} options
+ */
+function drawRegisters(operands, { register }) {
+  if (!register) return operands;
+  return operands.split(/(\w+)/).map((word) => {
+    const found = register(word);
+    return found ? link(h("span.register-name", word), [found], `The register ${word}`) : word;
+  });
 }
 
 /**
  * @param {Remark} remark
+ * @param {Instruction} instruction
  * @param {ListingOptions} options
  */
-function drawRemark(remark, options) {
-  const [href, spots] = [options.leadsTo(remark), options.spots(remark)];
+function drawRemark(remark, instruction, options) {
+  const href = options.leadsTo(remark);
   const element = href ? set(h("a.name", remark.text), { href, tabindex: -1 }) : h("span.name", remark.text);
   if (remark.access?.includes("write")) element.classList.add("written");
-  return spots.length > 0 ? link(element, spots, describe(remark)) : element;
+  return remark.access || remark.path ? linkRemark(element, remark, instruction, options) : element;
 }
 
-/** @param {Remark} remark */
-function describe({ access, text }) {
-  return access ? `${VERBS[access]}: ${text}` : text;
+/**
+ * @param {HTMLElement} element
+ * @param {Remark} remark
+ * @param {Instruction} instruction
+ * @param {ListingOptions} options
+ */
+function linkRemark(element, remark, instruction, { spots }) {
+  const words = remark.access ? `${VERBS[remark.access]}: ${remark.text}` : remark.text;
+  return linkLive(element, () => ({ spots: spots(remark, instruction), words }));
 }

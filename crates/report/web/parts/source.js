@@ -1,10 +1,10 @@
 // Lines of C, C++ or Rust, with their names linked to what they stand for.
 
 import { h, set } from "../shell/dom.js";
-import { link, spot } from "../shell/spots.js";
+import { link, linkLive, spot } from "../shell/spots.js";
 
 /** @import { Child } from "../shell/dom.js" */
-/** @import { Spot } from "../shell/spots.js" */
+/** @import { Meaning } from "../shell/spots.js" */
 
 /**
  * @typedef {object} Excerpt
@@ -18,7 +18,7 @@ import { link, spot } from "../shell/spots.js";
  * @typedef {object} SourceOptions
  * @property {string} space The space of its spots, which count lines.
  * @property {(line: number) => string | undefined} tone The colour of a line that has code.
- * @property {(path: string, line: number) => {spots: Spot[], words: string} | undefined} meaning
+ * @property {(path: string, line: number) => (() => Meaning) | undefined} meaning
  *   What a path stands for: `guest.visits`, or `p` and then `p->next`.
  * @property {(name: string) => string | undefined} type The address of a type.
  */
@@ -88,7 +88,7 @@ function drawWord(word, before, line, { meaning, type }) {
   const isTag = /\b(struct|union|enum|class)\s+$/.test(before);
   for (let end = isTag ? 0 : word.length; end > 0; end = word.lastIndexOf(".", end - 1)) {
     const found = meaning(start + word.slice(0, end), line);
-    if (found) return [link(h("span.name", word.slice(0, end)), found.spots, found.words), word.slice(end)];
+    if (found) return [linkLive(h("span.name", word.slice(0, end)), found), word.slice(end)];
   }
   const href = !start && type(word);
   return href ? set(h("a", word), { href, tabindex: -1 }) : word;

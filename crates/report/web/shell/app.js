@@ -79,7 +79,8 @@ function switcher(main, contents, views, tabs) {
       if (name === view.name || (subject && subject === view.subject))
         set(tabs[index], { href: href(name, route().params) });
     });
-    reveal(markChosen());
+    // A pane that follows the run stays with it.
+    reveal(markChosen().filter((marked) => !marked.closest(".follows")));
   };
   // One at a time, so that a slow view never draws over a later one.
   let queue = Promise.resolve();

@@ -61,7 +61,7 @@ const MOVES = {
  */
 function moveFocus(event) {
   const pane = targetOf(event, ".scroll");
-  const stops = pane ? all(pane, STOPS) : [];
+  const stops = pane ? all(pane, STOPS).filter((stop) => stop.checkVisibility()) : [];
   const index = stops.findIndex((stop) => stop === event.target);
   if (index >= 0 && (event.key === "Enter" || event.key === " ")) {
     stops[index].click();

@@ -7,10 +7,12 @@ import { amend, route } from "./route.js";
 
 /** @typedef {{space: string, start: number, end: number}} Spot */
 
+/** @typedef {{spots: Spot[], words: string}} Meaning */
+
 /** How long the pointer rests, in milliseconds, before the other panes scroll to what is lit. */
 const DWELL = 250;
 
-/** @type {WeakMap<Element, {spots: Spot[], words: string}>} */
+/** @type {WeakMap<Element, () => Meaning>} */
 const links = new WeakMap();
 
 /** The line that says in words what is pointed at. */
@@ -37,7 +39,17 @@ export function spot(space, start, size = 1) {
  * @param {string} words What the status line says of it.
  */
 export function link(element, spots, words = "") {
-  links.set(element, { spots, words });
+  const meaning = { spots, words };
+  return linkLive(element, () => meaning);
+}
+
+/**
+ * The same for an element whose meaning changes, as a name's does from step to step.
+ * @param {HTMLElement} element
+ * @param {() => Meaning} meaning
+ */
+export function linkLive(element, meaning) {
+  links.set(element, meaning);
   element.classList.add("linked");
   return element;
 }
@@ -66,7 +78,7 @@ export function mark(name, spots) {
     spots.some((b) => a.space === b.space && a.start < b.end && b.start < a.end);
   for (const element of all(document, `.linked.${name}`)) element.classList.remove(name);
   const marked =
-    spots.length > 0 ? all(document, ".linked").filter((e) => links.get(e)?.spots.some(overlaps)) : [];
+    spots.length > 0 ? all(document, ".linked").filter((e) => links.get(e)?.().spots.some(overlaps)) : [];
   for (const element of marked) element.classList.add(name);
   return marked;
 }
@@ -79,8 +91,8 @@ export function reveal(elements) {
   for (const [pane, inside] of Map.groupBy(elements, (element) => element.closest(".scroll"))) {
     if (!pane) continue;
     const { top, bottom, height } = pane.getBoundingClientRect();
-    const boxes = inside.map((element) => element.getBoundingClientRect());
-    if (!boxes.some((box) => box.top >= top && box.bottom <= bottom)) {
+    const boxes = inside.map((element) => element.getBoundingClientRect()).filter((box) => box.height > 0);
+    if (boxes.length > 0 && !boxes.some((box) => box.top >= top && box.bottom <= bottom)) {
       pane.scrollTop += boxes[0].top - top - height / 3;
     }
   }
@@ -88,14 +100,24 @@ export function reveal(elements) {
 
 /** Marks what the address bar chooses, and returns it. A view that redraws by itself calls this afterwards. */
 export function markChosen() {
-  const spots = chosenSpots();
-  const marked = mark("chosen", spots);
-  if (!pointed?.isConnected) {
-    const exact = marked.map((element) => links.get(element));
-    const words = exact.find((each) => each?.words && spotParam(each.spots[0]) === route().params.at)?.words;
-    statusLine.textContent = words ?? "";
+  const marked = mark("chosen", chosenSpots());
+  if (pointed) light(pointed.isConnected ? pointed : (pointed = null));
+  if (!pointed) {
+    const isExact = (/** @type {Meaning | undefined} */ each) =>
+      each?.words && spotParam(each.spots[0]) === route().params.at;
+    statusLine.textContent = marked.map((element) => links.get(element)?.()).find(isExact)?.words ?? "";
   }
   return marked;
+}
+
+/**
+ * Lights all that an element stands for, and returns it.
+ * @param {HTMLElement | null} element
+ */
+function light(element) {
+  const meaning = element && links.get(element)?.();
+  statusLine.textContent = meaning?.words ?? "";
+  return mark("lit", meaning?.spots ?? []);
 }
 
 /**
@@ -105,11 +127,9 @@ export function markChosen() {
 function point(element, delay) {
   if (element === pointed) return;
   pointed = element;
-  const linked = element && links.get(element);
-  const lit = mark("lit", linked?.spots ?? []);
+  const lit = light(element);
   clearTimeout(dwelling);
-  if (!linked) return void markChosen();
-  statusLine.textContent = linked.words;
+  if (!element) return void markChosen();
   const pane = element.closest(".scroll");
   dwelling = setTimeout(() => reveal(lit.filter((other) => other.closest(".scroll") !== pane)), delay);
 }
@@ -119,7 +139,7 @@ function point(element, delay) {
  * @param {HTMLElement | null} element
  */
 export function choose(element) {
-  const first = element && links.get(element)?.spots[0];
+  const first = element && links.get(element)?.().spots[0];
   const at = first ? spotParam(first) : undefined;
   amend({ at: at === route().params.at ? undefined : at });
   reveal(markChosen());

@@ -4,9 +4,12 @@ import { catalogView } from "../parts/catalog.js";
 import { drawFrame } from "../parts/frame.js";
 import { instructionListing } from "../parts/instructions.js";
 import { heading, pane } from "../parts/pane.js";
+import { pathSpots } from "../parts/paths.js";
 import { tone } from "../parts/rows.js";
 import { sourceListing } from "../parts/source.js";
-import { h, set } from "../shell/dom.js";
+import { load } from "../shell/data.js";
+import { button, h, set } from "../shell/dom.js";
+import { shortcut } from "../shell/keys.js";
 import { href } from "../shell/route.js";
 import { spot } from "../shell/spots.js";
 import { count, grouped } from "../shell/words.js";
@@ -34,6 +37,17 @@ function listing(measure) {
 
 export const framesView = catalogView("frames", "Frames", listing("frame"), drawFrames);
 export const codeView = catalogView("code", "Code", listing("code"), drawCode);
+
+shortcut({
+  view: "code",
+  keys: ["e"],
+  does: "Hide or show what each instruction does",
+  action: switchSentences,
+});
+
+function switchSentences() {
+  document.body.classList.toggle("terse");
+}
 
 /**
  * @param {Entry} entry
@@ -68,13 +82,16 @@ function drawFrames(entry, sheet) {
  * @param {Sheet} sheet
  * @param {List<Entry, Sheet>} list
  */
-function drawCode(entry, sheet, list) {
+async function drawCode(entry, sheet, list) {
+  /** @type {(string | null)[] | undefined} */
+  const sentences = (await load("sentences"))[entry.address];
   const { frame, source, spots, lineTone } = linkFunction(sheet, true);
   const byAddress = new Map(list.entries.map((each) => [each.address, each]));
   const instructions = instructionListing(sheet.instructions, {
     space: "line",
     tone: lineTone,
     spots,
+    sentences,
     leadsTo(target) {
       if (target.static) return href("statics", { static: target.static });
       const callee = byAddress.get(target.callee ?? "");
@@ -86,7 +103,10 @@ function drawCode(entry, sheet, list) {
   });
   const top = heading(entry.name, [`${count(entry.code, "byte")} of code`, frame && other], sheet.origin, []);
   const left = h("div.stack", source, frame && pane("Frame", "highest address first", frame.grid));
-  const right = h("div.stack.wider", pane("Instructions", "and what each touches", instructions));
+  const explain = sentences
+    ? set(button("Sentences", switchSentences), { title: "Hide or show what each instruction does (e)" })
+    : [". Sentences need ", h("code", "--function"), " or more room"];
+  const right = h("div.stack.wider", pane("Instructions", ["and what each touches", explain], instructions));
   return [top, h("div.split", left, right)];
 }
 
@@ -105,15 +125,15 @@ function linkFunction({ excerpt, instructions, frame: described }, hasTones) {
   const lineTone = (/** @type {number} */ line) => (hasTones ? tones.get(line) : undefined);
   const ofSlot = (/** @type {Slot} */ slot) => spot("frame", slot.start, slot.bits ?? 0);
   const touched = instructions.flatMap((instruction) => instruction.remarks ?? []);
-  const paths = new Set(touched.map((remark) => remark.path));
+  const ofPath = pathSpots(touched.map((remark) => remark.path));
 
   /** @param {Remark} remark */
-  function spots({ frame: bytes, path, text, access }) {
+  function spots({ frame: bytes, path, text }) {
     if (bytes && bytes[1] > 0) return [spot("frame", bytes[0] * 8, bytes[1] * 8)];
     const array = bytes && path && (byName.get(path.split("[")[0]) ?? byName.get(path.split(/[.[]/)[0]));
     const near = (/** @type {Slot} */ slot) => Math.abs(slot.start - (bytes?.[0] ?? 0) * 8);
     if (array) return [ofSlot(array.reduce((best, slot) => (near(slot) < near(best) ? slot : best)))];
-    return path || access ? [spot(`path/${path ?? text}`, 0)] : [];
+    return path ? ofPath(path) : [spot(`words/${text}`, 0)];
   }
 
   /**
@@ -127,10 +147,11 @@ function linkFunction({ excerpt, instructions, frame: described }, hasTones) {
     const remarks = (byLine.get(line) ?? []).flatMap((instruction) => instruction.remarks ?? []);
     const slot =
       declared.find((each) => remarks.some((remark) => remark.frame?.[0] === each.start / 8)) ?? declared[0];
-    const inFrame = slot ? [ofSlot(slot)] : [];
-    const elsewhere = paths.has(path) ? [spot(`path/${path}`, 0)] : [];
-    if (slot || paths.has(path))
-      return { spots: [...inFrame, ...elsewhere], words: frame?.words.get(slot) ?? path };
+    const found = {
+      spots: [...(slot ? [ofSlot(slot)] : []), ...ofPath(path)],
+      words: frame?.words.get(slot) ?? path,
+    };
+    return found.spots.length > 0 ? () => found : undefined;
   }
 
   const linked = slots.flatMap((slot) => slot.type?.link ?? []);

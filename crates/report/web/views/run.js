@@ -31,9 +31,11 @@ async function open() {
     has("origin") ? load("origin") : undefined,
   ]);
   const tour = lesson ? tourPanel(lesson, origin) : undefined;
-  const { source, code } = await codePanes(film);
+  const { source, code, meant } = await codePanes(film);
   const stack = cardPane(film, "stack", "Stack", "grows downwards");
-  const [heap, statics] = [cardPane(film, "heap", "Heap", ""), cardPane(film, "statics", "Statics", "")];
+  const hasMappings = film.cards.some((card) => card.kind === "mapping");
+  const heap = cardPane(film, "heap", "Heap", hasMappings ? "and mappings, which lie outside it" : "");
+  const statics = cardPane(film, "statics", "Statics", "");
   const [registers, output, arrows, bar] = [
     registerPane(film),
     outputPane(film),
@@ -45,14 +47,18 @@ async function open() {
   const column = (/** @type {{element: HTMLElement}[]} */ ...panes) =>
     h("div.stack", ...panes.map((pane) => pane.element));
   const isStackOnly = heap.element.hidden && statics.element.hidden;
-  const columns = isStackOnly
-    ? [column(source, code), column(stack), column(registers, inspector, output)]
-    : [column(source, code), column(stack, registers), column(heap, statics, inspector, output)];
+  const hasBoth = !heap.element.hidden && !statics.element.hidden;
+  const memory = isStackOnly
+    ? [column(stack), column(registers, inspector, output)]
+    : hasBoth
+      ? [column(stack, inspector, registers), column(heap, statics, output)]
+      : [column(stack, registers), column(heap, statics, inspector, output)];
   const element = h(
     isStackOnly ? "div.run.stack-only" : "div.run",
     bar.element,
     said,
-    h("div.columns", columns, arrows.element),
+    h("div.columns", column(source, code), memory, arrows.element),
+    tour?.terminal,
     tour?.element,
   );
 
@@ -72,7 +78,7 @@ async function open() {
     const { moment, from } = now;
     set(element, { "data-values": now.form });
     bar.show(now);
-    tour?.show();
+    element.classList.toggle("covered", tour?.show() ?? false);
     fill(said, story(film, from, moment));
     const [next, ran] = [siteAt(film, moment), from < moment ? siteAt(film, moment - 1) : undefined];
     source.show(next, ran && film.depths[moment - 1] > film.depths[from] ? siteAt(film, from) : ran);
@@ -81,8 +87,9 @@ async function open() {
       writes: between(film.writes, from, moment, MAX_MARKED),
       markers: registers.show(moment, from),
     };
-    const current = currentFrame(film, moment);
-    const rows = [stack, heap, statics].map((pane) => pane.show(moment, marks, current));
+    const frames = actingFrames(film, moment);
+    meant.show(moment, frames);
+    const rows = [stack, heap, statics].map((pane) => pane.show(moment, marks, frames.at(-1)));
     inspector.show(moment);
     arrows.aim(rows.flat());
 
@@ -100,12 +107,12 @@ async function open() {
 }
 
 /**
- * The card of the acting thread's innermost frame. That thread comes first, and its frames end with the innermost.
+ * The acting thread's frames, from the outermost. That thread's cards come first.
  * @param {Film} film
  * @param {number} moment
  */
-function currentFrame(film, moment) {
-  const cards = cardsAt(film, "stack", moment);
-  const end = cards.findIndex((number, place) => place > 0 && film.cards[number].kind === "thread");
-  return cards.slice(0, end < 0 ? undefined : end).findLast((number) => film.cards[number].kind === "frame");
+function actingFrames(film, moment) {
+  const cards = cardsAt(film, "stack", moment).map((number) => film.cards[number]);
+  const end = cards.findIndex((card, place) => place > 0 && card.kind === "thread");
+  return cards.slice(0, end < 0 ? undefined : end).filter((card) => card.kind === "frame");
 }

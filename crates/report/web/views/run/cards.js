@@ -5,6 +5,7 @@ import { h, set } from "../../shell/dom.js";
 import { link, spot } from "../../shell/spots.js";
 import { count } from "../../shell/words.js";
 import { cardsAt, overlaps } from "./film.js";
+import { rowSpots, unqualified } from "./names.js";
 
 /** @import { Area, Card, Film, Row, Write } from "./film.js" */
 
@@ -58,25 +59,20 @@ export function cardPane(film, area, title, remark) {
      * Draws a moment, and gives its rows. Rows that stay as they are keep their elements.
      * @param {number} moment
      * @param {Marks} marks
-     * @param {number | undefined} current The card of the frame that the source and instructions are of.
+     * @param {Card | undefined} current The card of the frame that the source and instructions are of.
      */
     show(moment, marks, current) {
       const earlier = drawn;
       drawn = new Map();
       cardsAt(film, area, moment).forEach((number, place) => {
-        const [card, isCurrent] = [film.cards[number], number === current];
+        const [card, isCurrent] = [film.cards[number], film.cards[number] === current];
         const key = `${place} ${card.kind} ${card.title} ${card.cfa} ${isCurrent}`;
         const kept = earlier.get(key) ?? drawCard(card, isCurrent);
         drawn.set(key, kept);
         if (kept.number === number) return;
         const rows = new Map(kept.rows.map((each) => [each.row, each]));
         const draw = (/** @type {Row} */ row) =>
-          drawRow(
-            row,
-            card,
-            isCurrent,
-            row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare"),
-          );
+          drawRow(row, card, row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare"));
         kept.number = number;
         kept.rows = card.rows.map((each) => rows.get(film.rows[each]) ?? draw(film.rows[each]));
         kept.note.textContent = kept.note.title = card.note;
@@ -120,21 +116,11 @@ function drawCard(card, isCurrent) {
 /**
  * @param {Row} row
  * @param {Card} card
- * @param {boolean} isCurrent
  * @param {string} look
  * @returns {DrawnRow}
  */
-function drawRow(row, card, isCurrent, look) {
+function drawRow(row, card, look) {
   const { address, size, name, owner, arrows } = row;
-  /** The source and the operands speak of the current frame, and of statics. */
-  const spots = (/** @type {number} */ offset, /** @type {number} */ length) => [
-    ...(address === null ? [] : [spot("memory", address + offset, length)]),
-    ...(address !== null && isCurrent && card.cfa
-      ? [spot("frame", address + offset - card.cfa, length)]
-      : []),
-  ];
-  const paths =
-    isCurrent || card.kind === "section" ? [spot(`path/${name}`, 0), spot(`whole/${owner}`, 0)] : [];
   const skipped = (address ?? 0) % COLUMNS;
   const pairs = row.bytes.match(/../g) ?? [];
   const lines = Math.ceil((skipped + pairs.length) / COLUMNS);
@@ -148,14 +134,16 @@ function drawRow(row, card, isCurrent, look) {
     if (address === null) return cell;
     return link(
       cell,
-      spots(offset, 1),
+      [spot("memory", address + offset)],
       `${hex(address + offset)}: byte ${offset} of ${name}. Click for its history.`,
     );
   });
   const text = row.value.replace(/^0x[\da-f]+ → /, "→\u00a0");
   const isInBlock = card.kind !== "frame" && owner === card.title;
-  const called = isInBlock ? name.replace(owner, "").replace(/^\./, "") : name.replace(/^.*::/, "");
+  const called = isInBlock ? name.replace(owner, "").replace(/^\./, "") : unqualified(name);
   const more = size > pairs.length && !row.letters && !text && count(size, "byte");
+  const part =
+    text && pairs.length > 0 && size > pairs.length ? `${pairs.length} of ${count(size, "byte")}` : undefined;
   const value = set(h("span.value", text || more), { title: row.value });
   if (arrows) {
     value.classList.add(arrows[0].dangling ? "dangling" : "pointer");
@@ -171,13 +159,13 @@ function drawRow(row, card, isCurrent, look) {
     ]
       .filter(Boolean)
       .join("."),
-    h("span.place", row.place, h("span.markers")),
-    set(h("span.called", h(`span.swatch.${look}`), called), { title: name }),
+    h("span.place", h("span", row.place), h("span.markers")),
+    set(h("span.called", h(`span.swatch.${look}`), called), { title: name, "data-part": part }),
     h("span.octets", bytes),
     value,
   );
   const words = [describe(row), row.value].filter(Boolean).join(" = ");
-  return { row, element: link(element, [...spots(0, size), ...paths], words), bytes };
+  return { row, element: link(element, rowSpots(row), words), bytes };
 }
 
 /**

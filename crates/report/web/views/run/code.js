@@ -5,32 +5,39 @@ import { pane } from "../../parts/pane.js";
 import { sourceListing } from "../../parts/source.js";
 import { has, openList } from "../../shell/data.js";
 import { all, fill, h } from "../../shell/dom.js";
-import { reveal, spot } from "../../shell/spots.js";
+import { reveal } from "../../shell/spots.js";
 import { countBy } from "./film.js";
+import { meanings } from "./meanings.js";
 
-/** @import { Instruction } from "../../parts/instructions.js" */
 /** @import { List } from "../../shell/data.js" */
 /** @import { Film, Site } from "./film.js" */
+/** @import { Routine } from "./meanings.js" */
 
 /** @typedef {{element: HTMLElement, lineOf: (site: Site) => HTMLElement | undefined}} Listing */
 
-/** @param {Film} film */
-export async function codePanes(film) {
-  /** @type {List<{key: string, address: string}, {instructions: Instruction[]}> | undefined} */
+/**
+ * The functions that ran, by their addresses.
+ * @param {Film} film
+ */
+async function loadRoutines(film) {
+  /** @type {List<{key: string, address: string}, Omit<Routine, "name">> | undefined} */
   const functions = has("function") ? await openList("function") : undefined;
   const entries = new Map(functions?.entries.map((entry) => [entry.address, entry]));
-  const sheets = await Promise.all(
-    [...new Set(film.sites.map((site) => site.start))].map(async (start) => {
-      const entry = entries.get(start ?? "");
-      return /** @type {const} */ ([start, entry && (await functions?.sheet(entry))?.instructions]);
-    }),
-  );
-  const instructions = new Map(sheets);
-  const variables = film.rows.filter((row) => row.kind === "variable");
-  const owners = new Set(variables.map((row) => row.owner));
-  const remarks = sheets.flatMap(([, rows]) => rows?.flatMap((row) => row.remarks ?? []) ?? []);
-  const paths = new Set([...variables.map((row) => row.name), ...remarks.map((remark) => remark.path)]);
+  /** @type {Map<string | null, Routine>} */
+  const routines = new Map();
+  const add = async (/** @type {[string | null, string | null]} */ [start, name]) => {
+    const entry = entries.get(start ?? "");
+    if (entry && functions)
+      routines.set(start, { ...(await functions.sheet(entry)), name: name ?? entry.key });
+  };
+  await Promise.all([...new Map(film.sites.map((site) => [site.start, site.function]))].map(add));
+  return routines;
+}
 
+/** @param {Film} film */
+export async function codePanes(film) {
+  const routines = await loadRoutines(film);
+  const meant = meanings(film, routines);
   const source = listingPane("Source", {
     key: (site) => site.excerpt,
     remark: (site) => film.excerpts[site.excerpt ?? -1]?.file.split("/").at(-1) ?? "",
@@ -43,10 +50,7 @@ export async function codePanes(film) {
       const element = sourceListing(excerpt, {
         space: "line",
         tone: (line) => (ran.has(line) ? "runs" : undefined),
-        meaning(path) {
-          const spots = [spot(`path/${path}`, 0), spot(`whole/${path}`, 0)];
-          return paths.has(path) || owners.has(path) ? { spots, words: path } : undefined;
-        },
+        meaning: (path, line) => meant.ofName(path, excerpt.file, line),
         type: () => undefined,
       });
       const lines = all(element, ".line");
@@ -57,13 +61,14 @@ export async function codePanes(film) {
     key: (site) => site.start,
     remark: (site) => site.function ?? "",
     draw(site) {
-      const rows = instructions.get(site.start);
-      if (!rows) return missing("This function's instructions are not in this page.");
+      const routine = routines.get(site.start);
+      if (!routine) return missing("This function's instructions are not in this page.");
+      const rows = routine.instructions;
       const element = instructionListing(rows, {
         space: "line",
         tone: () => undefined,
-        spots: ({ frame, path }) =>
-          frame && frame[1] > 0 ? [spot("frame", ...frame)] : path ? [spot(`path/${path}`, 0)] : [],
+        spots: (remark, instruction) => meant.ofOperand(remark, instruction, routine),
+        register: meant.ofRegister,
         leadsTo: () => undefined,
       });
       const lines = all(element, "tr.line").map((line, index) => ({ line, at: Number(rows[index].address) }));
@@ -74,7 +79,7 @@ export async function codePanes(film) {
       };
     },
   });
-  return { source, code };
+  return { source, code, meant };
 }
 
 /** @param {string} why */
@@ -88,7 +93,7 @@ function missing(why) {
  * @param {{key: (site: Site) => unknown, remark: (site: Site) => string, draw: (site: Site) => Listing}} listings
  */
 function listingPane(title, { key, remark, draw }) {
-  const [label, body] = [h("span"), h("div")];
+  const [label, body] = [h("span"), h("div.follows")];
   /** @type {Map<unknown, Listing>} */
   const drawn = new Map();
   /** @type {(HTMLElement | undefined)[]} */
@@ -113,7 +118,7 @@ function listingPane(title, { key, remark, draw }) {
       marked[0]?.classList.add("next");
       marked[1]?.classList.add("ran");
     },
-    /** Scrolls to the mark. */
-    follow: () => reveal(marked.filter((line) => line !== undefined).slice(0, 1)),
+    /** Scrolls to what runs next, and if that is near, to what ran. */
+    follow: () => marked.toReversed().forEach((line) => line && reveal([line])),
   };
 }

@@ -19,7 +19,7 @@
  * @property {[string, string][]} [readings]
  */
 
-/** @typedef {{kind: string, title: string, note: string, cfa: number | null, rows: number[]}} Card */
+/** @typedef {{kind: string, title: string, note: string, cfa: number | null, rows: number[], line?: [string, number]}} Card */
 /** @typedef {{gaps: number[], values: number[], starts?: number[]}} Track */
 /** @typedef {"stack" | "heap" | "statics"} Area */
 /** @typedef {[shown: number, by: number, address: number, size: number]} Write */
@@ -50,7 +50,7 @@
  * @property {Track} statics
  * @property {Track} thread
  * @property {[string, string][]} readings
- * @property {{name: string, is_marker: boolean, track: Track}[]} registers
+ * @property {{name: string, parts: string[], is_marker: boolean, track: Track}[]} registers
  * @property {[kind: string, name: string | null, text: string][]} changes
  * @property {number[][]} did
  * @property {Write[]} writes
@@ -61,7 +61,7 @@
  */
 
 /** @type {Area[]} */
-const AREAS = ["stack", "heap", "statics"];
+export const AREAS = ["stack", "heap", "statics"];
 
 /**
  * How many of some items, which are in order of time, have come by a moment.
@@ -132,20 +132,18 @@ export function overlaps(row, address, size = 1) {
 }
 
 /**
- * The row that has a byte at a moment, and its card. Of a union's members, one of the given size is preferred.
+ * The rows that have some bytes at a moment. One that has just those, as a union's member may, stands alone.
  * @param {Film} film
  * @param {number} moment
  * @param {number} address
- * @param {number} [size]
+ * @param {number} size
  */
-export function holderOf(film, moment, address, size) {
-  const cards = AREAS.flatMap((area) => cardsAt(film, area, moment)).map((number) => film.cards[number]);
-  const holders = cards.flatMap((card) =>
-    card.rows.flatMap((number) =>
-      overlaps(film.rows[number], address) ? { card, row: film.rows[number] } : [],
-    ),
-  );
-  return holders.find(({ row }) => row.size === size) ?? holders.at(0);
+export function holdersOf(film, moment, address, size) {
+  const cards = AREAS.flatMap((area) => cardsAt(film, area, moment));
+  const rows = cards.flatMap((card) => film.cards[card].rows.map((row) => film.rows[row]));
+  const holders = rows.filter((row) => overlaps(row, address, size));
+  const exact = holders.find((row) => row.address === address && row.size === size);
+  return exact ? [exact] : holders.sort((a, b) => (a.address ?? 0) - (b.address ?? 0));
 }
 
 /**

@@ -3,11 +3,11 @@
 import { pane } from "../../parts/pane.js";
 import { button, fill, h, set } from "../../shell/dom.js";
 import { route } from "../../shell/route.js";
-import { grouped } from "../../shell/words.js";
+import { count, grouped } from "../../shell/words.js";
 import { describe, hex } from "./cards.js";
-import { countBy, holderOf, siteAt } from "./film.js";
+import { countBy, holdersOf, siteAt } from "./film.js";
 
-/** @import { Film, Write } from "./film.js" */
+/** @import { Film, Row, Write } from "./film.js" */
 
 /** How many writes are listed on each side of the moment. */
 const MAX_WRITES = 20;
@@ -33,13 +33,12 @@ export function inspectorPane(film, go) {
         const writes = film.writes.filter(([, , address, size]) => address < end && start < address + size);
         found = { at: chosen[0], writes };
       }
-      const row = holderOf(film, moment, start, end - start)?.row;
+      const rows = holdersOf(film, moment, start, end - start);
       label.textContent = end - start === 1 ? `the byte at ${hex(start)}` : hex(start);
-      const readings = row ? [["Bytes", row.bytes.replace(/..(?!$)/g, "$& ")], ...(row.readings ?? [])] : [];
-      if (row?.value) readings.unshift(["Value", row.value]);
+      const { what, readings } = read(rows, end - start);
       fill(
         body,
-        h("p", row ? describe(row) : "Nothing that is drawn holds it now."),
+        h("p", what),
         h(
           "dl",
           readings.map(([name, text]) => [h("dt", name), h("dd", text)]),
@@ -51,6 +50,27 @@ export function inspectorPane(film, go) {
 }
 
 /**
+ * What some chosen bytes are, and how they are read: in steps for one value, and by its parts for several.
+ * @param {Row[]} rows
+ * @param {number} size
+ */
+function read(rows, size) {
+  const [row] = rows;
+  if (!row) return { what: "Nothing that is drawn holds it now.", readings: [] };
+  if (rows.length > 1 && size > 1) {
+    const owners = [...new Set(rows.map((each) => each.owner))].join(", ");
+    const parts = rows.filter((each) => each.value).map(({ name, value }) => [name, value]);
+    return { what: `${count(size, "byte")} of ${owners}`, readings: parts };
+  }
+  const bytes = [
+    "Bytes",
+    row.bytes.replace(/..(?!$)/g, "$& ") + (row.bytes.length < 2 * row.size ? " …" : ""),
+  ];
+  const readings = [["Value", row.value], bytes, ...(row.readings ?? [])];
+  return { what: describe(row), readings: readings.filter(([, text]) => text) };
+}
+
+/**
  * @param {Film} film
  * @param {Write[]} writes
  * @param {{start: number, size: number, moment: number}} chosen
@@ -59,8 +79,10 @@ export function inspectorPane(film, go) {
 function history(film, writes, { start, size, moment }, go) {
   const past = countBy(writes, ([shown]) => shown, moment);
   const listed = writes.slice(Math.max(0, past - MAX_WRITES), past + MAX_WRITES);
-  const entry = (/** @type {Write} */ [shown, by]) => {
-    const [site, row] = [siteAt(film, by), holderOf(film, shown, start, size)?.row];
+  const entry = (/** @type {Write} */ [shown, by, address, length]) => {
+    const first = Math.max(start, address);
+    const [row] = holdersOf(film, shown, first, Math.min(start + size, address + length) - first);
+    const site = siteAt(film, by);
     const offset = 2 * (start - (row?.address ?? 0));
     const byte = size === 1 && row?.bytes.slice(offset, offset + 2);
     const what = row ? [row.name, row.value].filter(Boolean).join(" = ") : "";

@@ -26,7 +26,7 @@ export function registerPane(film) {
      * @param {number} from The moment that changes are marked since.
      */
     show(moment, from) {
-      return film.registers.flatMap(({ name, is_marker, track }, index) => {
+      return film.registers.flatMap(({ name, parts, is_marker, track }, index) => {
         const reading = (/** @type {number} */ when) => film.readings[valueAt(track, when) ?? -1] ?? ["", ""];
         const [[value, meaning], row] = [reading(moment), rows[index]];
         if (row.value.textContent !== value) row.value.textContent = value;
@@ -34,7 +34,11 @@ export function registerPane(film) {
         row.element.classList.toggle("changed", value !== reading(from)[0]);
         link(
           row.element,
-          [spot("memory", Number(value)), spot(`register/${name}`, 0)],
+          [
+            spot("memory", Number(value)),
+            spot("register", index),
+            ...[name, ...parts].map((part) => spot(`held/${part}`, 0)),
+          ],
           `${name} = ${value} ${meaning}`,
         );
         return is_marker ? { name, address: Number(value) } : [];

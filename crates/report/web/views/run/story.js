@@ -1,6 +1,6 @@
 // What just happened, in words.
 
-import { h } from "../../shell/dom.js";
+import { h, set } from "../../shell/dom.js";
 import { count, grouped } from "../../shell/words.js";
 import { between, siteAt, valueAt } from "./film.js";
 
@@ -22,10 +22,10 @@ export function story(film, from, moment) {
   const ending = moment === film.did.length && film.ending;
   return [
     h("span.sentence", sentence(film, from, moment)),
-    changes(film, from, moment).map((text) => h("code.change", text)),
     thread !== valueAt(film.thread, from) && !ending && h("span", `Thread ${thread} runs next.`),
     alarm && h("strong.alarm", alarm),
     ending && h(film.is_fatal ? "strong.alarm" : "strong", ending),
+    changes(film, from, moment).map((text) => set(h("code.change", text), { title: text })),
   ];
 }
 
