@@ -104,7 +104,7 @@ export function instructionListing(instructions, options) {
  */
 function drawArrows(arrows) {
   const below = [...arrows].map((glyph) => ("│╮┤╭├┬┼".includes(glyph) ? "│" : " ")).join("");
-  return set(h("span", arrows + `\n${below}`.repeat(3)), { "aria-hidden": true });
+  return set(h("span", arrows + `\n${below}`.repeat(7)), { "aria-hidden": true });
 }
 
 /**

@@ -38,10 +38,13 @@ export function watchKeys(view) {
   addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (targetOf(event, "input:not([type=range]), select, dialog")) return;
+    if (moveFocus(event)) return event.preventDefault();
+    // A pane with nothing to move among is scrolled by the browser.
+    if (targetOf(event, ".scroll") && event.key in MOVES) return;
     const action = shortcutsOf(view()).find(({ keys, action }) => action && keys.includes(event.key))?.action;
-    if (!moveFocus(event) && !action) return;
+    if (!action) return;
     event.preventDefault();
-    if (!targetOf(event, ".scroll") || !(event.key in MOVES)) action?.(event.key);
+    action(event.key);
   });
 }
 

@@ -63,9 +63,13 @@ export function meanings(film, routines) {
     film.registers.flatMap(({ name, parts }, index) => [name, ...parts].map((part) => [part, index])),
   );
   const sections = film.cards.filter((card) => card.kind === "section");
-  const statics = new Set(sections.flatMap((card) => card.rows.map((row) => unqualified(film.rows[row].owner))));
+  const statics = new Set(
+    sections.flatMap((card) => card.rows.map((row) => unqualified(film.rows[row].owner))),
+  );
   const locals = new Set(
-    [...routines.values()].flatMap(({ name, frame }) => frame?.rows.map((slot) => `${name} ${slot.name}`) ?? []),
+    [...routines.values()].flatMap(
+      ({ name, frame }) => frame?.rows.map((slot) => `${name} ${slot.name}`) ?? [],
+    ),
   );
   /** @type {Scopes["isLocal"]} */
   const isLocal = (name, within) => locals.has(`${within} ${name}`);

@@ -1,9 +1,9 @@
 // A lesson's guided tour: stops at moments of the run, some with a question to answer before going on.
 
-import { button, fill, h, set } from "../../shell/dom.js";
+import { all, button, fill, h, set } from "../../shell/dom.js";
 import { shortcut } from "../../shell/keys.js";
 import { replace, route } from "../../shell/route.js";
-import { spot, spotParam } from "../../shell/spots.js";
+import { reveal, spot, spotParam } from "../../shell/spots.js";
 
 /** @import { Params } from "../../shell/route.js" */
 
@@ -65,7 +65,7 @@ export function tourPanel({ title, stops, params: first }, origin) {
   shortcut({ keys: ["PageUp", "["], does: "Go back in the lesson", action: turn(-1), view: "run" });
   const [back, next] = [button("Previous", turn(-1)), button("", turn(1))];
   next.classList.add("primary");
-  const [progress, words, terminal] = [h("span.remark"), h("div.words"), h("pre.terminal")];
+  const [progress, words, terminal] = [h("span.remark"), h("div.words"), h("pre.terminal.scroll")];
   set(terminal, { tabindex: 0, role: "group", "aria-label": "Command" });
   const element = set(
     h(
@@ -98,7 +98,7 @@ export function tourPanel({ title, stops, params: first }, origin) {
       // A run's own output comes before what memlens has to say of it.
       const isRun = scene.command?.line.includes("memlens run");
       terminal.scrollTop = isRun ? terminal.scrollHeight : 0;
-      if (!isRun) terminal.querySelector("mark")?.scrollIntoView({ block: "center" });
+      if (!isRun) reveal(all(terminal, "mark").slice(0, 1));
     });
   }
 
