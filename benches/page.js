@@ -110,9 +110,12 @@ report("That page, until usable", await timeUntilUsable(long), "ms");
 const stepped = await open(long);
 await settled(stepped);
 const steps = [...(await stepped.evaluate(step, "s")), ...(await stepped.evaluate(step, "S"))];
+await stepped.locator(".stack-cards .row:not(.nameless) .called").last().click();
+const marked = await stepped.evaluate(step, "s");
 await stepped.close();
 report("A step in it, the median of 600", median(steps), "ms", 16);
 report("A step in it, the 99th percentile", steps.toSorted((a, b) => a - b)[593], "ms", 16);
+report("A step with a variable marked and lit, the median of 300", median(marked), "ms", 16);
 
 const start = performance.now();
 const kernel = view(join(process.env.MEMLENS_INPUTS, "vmlinux"));

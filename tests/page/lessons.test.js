@@ -61,9 +61,9 @@ pageTest(
     assert.equal(await pane(page, "Statics").isVisible(), false);
     assert.match((await texts(page, ".terminal mark")).at(-1), /initialised +(0x40\w+) +\1 +\1/);
     await pane(page, "Command").press("Home");
-  await page.waitForFunction(() => document.querySelector(".terminal").scrollTop === 0);
-  await press(page, "s");
-  assert.equal(await pane(page, "Command").isVisible(), false);
+    await page.waitForFunction(() => document.querySelector(".terminal").scrollTop === 0);
+    await press(page, "s");
+    assert.equal(await pane(page, "Command").isVisible(), false);
     assert.equal(await pane(page, "Statics").isVisible(), true);
   },
 );

@@ -147,6 +147,25 @@ pageTest("in a run, a name is that of its own function and block", async (open) 
   );
 });
 
+pageTest("in a run, an index, a reference and a method's member lead to their bytes", async (open) => {
+  const methods = join(scratch, "methods.cc");
+  writeFileSync(
+    methods,
+    `struct Point { int x, y; void add(const Point &other, int *to) {
+      y += other.x;
+      *to = y; } };
+    int main() { Point all[3] = {}; int i = 2, sum;
+      all[i].add(all[0], &sum);
+      return all[i].y; }`,
+  );
+  const page = await open(view(record(methods), "--at", "methods.cc:2"));
+  const rows = async (target) => target.hover().then(async () => (await lit(page)).rows);
+  assert.deepEqual(await rows(name(page, 2, "y")), ["all[2].y"]);
+  assert.deepEqual(await rows(name(page, 2, "other.x")), ["all[0].x"]);
+  assert.deepEqual(await rows(name(page, 6, "y")), ["all[2].y"]);
+  assert.deepEqual(await rows(operand(page, "*to")), ["sum"]);
+});
+
 pageTest(
   "in a run, what is lit follows the steps, and a mark leaves the next line in sight",
   async (open) => {

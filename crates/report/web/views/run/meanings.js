@@ -59,6 +59,7 @@ export function meanings(film, routines) {
   const ofPath = pathSpots(paths);
   const variables = new Set(film.rows.flatMap((row) => (row.kind === "variable" ? row.name : [])));
   const words = new Set([...variables, ...paths].flatMap((path) => unqualified(path).split(/[^\p{L}\d_]+/u)));
+  const ownLines = new Map(film.sites.filter((site) => site.start).map((site) => [site.address, site.line]));
   const registers = new Map(
     film.registers.flatMap(({ name, parts }, index) => [name, ...parts].map((part) => [part, index])),
   );
@@ -68,7 +69,7 @@ export function meanings(film, routines) {
   );
   const locals = new Set(
     [...routines.values()].flatMap(
-      ({ name, frame }) => frame?.rows.map((slot) => `${name} ${slot.name}`) ?? [],
+      ({ name, frame }) => frame?.rows.filter((slot) => slot.line).map((slot) => `${name} ${slot.name}`) ?? [],
     ),
   );
   /** @type {Scopes["isLocal"]} */
@@ -111,18 +112,23 @@ export function meanings(film, routines) {
      * @param {Instruction} instruction
      * @param {Routine} routine
      */
-    ofOperand({ frame, path, text, access }, { address }, routine) {
+    ofOperand({ frame, path: spelling, text, access, static: fixed }, { address, line, inlined }, routine) {
+      // Code that is inlined from a library has its caller's line, and its names are not the source's.
+      const isForeign = inlined && !fixed && (ownLines.get(address) ?? line) === line;
+      const path = isForeign ? undefined : spelling;
       const own = path ? ofPath(path) : [spot(`words/${text}`, 0)];
+      const named = path ? names.find(path, routine.name, frame?.slice(0, 1))?.spots : undefined;
       if (frame?.[1] && names.cfa !== null && routine === running) {
         const bytes = spot("memory", names.cfa + frame[0], frame[1]);
         // Its bytes tell it from a namesake, but a variable that is not yet in scope has only its name.
-        return path && !names.find(path, routine.name) ? [bytes, ...own] : [bytes];
+        if (named) return access === "address" ? named : [bytes];
+        return path && isLocal(path.split(/[.[]/)[0], routine.name) ? [bytes, ...own] : [bytes];
       }
       // What has just been written is known, even if a pointer or an index has moved on.
       const hasRun = access?.includes("write") && siteAt(film, moment - 1)?.address === address;
       const written = hasRun ? between(film.writes, moment - 1, moment, 1) : [];
       const spots = written.map(([, , start, size]) => spot("memory", start, size));
-      return [...(spots.length > 0 || !path ? spots : (names.find(path, routine.name)?.spots ?? [])), ...own];
+      return [...(spots.length > 0 ? spots : (named ?? [])), ...own];
     },
     /** @param {string} name */
     ofRegister(name) {

@@ -63,7 +63,11 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
       const used = own.filter((row) => touched.some((offset) => overlaps(row, (frame?.cfa ?? 0) + offset)));
       return { name, rows: isAmbiguous && used.length > 0 ? used : own };
     }
-    if (isLocal(name, within)) return undefined;
+    if (isLocal(name, within) || name === "this") return undefined;
+    // In a C++ method, a member needs no `this->`.
+    const self = variable("this", within, []);
+    const field = self && member(self, "->", name);
+    if (field) return field;
     const statics = Map.groupBy(cardsOf("statics").flatMap(rowsOf), (row) => row.owner);
     const namesakes = [...statics.keys()].filter((owner) => `::${owner}`.endsWith(`::${name}`));
     const owner =
@@ -107,17 +111,26 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
 
   /**
    * @param {Thing} thing
-   * @param {RegExpExecArray} link
+   * @param {string} operator
+   * @param {string} name
    * @returns {Thing | undefined}
    */
-  function follow(thing, [text, operator, member]) {
-    const own = operator === "->" ? undefined : part(thing, text);
-    if (own) return own;
-    const pointed = targets(thing);
-    // An element that has no row, or whose index is not a number, lights its array.
-    if (!member) return thing.rows[0].arrows && thing.rows.length === 1 ? pointed?.whole : thing;
-    // C++ and Rust reach through a reference with a dot.
-    return pointed?.starting.map((each) => part(each, `.${member}`)).find(Boolean);
+  function member(thing, operator, name) {
+    const holders = [...(operator === "." ? [thing] : []), ...(targets(thing)?.starting ?? [])];
+    // C++ and Rust reach through a reference with a dot, and a tuple or an enum has one row for all its members.
+    const found = holders.map((each) => part(each, `.${name}`)).find(Boolean);
+    return found ?? (operator === "." && thing.rows.length === 1 ? thing : undefined);
+  }
+
+  /**
+   * An element, or all of its array if it has no row of its own.
+   * @param {Thing} thing
+   * @param {string} index A number or a variable.
+   * @param {string | undefined} within
+   */
+  function element(thing, index, within) {
+    const own = part(thing, `[${variable(index, within, [])?.rows[0].value ?? index}]`);
+    return own ?? (thing.rows.length === 1 && thing.rows[0].arrows ? targets(thing)?.whole : thing);
   }
 
   /**
@@ -142,7 +155,8 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
       const [, stars, name, links] = PATH.exec(path) ?? [];
       let thing = name ? variable(name, within, touched) : undefined;
       if (!thing) return undefined;
-      for (const link of links.matchAll(LINK)) thing &&= follow(thing, link);
+      for (const [, operator, field, index] of links.matchAll(LINK))
+        thing &&= field ? member(thing, operator, field) : element(thing, index, within);
       for (let left = stars.length; left > 0; left--) thing &&= target(thing);
       return thing && { rows: thing.rows, spots: spotsOf(thing) };
     },
