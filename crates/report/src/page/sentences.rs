@@ -10,7 +10,7 @@ use crate::asm::Listings;
 use crate::explain::Explainer;
 use crate::text::count;
 
-/// A byte of code is explained for each so many bytes of room, of which its sentences take about five.
+/// A byte of code is explained for each so many bytes of room, of which its sentences take about three.
 const ROOM_PER_BYTE: usize = 128;
 
 /// The sentence of each instruction of a function, where one is known.

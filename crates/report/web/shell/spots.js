@@ -78,7 +78,9 @@ export function mark(name, spots) {
     spots.some((b) => a.space === b.space && a.start < b.end && b.start < a.end);
   for (const element of all(document, `.linked.${name}`)) element.classList.remove(name);
   const marked =
-    spots.length > 0 ? all(document, ".linked").filter((e) => links.get(e)?.().spots.some(overlaps)) : [];
+    spots.length > 0
+      ? all(document, ".linked:not(.shelved *)").filter((e) => links.get(e)?.().spots.some(overlaps))
+      : [];
   for (const element of marked) element.classList.add(name);
   return marked;
 }

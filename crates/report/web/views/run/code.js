@@ -4,7 +4,7 @@ import { instructionListing } from "../../parts/instructions.js";
 import { pane } from "../../parts/pane.js";
 import { sourceListing } from "../../parts/source.js";
 import { has, openList } from "../../shell/data.js";
-import { all, fill, h } from "../../shell/dom.js";
+import { all, h } from "../../shell/dom.js";
 import { reveal } from "../../shell/spots.js";
 import { countBy } from "./film.js";
 import { meanings } from "./meanings.js";
@@ -14,6 +14,9 @@ import { meanings } from "./meanings.js";
 /** @import { Routine } from "./meanings.js" */
 
 /** @typedef {{element: HTMLElement, lineOf: (site: Site) => HTMLElement | undefined}} Listing */
+
+/** How many listings stay laid out, so that a call or a return need not do that again. */
+const MAX_SHELVED = 4;
 
 /**
  * The functions that ran, by their addresses.
@@ -82,6 +85,19 @@ export async function codePanes(film) {
   return { source, code, meant };
 }
 
+/**
+ * Shows one listing, and shelves the others.
+ * @param {HTMLElement} body
+ * @param {HTMLElement} listing
+ */
+function bringForward(body, listing) {
+  if (listing.parentNode !== body) {
+    if (body.childElementCount > MAX_SHELVED) body.firstElementChild?.remove();
+    body.append(listing);
+  }
+  for (const each of body.children) each.classList.toggle("shelved", each !== listing);
+}
+
 /** @param {string} why */
 function missing(why) {
   return { element: h("p.empty", why), lineOf: () => undefined };
@@ -110,7 +126,7 @@ function listingPane(title, { key, remark, draw }) {
       if (!site) return;
       const listing = drawn.get(key(site)) ?? draw(site);
       drawn.set(key(site), listing);
-      if (listing.element.parentNode !== body) fill(body, listing.element);
+      bringForward(body, listing.element);
       if (label.textContent !== remark(site)) label.textContent = remark(site);
       marked = [next, ran].map((each) =>
         each && key(each) === key(site) ? listing.lineOf(each) : undefined,

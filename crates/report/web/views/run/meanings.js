@@ -69,7 +69,8 @@ export function meanings(film, routines) {
   );
   const locals = new Set(
     [...routines.values()].flatMap(
-      ({ name, frame }) => frame?.rows.filter((slot) => slot.line).map((slot) => `${name} ${slot.name}`) ?? [],
+      ({ name, frame }) =>
+        frame?.rows.filter((slot) => slot.line).map((slot) => `${name} ${slot.name}`) ?? [],
     ),
   );
   /** @type {Scopes["isLocal"]} */
