@@ -36,4 +36,4 @@ pub use meaning::{Arithmetic, Interpreter, Meaning, Numbers, Step, Term, Test};
 pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
 pub use register::{Register, RegisterSet};
 pub use text::{Printer, Syntax};
-pub use x86::{Access, Footprint, Habit, Store, apparent_calls};
+pub use x86::{Access, Footprint, Habit, Store, apparent_calls, movable};

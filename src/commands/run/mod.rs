@@ -1,6 +1,7 @@
 //! `memlens run`.
 
 mod place;
+mod progress;
 mod summary;
 mod survey;
 
@@ -13,7 +14,7 @@ use memlens::compile::{Product, Purpose, Variables};
 use memlens_image::Store;
 use memlens_model::{Arch, BinaryKind};
 use memlens_process::format::{Ending, Run};
-use memlens_process::record::{self, Finish, Plan};
+use memlens_process::record::{self, Finish, Pace, Plan};
 use memlens_process::replay::Recording;
 use memlens_process::writer::{Writer, partial_path};
 use memlens_report::show::signal_name;
@@ -29,7 +30,7 @@ pub const OWN_FAILURE: u8 = 125;
 
 /// Record a real run
 ///
-/// Each instruction of the program's own code is one step. Libraries run at full speed, and what they write
+/// Each instruction of the program's own code is one step. Libraries take no steps, and what they write
 /// is recorded against the call. The exit status is the program's, or 125 if memlens itself fails.
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
@@ -49,8 +50,11 @@ pub struct Args {
     #[arg(long, value_name = "PLACE")]
     until: Option<Place>,
     /// Stop recording after this many steps, and let the program finish
-    #[arg(long, value_name = "N", default_value_t = 2_000_000, value_parser = clap::value_parser!(u64).range(1..))]
-    max_steps: u64,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_steps: Option<u64>,
+    /// Stop the program after each step, which is far slower but leaves its code where it is
+    #[arg(long)]
+    single_step: bool,
     /// Run the program a second time, and show which addresses the linker fixed and which move
     #[arg(long)]
     twice: bool,
@@ -63,7 +67,7 @@ pub struct Args {
 pub fn run(args: Args) -> u8 {
     let store = Store::default();
     let run = || {
-        let engine = record::engine()?;
+        let engine = record::engine(if args.single_step { Pace::SingleStep } else { Pace::Fast })?;
         let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
         check_runnable(&program)?;
         let path = args.destination(&program)?;
@@ -128,7 +132,7 @@ impl Args {
             arguments: [name.into()].into_iter().chain(self.arguments.iter().cloned()).collect(),
             from: self.from.as_ref().map(|place| place.arrival),
             until: self.until.as_ref().map(|place| place.arrival),
-            max_steps: self.max_steps,
+            max_steps: self.max_steps.unwrap_or(u64::MAX),
         };
         let run = Run {
             name: program.name.clone(),
@@ -177,7 +181,7 @@ impl Args {
             }
             (Ending::Replaced, _) => ran_on("its call of exec".into()),
             (Ending::ReachedPlace, Some(place)) => ran_on(format!("--until {place}")),
-            _ => ran_on(format!("--max-steps {}", self.max_steps)),
+            _ => ran_on(format!("--max-steps {steps}")),
         };
         format!("recorded {} in {}; {how}", count(steps, "step"), path.display())
     }

@@ -4,9 +4,7 @@
 //! That leaves out instances of the standard library's templates and generics, other crates, and whatever a
 //! static link brought in. In an executable without debug info, every function but the C runtime's is own.
 
-use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use memlens::compile;
@@ -16,9 +14,9 @@ use memlens_image::Image;
 use memlens_model::{DebugInfo, FunctionId, SourceFile, TypeReader, UnitId};
 use memlens_process::record::{Guide, Survey};
 use memlens_report::asm::{Source, Sources};
-use memlens_report::text::count;
 
 use super::place::Place;
+use super::progress::Progress;
 use crate::complain;
 use crate::functions::with_functions;
 use crate::input::Program;
@@ -38,20 +36,16 @@ const RUNTIME_FUNCTIONS: [&str; 7] = [
     "__do_global_dtors_aux",
 ];
 
-/// How long a recording may take before a terminal is told why.
-const PATIENCE: Duration = Duration::from_secs(3);
-
 pub struct Surveyor<'s> {
     program: &'s Program<'s>,
     from: Option<&'s Place>,
     until: Option<&'s Place>,
-    /// Until the user has been told that recording takes a while.
-    started: Option<Instant>,
+    progress: Progress,
 }
 
 impl<'s> Surveyor<'s> {
     pub fn new(program: &'s Program, from: Option<&'s Place>, until: Option<&'s Place>) -> Self {
-        Self { program, from, until, started: io::stderr().is_terminal().then(Instant::now) }
+        Self { program, from, until, progress: Progress::new() }
     }
 
     fn survey_functions(
@@ -171,6 +165,7 @@ impl<'s> Surveyor<'s> {
 
 impl Guide for Surveyor<'_> {
     fn survey(&mut self, image: &Image, is_program: bool) -> Result<Survey, String> {
+        self.progress.hide();
         let is_system = SYSTEM_FOLDERS.iter().any(|folder| image.path().starts_with(folder));
         let debug = (is_program || !is_system).then(|| memlens_debuginfo::open(image).ok()).flatten();
         if debug.is_none() && !is_program {
@@ -191,15 +186,10 @@ impl Guide for Surveyor<'_> {
     }
 
     fn at_moment(&mut self, moment: u64, _: u32) {
-        if self
-            .started
-            .take_if(|started| moment > 0 && moment.is_multiple_of(1 << 16) && started.elapsed() > PATIENCE)
-            .is_some()
-        {
-            complain(&format!(
-                "still recording after {}; --from, --until and --max-steps make a recording shorter",
-                count(moment, "step")
-            ));
-        }
+        self.progress.show(moment);
+    }
+
+    fn before_terminal_use(&mut self) {
+        self.progress.hide();
     }
 }

@@ -1,6 +1,8 @@
 //! `memlens run`, held against the same programs run by themselves.
 
+mod engines;
 mod following;
+mod random;
 mod safety;
 
 use std::ops::Range;

@@ -166,3 +166,40 @@ fn a_small_disk_keeps_what_fits_or_says_that_nothing_did() {
     assert!(Recording::open(&scratch.path("noise.mlrec.partial")).unwrap().steps() > 50);
     assert!(limited(2).contains("nothing could be kept"));
 }
+
+#[test]
+fn values_stay_out_when_they_are_short_or_own_code_copies_them() {
+    for (level, engine) in [("-O0", ""), ("-O2", ""), ("-O2", "--single-step")] {
+        let scratch = with_program("copies.c");
+        let said = scratch.sh(&format!(
+            "gcc -g {level} copies.c -o program; \
+             TOK=q7Zk-19xw-Ppl3-88ab-Qm4e-zz01 PIN=7Q31 KEY=Zq UNUSED=31415 {MEMLENS} run ./program {engine} 2>/dev/null"
+        ));
+        assert_eq!(said, "7Q31 31415 Z\n");
+        let recording = Recording::open(&scratch.path("program.mlrec")).unwrap();
+        assert_eq!(printed(&recording), "**** 31415 Z\n");
+        let end = recording.moment(recording.end()).unwrap();
+        for (name, due) in [
+            ("inlined", "*".repeat(21)),
+            ("repeated", "*".repeat(20)),
+            ("again", "*".repeat(21)),
+            ("by_byte", "**".into()),
+            ("by_library", "****".into()),
+            ("innocent", "Z".into()),
+        ] {
+            let mut bytes = [0; 32];
+            assert!(end.read(super::symbol(&recording, name).start.0, &mut bytes));
+            assert_eq!(
+                String::from_utf8_lossy(&bytes).trim_end_matches('\0'),
+                due,
+                "{level} {engine}: {name}"
+            );
+        }
+        let mut moment = recording.moment(0).unwrap();
+        while let Some(step) = moment.advance().unwrap() {
+            let words = moment.words(step.thread).unwrap();
+            let text: String = words.iter().flat_map(|word| word.to_le_bytes().map(char::from)).collect();
+            assert!(["q7Zk", "Ppl3", "88ab"].iter().all(|part| !text.contains(part)), "step {}", step.number);
+        }
+    }
+}

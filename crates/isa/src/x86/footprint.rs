@@ -7,7 +7,7 @@ use iced_x86::{
 use memlens_model::RegisterNumber;
 
 /// The general registers, by their DWARF numbers.
-const GENERAL: [Register; 16] = {
+pub(super) const GENERAL: [Register; 16] = {
     use Register::*;
     [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
 };
@@ -135,7 +135,7 @@ impl Footprint {
     }
 }
 
-fn habit(instruction: &Instruction) -> Habit {
+pub(super) fn habit(instruction: &Instruction) -> Habit {
     let is_repeated = instruction.has_rep_prefix() || instruction.has_repne_prefix();
     match instruction.mnemonic() {
         Mnemonic::Syscall => Habit::SystemCall,
@@ -149,7 +149,7 @@ fn habit(instruction: &Instruction) -> Habit {
 }
 
 /// Whether a mask or a bit offset decides which bytes it writes.
-fn has_hidden_extent(instruction: &Instruction) -> bool {
+pub(super) fn has_hidden_extent(instruction: &Instruction) -> bool {
     use Mnemonic::*;
     match instruction.mnemonic() {
         Maskmovq | Maskmovdqu | Vmaskmovdqu | Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq => true,
@@ -158,7 +158,7 @@ fn has_hidden_extent(instruction: &Instruction) -> bool {
     }
 }
 
-fn uses_vectors(instruction: &Instruction, info: &InstructionInfo) -> bool {
+pub(super) fn uses_vectors(instruction: &Instruction, info: &InstructionInfo) -> bool {
     use CpuidFeature::*;
     let is_general = |register: Register| register.is_gpr() || register.is_segment_register();
     let is_x87 = |feature| matches!(feature, &(FPU | FPU287 | FPU387 | MMX | FXSR));

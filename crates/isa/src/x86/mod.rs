@@ -4,6 +4,7 @@ mod calls;
 mod footprint;
 mod lift;
 mod meaning;
+pub mod movable;
 mod phrases;
 mod registers;
 mod routines;

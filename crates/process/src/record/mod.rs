@@ -3,13 +3,15 @@
 //! An [`Engine`] runs the program and reports to a [`Writer`]. It asks a [`Guide`] which code is the
 //! program's own, because that takes debug info, which this crate does not read.
 //!
-//! `observe` has what any engine on Linux needs to find out what libraries did, and `ptrace` is the engine
-//! that single-steps.
+//! `observe` has what any engine on Linux needs to find out what libraries did, `translate` makes copies of
+//! code that log what they do, and `ptrace` runs the program, in those copies or step by step.
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub(crate) mod observe;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod ptrace;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod translate;
 
 use std::ffi::OsString;
 use std::io;
@@ -29,11 +31,26 @@ pub trait Engine {
     fn record(&self, plan: &Plan, guide: &mut dyn Guide, writer: &mut Writer) -> Result<Finish, Error>;
 }
 
-/// The best engine for this system.
-pub fn engine() -> Result<&'static dyn Engine, Error> {
+/// The ways to take steps, which give the same recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// In copies of the code that keep a log, wherever that is possible.
+    Fast,
+    /// With a stop after each, and with nothing of the recorder's mapped into the process.
+    SingleStep,
+}
+
+/// An engine for this system.
+pub fn engine(pace: Pace) -> Result<&'static dyn Engine, Error> {
     cfg_select! {
-        all(target_os = "linux", target_arch = "x86_64") => Ok(&ptrace::Stepper),
-        _ => Err(Error::Unsupported),
+        all(target_os = "linux", target_arch = "x86_64") => Ok(match pace {
+            Pace::Fast => &ptrace::Tracer { is_fast: true },
+            Pace::SingleStep => &ptrace::Tracer { is_fast: false },
+        }),
+        _ => {
+            let _ = pace;
+            Err(Error::Unsupported)
+        }
     }
 }
 
@@ -61,6 +78,9 @@ pub trait Guide {
     /// Called when the process stands still at a moment, with the thread that takes the next step. An engine
     /// calls it as often as it cheaply can.
     fn at_moment(&mut self, _moment: u64, _thread: u32) {}
+
+    /// Called before the program may use its standard input or outputs, and when the recording ends.
+    fn before_terminal_use(&mut self) {}
 }
 
 /// The program's own code in one module.

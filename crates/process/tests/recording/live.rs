@@ -11,17 +11,19 @@ use std::process::Command;
 use memlens_image::Image;
 use memlens_model::{Memory, Process, RegisterNumber, SymbolKind};
 use memlens_process::format::{Ending, Run};
-use memlens_process::record::{Guide, Plan, Survey, engine};
+use memlens_process::record::{Guide, Pace, Plan, Survey, engine};
 use memlens_process::replay::{Moment, Recording};
 use memlens_process::writer::Writer;
 
-/// Every step up to here is sampled, since the first are the odd ones, and then one in so many.
+/// Every stop up to this step is sampled, since the first are the odd ones. After it, one single step in so
+/// many is.
 const DENSE: u64 = 250;
 const SPARSE: u64 = 37;
 
 const PAGE: usize = 4096;
 
 const RSEQ_SIZE: u64 = 32;
+const RESUME_FLAG: u64 = 1 << 16;
 
 unsafe extern "C" {
     /// Where glibc keeps a thread's `struct rseq`, from the thread pointer.
@@ -37,8 +39,7 @@ struct Sample {
     pages: Vec<(u64, Vec<u8>)>,
 }
 
-#[derive(Default)]
-struct Sampler(Vec<Sample>);
+struct Sampler(Vec<Sample>, Pace);
 
 impl Guide for Sampler {
     fn survey(&mut self, image: &Image, is_program: bool) -> Result<Survey, String> {
@@ -55,7 +56,7 @@ impl Guide for Sampler {
     fn at_moment(&mut self, moment: u64, thread: u32) {
         // A signal makes the engine come back to a moment.
         self.0.pop_if(|last| last.moment == moment);
-        if moment > DENSE && !moment.is_multiple_of(SPARSE) {
+        if self.1 == Pace::SingleStep && moment > DENSE && !moment.is_multiple_of(SPARSE) {
             return;
         }
         // SAFETY: each request fills the plain C type that it is given.
@@ -73,11 +74,13 @@ fn writable_pages(thread: u32) -> Vec<(u64, Vec<u8>)> {
     /// Of a thread's stack, or the like, only this much at either end is ever used.
     const ENDS: u64 = 128 * PAGE as u64;
     let memory = File::open(format!("/proc/{thread}/mem")).unwrap();
+    // The fast engine's log starts 1 MiB below a multiple of 4 GiB, and goes on above it.
+    let is_log = |line: &str| line.contains("fff00000-");
     let mut pages = Vec::new();
     for line in fs::read_to_string(format!("/proc/{thread}/maps"))
         .unwrap()
         .lines()
-        .filter(|line| line.contains(" rw"))
+        .filter(|line| line.contains(" rw") && !is_log(line))
     {
         let mut bounds = line.split(['-', ' ']).map(|bound| u64::from_str_radix(bound, 16).unwrap());
         let (start, end) = (bounds.next().unwrap(), bounds.next().unwrap());
@@ -100,7 +103,7 @@ fn compare(sample: &Sample, moment: &Moment) {
     let low = [live.rax, live.rdx, live.rcx, live.rbx, live.rsi, live.rdi, live.rbp, live.rsp];
     let high = [live.r8, live.r9, live.r10, live.r11, live.r12, live.r13, live.r14, live.r15];
     let narrow = (0..).zip(low.into_iter().chain(high)).chain([
-        (49, live.eflags),
+        (49, live.eflags & !RESUME_FLAG),
         (58, live.fs_base),
         (64, vectors.mxcsr.into()),
     ]);
@@ -138,6 +141,10 @@ fn compare(sample: &Sample, moment: &Moment) {
 }
 
 fn record_and_compare(flags: &str) {
+    [Pace::SingleStep, Pace::Fast].into_iter().for_each(|pace| record_and_compare_at(pace, flags));
+}
+
+fn record_and_compare_at(pace: Pace, flags: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (program, path) = (folder.path().join("busy"), folder.path().join("busy.mlrec"));
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recording/programs/busy.c");
@@ -150,8 +157,9 @@ fn record_and_compare(flags: &str) {
             .success()
     );
     let plan = Plan { arguments: vec!["busy".into()], program, from: None, until: None, max_steps: u64::MAX };
-    let (mut sampler, mut writer) = (Sampler::default(), Writer::create(&path, &Run::default()).unwrap());
-    let finish = engine().unwrap().record(&plan, &mut sampler, &mut writer).unwrap();
+    let (mut sampler, mut writer) =
+        (Sampler(Vec::new(), pace), Writer::create(&path, &Run::default()).unwrap());
+    let finish = engine(pace).unwrap().record(&plan, &mut sampler, &mut writer).unwrap();
     writer.keep().unwrap();
     assert_eq!(finish.ending, Ending::Exited(0));
     assert_eq!(sampler.0.iter().map(|sample| sample.thread).collect::<BTreeSet<_>>().len(), 4);

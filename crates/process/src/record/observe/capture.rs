@@ -2,18 +2,21 @@
 //!
 //! Only pages that the kernel reports as written are read and compared with the copy. A mapping that cannot
 //! be watched, or that other processes share, is compared each time.
+//!
+//! A library's stores that come from a log are noted first, and compared only when they are due to be recorded.
+//! So the recording has the same net changes, whichever way they were found.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
 use super::maps::{self, Listed};
-use super::memory::LiveMemory;
+use super::memory::{LiveMemory, Peek};
 use super::pages::Pages;
-use super::ranges::{self, union, within, without};
+use super::patches::{Patches, differing, runs};
+use super::ranges::{union, within, without};
 use super::secrets::{FILLER, Secrets, WINDOW};
-use crate::format::{Call, Mapping, Origin, PAGE_SIZE, Source, by_page};
-use crate::writer::Writer;
+use crate::format::{Call, Mapping, Origin, PAGE_SIZE, Source, by_page, span};
+use crate::writer::{Shadow, Writer};
 
 /// How much is read at a time.
 const PIECE_SIZE: u64 = 1 << 20;
@@ -50,15 +53,43 @@ pub struct Capture {
     /// Pages whose contents the kernel has dropped or replaced.
     stale: Vec<Range<u64>>,
     /// The true values of the bytes that were recorded as [`FILLER`].
-    hidden: BTreeMap<u64, u8>,
+    pub hidden: Patches,
+    /// What a library has written, and the writer has yet to be given.
+    noted: Patches,
+    /// Whether the process has run on beyond what is being recorded, so that its memory must not be compared.
+    pub is_behind: bool,
+    /// The engine's own mappings.
+    pub foreign: Range<u64>,
+    /// The recorded range that was last stored to.
+    recent: Range<u64>,
     /// Where the program's arguments lie, which are no secret.
     arguments: Range<u64>,
     buffer: Vec<u8>,
 }
 
+/// The process's memory at the point that the recording has come to.
+pub struct View<'v> {
+    capture: &'v Capture,
+    copy: &'v Shadow,
+    memory: &'v LiveMemory,
+}
+
+impl Peek for View<'_> {
+    fn read<'b>(&self, address: u64, buffer: &'b mut [u8]) -> &'b mut [u8] {
+        let known = within(&self.capture.recorded, &span(address, buffer.len() as u64)).next();
+        match known.filter(|known| self.capture.is_behind && known.start == address) {
+            Some(known) => {
+                self.capture.recall(self.copy, address, &mut buffer[..(known.end - address) as usize])
+            }
+            None => self.memory.read(address, buffer),
+        }
+    }
+}
+
 /// One comparison of memory with the writer's copy.
 struct Pass<'p> {
-    memory: &'p LiveMemory,
+    /// None if only what has been noted is compared.
+    memory: Option<&'p LiveMemory>,
     writer: &'p mut Writer,
     by: Option<Call>,
     scratch: Vec<Range<u64>>,
@@ -66,7 +97,7 @@ struct Pass<'p> {
 
 impl Capture {
     pub fn new(pages: Pages, secrets: Secrets, arguments: Range<u64>) -> Self {
-        let (regions, recorded, polled, stale, hidden) = Default::default();
+        let (regions, recorded, polled, stale, hidden, noted) = Default::default();
         let buffer = vec![0; PIECE_SIZE as usize];
         Self {
             pages,
@@ -77,6 +108,10 @@ impl Capture {
             may_have_moved: true,
             stale,
             hidden,
+            noted,
+            is_behind: false,
+            foreign: 0..0,
+            recent: 0..0,
             arguments,
             buffer,
         }
@@ -97,40 +132,132 @@ impl Capture {
         self.remapped(end.next_multiple_of(PAGE_SIZE)..heap.map_or(0, |heap| heap.range.end));
     }
 
-    /// Notes an instruction's store, which the writer has been given, and says whether it is in a known region.
-    pub fn stored(&mut self, range: Range<u64>) -> bool {
-        self.hidden.extract_if(range.clone(), |_, _| true).for_each(drop);
-        let is_known = ranges::contains(&self.recorded, range.start);
-        self.may_have_moved |=
-            !is_known && !self.regions.iter().any(|region| region.range.contains(&range.start));
-        !self.may_have_moved
+    pub fn view<'v>(&'v self, writer: &'v Writer, memory: &'v LiveMemory) -> View<'v> {
+        View { capture: self, copy: writer.memory(), memory }
     }
 
-    /// Records every change since the last call.
-    pub fn update(&mut self, memory: &LiveMemory, writer: &mut Writer, blame: Blame) -> io::Result<()> {
+    /// Fills `bytes` with what the process had at `address`, as far as the writer's copy and the notes tell.
+    fn recall<'b>(&self, copy: &Shadow, address: u64, bytes: &'b mut [u8]) -> &'b mut [u8] {
+        for (number, within, part) in by_page(address, bytes.len()) {
+            bytes[part].copy_from_slice(&copy.page(number)[within]);
+        }
+        self.hidden.apply(address, bytes);
+        self.noted.apply(address, bytes);
+        bytes
+    }
+
+    /// Whether the writer has all that has been noted.
+    pub fn is_settled(&self) -> bool {
+        self.noted.is_empty()
+    }
+
+    /// Whether other processes may write any of the memory.
+    pub fn has_shared(&self) -> bool {
+        self.polled.iter().any(|(_, is_shared)| *is_shared)
+    }
+
+    /// Makes sure that a store's address is in a known region. If it is not, it has made the stack grow.
+    #[inline]
+    pub fn cover(&mut self, address: u64, writer: &mut Writer) {
+        if !self.recent.contains(&address) {
+            self.find_region(address, writer);
+        }
+    }
+
+    fn find_region(&mut self, address: u64, writer: &mut Writer) {
+        if let Some(range) = self.recorded.get(self.recorded.partition_point(|each| each.end <= address))
+            && range.contains(&address)
+        {
+            self.recent = range.clone();
+            return;
+        }
+        let above = self.regions.iter_mut().find(|region| region.range.end > address);
+        if let Some(stack) = above.filter(|above| above.recorded && above.range.start > address) {
+            stack.range.start = address - address % PAGE_SIZE;
+            self.recorded.push(stack.range.clone());
+            self.recorded = union(std::mem::take(&mut self.recorded));
+            writer.regions(self.regions.clone());
+            self.may_have_moved = true;
+        }
+    }
+
+    /// Notes a library's store.
+    #[inline]
+    pub fn note(&mut self, address: u64, bytes: &[u8], writer: &mut Writer) {
+        self.cover(address, writer);
+        self.noted.write(address, bytes);
+    }
+
+    /// Notes what some bytes of the process now hold.
+    pub fn note_live(&mut self, range: &Range<u64>, memory: &LiveMemory, writer: &Writer) {
+        for start in range.clone().step_by(PIECE_SIZE as usize) {
+            let live = memory.read(start, &mut self.buffer[..PIECE_SIZE.min(range.end - start) as usize]);
+            for (number, within, part) in by_page(start, live.len()) {
+                let is_overlaid = self.noted.has_page(number) || self.hidden.has_page(number);
+                if is_overlaid || writer.memory().page(number)[within] != live[part.clone()] {
+                    self.noted.write(start + part.start as u64, &live[part]);
+                }
+            }
+        }
+    }
+
+    /// Records the changes of mappings since the last call, and notes all others.
+    pub fn catch_up(&mut self, memory: &LiveMemory, writer: &mut Writer, blame: Blame) -> io::Result<()> {
+        let mut pass = Pass { memory: Some(memory), writer, by: blame.by, scratch: Vec::new() };
+        let written = self.find_written(&mut pass, &blame)?;
+        let changed = union([without(&written, &union(blame.busy)), blame.exact].concat());
+        self.recorded_parts(&changed).iter().for_each(|part| self.note_live(part, memory, writer));
+        Ok(())
+    }
+
+    /// Records every change since the last call. Without `memory`, all of them must have been noted.
+    pub fn update(
+        &mut self,
+        memory: Option<&LiveMemory>,
+        writer: &mut Writer,
+        blame: Blame,
+    ) -> io::Result<()> {
         let mut pass = Pass { memory, writer, by: blame.by, scratch: Vec::new() };
+        let mut written = if memory.is_some() { self.find_written(&mut pass, &blame)? } else { Vec::new() };
+        // A secret is told by the bytes around it too.
+        let widen = |range: Range<u64>| range.start.saturating_sub(WINDOW as u64)..range.end + WINDOW as u64;
+        written.extend(self.noted.changes(|page| pass.writer.memory().page(page)).into_iter().map(widen));
+        if memory.is_none() && (!written.is_empty() || !blame.exact.is_empty()) {
+            pass.scratch = self.scratch(pass.writer.steps(), &blame);
+        }
+        let (exact, changed) = (union(blame.exact), without(&union(written), &union(blame.busy)));
+        for (set, is_exact) in [(exact, true), (changed, false)] {
+            for part in self.recorded_parts(&set) {
+                self.compare(&mut pass, blame.origin, part, is_exact);
+            }
+        }
+        self.noted.clear();
+        Ok(())
+    }
+
+    fn recorded_parts(&self, set: &[Range<u64>]) -> Vec<Range<u64>> {
+        set.iter().flat_map(|range| within(&self.recorded, range)).collect()
+    }
+
+    /// Records the changes of mappings, and gives the pages that may have changed otherwise.
+    fn find_written(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<Range<u64>>> {
         let mut written = self.pages.written()?;
         // A stack grows without a system call.
         let has_grown = !without(&written, &self.recorded).is_empty()
             || self.polled.iter().any(|(range, _)| range.contains(&blame.stack));
         let fresh =
-            if self.may_have_moved || has_grown { self.list_regions(&mut pass, &blame)? } else { Vec::new() };
-        pass.scratch = self.scratch(pass.writer.steps(), &blame);
+            if self.may_have_moved || has_grown { self.list_regions(pass, blame)? } else { Vec::new() };
+        pass.scratch = self.scratch(pass.writer.steps(), blame);
         for (range, is_filled) in fresh {
             match is_filled {
-                true => self.compare(&mut pass, Origin::Mapping, range, false),
+                true => self.compare(pass, Origin::Mapping, range, false),
                 false => written.extend(self.pages.resident(&range)?),
             }
         }
         for (range, is_filled) in &self.polled {
             written.extend(if *is_filled { vec![range.clone()] } else { self.pages.resident(range)? });
         }
-        let (exact, changed) = (union(blame.exact), without(&union(written), &union(blame.busy)));
-        for (set, is_exact) in [(exact, true), (changed, false)] {
-            let parts: Vec<_> = set.iter().flat_map(|range| within(&self.recorded, range)).collect();
-            parts.into_iter().for_each(|part| self.compare(&mut pass, blame.origin, part, is_exact));
-        }
-        Ok(())
+        Ok(union(written))
     }
 
     /// Where libraries may have left parts of the environment.
@@ -152,6 +279,7 @@ impl Capture {
     /// this process has not touched.
     fn list_regions(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<(Range<u64>, bool)>> {
         let mut listed = maps::read(blame.thread)?;
+        listed.retain(|each| !self.foreign.contains(&each.mapping.range.start));
         let kept = without(&self.recorded, &std::mem::take(&mut self.stale));
         let mut fresh = Vec::new();
         self.polled.clear();
@@ -176,26 +304,34 @@ impl Capture {
             self.regions.iter().filter(|region| region.recorded).map(|region| region.range.clone());
         let old = std::mem::replace(&mut self.recorded, union(recorded.collect()));
         for lost in union([without(&old, &kept), without(&old, &self.recorded)].concat()) {
-            self.hidden.extract_if(lost.clone(), |_, _| true).for_each(drop);
+            self.hidden.remove(lost.clone());
+            self.noted.remove(lost.clone());
             pass.writer.clear(pass.by, lost);
         }
         pass.writer.regions(self.regions.clone());
-        self.may_have_moved = false;
+        (self.may_have_moved, self.recent) = (false, 0..0);
         Ok(fresh)
     }
 
     /// Records the bytes of a range that differ from the writer's, or all of them if `is_exact`.
     fn compare(&mut self, pass: &mut Pass, origin: Origin, range: Range<u64>, is_exact: bool) {
+        let mut buffer = std::mem::take(&mut self.buffer);
         for start in range.clone().step_by(PIECE_SIZE as usize) {
-            let size = PIECE_SIZE.min(range.end - start) as usize;
-            let live = pass.memory.read(start, &mut self.buffer[..size]);
-            let here = start..start + live.len() as u64;
-            let offset = |address: u64| (address - start) as usize;
-            self.hidden
-                .extract_if(here.clone(), |at, byte| is_exact || live[offset(*at)] != *byte)
-                .for_each(drop);
-            let still_hidden: Vec<_> = self.hidden.range(here).map(|(at, _)| offset(*at)).collect();
-            still_hidden.into_iter().for_each(|at| live[at] = FILLER);
+            let room = &mut buffer[..PIECE_SIZE.min(range.end - start) as usize];
+            let live = match pass.memory {
+                Some(memory) => memory.read(start, room),
+                None => self.recall(pass.writer.memory(), start, room),
+            };
+            let mut replaced = Vec::new();
+            self.hidden.each(start, live.len(), |offset, run| {
+                for (offset, byte) in (offset..).zip(run) {
+                    match is_exact || live[offset] != *byte {
+                        true => replaced.push(start + offset as u64),
+                        false => live[offset] = FILLER,
+                    }
+                }
+            });
+            replaced.into_iter().for_each(|address| self.hidden.remove(span(address, 1)));
             // Nobody asks which bytes of a new mapping, or of the first moment, were zero already.
             let is_coarse = origin == Origin::Mapping || pass.writer.steps() == 0;
             let runs = match is_exact {
@@ -210,15 +346,20 @@ impl Capture {
                 for run in group {
                     let (address, shown) =
                         (start + run.start as u64, &shown[run.start - around.start..][..run.len()]);
-                    if *shown != live[run.clone()] {
-                        let pairs = (address..).zip(live[run.clone()].iter().zip(shown));
-                        self.hidden.extend(
-                            pairs.filter(|(_, (live, shown))| live != shown).map(|(at, pair)| (at, *pair.0)),
-                        );
-                    }
+                    self.hide(address, &live[run.clone()], shown);
                     pass.writer.write(origin, pass.by, address, shown);
                 }
             }
+        }
+        self.buffer = buffer;
+    }
+
+    /// Keeps the true values of the bytes at `address` that are recorded as something else.
+    pub fn hide(&mut self, address: u64, live: &[u8], shown: &[u8]) {
+        if live != shown {
+            let differing =
+                (address..).zip(live.iter().zip(shown)).filter(|(_, (live, shown))| live != shown);
+            differing.for_each(|(at, (live, _))| self.hidden.write(at, &[*live]));
         }
     }
 }
@@ -243,10 +384,10 @@ fn is_worth_recording(mapping: &Mapping, next: Option<&Listed>, modules: &[Range
 /// The runs of `live`, which lies at `address`, that differ from the writer's copy; or the pages that do.
 fn differences(writer: &Writer, address: u64, live: &[u8], whole_pages: bool) -> Vec<Range<usize>> {
     const STRIDE: usize = 64;
-    let mut runs: Vec<Range<usize>> = Vec::new();
-    let mut add = |new: Range<usize>| match runs.last_mut() {
+    let mut found: Vec<Range<usize>> = Vec::new();
+    let mut add = |new: Range<usize>| match found.last_mut() {
         Some(last) if last.end == new.start => last.end = new.end,
-        _ => runs.push(new),
+        _ => found.push(new),
     };
     for (number, within, part) in by_page(address, live.len()) {
         let (old, new) = (&writer.memory().page(number)[within], &live[part.clone()]);
@@ -259,13 +400,8 @@ fn differences(writer: &Writer, address: u64, live: &[u8], whole_pages: bool) ->
         for (first, (old, new)) in
             (part.start..).step_by(STRIDE).zip(old.chunks(STRIDE).zip(new.chunks(STRIDE)))
         {
-            if old != new {
-                (first..)
-                    .zip(old.iter().zip(new))
-                    .filter(|(_, (old, new))| old != new)
-                    .for_each(|(at, _)| add(at..at + 1));
-            }
+            runs(differing(old, new)).for_each(|run| add(first + run.start..first + run.end));
         }
     }
-    runs
+    found
 }

@@ -9,7 +9,7 @@ use memlens_isa::Footprint;
 use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
 
 use super::allocators::{self, Service};
-use super::memory::LiveMemory;
+use super::memory::{LiveMemory, Peek};
 use super::routines::{self, Routine};
 use super::{maps, outline, ranges};
 use crate::format::{Family, FileRole, Library, Mapping, PAGE_SIZE, Source, overlap};
@@ -22,8 +22,17 @@ pub struct Stops {
     /// Every place at which other code can enter own code, but for the return from a signal's handler.
     pub entrances: Vec<u64>,
     pub allocators: HashMap<u64, (Family, Service)>,
+    /// `getenv` and its like.
+    pub lookups: Vec<u64>,
     pub from: Vec<u64>,
     pub until: Vec<u64>,
+}
+
+impl Stops {
+    /// Whether there is anything to do at an instruction, once recording has begun.
+    pub fn is_watched(&self, pc: u64) -> bool {
+        self.allocators.contains_key(&pc) || self.lookups.contains(&pc) || self.until.contains(&pc)
+    }
 }
 
 #[derive(Default)]
@@ -108,6 +117,9 @@ impl Modules {
                 if let Some(function) = allocators::recognise(&symbol.name).filter(|_| is_shared) {
                     self.stops.allocators.insert(address, function);
                 }
+                self.stops
+                    .lookups
+                    .extend(matches!(&*symbol.name, "getenv" | "secure_getenv").then_some(address));
                 self.routines.extend(routines::recognise(&symbol.name).map(|routine| (address, routine)));
             }
         }
@@ -173,8 +185,10 @@ impl Modules {
         if self.ranges.extract_if(.., is_gone).map(|module| writer.unload(module.start)).count() == 0 {
             return false;
         }
-        let Stops { entrances, allocators, from, until } = &mut self.stops;
-        [entrances, from, until].into_iter().for_each(|list| list.retain(|address| !gone.contains(address)));
+        let Stops { entrances, allocators, lookups, from, until } = &mut self.stops;
+        [entrances, lookups, from, until]
+            .into_iter()
+            .for_each(|list| list.retain(|address| !gone.contains(address)));
         allocators.retain(|address, _| !gone.contains(address));
         self.own.retain(|range| overlap(range, gone).is_none());
         self.routines.retain(|address, _| !gone.contains(address));

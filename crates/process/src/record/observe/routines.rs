@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::memory::LiveMemory;
+use super::memory::Peek;
 use crate::format::span;
 
 /// What a function writes at its first argument.
@@ -55,7 +55,7 @@ pub struct Underway {
 }
 
 impl Underway {
-    pub fn start(routine: Routine, mut arguments: [u64; 6], memory: &LiveMemory) -> Self {
+    pub fn start(routine: Routine, mut arguments: [u64; 6], memory: &impl Peek) -> Self {
         if routine == Routine::Append {
             arguments[0] = arguments[0].wrapping_add(memory.string(arguments[0]).len() as u64);
         }
@@ -68,7 +68,7 @@ impl Underway {
     }
 
     /// The bytes that it wrote, now that it has returned `result`.
-    pub fn written(&self, result: u64, memory: &LiveMemory) -> Vec<Range<u64>> {
+    pub fn written(&self, result: u64, memory: &impl Peek) -> Vec<Range<u64>> {
         let arguments = self.arguments;
         let size = match self.routine {
             Routine::Fill(size) => arguments[size],
@@ -92,7 +92,7 @@ impl Underway {
     }
 }
 
-fn string_size(address: u64, memory: &LiveMemory) -> u64 {
+fn string_size(address: u64, memory: &impl Peek) -> u64 {
     memory.string(address).len() as u64 + 1
 }
 

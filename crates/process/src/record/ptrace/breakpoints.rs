@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::format::PAGE_SIZE;
-use crate::record::observe::memory::LiveMemory;
+use crate::record::observe::memory::{LiveMemory, Peek};
 
 const INT3: u8 = 0xcc;
 

@@ -4,15 +4,22 @@
 
 use std::ffi::CString;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use super::sys::{self, Resume, Stop, Tid, checked};
-use crate::record::observe::memory::LiveMemory;
+use crate::format::{Mapping, Source};
+use crate::record::observe::maps;
+use crate::record::observe::memory::{LiveMemory, Peek};
 use crate::record::observe::pages::WATCHER_FLAGS;
+use crate::record::translate::arena::Arena;
 use crate::record::{Error, Plan};
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
+
+/// Under a lower limit than this, the arena would be too large a share.
+const MIN_ADDRESS_LIMIT: u64 = 2 << 30;
 
 /// A child that is killed, unless it is known to have ended.
 pub struct Child {
@@ -81,26 +88,79 @@ pub fn launch(plan: &Plan) -> Result<Child, Error> {
     Ok(child)
 }
 
-/// A userfaultfd for the memory of a child that has just been launched, if the system allows one. Only the
-/// child can make it, so it is made to, and to close it again.
-pub fn watcher(child: Tid, memory: &LiveMemory) -> io::Result<Option<OwnedFd>> {
-    let saved = child.registers()?;
-    let code = memory.bytes(saved.rip, SYSCALL.len() as u64);
-    memory.write(saved.rip, &SYSCALL);
-    let call = |number: libc::c_long, argument: u64| {
-        child.set_registers(&libc::user_regs_struct { rax: number as u64, rdi: argument, ..saved })?;
-        to_system_call_stop(child)?;
-        to_system_call_stop(child)?;
-        child.registers().map(|registers| registers.rax as libc::c_int)
-    };
-    let mut watcher = None;
-    if let descriptor @ 0.. = call(libc::SYS_userfaultfd, WATCHER_FLAGS)? {
-        watcher = child.copy_descriptor(descriptor).ok();
-        call(libc::SYS_close, descriptor as u64)?;
+/// Has a child that has just been launched make some system calls, and leaves it as it was.
+pub struct Errands<'e> {
+    child: Tid,
+    memory: &'e LiveMemory,
+    saved: libc::user_regs_struct,
+}
+
+impl<'e> Errands<'e> {
+    pub fn new(child: Tid, memory: &'e LiveMemory) -> io::Result<Self> {
+        Ok(Self { child, memory, saved: child.registers()? })
     }
-    memory.write(saved.rip, &code);
-    child.set_registers(&saved)?;
-    Ok(watcher)
+
+    fn call(&self, number: libc::c_long, [rdi, rsi, rdx, r10]: [u64; 4]) -> io::Result<u64> {
+        let Self { child, memory, saved } = *self;
+        let code = memory.bytes(saved.rip, SYSCALL.len() as u64);
+        memory.write(saved.rip, &SYSCALL);
+        child.set_registers(&libc::user_regs_struct {
+            rax: number as u64,
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r9: 0,
+            ..saved
+        })?;
+        to_system_call_stop(child)?;
+        to_system_call_stop(child)?;
+        let result = child.registers()?.rax;
+        memory.write(saved.rip, &code);
+        child.set_registers(&saved).map(|()| result)
+    }
+
+    /// A userfaultfd for its memory, if the system allows one. Only the child can make it.
+    pub fn watcher(&self) -> io::Result<Option<OwnedFd>> {
+        let descriptor @ 0.. = self.call(libc::SYS_userfaultfd, [WATCHER_FLAGS, 0, 0, 0])? as libc::c_int
+        else {
+            return Ok(None);
+        };
+        let watcher = self.child.copy_descriptor(descriptor).ok();
+        self.call(libc::SYS_close, [descriptor as u64, 0, 0, 0]).map(|_| watcher)
+    }
+
+    /// An arena with an empty log, if the system allows one.
+    pub fn arena(&self) -> io::Result<Option<Arena>> {
+        use libc::*;
+        let is_vdso = |mapping: &Mapping| matches!(&mapping.source, Source::Kernel(name) if name == "vdso");
+        let vdso = maps::read(self.child.0)?.into_iter().map(|listed| listed.mapping).find(is_vdso);
+        // A limit on addresses must be the program's to use up.
+        let is_limited = || {
+            let mut limit = rlimit { rlim_cur: 0, rlim_max: 0 };
+            // SAFETY: the call fills `limit`.
+            unsafe { getrlimit(RLIMIT_AS, &mut limit) };
+            limit.rlim_cur < MIN_ADDRESS_LIMIT
+        };
+        let Some(arena) = vdso.and_then(|vdso| Arena::below(vdso.range.start)).filter(|_| !is_limited())
+        else {
+            return Ok(None);
+        };
+        let (Range { start, end }, code) = (arena.range(), arena.code());
+        let flags = (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE) as u64;
+        let map = |start, end: u64, access: c_int| {
+            self.call(SYS_mmap, [start, end - start, (PROT_READ | access) as u64, flags])
+                .map(|at| at == start)
+        };
+        if !map(code, end, PROT_EXEC)? {
+            return Ok(None);
+        } else if !map(start, code, PROT_WRITE)? {
+            return self.call(SYS_munmap, [code, end - code, 0, 0]).map(|_| None);
+        }
+        self.call(SYS_madvise, [start, end - start, MADV_DONTFORK as u64, 0])?;
+        arena.empty_log(self.memory);
+        Ok(Some(arena))
+    }
 }
 
 fn to_system_call_stop(child: Tid) -> io::Result<()> {

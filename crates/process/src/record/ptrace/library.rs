@@ -1,12 +1,15 @@
 //! Lets code that is not the program's own run, and takes over again where own code is entered.
 
+use std::ops::Range;
+
 use super::schedule::Turn;
 use super::sys::{Resume, Stop};
 use super::thread::{LibraryCall, Thread};
 use super::{Flow, Halt, Session};
 use crate::format::{Ending, Origin, Signal, span};
 use crate::record::Error;
-use crate::record::observe::capture::Blame;
+use crate::record::observe::capture::{Blame, View};
+use crate::record::observe::memory::Peek;
 
 impl Session<'_> {
     /// Takes in the modules that have been mapped, and marks their stops.
@@ -15,7 +18,7 @@ impl Session<'_> {
         let stops = &self.modules.stops;
         let is_waiting = self.plan.from.is_some() && !self.is_recording;
         let ways_in = if is_waiting { &stops.from } else { &stops.entrances };
-        self.breakpoints.add(ways_in.iter().chain(stops.allocators.keys()).copied());
+        self.breakpoints.add(ways_in.iter().chain(stops.allocators.keys()).chain(&stops.lookups).copied());
         Ok(())
     }
 
@@ -79,33 +82,33 @@ impl Session<'_> {
         {
             return self.enter_own_code(thread);
         }
-        self.watch_allocators(thread)?;
+        self.watch(thread)?;
         thread.must_pass = self.breakpoints.is_planted(pc)
             || thread.allocating.is_some_and(|call| call.return_address == pc);
         Ok(())
     }
 
-    fn enter_own_code(&mut self, thread: &mut Thread) -> Flow {
+    pub(super) fn enter_own_code(&mut self, thread: &mut Thread) -> Flow {
         let returned = thread.calls.last().filter(|call| call.stack + 8 == thread.registers.rsp);
         if let Some(routine) = returned.and_then(|call| call.routine) {
-            thread.written.extend(routine.written(thread.registers.rax, &self.memory));
+            thread.written.extend(routine.written(thread.registers.rax, &self.view()));
         }
         if !self.is_recording {
             self.begin(thread);
         }
-        self.watch_allocators(thread)?;
+        self.watch(thread)?;
         self.park(thread)?;
         thread.forget_returned_calls();
-        (thread.is_stepping, thread.allocator_calls) = (true, 0);
+        (thread.is_stepping, thread.allocator_calls, thread.long_runs) = (true, 0, 0);
         Ok(())
     }
 
     /// Starts the recording, with `thread` about to take the first step.
-    fn begin(&mut self, thread: &Thread) {
+    fn begin(&mut self, thread: &mut Thread) {
         (self.is_recording, self.arrivals) = (true, 0);
         self.breakpoints.add(self.modules.stops.entrances.iter().copied());
         self.heap.report(self.writer);
-        let mut threads: Vec<_> = self.others.iter().chain([thread]).collect();
+        let mut threads: Vec<_> = self.others.iter_mut().chain([thread]).collect();
         threads.sort_by_key(|thread| (thread.id != self.child.id, thread.id.0));
         threads.into_iter().for_each(|thread| thread.report(&self.capture.secrets, self.writer));
     }
@@ -113,14 +116,16 @@ impl Session<'_> {
     /// Brings the recording up to date with a thread that is stopped.
     pub(super) fn park(&mut self, thread: &mut Thread) -> Flow {
         if !thread.is_stepping {
-            thread.read_words(true)?;
+            if !self.capture.is_behind {
+                thread.read_words(true)?;
+            }
             self.compare_memory(thread)?;
             self.report_registers(thread);
         }
         Ok(())
     }
 
-    pub(super) fn report_registers(&mut self, thread: &Thread) {
+    pub(super) fn report_registers(&mut self, thread: &mut Thread) {
         if self.is_recording {
             thread.report(&self.capture.secrets, self.writer);
         }
@@ -132,22 +137,33 @@ impl Session<'_> {
         let origin = if is_allocators { Origin::Allocator } else { Origin::Library };
         if self.is_recording && std::mem::take(&mut thread.has_run) {
             self.record_changes(thread, origin)?;
+        } else if self.is_recording
+            && !thread.is_stepping
+            && !(self.capture.is_settled() && thread.written.is_empty())
+        {
+            let blame = blame(thread, origin, &[], &self.modules.ranges);
+            self.capture.update(None, self.writer, blame)?;
         }
         thread.written.clear();
         Ok(())
     }
 
     pub(super) fn record_changes(&mut self, thread: &mut Thread, origin: Origin) -> Flow {
-        let blame = Blame {
-            thread: thread.id.0,
-            origin,
-            by: thread.cause,
-            stack: thread.calls.last().map_or(thread.registers.rsp, |call| call.stack),
-            exact: std::mem::take(&mut thread.written),
-            busy: self.others.iter().flat_map(Thread::kernel_buffers).collect(),
-            modules: &self.modules.ranges,
-        };
-        Ok(self.capture.update(&self.memory, self.writer, blame)?)
+        let blame = blame(thread, origin, &self.others, &self.modules.ranges);
+        Ok(self.capture.update(Some(&self.memory), self.writer, blame)?)
+    }
+
+    /// Notes what a thread has written that no log tells of.
+    pub(super) fn catch_up(&mut self, thread: &mut Thread) -> Flow {
+        if std::mem::take(&mut thread.has_run) {
+            let blame = blame(thread, Origin::Library, &self.others, &self.modules.ranges);
+            self.capture.catch_up(&self.memory, self.writer, blame)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn view(&self) -> View<'_> {
+        self.capture.view(self.writer, &self.memory)
     }
 
     pub(super) fn deal_with(&mut self, thread: &mut Thread, stop: Stop) -> Flow<Turn> {
@@ -187,5 +203,17 @@ impl Session<'_> {
         }
         (self.last_signal, thread.signal) = (Some(signal), number);
         Ok(())
+    }
+}
+
+fn blame<'b>(thread: &Thread, origin: Origin, others: &[Thread], modules: &'b [Range<u64>]) -> Blame<'b> {
+    Blame {
+        thread: thread.id.0,
+        origin,
+        by: thread.cause,
+        stack: thread.calls.last().map_or(thread.registers.rsp, |call| call.stack),
+        exact: thread.written.clone(),
+        busy: others.iter().flat_map(Thread::kernel_buffers).collect(),
+        modules,
     }
 }

@@ -1,8 +1,11 @@
-//! The engine that single-steps the program's own code.
+//! The engines, which control the program through ptrace.
 //!
-//! Other code runs freely until it meets a breakpoint. There is one wherever own code can be entered: at each
-//! function, after each call and at each landing pad. Memory is then compared with the recording's, and the
-//! changes are put down to the call that left own code.
+//! The plain one single-steps own code. Other code runs freely until it meets a breakpoint. There is one wherever
+//! own code can be entered: at each function, after each call and at each landing pad. Memory is then compared
+//! with the recording's, and the changes are put down to the call that left own code.
+//!
+//! The fast one runs both sorts of code as copies that keep a log, and does as the plain one does wherever
+//! there is no copy.
 //!
 //! One thread runs at a time, so every moment is one that the process really had. A thread's turn ends when
 //! it enters a system call, which may block, or when it has had its share of time.
@@ -11,9 +14,12 @@ mod affinity;
 mod alarms;
 mod allocating;
 mod breakpoints;
+mod draining;
 mod launch;
 mod library;
+mod reporting;
 mod schedule;
+mod sprinting;
 mod stepping;
 mod sys;
 mod system_calls;
@@ -26,26 +32,30 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use memlens_isa::Footprint;
 
 use self::affinity::Affinity;
 use self::alarms::Alarms;
 use self::breakpoints::Breakpoints;
-use self::launch::Child;
+use self::launch::{Child, Errands};
+use self::stepping::Known;
 use self::sys::{Stop, Tid};
 use self::thread::Thread;
 use self::trap_action::TrapAction;
 use super::observe::allocators::Heap;
 use super::observe::capture::Capture;
-use super::observe::memory::LiveMemory;
+use super::observe::memory::{LiveMemory, Peek};
 use super::observe::modules::Modules;
 use super::observe::pages::Pages;
 use super::observe::secrets::Secrets;
+use super::translate::Cache;
 use super::{Engine, Error, Finish, Guide, Plan};
 use crate::format::{Ending, Signal};
 use crate::writer::Writer;
 
-pub struct Stepper;
+pub struct Tracer {
+    /// Whether it runs copies of the code.
+    pub is_fast: bool,
+}
 
 /// Why the engine stops recording.
 enum Halt {
@@ -74,7 +84,11 @@ struct Session<'s> {
     modules: Modules,
     heap: Heap,
     breakpoints: Breakpoints,
-    footprints: HashMap<u64, Rc<Footprint>>,
+    known: HashMap<u64, Rc<Known>>,
+    cache: Option<Cache>,
+    /// Room for the log of a sprint.
+    log: Vec<u8>,
+    is_sprinting: bool,
     trap_action: TrapAction,
     alarms: Alarms,
     affinity: Affinity,
@@ -92,11 +106,13 @@ struct Session<'s> {
     last_flush: Instant,
 }
 
-impl Engine for Stepper {
+impl Engine for Tracer {
     fn record(&self, plan: &Plan, guide: &mut dyn Guide, writer: &mut Writer) -> Result<Finish, Error> {
         let child = launch::launch(plan)?;
         let memory = LiveMemory::open(child.id.0)?;
-        let capture = prepare_capture(plan, child.id, &memory, writer)?;
+        let mut capture = prepare_capture(plan, child.id, &memory, writer)?;
+        let arena = if self.is_fast { Errands::new(child.id, &memory)?.arena()? } else { None };
+        capture.foreign = arena.map_or(0..0, |arena| arena.range());
         let (others, ready) = (vec![Thread::new(child.id, None)?], [child.id].into());
         let mut session = Session {
             plan,
@@ -108,7 +124,10 @@ impl Engine for Stepper {
             modules: Modules::default(),
             heap: Heap::default(),
             breakpoints: Breakpoints::default(),
-            footprints: HashMap::default(),
+            known: HashMap::default(),
+            cache: arena.map(Cache::new),
+            log: Vec::new(),
+            is_sprinting: false,
             trap_action: TrapAction::default(),
             alarms: Alarms::start()?,
             affinity: Affinity::default(),
@@ -138,6 +157,7 @@ impl Session<'_> {
             }
             _ => Ending::CutShort,
         };
+        self.guide.before_terminal_use();
         self.writer.end(ending);
         if let Halt::Done(_) = halt {
             halt = self.run_out(ending == Ending::Replaced);
@@ -162,5 +182,5 @@ fn prepare_capture(plan: &Plan, child: Tid, memory: &LiveMemory, writer: &mut Wr
     let (program, words) = (std::fs::read(&plan.program)?, memory.bytes(start, arguments.end - start));
     let secrets =
         Secrets::new(arguments.end, &block, &[&program, &words, plan.program.as_os_str().as_encoded_bytes()]);
-    Ok(Capture::new(Pages::open(child.0, launch::watcher(child, memory)?)?, secrets, arguments))
+    Ok(Capture::new(Pages::open(child.0, Errands::new(child, memory)?.watcher()?)?, secrets, arguments))
 }

@@ -64,8 +64,7 @@ impl Session<'_> {
             let turn = match thread.stop.take() {
                 Some(stop) => self.deal_with(thread, stop)?,
                 None if self.should_yield() => self.park(thread).map(|()| Turn::Yields)?,
-                None if thread.is_stepping => self.step(thread).map(|()| Turn::Continues)?,
-                None => self.run_freely(thread).map(|()| Turn::Continues)?,
+                None => self.advance(thread).map(|()| Turn::Continues)?,
             };
             if turn != Turn::Continues {
                 return Ok(turn);
@@ -85,8 +84,10 @@ impl Session<'_> {
         let stop = loop {
             if let Some(stop) = self.hear(Some(thread.id), &mut idle)? {
                 break stop;
-            } else if !thread.is_stepping && thread.system_call.is_none() && self.should_yield() {
-                // It may be spinning until another thread does something.
+            } else if self.is_sprinting && idle > 1
+                || !thread.is_stepping && thread.system_call.is_none() && self.should_yield()
+            {
+                // It may be spinning until another thread does something, with steps in its log.
                 thread.id.interrupt()?;
             }
         };

@@ -3,54 +3,68 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use memlens_isa::movable::{MAX_LENGTH, Mover, Transfer};
 use memlens_isa::{Access, Footprint, Habit, Store};
 
+use super::reporting::Taken;
 use super::sys::{Resume, Stop};
 use super::thread::{LibraryCall, Thread};
 use super::{Flow, Halt, Session};
 use crate::format::words::{self, Words};
-use crate::format::{Call, Ending, MAX_STORE, Origin, span};
+use crate::format::{Call, Ending, Origin, span};
+use crate::record::observe::memory::Peek;
 use crate::record::observe::routines::Underway;
+use crate::record::translate::{RCX, RDI};
 
-const MAX_INSTRUCTION_SIZE: usize = 15;
 pub const SYSCALL_SIZE: u64 = 2;
-const RDI: usize = 5;
+pub const TRAP_FLAG: u64 = 1 << 8;
+const POPFQ: u8 = 0x9d;
+
+/// What the engine knows of an instruction that it runs where it is.
+pub struct Known {
+    footprint: Footprint,
+    copy: Option<Transfer>,
+    pops_flags: bool,
+}
 
 impl Session<'_> {
     pub(super) fn step(&mut self, thread: &mut Thread) -> Flow {
-        let (pc, before) = (thread.pc(), thread.words);
-        self.watch_allocators(thread)?;
-        self.check_bounds(pc)?;
+        let pc = thread.pc();
+        self.watch(thread)?;
+        self.check_bounds(pc, true)?;
         self.guide.at_moment(self.writer.steps(), thread.id.0);
         self.affinity.step(thread.id);
-        let footprint = self.uncover(pc, &before);
-        let call = Call { step: self.writer.steps(), pc };
-        if footprint.habit == Habit::SystemCall {
+        let known = self.uncover(pc, &thread.words);
+        if known.footprint.habit == Habit::SystemCall {
             // What the kernel does is recorded as what a library does.
-            self.writer.step(pc + SYSCALL_SIZE, (0, &before), None);
+            let call = Call { step: self.writer.steps(), pc };
+            self.writer.step(pc + SYSCALL_SIZE, (0, &thread.words), None);
             (thread.is_stepping, thread.must_pass, thread.cause) = (false, true, Some(call));
-            return Ok(());
-        }
-        if !self.execute(thread, &footprint)? {
-            return Ok(());
-        }
-        thread.cause = Some(call);
-        thread.read_words(footprint.uses_vectors)?;
-        self.record_step(thread, &footprint, &before)?;
-        if call.step == 0 {
-            // From here on the file opens, however soon the disk fills.
-            self.writer.flush();
-        }
-        thread.forget_returned_calls();
-        if !self.modules.is_own(thread.pc()) {
-            self.leave_own_code(thread, call, footprint.habit);
+        } else if self.execute(thread, &known)? {
+            self.record_step(thread, pc, &known)?;
         }
         Ok(())
     }
 
-    fn check_bounds(&mut self, pc: u64) -> Flow {
+    /// Records the step at `pc` that a copy has taken, or a part of if it is repeated, and has not logged.
+    pub(super) fn settle_step(&mut self, thread: &mut Thread, pc: u64, is_partial: bool) -> Flow {
+        if is_partial && thread.registers.rcx == thread.words[usize::from(RCX)] {
+            return Ok(());
+        }
+        let now = std::mem::replace(&mut thread.registers.rip, pc);
+        let registers = libc::user_regs_struct { rip: now, ..thread.registers };
+        thread.recall_registers();
+        let watched = self.watch(thread).and_then(|()| self.check_bounds(pc, true));
+        thread.registers = registers;
+        watched?;
+        let known = self.uncover(pc, &thread.words);
+        self.record_step(thread, pc, &known)
+    }
+
+    /// Ends the recording if it has come to a bound, before the step at `pc`.
+    pub(super) fn check_bounds(&mut self, pc: u64, is_arrival: bool) -> Flow {
         let steps = self.writer.steps();
-        self.arrivals += u64::from(steps > 0 && self.modules.stops.until.contains(&pc));
+        self.arrivals += u64::from(is_arrival && steps > 0 && self.modules.stops.until.contains(&pc));
         Err(Halt::Done(match self.plan.until {
             Some(due) if self.arrivals >= due => Ending::ReachedPlace,
             _ if steps >= self.plan.max_steps => Ending::ReachedLimit,
@@ -60,11 +74,18 @@ impl Session<'_> {
     }
 
     /// Lifts the breakpoints from an instruction and from any code that it reads, and says what it does.
-    fn uncover(&mut self, pc: u64, registers: &Words) -> Rc<Footprint> {
-        let footprint = Rc::clone(self.footprints.entry(pc).or_insert_with(|| {
-            self.breakpoints.lift(&self.memory, span(pc, MAX_INSTRUCTION_SIZE as u64));
-            Rc::new(Footprint::of(self.memory.read(pc, &mut [0; MAX_INSTRUCTION_SIZE]), pc))
+    pub(super) fn uncover(&mut self, pc: u64, registers: &Words) -> Rc<Known> {
+        let known = Rc::clone(self.known.entry(pc).or_insert_with(|| {
+            self.breakpoints.lift(&self.memory, span(pc, MAX_LENGTH as u64));
+            let code = self.memory.bytes(pc, MAX_LENGTH as u64);
+            let copy = Mover::default().describe(&code, pc).and_then(|movable| movable.copy);
+            Rc::new(Known {
+                footprint: Footprint::of(&code, pc),
+                copy,
+                pops_flags: code.first() == Some(&POPFQ),
+            })
         }));
+        let footprint = &known.footprint;
         self.breakpoints.lift(&self.memory, span(pc, footprint.length.into()));
         for load in &footprint.loads {
             let is_repeated = footprint.habit == Habit::Repeat;
@@ -72,17 +93,27 @@ impl Session<'_> {
             let is_code = is_repeated && self.modules.is_own(read.start);
             self.breakpoints.lift(&self.memory, if is_code { 0..u64::MAX } else { read });
         }
-        footprint
+        known
     }
 
     /// Runs the instruction, and says whether it did anything. Any other stop is left in the thread.
-    fn execute(&mut self, thread: &mut Thread, footprint: &Footprint) -> Flow<bool> {
+    pub(super) fn execute(
+        &mut self,
+        thread: &mut Thread,
+        Known { footprint, pops_flags, .. }: &Known,
+    ) -> Flow<bool> {
         let (pc, count) = (thread.pc(), thread.registers.rcx);
         if footprint.habit == Habit::Repeat {
             self.run_to(thread, [pc + u64::from(footprint.length)])?;
             return Ok(thread.pc() != pc || thread.registers.rcx != count);
         }
+        let flags = thread.registers.eflags;
         let stop = self.resume(thread, Resume::Instruction)?;
+        // In the steps after a `popf`, Linux takes its own trap flag for the program's.
+        if thread.registers.eflags & !flags & TRAP_FLAG != 0 && !pops_flags {
+            thread.registers.eflags &= !TRAP_FLAG;
+            thread.id.set_registers(&thread.registers)?;
+        }
         // A jump to itself also stays where it was, but its trap comes from the kernel.
         let has_run =
             stop == Stop::Signal(libc::SIGTRAP) && (thread.pc() != pc || thread.id.signal_cause()?.0 > 0);
@@ -104,10 +135,17 @@ impl Session<'_> {
         Ok(true)
     }
 
-    fn record_step(&mut self, thread: &mut Thread, footprint: &Footprint, before: &Words) -> Flow {
+    /// Records the step at `pc`, from what the thread now holds.
+    fn record_step(&mut self, thread: &mut Thread, pc: u64, Known { footprint, copy, .. }: &Known) -> Flow {
+        const RDI_WORD: usize = RDI as usize;
+        let (before, is_repeated) = (&thread.words.clone(), footprint.habit == Habit::Repeat);
+        let source =
+            copy.and_then(|copy| thread.veil.source(&copy, is_repeated, before, &self.capture.hidden));
+        thread.read_words(footprint.uses_vectors)?;
         let stored = match footprint.store {
-            Store::At(store) if footprint.habit == Habit::Repeat => {
-                let (first, moved) = (bytes_of(&store, before), thread.words[RDI].wrapping_sub(before[RDI]));
+            Store::At(store) if is_repeated => {
+                let (first, moved) =
+                    (bytes_of(&store, before), thread.words[RDI_WORD].wrapping_sub(before[RDI_WORD]));
                 match (moved as i64) < 0 {
                     true => first.end.wrapping_add(moved)..first.end,
                     false => span(first.start, moved),
@@ -126,30 +164,38 @@ impl Session<'_> {
             *flags &= !1;
             self.memory.write(stored.start, &bytes);
         }
-        let set = (words::differing(before, &thread.words), &thread.words);
-        let store = (1..=MAX_STORE).contains(&bytes.len()).then_some((stored.start, &bytes[..]));
-        self.writer.step(thread.pc(), set, store);
-        if bytes.len() > MAX_STORE {
-            self.writer.write(Origin::Instruction, thread.cause, stored.start, &bytes);
-        }
+        // A repeated move that goes downward starts with its last element.
+        let shift = stored.start.wrapping_sub(before[RDI_WORD]);
+        let source = source.map(|source| if is_repeated { source.shifted(shift) } else { source });
+        let set = words::differing(before, &thread.words);
+        self.report_step(
+            thread,
+            Taken { pc, set, address: stored.start, bytes: &bytes, source: source.as_ref() },
+        );
         if matches!(footprint.store, Store::Unknown) {
             self.record_changes(thread, Origin::Instruction)?;
-        } else if !stored.is_empty() && !self.capture.stored(stored) {
-            // The store has made the stack grow.
-            self.record_changes(thread, Origin::Mapping)?;
+        }
+        if self.writer.steps() == 1 {
+            // From here on the file opens, however soon the disk fills.
+            self.writer.flush();
+        }
+        if !self.modules.is_own(thread.pc()) {
+            self.leave_own_code(thread, footprint.habit == Habit::Return);
         }
         Ok(())
     }
 
-    fn leave_own_code(&mut self, thread: &mut Thread, call: Call, habit: Habit) {
+    /// Notes that the step that a thread has just taken leads to other code.
+    pub(super) fn leave_own_code(&mut self, thread: &mut Thread, is_return: bool) {
+        let Some(call) = thread.cause else { return };
         thread.is_stepping = false;
         let stack = thread.registers.rsp;
-        if habit == Habit::Return {
+        if is_return {
             // What `qsort` does after a comparison is still the work of the call of `qsort`.
             thread.cause = Some(thread.calls.last().map_or(call, |outer| outer.call));
         } else {
             let routine = self.modules.routine_at(thread.pc(), &self.memory);
-            let routine = routine.map(|routine| Underway::start(routine, thread.arguments(), &self.memory));
+            let routine = routine.map(|routine| Underway::start(routine, thread.arguments(), &self.view()));
             thread.calls.pop_if(|stale| stale.stack == stack);
             thread.calls.push(LibraryCall { call, stack, routine });
         }

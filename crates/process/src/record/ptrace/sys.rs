@@ -46,6 +46,19 @@ pub fn is_gone(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ESRCH)
 }
 
+/// The error of such a request.
+pub fn gone() -> io::Error {
+    io::Error::from_raw_os_error(libc::ESRCH)
+}
+
+/// The general registers, in the order of their words.
+pub fn general(registers: &mut user_regs_struct) -> [&mut u64; 16] {
+    let user_regs_struct {
+        rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, ..
+    } = registers;
+    [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15]
+}
+
 /// Waits for one of this thread's children and tracees, or for any. A signal ends the wait with nothing.
 pub fn wait(only: Option<Tid>) -> io::Result<Option<(Tid, Stop)>> {
     let (which, mut status) = (only.map_or(-1, |tid| tid.0 as c_int), 0);

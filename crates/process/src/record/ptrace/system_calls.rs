@@ -11,10 +11,12 @@ use super::sys::Resume;
 use super::thread::{SystemCall, Thread};
 use super::{Flow, Session};
 use crate::format::span;
-use crate::record::observe::memory::LiveMemory;
+use crate::record::observe::memory::{LiveMemory, Peek};
 
 /// Results from here up are errors.
 const FIRST_ERROR: u64 = -4095i64 as u64;
+
+const ARCH_SHSTK_ENABLE: u64 = 0x5001;
 
 /// How many known writes a library may pile up before they are recorded.
 const MAX_KNOWN_WRITES: usize = 1024;
@@ -41,6 +43,29 @@ impl SystemCall {
             self.number,
             SYS_sched_getaffinity | SYS_sched_setaffinity | SYS_open | SYS_openat | SYS_exit
         ) || self.starts_or_ends_program()
+    }
+
+    fn may_use_terminal(&self) -> bool {
+        let is_transfer = matches!(self.number, SYS_read | SYS_readv | SYS_write | SYS_writev);
+        is_transfer && self.arguments[0] <= 2 || self.starts_or_ends_program()
+    }
+
+    /// Whether it is sure to leave all memory alone but its [`buffer`](Self::buffer).
+    fn is_tame(&self) -> bool {
+        let is_wait_or_wake = || {
+            let operation = self.arguments[1] as c_int & FUTEX_CMD_MASK;
+            matches!(operation, FUTEX_WAIT | FUTEX_WAKE | FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET)
+        };
+        matches!(self.number, SYS_read | SYS_pread64 | SYS_getrandom | SYS_write | SYS_pwrite64 | SYS_writev)
+            || matches!(
+                self.number,
+                SYS_openat | SYS_close | SYS_lseek | SYS_fsync | SYS_fdatasync | SYS_access
+            )
+            || matches!(
+                self.number,
+                SYS_getpid | SYS_gettid | SYS_getuid | SYS_geteuid | SYS_sched_yield | SYS_unlink
+            )
+            || self.number == SYS_futex && is_wait_or_wake()
     }
 
     /// The bytes that it may fill.
@@ -70,13 +95,24 @@ impl Session<'_> {
                 Some(SystemCall { number: orig_rax as c_long, arguments: [rdi, rsi, rdx, r10, r8, r9] });
             return Ok(());
         };
-        thread.has_run = true;
+        // A write to a file changes the pages that map it.
+        thread.has_run |= self.cache.is_none() || !call.is_tame() || self.capture.has_shared();
         if result >= FIRST_ERROR {
             return Ok(());
         }
         let [first, second, third, ..] = call.arguments;
         let filled = call.buffer().filter(|_| self.is_recording);
-        thread.written.extend(filled.map(|buffer| span(buffer.start, result.min(buffer.end - buffer.start))));
+        thread.filled = filled.map(|buffer| span(buffer.start, result.min(buffer.end - buffer.start)));
+        thread.written.extend(thread.filled.clone());
+        let is_executable = third & PROT_EXEC as u64 != 0;
+        match call.number {
+            SYS_mmap => self.uncopy(result, second, is_executable),
+            SYS_mprotect | SYS_pkey_mprotect => self.uncopy(first, second, is_executable),
+            SYS_munmap | SYS_mremap | SYS_madvise => self.uncopy(first, second, false),
+            // Copies do not keep a shadow stack.
+            SYS_arch_prctl if first == ARCH_SHSTK_ENABLE => self.cache = None,
+            _ => {}
+        }
         match call.number {
             SYS_write => self.note_output(thread, first, [(second, result)]),
             SYS_writev if matches!(first, 1 | 2) => {
@@ -92,7 +128,7 @@ impl Session<'_> {
             }
             SYS_mmap => {
                 self.capture.remapped(span(result, second));
-                if third & PROT_EXEC as u64 != 0 {
+                if is_executable {
                     self.discover_modules(thread.id)?;
                 }
             }
@@ -134,7 +170,7 @@ impl Session<'_> {
     fn note_unmapping(&mut self, gone: Range<u64>) {
         if self.modules.unload(&gone, self.writer) {
             self.breakpoints.forget(&gone);
-            self.footprints.clear();
+            self.known.clear();
         }
         self.capture.remapped(gone);
     }
@@ -142,6 +178,9 @@ impl Session<'_> {
     /// Decides how a thread goes through the system call that it is entering.
     pub(super) fn at_system_call(&mut self, thread: &mut Thread) -> Flow<Turn> {
         let Some(call) = thread.system_call else {
+            if let Some(filled) = thread.filled.take().filter(|_| !thread.has_run) {
+                self.capture.note_live(&filled, &self.memory, self.writer);
+            }
             if thread.written.len() > MAX_KNOWN_WRITES {
                 self.compare_memory(thread)?;
             }
@@ -151,6 +190,9 @@ impl Session<'_> {
             return Ok(Turn::Continues);
         } else if call.reveals_affinity() {
             self.affinity.release();
+        }
+        if call.may_use_terminal() {
+            self.guide.before_terminal_use();
         }
         let is_alone = self.others.is_empty();
         if !is_alone && !call.is_exclusive()
@@ -191,8 +233,8 @@ impl Session<'_> {
             _ => 0,
         });
         if flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM {
-            let thread = Thread::new(child, parent.cause)?;
-            self.report_registers(&thread);
+            let mut thread = Thread::new(child, parent.cause)?;
+            self.report_registers(&mut thread);
             self.others.push(thread);
             self.ready.push_back(child);
         } else {

@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use libc::user_regs_struct;
 
-use super::sys::{Stop, Tid};
+use super::sys::{self, Stop, Tid};
 use crate::format::Call;
 use crate::format::words::{self, Words};
 use crate::record::observe::allocators::Request;
 use crate::record::observe::routines::Underway;
 use crate::record::observe::secrets::Secrets;
+use crate::record::observe::veil::Veil;
+use crate::record::translate::Key;
 use crate::writer::Writer;
 
 /// Where things are in an `xsave` area.
@@ -18,6 +20,9 @@ const MXCSR_OFFSET: usize = 24;
 const X87_OFFSET: usize = 32;
 const XMM_OFFSET: usize = 160;
 const YMM_HIGH_OFFSET: usize = 576;
+
+/// The processor sets this flag at a fault, and no instruction can read it.
+const RESUME_FLAG: u64 = 1 << 16;
 
 /// Around how many calls of allocators memory is compared, within one call of a library. Rust's backtrace
 /// makes some hundred thousand.
@@ -27,8 +32,9 @@ pub struct Thread {
     pub id: Tid,
     /// As of its last stop.
     pub registers: user_regs_struct,
-    /// As they were last reported.
+    /// As they were last reported or logged.
     pub words: Words,
+    pub veil: Veil,
     /// A stop that has yet to be dealt with.
     pub stop: Option<Stop>,
     /// Whether it is being stepped, with the writer up to date.
@@ -50,6 +56,14 @@ pub struct Thread {
     pub allocator_calls: u64,
     /// Bytes that it is known to have written since memory was last compared.
     pub written: Vec<Range<u64>>,
+    /// The last of those, if its system call has just filled them.
+    pub filled: Option<Range<u64>>,
+    /// The instruction that it stands at, if that has to run where it is.
+    pub declined: Option<u64>,
+    /// The key that it has found no door for.
+    pub door: Option<Key>,
+    /// How many sprints it has spent in libraries since it was last in own code or an allocator.
+    pub long_runs: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -92,6 +106,11 @@ impl Thread {
             allocating: None,
             allocator_calls: 0,
             written: Vec::new(),
+            veil: Veil::default(),
+            filled: None,
+            declined: None,
+            door: None,
+            long_runs: 0,
         };
         thread.read_words(true)?;
         Ok(thread)
@@ -113,23 +132,37 @@ impl Thread {
     }
 
     /// Drops the calls that the stack no longer has, whether they returned or were left by a jump.
+    #[inline]
     pub fn forget_returned_calls(&mut self) {
-        while self.calls.pop_if(|call| call.stack < self.registers.rsp).is_some() {}
+        while self.calls.pop_if(|call| call.stack < self.words[words::RSP]).is_some() {}
     }
 
     /// Makes it the writer's current thread.
-    pub fn report(&self, secrets: &Secrets, writer: &mut Writer) {
-        writer.thread(self.id.0, self.pc(), &self.words.map(|word| secrets.hide_word(word)));
+    pub fn report(&mut self, secrets: &Secrets, writer: &mut Writer) {
+        self.veil.update(u128::MAX, &self.words);
+        // Own code may hold a name of the environment, or the program's own text.
+        for (word, value) in self.words.iter().enumerate().filter(|_| !self.is_stepping) {
+            if secrets.is_window(*value) {
+                self.veil.set(word, u8::MAX, *value);
+            }
+        }
+        writer.thread(self.id.0, self.pc(), &self.veil.cover(self.words));
+    }
+
+    /// Makes its general registers those of its words.
+    pub fn recall_registers(&mut self) {
+        sys::general(&mut self.registers)
+            .into_iter()
+            .zip(&self.words)
+            .for_each(|(register, word)| *register = *word);
     }
 
     /// Brings `words` up to date, leaving out the vector registers unless asked.
     pub fn read_words(&mut self, with_vectors: bool) -> io::Result<()> {
-        let user_regs_struct { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, .. } = self.registers;
-        let user_regs_struct { r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base, .. } =
-            self.registers;
-        self.words[..8].copy_from_slice(&[rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp]);
-        self.words[8..words::MXCSR]
-            .copy_from_slice(&[r8, r9, r10, r11, r12, r13, r14, r15, eflags, fs_base, gs_base]);
+        let user_regs_struct { eflags, fs_base, gs_base, .. } = self.registers;
+        self.words[..words::FLAGS]
+            .copy_from_slice(&sys::general(&mut self.registers).map(|register| *register));
+        self.words[words::FLAGS..words::MXCSR].copy_from_slice(&[eflags & !RESUME_FLAG, fs_base, gs_base]);
         if with_vectors {
             let state = self.id.vector_state()?;
             let word = |offset: usize| u64::from_le_bytes(state.as_chunks().0[offset / 8]);

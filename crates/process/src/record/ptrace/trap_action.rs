@@ -11,6 +11,7 @@ use super::stepping::SYSCALL_SIZE;
 use super::sys::{Resume, Stop};
 use super::thread::{SystemCall, Thread};
 use super::{Flow, Session};
+use crate::record::observe::memory::Peek;
 
 /// The sizes of the kernel's `struct sigaction`, and of the set of signals in it.
 const ACTION_SIZE: u64 = 32;
