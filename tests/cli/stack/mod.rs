@@ -326,8 +326,11 @@ fn nested_tables_are_no_recursion() {
 
 #[test]
 fn stripped_firmware_has_the_same_depths() {
-    for flags in ["", "-O0", "-O2 -mcpu=cortex-m0plus"] {
+    for flags in ["", "-O0", "-O2 -mcpu=cortex-m0plus", "-ffunction-sections"] {
         let scratch = firmware(flags);
+        // Sorted by name, some callees come after their callers.
+        scratch.sh("sed -i 's/(.text\\*)/(SORT(.text*))/' firmware.ld");
+        scratch.sh("arm-none-eabi-gcc -nostdlib -T firmware.ld firmware.o -o firmware");
         scratch.sh("arm-none-eabi-strip firmware -o stripped");
         let [whole, stripped] = ["firmware", "stripped"].map(|file| {
             let report = scratch.json(&["stack", file]);
@@ -368,4 +371,26 @@ fn instructions_before_a_symbol_belong_to_its_function() {
     scratch.sh("arm-none-eabi-gcc -mcpu=cortex-m4 -nostdlib -e compare a.s -o a");
     let report = scratch.json(&["stack", "a", "compare"]);
     assert_eq!((causes(&report, "compare"), &root(&report, "compare")["depth"]), (vec![], &json!(16)));
+}
+
+#[test]
+fn a_stripped_endless_loop_is_read_past_its_calls() {
+    let source = r#"
+        #define KEPT __attribute__((noipa))
+        void deep(void), shallow(void);
+        KEPT void work(void) { for (;;) { shallow(); deep(); } }
+        KEPT void reset(void) { work(); }
+        KEPT void shallow(void) { volatile char pad[8]; pad[0] = 1; }
+        KEPT void deep(void) { volatile char pad[400]; pad[0] = 1; }
+        __attribute__((section(".vectors"))) void *const vectors[16] = {(void *)0x20001000, reset};"#;
+    let scratch = firmware("");
+    scratch.write("a.c", source);
+    scratch.sh("arm-none-eabi-gcc -Os -mcpu=cortex-m4 -fno-toplevel-reorder -fstack-usage -c a.c");
+    scratch.sh("arm-none-eabi-gcc -s -nostdlib -T firmware.ld a.o -o a");
+    let (own, report) = (frames(&scratch, "a.su"), scratch.json(&["stack", "a"]));
+    let root = &report["roots"][0];
+    assert_eq!(
+        (&root["bounded"], &root["depth"]),
+        (&json!(true), &json!(own["reset"] + own["work"] + own["deep"]))
+    );
 }

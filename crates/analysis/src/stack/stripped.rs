@@ -3,10 +3,10 @@
 //! Each handler is a function, and so is each place outside a function to which it calls or jumps. A function
 //! is first taken to run up to the next one, and then cut after the last instruction that it reaches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use memlens_isa::Content;
+use memlens_isa::{Content, Control, Destination};
 use memlens_model::{Address, Arch, BinaryKind, Mark, Symbol, SymbolKind, UnwindTables, Unwinding};
 
 use super::body::Key;
@@ -40,23 +40,25 @@ pub fn find_functions<'a>(shown: &Functions<'a>) -> Option<Functions<'a>> {
     }
     // By each function's start, its end once it has been read.
     let mut ends: BTreeMap<_, _> = handlers(code)?.into_iter().map(|start| (start, None)).collect();
+    let mut literals = BTreeSet::new();
     for _ in 0..MOST_ROUNDS {
-        let functions = listed(code, &ends)?;
+        let functions = listed(code, &ends, &literals)?;
         let unread = |function: &&Listed| ends.get(&function.code.start) == Some(&None);
         let read = functions.collect(&Vec::from_iter(functions.all().iter().filter(unread)), explore);
         if read.is_empty() {
             break;
         }
-        ends.extend(read.iter().map(|(code, _)| (code.start, Some(code.end))));
-        for start in read.into_iter().flat_map(|(_, callees)| callees) {
+        ends.extend(read.iter().map(|each| (each.code.start, Some(each.code.end))));
+        literals.extend(read.iter().flat_map(|each| &each.literals));
+        for start in read.into_iter().flat_map(|each| each.callees) {
             ends.entry(start).or_default();
-            // A function that ran on into this one, after a call that never returns, is read again.
+            // A function that was taken to reach into this one is read again.
             if let Some((_, end)) = ends.range_mut(..start).next_back() {
                 end.take_if(|end| *end > start);
             }
         }
     }
-    listed(code, &ends)
+    listed(code, &ends, &literals)
 }
 
 fn handlers(code: &CodeMap) -> Option<Vec<Address>> {
@@ -81,13 +83,19 @@ fn handlers(code: &CodeMap) -> Option<Vec<Address>> {
     Some(handlers)
 }
 
-fn listed<'a>(code: &CodeMap<'a>, ends: &BTreeMap<Address, Option<Address>>) -> Option<Functions<'a>> {
+fn listed<'a>(
+    code: &CodeMap<'a>,
+    ends: &BTreeMap<Address, Option<Address>>,
+    literals: &BTreeSet<Address>,
+) -> Option<Functions<'a>> {
     let symbol = |(&address, end): (&Address, &Option<Address>)| {
         let (id, section) = code.memory.section_at(address)?;
+        let next =
+            ends.range(address.plus(1)..).next().map_or(section.end(), |(next, _)| section.end().min(*next));
         Some(Symbol {
             name: address.to_string().into(),
             address,
-            size: end.unwrap_or(section.end()).offset_from(address)?,
+            size: end.unwrap_or(next).offset_from(address)?,
             size_is_bound: false,
             section: id,
             kind: SymbolKind::Function,
@@ -95,21 +103,42 @@ fn listed<'a>(code: &CodeMap<'a>, ends: &BTreeMap<Address, Option<Address>>) -> 
             file: None,
         })
     };
-    let (symbols, marks) = (ends.iter().filter_map(symbol), ends.keys().map(|&start| (start, Mark::Thumb)));
-    let code = CodeMap::new((code.binary, code.memory), symbols.collect(), marks.collect(), Vec::new())?;
+    let mut marks: BTreeMap<_, _> = literals.iter().map(|at| (at.plus(4), Mark::Thumb)).collect();
+    marks.extend(literals.iter().map(|&at| (at, Mark::Data)).chain(ends.keys().map(|&at| (at, Mark::Thumb))));
+    let symbols = ends.iter().filter_map(symbol).collect();
+    let code = CodeMap::new((code.binary, code.memory), symbols, Vec::from_iter(marks), Vec::new())?;
     Some(Functions::new(code, &NoTables, None))
 }
 
-/// The code that a function reaches, and where its calls go.
-fn explore(reader: &Reader<'_, '_>, function: &Listed) -> Option<(Range<Address>, Vec<Address>)> {
+struct Explored {
+    /// The code that a function reaches.
+    code: Range<Address>,
+    callees: Vec<Address>,
+    /// The words among it that it loads. A call that one follows never returns.
+    literals: Vec<Address>,
+}
+
+fn explore(reader: &Reader<'_, '_>, function: &Listed) -> Option<Explored> {
     let (functions, flow) = (reader.functions, reader.analyse_code(function)?.flow);
-    let is_reached = |index: usize| flow.reach(index) == Reach::Entry;
-    let mut instructions = flow.instructions().iter().enumerate();
-    let (_, last) =
-        instructions.rfind(|(index, each)| is_reached(*index) && each.content != Content::Data)?;
-    let calls = flow.calls().iter().filter(|call| is_reached(call.instruction));
+    let is_reached = |index: &usize| flow.reach(*index) == Reach::Entry;
+    let (all, reached) = (flow.instructions(), (0..flow.instructions().len()).filter(is_reached));
+    let last = reached.clone().rfind(|&index| all[index].content != Content::Data)?;
+    let calls = flow.calls().iter().filter(|call| is_reached(&call.instruction));
     let items = calls.filter_map(|call| Evaluator::new(&functions.code, &flow).items(call.target)).flatten();
     let callees =
         items.filter(|&item| item != Item::Number(0)).filter_map(|item| Key::of(functions, item)?.address());
-    Some((function.code.start..last.end(), callees.collect()))
+    // The data flow takes a call to what still lies within the function for a jump.
+    let inner = reached.clone().filter_map(|index| match all[index].control {
+        Control::Call(Destination::Direct(to)) if function.code.contains(&to) => Some(to),
+        _ => None,
+    });
+    let loaded =
+        reached.flat_map(|index| flow.accesses(index)).filter_map(|each| flow.values().address(each.address));
+    let is_literal =
+        |at: &Address| flow.instruction_at(*at).is_some_and(|index| all[index].content == Content::Data);
+    Some(Explored {
+        code: function.code.start..all[last].end(),
+        callees: callees.chain(inner).collect(),
+        literals: loaded.filter(|at| at.0 % 4 == 0).filter(is_literal).collect(),
+    })
 }
