@@ -1,5 +1,6 @@
 //! `memlens diff`.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::bail;
@@ -73,11 +74,11 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let (old, new) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
     let old = Side { program: &old, debug: &*memlens_debuginfo::open(&old.image)? };
     let new = Side { program: &new, debug: &*memlens_debuginfo::open(&new.image)? };
-    let (builds, frames) = rayon::join(
-        || rayon::join(|| old.read(), || new.read()),
-        || with_both(old, new, |old, new| diff::changed_frames(old, new, compile::is_generated)),
-    );
-    let (mut before, mut after) = (builds.0?, builds.1?);
+    // Frames are shared out best between threads, so they are left for whichever comes free first.
+    let frames = || with_both(old, new, |old, new| diff::changed_frames(old, new, compile::is_generated));
+    let (before, (after, frames)) = rayon::join(|| old.read(), || rayon::join(|| new.read(), frames));
+    // Freeing them piece by piece would take longer than comparing them.
+    let (mut before, mut after) = (ManuallyDrop::new(before?), ManuallyDrop::new(after?));
     let no_frames = frames.map(|frames| (before.frames, after.frames) = frames).err();
     let asked =
         patterns(rules.only.iter().chain(&rules.ignore).chain(rules.accept.iter().map(|each| &each.name)));

@@ -2,9 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use memlens_model::{DebugInfo, Language, TypeEntry, TypeId, TypeKind, TypeQuery};
+use rayon::prelude::*;
 
 use super::anonymous::{self, Digest};
 use super::compare::is_alike;
+use super::pairing;
 use super::shape::{Shape, record_key};
 use crate::catalog::map_types;
 use crate::ownership::{Owner, Owners};
@@ -58,7 +60,7 @@ impl Build {
     pub fn prepare(
         (old, old_debug): (&mut Self, &dyn DebugInfo),
         (new, new_debug): (&mut Self, &dyn DebugInfo),
-        is_asked: impl Fn(&str) -> bool,
+        is_asked: impl Fn(&str) -> bool + Sync,
     ) {
         let is_wanted = |(name, one): &(&String, &Sized)| {
             let differs = |other: &Sized| {
@@ -70,7 +72,8 @@ impl Build {
                 .get(*name)
                 .is_some_and(|other| differs(other) || one.digests().next().is_some() && is_asked(name))
         };
-        let mut wanted: Vec<_> = old.statics.iter().filter(is_wanted).map(|(name, _)| name.clone()).collect();
+        let mut wanted: Vec<_> =
+            old.statics.par_iter().filter(is_wanted).map(|(name, _)| name.clone()).collect();
         wanted.sort_unstable();
         rayon::join(|| old.read_statics(old_debug, &wanted), || new.read_statics(new_debug, &wanted));
 
@@ -95,6 +98,10 @@ impl Build {
             }
         };
         rayon::join(|| complete(old, old_debug), || complete(new, new_debug));
+        if may_be_renamed {
+            let renamed = pairing::renamed(&old.types, &new.types);
+            old.types.iter_mut().filter(|_| !renamed.is_empty()).for_each(|shape| shape.follow(&renamed));
+        }
     }
 
     fn read_statics(&mut self, debug: &dyn DebugInfo, names: &[String]) {

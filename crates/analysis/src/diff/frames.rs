@@ -1,12 +1,18 @@
 //! The frames that differ between two builds.
 //!
-//! Few do, so every function is first measured without debug info, and mostly by its unwind table alone.
-//! Only where the sizes under one symbol's name differ are the functions read with their variables.
+//! Few do, so functions are ruled out in steps of rising cost. Those under one symbol's name drop out together,
+//! once both builds have the same figures for them:
+//!
+//! 1. the size that the unwind table states, or else a hash of the code;
+//! 2. the size that the code alone shows.
+//!
+//! Only the rest are read with their debug info.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::quality::FixedState;
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use memlens_isa::Program;
 use memlens_model::{Address, CfaRule, Symbol};
 use rayon::prelude::*;
@@ -17,8 +23,8 @@ use crate::frame::Frame;
 use crate::functions::{Functions, Heading, Listed, Reader};
 use crate::ownership::Owner;
 
-/// How many functions one reader measures.
-const BATCH: usize = 256;
+/// How many functions one job takes.
+const BATCH: usize = 128;
 
 /// A hash of a symbol's name, which a function shares with its overloads, its clones and its cold part.
 type Family = u64;
@@ -29,27 +35,44 @@ pub fn changed_frames(
     new: &Functions<'_>,
     is_hidden: fn(&str) -> bool,
 ) -> (HashMap<String, Sized>, HashMap<String, Sized>) {
-    let (before, after) = rayon::join(|| measure(old), || measure(new));
-    let mut balance = HashMap::<(Family, u64), isize>::default();
-    for (sizes, sign) in [(&before, -1), (&after, 1)] {
-        sizes
-            .iter()
-            .for_each(|each| *balance.entry((each.family.unwrap_or(0), each.size)).or_default() += sign);
-    }
-    let changed: HashSet<_> =
-        balance.into_iter().filter(|(_, balance)| *balance != 0).map(|((family, _), _)| family).collect();
-    let read_changed = |functions, sizes: &[Measured<'_>]| {
-        let sizes = sizes.iter().filter(|each| each.family.is_none_or(|family| changed.contains(&family)));
-        read(functions, &Vec::from_iter(sizes.filter_map(|each| each.function)), is_hidden)
+    let (before, after) = differing(rayon::join(|| survey(old), || survey(new)));
+    let (before, after) = differing(rayon::join(|| measure(old, before), || measure(new, after)));
+    let read = |functions, figures: &[Figured<'_>]| {
+        read(functions, &Vec::from_iter(figures.iter().filter_map(|each| each.function)), is_hidden)
     };
-    rayon::join(|| read_changed(old, &before), || read_changed(new, &after))
+    rayon::join(|| read(old, &before), || read(new, &after))
 }
 
 /// A function, or else a cold part.
-struct Measured<'f> {
+#[derive(Clone, Copy)]
+struct Figured<'f> {
     function: Option<&'f Listed>,
     family: Option<Family>,
-    size: u64,
+    figure: Figure,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Figure {
+    Size(u64),
+    Code(u64),
+}
+
+type Both<'f> = (Vec<Figured<'f>>, Vec<Figured<'f>>);
+
+/// Leaves the families whose figures differ, and the functions that have no symbol.
+fn differing((mut before, mut after): Both<'_>) -> Both<'_> {
+    // Equal figures cancel out.
+    let mut balance = HashMap::<Option<Family>, u64>::with_capacity(before.len());
+    for (side, sign) in [(&before, 1), (&after, u64::MAX)] {
+        for each in side {
+            let sum = balance.entry(each.family).or_default();
+            *sum = sum.wrapping_add(FixedState::default().hash_one(each.figure).wrapping_mul(sign));
+        }
+    }
+    for side in [&mut before, &mut after] {
+        side.retain(|each| each.family.is_none() || balance[&each.family] != 0);
+    }
+    (before, after)
 }
 
 fn family_of(symbol: &Symbol) -> Family {
@@ -60,27 +83,26 @@ fn family(functions: &Functions<'_>, function: &Listed) -> Option<Family> {
     functions.code.symbols_at(function.code.start).first().map(family_of)
 }
 
-fn measure<'f>(functions: &'f Functions<'_>) -> Vec<Measured<'f>> {
-    let measure_batch = |batch: &'f [Listed]| {
-        let reader = Reader::new(functions);
-        let measure = |function: &'f Listed| {
-            let by_code = || {
-                let analysed = reader.analyse_code(function)?;
-                let facts = analysed.flow.frame(&analysed.around);
-                Some(facts.size.saturating_add(facts.red_zone))
-            };
-            let stated = || stated_size(functions, function.code.start, function.code.end);
-            let size = (!may_use_red_zone(functions, function)).then(stated).flatten().or_else(by_code)?;
-            Some(Measured { function: Some(function), family: family(functions, function), size })
-        };
-        batch.iter().filter(|function| function.unit.is_some()).filter_map(measure).collect::<Vec<_>>()
+fn survey<'f>(functions: &'f Functions<'_>) -> Vec<Figured<'f>> {
+    let figured = |function: &'f Listed| {
+        let Range { start, end } = function.code;
+        let bytes = functions.code.bytes_at(start).get(..(end.0 - start.0) as usize).unwrap_or_default();
+        // Unwind tables leave the red zone out, but it is no part of the frame of a function that calls another.
+        let calls =
+            || memlens_isa::apparent_calls(bytes, start).any(|to| functions.code.name_at(to).is_some());
+        let stated =
+            (functions.code.machine.red_zone == 0 || calls()).then(|| stated_size(functions, start, end));
+        let figure = stated
+            .flatten()
+            .map_or_else(|| Figure::Code(FixedState::default().hash_one(bytes)), Figure::Size);
+        Figured { function: Some(function), family: family(functions, function), figure }
     };
-    let mut all: Vec<_> =
-        functions.all().par_chunks(BATCH).with_max_len(1).flat_map_iter(measure_batch).collect();
+    let described = functions.all().par_iter().with_max_len(BATCH).filter(|function| function.unit.is_some());
+    let mut all: Vec<_> = described.map(figured).collect();
     let cold_parts = functions.code.symbols().par_iter().filter(|symbol| symbol.name.ends_with(".cold"));
     all.par_extend(cold_parts.filter_map(|part| {
         let size = stated_size(functions, part.address, Address(part.address.0.saturating_add(part.size)))?;
-        Some(Measured { function: None, family: Some(family_of(part)), size })
+        Some(Figured { function: None, family: Some(family_of(part)), figure: Figure::Size(size) })
     }));
     all
 }
@@ -97,12 +119,18 @@ fn stated_size(functions: &Functions<'_>, start: Address, end: Address) -> Optio
     })
 }
 
-/// Unwind tables leave the red zone out, but it is no part of the frame of a function that calls another.
-fn may_use_red_zone(functions: &Functions<'_>, function: &Listed) -> bool {
-    let (code, start) = (&functions.code, function.code.start);
-    let bytes = code.bytes_at(start).get(..(function.code.end.0 - start.0) as usize).unwrap_or_default();
-    code.machine.red_zone > 0
-        && !memlens_isa::apparent_calls(bytes, start).any(|to| code.name_at(to).is_some())
+/// Gives a size to those that have only a hash.
+fn measure<'f>(functions: &Functions<'_>, mut figures: Vec<Figured<'f>>) -> Vec<Figured<'f>> {
+    figures.par_chunks_mut(BATCH).with_max_len(1).for_each(|batch| {
+        let reader = Reader::new(functions);
+        for each in batch.iter_mut().filter(|each| matches!(each.figure, Figure::Code(_))) {
+            if let Some(analysed) = each.function.and_then(|function| reader.analyse_code(function)) {
+                let facts = analysed.flow.frame(&analysed.around);
+                each.figure = Figure::Size(facts.size.saturating_add(facts.red_zone));
+            }
+        }
+    });
+    figures
 }
 
 fn is_counted(heading: &Heading<'_>) -> bool {

@@ -13,6 +13,7 @@ mod pairing;
 mod shape;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 pub use self::build::{Build, Sized, only_declared};
 pub use self::compare::{Change, Position};
@@ -229,8 +230,9 @@ fn is_explained<'b>(each: &TypeChange<'b>, reshaped: impl Fn(&str) -> Option<&'b
 
 /// What differs between two lists by name, the largest change first.
 fn resizes<'b>(old: &'b HashMap<String, Sized>, new: &'b HashMap<String, Sized>) -> Vec<Resize<'b>> {
-    let names = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name)));
-    let all = names.map(|name| Resize { name, old: old.get(name), new: new.get(name) });
+    let known = old.par_iter().map(|(name, each)| Resize { name, old: Some(each), new: new.get(name) });
+    let added = new.par_iter().filter(|(name, _)| !old.contains_key(*name));
+    let all = known.chain(added.map(|(name, each)| Resize { name, old: None, new: Some(each) }));
     let place = |side: Option<&'b Sized>| side.map(|each| (each.size, &each.section));
     let mut differing: Vec<_> = all.filter(|resize| place(resize.old) != place(resize.new)).collect();
     differing.sort_by_key(|resize| (std::cmp::Reverse(resize.growth().abs()), resize.name));

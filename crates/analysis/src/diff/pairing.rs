@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use memlens_model::Language;
 
 use super::compare::{changes, in_any_style, is_alike};
@@ -30,6 +31,14 @@ pub(super) fn pair<'b>(old: &'b [Shape], new: &'b [Shape]) -> Paired<'b> {
     let mut paired = Paired { pairs: by_name.pairs, are_twins: true, ..Paired::default() };
     paired.add(by_name.removed.into_iter(), by_name.added.into_iter(), twin_name);
     paired
+}
+
+/// The new key of each type that is paired by a typedef, by its old one.
+pub(super) fn renamed(old: &[Shape], new: &[Shape]) -> HashMap<String, String> {
+    let Paired { pairs, are_twins, .. } = pair(old, new);
+    let renamed =
+        pairs.into_iter().filter(|(old, new)| !are_twins && old.holder.is_none() && old.key != new.key);
+    renamed.map(|(old, new)| (old.key.clone(), new.key.clone())).collect()
 }
 
 /// One of each layout among some shapes, but for those that are `taken`.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use memlens_model::{Encoding, Language, SourceLine, TypeId, TypeKind};
 
 use super::anonymous::{self, Pointee};
@@ -133,6 +134,22 @@ impl Shape {
             shape.by_reference = is_passed_by_reference(types, &layout, 0);
         }
         Some(shape)
+    }
+
+    /// Puts in the new keys of renamed types, so that a member of such a type does not count as retyped.
+    pub(super) fn follow(&mut self, renamed: &HashMap<String, String>) {
+        let is_joint = |letter: char| !letter.is_alphanumeric() && !"_:$".contains(letter);
+        let follow = |text: &mut String| {
+            let words = text.split_inclusive(is_joint).flat_map(|part| {
+                let (word, joint) = part.split_at(part.trim_end_matches(is_joint).len());
+                [renamed.get(word).map_or(word, String::as_str), joint]
+            });
+            *text = words.collect();
+        };
+        self.members.iter_mut().for_each(|member| follow(&mut member.meaning));
+        if self.holder.is_some() {
+            follow(&mut self.key);
+        }
     }
 
     fn add_enumerators(&mut self, types: &Types<'_>, id: TypeId) {

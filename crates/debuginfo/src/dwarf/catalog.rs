@@ -9,7 +9,7 @@ use super::fingerprint::Fingerprints;
 use super::session::Session;
 use super::sieve::Sieve;
 use super::unit::Unit;
-use super::{Dwarf, UnitSlot};
+use super::{Dwarf, UnitSlot, statics};
 
 const QUALIFIERS: [gimli::DwTag; 2] = [gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
 const STEPS: [gimli::DwTag; 4] =
@@ -68,12 +68,19 @@ struct Hashed {
 }
 
 fn hash_selected<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>, query: TypeQuery<'_>) -> Vec<Hashed> {
-    let mut selected = Vec::new();
+    let (mut selected, mut variables) = (Vec::new(), Vec::new());
+    // Whoever compares layouts asks for the statics next.
+    let notes_statics = matches!(query, TypeQuery::Layouts);
     unit.declarations(|entry| {
         if selects(session, &entry, query) {
             selected.push(entry);
+        } else if notes_statics && statics::is_static(&entry) {
+            variables.push(entry.offset);
         }
     });
+    if let Some(outline) = unit.slot.outline.get().filter(|_| notes_statics) {
+        outline.statics.get_or_init(|| variables);
+    }
     // Parents are known only once the walk is over.
     if unit.producer.language == Language::Rust {
         selected.retain(|entry| !is_variant(entry) && selects_closure(entry, query));

@@ -2,6 +2,8 @@
 //!
 //! DWARF has no parent links. The outline keeps just the scopes that hold something with a name.
 
+use std::sync::OnceLock;
+
 use memlens_model::Language;
 
 use super::MAX_DEPTH;
@@ -16,6 +18,8 @@ pub struct Outline {
     scopes: Vec<Scope>,
     /// The Rust structs that a fat pointer points at, sorted.
     unsized_records: Vec<u32>,
+    /// The variables with a fixed place, if a walk for something else has noted them.
+    pub statics: OnceLock<Vec<u32>>,
 }
 
 struct Scope {

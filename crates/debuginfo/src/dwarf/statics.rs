@@ -9,7 +9,17 @@ use super::unit::Unit;
 use super::{MAX_DEPTH, files, locations};
 
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
-    defined(session, unit, |_| {})
+    let Some(noted) = unit.slot.outline.get().and_then(|outline| outline.statics.get()) else {
+        return defined(session, unit, |_| {});
+    };
+    let entries = noted.iter().filter_map(|offset| unit.entry(*offset));
+    entries.filter_map(|entry| Some(describe(session, entry, place(&entry)?))).collect()
+}
+
+/// Whether an entry is a variable with a fixed place.
+#[inline(always)]
+pub fn is_static(entry: &Entry<'_, '_>) -> bool {
+    entry.tag() == gimli::DW_TAG_variable && place(entry).is_some()
 }
 
 /// The statics of a unit. Each other variable goes to `unplaced`.
