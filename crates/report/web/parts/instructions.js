@@ -78,7 +78,11 @@ export function instructionListing(instructions, options) {
             instruction.remarks?.map((remark) => drawRemark(remark, instruction, options)),
           ),
         ),
-        sentence && h("p.says", sentence),
+        sentence &&
+          h(
+            "p.says",
+            sentence.split(/(\w+-\w+)/).map((text, odd) => (odd % 2 ? h("span", text) : text)),
+          ),
       ),
     );
     const words = `${address}: ${bytes}   ${text}${sentence ? `. ${sentence}` : ""}`;
