@@ -98,6 +98,63 @@ fn ordinary_writes_raise_no_alarm() {
     }
 }
 
+/// Compiles a C program without optimisation, and records it as `run.mlrec`.
+fn recorded_source(source: &str, compiler: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("program.c", source);
+    scratch.sh(&format!("{compiler} -g program.c -o program"));
+    assert_eq!(scratch.run(&["run", "./program", "-o", "run.mlrec"]).status, 0);
+    scratch
+}
+
+#[test]
+fn a_bitfield_has_only_its_own_writes() {
+    let source = "struct { unsigned low : 3, high : 4; } flags;
+        int main(void) {
+            flags.low = 1;
+            flags.high = 2;
+            flags.low = 1;
+            flags.high = 2;
+            flags.low += 2;
+            return 0;
+        }";
+    for compiler in ["gcc", "clang-19"] {
+        let scratch = recorded_source(source, compiler);
+        for (query, lines) in [("flags.low", &[3, 5, 7][..]), ("flags.high", &[4, 6])] {
+            let writes = &history(&scratch, &[query])["writes"];
+            assert_eq!(
+                items(writes).iter().map(|write| &write["line"]).collect::<Vec<_>>(),
+                lines,
+                "{compiler}"
+            );
+            assert!(writes[0]["changed"] == true && writes[1]["changed"] == false);
+        }
+    }
+}
+
+#[test]
+fn odd_values_say_what_they_are() {
+    let source = r#"char *getenv(const char *), *strcpy(char *, const char *);
+        char copy[65536], stars[] = "************";
+        double half = 0.5, *place = &half;
+        void work(void) {
+            double unused;
+            strcpy(copy, getenv("PATH"));
+            ((char *)place)[0] = 0x59;
+        }
+        void main(void) { work(); __builtin_exit(0); }"#;
+    let scratch = recorded_source(source, "gcc -w -fno-builtin");
+    let value = |query| {
+        let shown = scratch.json(&["show", "run.mlrec", "--at", "program.c:7", query]);
+        shown["values"][0]["value"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(value("((int *)place)[1]"), (0.5f64.to_bits() >> 32).to_string());
+    assert_eq!(value("((unsigned short *)place)[3]"), (0.5f64.to_bits() >> 48).to_string());
+    assert_eq!(value("**(uint64_t **)&place"), 0.5f64.to_bits().to_string());
+    assert_eq!(value("unused"), "(never used, so it has no place)");
+    assert!(scratch.text(&["show", "run.mlrec", "--steps"]).contains("half+0 = 0x59"));
+}
+
 #[test]
 fn two_runs_show_what_the_linker_fixed() {
     let scratch = Scratch::with_lesson("storage.c");

@@ -74,6 +74,15 @@ impl<'d> Types<'d> {
         known.unwrap_or_else(|| *self.types.borrow_mut().entry(id).or_insert_with(|| self.reader.ty(id)))
     }
 
+    /// Adds a scalar or a pointer that the debug info lacks.
+    pub(crate) fn make_up(&self, name: &str, ty: Type) -> TypeId {
+        let mut types = self.types.borrow_mut();
+        let id = TypeId(TypeId::UNKNOWN.0 - 1 - types.len() as u64);
+        types.insert(id, ty);
+        self.spellings.borrow_mut().insert(id, name.into());
+        id
+    }
+
     /// A type, then each type that it stands for through a typedef, a qualifier or a declaration.
     pub fn synonyms(&self, id: TypeId) -> impl Iterator<Item = (TypeId, Type)> {
         let mut last: Option<(TypeId, Type)> = None;

@@ -86,7 +86,7 @@ impl Run<'_, '_> {
     }
 
     fn moments_of(&self, allocation: &Allocation, is_thorough: bool) -> impl Iterator<Item = u64> {
-        let first = allocation.born;
+        let first = allocation.born.max(self.recording.first());
         let last = allocation
             .died
             .map_or(u64::MAX, |died| died.saturating_sub(1))

@@ -54,6 +54,7 @@ impl<'r, 'a> Run<'r, 'a> {
     pub fn view<'m>(&'m self, state: &'m replay::Moment) -> Moment<'m, 'a> {
         let mut moment = Moment::new(self.program, state);
         moment.set_block_types(self);
+        moment.set_masked(state.masked());
         moment
     }
 

@@ -42,6 +42,8 @@ pub struct Resolved {
 pub enum Missed {
     /// The recording has only so many steps.
     Steps(u64),
+    /// The recording starts only at this step.
+    NotKept(u64),
     /// It was reached only so many times.
     Arrivals(u64),
     /// No code of the file ran, but some of these did.
@@ -85,6 +87,9 @@ impl<'a> Run<'_, 'a> {
         Ok(match when {
             When::End => Ok(exactly(self.recording.end())),
             When::Step(step) if *step > self.recording.steps() => Err(Missed::Steps(self.recording.steps())),
+            When::Step(step) if *step < self.recording.first() => {
+                Err(Missed::NotKept(self.recording.first()))
+            }
             When::Step(step) => Ok(exactly(*step)),
             When::Line(file, line, arrival) => self.line(file, *line, *arrival)?,
             When::Function(name, arrival) => self.function(name, *arrival)?.map(exactly),

@@ -89,7 +89,9 @@ impl Run<'_, '_> {
             ),
         };
         writes.retain(|write| matches!(write.origin, Origin::Instruction | Origin::Library));
-        let state = self.recording.moment(start)?;
+        // Whatever it holds when a recording starts late may have been written before.
+        let meaningful = if start < self.recording.first() { u64::MAX } else { meaningful };
+        let state = self.recording.moment(start.max(self.recording.first()))?;
         let object = memlens_analysis::running::Object::untyped(
             String::new(),
             bytes.start,

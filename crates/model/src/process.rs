@@ -144,6 +144,8 @@ impl Module {
 /// Memory that the program asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
+    /// What it is known by, from 1: its place among all of a run's blocks, or else by address.
+    pub number: u64,
     /// Its first byte.
     pub address: RunAddress,
     /// How many bytes were asked for; where that was not watched, how many the allocator gave.
@@ -162,6 +164,49 @@ impl Block {
     /// Its addresses.
     pub fn range(&self) -> Range<RunAddress> {
         self.address..RunAddress(self.address.0.saturating_add(self.size))
+    }
+
+    /// What it is called.
+    pub fn name(&self) -> String {
+        format!("heap#{}", self.number)
+    }
+
+    /// Of some blocks' addresses, oldest first, the places of those that no later one overlaps, by address.
+    pub fn uppermost(ranges: impl Iterator<Item = Range<RunAddress>>) -> Vec<usize> {
+        let with_a_byte = |(place, Range { start, end }): (usize, Range<RunAddress>)| {
+            (start, place, end.max(RunAddress(start.0.saturating_add(1))))
+        };
+        let mut all: Vec<_> = ranges.enumerate().map(with_a_byte).collect();
+        all.sort_unstable_by_key(|(start, ..)| *start);
+        let (mut kept, mut rest) = (Vec::with_capacity(all.len()), &mut all[..]);
+        // Each cluster of blocks that overlap is settled by itself, and most are a single block.
+        while let Some(&(_, first, mut reach)) = rest.first() {
+            let overlaps = |(start, _, end): &&(RunAddress, usize, RunAddress)| {
+                *start < reach && {
+                    reach = reach.max(*end);
+                    true
+                }
+            };
+            let count = 1 + rest[1..].iter().take_while(overlaps).count();
+            let cluster;
+            (cluster, rest) = rest.split_at_mut(count);
+            if count == 1 {
+                kept.push(first);
+                continue;
+            }
+            cluster.sort_unstable_by_key(|(_, place, _)| *place);
+            let mut latest = std::collections::BTreeMap::new();
+            for &(start, place, end) in &*cluster {
+                while let Some((&other, &(_, other_end))) = latest.range(..end).next_back()
+                    && other_end > start
+                {
+                    latest.remove(&other);
+                }
+                latest.insert(start, (place, end));
+            }
+            kept.extend(latest.into_values().map(|(place, _)| place));
+        }
+        kept
     }
 }
 

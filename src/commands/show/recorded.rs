@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use memlens_history::When;
 use memlens_history::replay::Ending;
-use memlens_report::history::Steps;
+use memlens_report::history::{Steps, missing_start};
 use memlens_report::text::{count, grouped};
 
 use super::{Args, Setting};
@@ -45,7 +45,8 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
     if let Some(stretch) = &args.steps {
         return steps(args, stretch, recorded, json);
     }
-    let (recording, mut notes) = (recorded.run.recording, Vec::new());
+    let recording = recorded.run.recording;
+    let mut notes = Vec::from_iter(missing_start(recording));
     let number = recorded.moment(&args.at.clone().unwrap_or_default(), &mut notes)?;
     let state = recording.moment(number)?;
     let setting = Setting {
@@ -62,9 +63,10 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
 }
 
 fn steps(args: &Args, stretch: &Stretch, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome> {
-    let (total, mut notes) = (recorded.run.recording.steps(), Vec::new());
+    let (total, mut notes) =
+        (recorded.run.recording.steps(), Vec::from_iter(missing_start(recorded.run.recording)));
     let from = if let Stretch::Between(Some(from), _) = stretch { Some(from) } else { args.at.as_ref() };
-    let first = from.map_or(Ok(0), |from| recorded.moment(from, &mut notes))?;
+    let first = from.map_or(Ok(recorded.run.recording.first()), |from| recorded.moment(from, &mut notes))?;
     let last = match stretch {
         Stretch::Count(count) => first.saturating_add(*count),
         Stretch::Between(_, Some(When::End)) => total,

@@ -1,5 +1,7 @@
 //! The names in the environment block. Its values are never shown.
 
+use std::ops::Range;
+
 use memlens_model::RunAddress;
 
 use super::Moment;
@@ -7,7 +9,19 @@ use super::Moment;
 /// More than Linux allows for arguments and environment together.
 const MAX_BLOCK: u64 = 8 << 20;
 
-impl Moment<'_, '_> {
+impl<'m> Moment<'m, '_> {
+    /// Says where a `*` stands for a byte that was copied from the environment, and since when.
+    pub fn set_masked(&mut self, ranges: &'m [(u64, Range<RunAddress>)]) {
+        self.masked = ranges;
+    }
+
+    /// Whether some bytes that were read at an address have such a `*`.
+    pub(super) fn has_mask(&self, address: RunAddress, bytes: &[u8]) -> bool {
+        let is_masked =
+            |offset: usize| self.masked.iter().any(|(_, range)| range.contains(&address.plus(offset as u64)));
+        !self.masked.is_empty() && memchr::memchr_iter(b'*', bytes).any(is_masked)
+    }
+
     /// The name of the variable whose `NAME=value` holds an address.
     pub(super) fn environment_name(&self, address: RunAddress) -> Option<String> {
         let block = self.snapshot.environment.as_ref()?;

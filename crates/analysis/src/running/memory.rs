@@ -1,5 +1,6 @@
 //! A moment's bytes, and the values that they hold.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use memlens_model::{Memory, RunAddress};
@@ -9,6 +10,9 @@ use crate::value::{self, Aim, Decoder, Handle, Places};
 
 /// Where a value that is in no memory is put for the decoder. No process has this address.
 const SCRATCH: u64 = 0xfefe << 48;
+
+/// What follows a value of which the recorder has replaced bytes, because they were the environment's.
+pub const MASKED: &str = " (masked: from the environment)";
 
 /// Everything that is known and may be shown.
 impl Memory for Moment<'_, '_> {
@@ -27,6 +31,8 @@ pub(crate) fn overlap(a: &Range<RunAddress>, b: &Range<RunAddress>) -> bool {
 struct Meaningful<'v, 'm, 'a> {
     moment: &'v Moment<'m, 'a>,
     scratch: &'v [Option<u8>],
+    /// Set once a byte has been read that only stands for one of the environment.
+    has_mask: &'v Cell<bool>,
 }
 
 impl Memory for Meaningful<'_, '_, '_> {
@@ -39,8 +45,12 @@ impl Memory for Meaningful<'_, '_, '_> {
                 buffer.iter_mut().zip(bytes).all(|(to, from)| from.map(|byte| *to = byte).is_some())
             }
             None => {
-                self.moment.unwritten_in(&span(RunAddress(address), buffer.len() as u64)).is_empty()
-                    && self.moment.read(address, buffer)
+                let is_known =
+                    self.moment.unwritten_in(&span(RunAddress(address), buffer.len() as u64)).is_empty()
+                        && self.moment.read(address, buffer);
+                self.has_mask
+                    .update(|has| has || is_known && self.moment.has_mask(RunAddress(address), buffer));
+                is_known
             }
         }
     }
@@ -140,23 +150,36 @@ impl Moment<'_, '_> {
         limit: usize,
         then: impl FnOnce(Decoder, u64) -> T,
     ) -> Option<T> {
+        self.decode_noting_masks(object, limit, &Cell::new(false), then)
+    }
+
+    fn decode_noting_masks<T>(
+        &self,
+        object: &Object,
+        limit: usize,
+        has_mask: &Cell<bool>,
+        then: impl FnOnce(Decoder, u64) -> T,
+    ) -> Option<T> {
         let (address, scratch) = match &object.storage {
             Storage::Memory(address) => (address.0, &[][..]),
             Storage::Elsewhere { bytes, .. } => (SCRATCH, &bytes[..]),
             Storage::Absent(_) => return None,
         };
-        let memory = Meaningful { moment: self, scratch };
+        let memory = Meaningful { moment: self, scratch, has_mask };
         Some(then(Decoder { target: self.snapshot.target, memory: &memory, places: self, limit }, address))
     }
 
     /// An object's value as source code would write it, cut short at about `limit` bytes.
     pub fn value(&self, object: &Object, limit: usize) -> Option<String> {
-        self.decode(object, limit, |decoder, address| self.write_value(decoder, object, address))
+        let has_mask = Cell::new(false);
+        let write = |decoder: Decoder, address| self.write_value(decoder, object, address);
+        let text = self.decode_noting_masks(object, limit, &has_mask, write)?;
+        Some(if has_mask.get() { text + MASKED } else { text })
     }
 
     /// The value that an object would have with other bytes. Nothing that it points at is looked at.
     pub fn value_of(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> String {
-        let memory = Meaningful { moment: self, scratch: bytes };
+        let memory = Meaningful { moment: self, scratch: bytes, has_mask: &Cell::new(false) };
         self.write_value(
             Decoder { target: self.snapshot.target, memory: &memory, places: &Nameless, limit },
             object,

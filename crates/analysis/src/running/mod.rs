@@ -33,6 +33,7 @@ use memlens_model::{Module, Process, Region, RunAddress, Snapshot, SourceLine};
 
 pub use self::files::{File, ModuleFile, ModuleFiles, Program, Routine, Typed};
 pub use self::heap::{BlockType, BlockTypes, Heap, Reach, slack_after};
+pub use self::memory::MASKED;
 pub use self::object::{Absence, Member, Object, Storage};
 pub use self::pointers::Pointer;
 pub use self::query::{Answer, QueryError};
@@ -54,6 +55,7 @@ pub struct Moment<'m, 'a> {
     block_types: Option<&'m dyn BlockTypes>,
     /// By rising address.
     unwritten: Vec<Range<RunAddress>>,
+    masked: &'m [(u64, Range<RunAddress>)],
 }
 
 impl<'m, 'a> Moment<'m, 'a> {
@@ -69,6 +71,7 @@ impl<'m, 'a> Moment<'m, 'a> {
             survey: OnceCell::new(),
             block_types: None,
             unwritten: Vec::new(),
+            masked: &[],
         }
     }
 

@@ -7,6 +7,7 @@ use memlens_model::{Language, RecordKind, RunAddress, TypeId, TypeKind};
 
 use super::{Moment, Typed, span};
 use crate::layout::{Field, Layout, Role, Tail};
+use crate::names::tuple_index;
 use crate::ownership::{Owner, root_of};
 use crate::types::MAX_NESTING;
 use crate::value::{Handle, unaliased};
@@ -54,6 +55,8 @@ pub enum Storage {
 pub enum Absence {
     /// The compiler kept no value for it here.
     OptimisedOut,
+    /// The code is not optimised and never uses it, so the compiler gave it no place.
+    Unused,
     /// It is a thread-local of a library that this thread has not used.
     NotAllocated,
     /// What would tell its place is unknown.
@@ -212,10 +215,8 @@ impl Moment<'_, '_> {
                 let name = match (field.role, field.name.as_deref()) {
                     (Role::Tag, _) => "(tag)",
                     (Role::Vptr, _) => "vptr",
-                    // rustc calls a tuple's fields `__0` and so on.
-                    (_, Some(name)) => {
-                        name.strip_prefix("__").filter(|_| layout.language == Language::Rust).unwrap_or(name)
-                    }
+                    (_, Some(name)) if layout.language == Language::Rust => tuple_index(name),
+                    (_, Some(name)) => name,
                     (_, None) => {
                         pending.extend(
                             types.layout(field.ty).map(|inner| (inner, offset, true, is_alternative)),

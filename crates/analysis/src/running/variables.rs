@@ -86,6 +86,9 @@ impl Moment<'_, '_> {
             let fixed = call.cfa.zip(fixed_offset(layout, index)).map(|(cfa, offset)| cfa.moved(offset));
             object.storage =
                 fixed.map_or_else(|| context.storage(&variable.pieces, object.size), Storage::Memory);
+            if variable.pieces.is_empty() && keeps_all_in_frame(body, layout) {
+                object.storage = Storage::Absent(Absence::Unused);
+            }
             context.measure_array(ty, &mut object);
             let (is_parameter, scope, declared) =
                 (variable.parameter, variable.scope, variable.declared.clone());
@@ -145,6 +148,14 @@ fn last_scopes(body: &Function) -> Vec<ScopeId> {
         inside.map(|(id, _)| id).max_by_key(|id| line(*id))
     };
     std::iter::successors(Some(ScopeId::OUTERMOST), last_inside).collect()
+}
+
+/// Whether a function has a frame pointer and no variable anywhere but in memory, as only unoptimised code does.
+fn keeps_all_in_frame(body: &Function, layout: &frame::Frame) -> bool {
+    let mut pieces = body.variables.iter().flat_map(|variable| &variable.pieces);
+    frame::is_unoptimised(body)
+        && !layout.pointers.is_empty()
+        && pieces.all(|piece| piece.during.is_none() && !matches!(piece.location, Location::Register(_)))
 }
 
 fn fixed_offset(layout: &frame::Frame, variable: usize) -> Option<i64> {

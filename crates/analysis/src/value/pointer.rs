@@ -153,9 +153,12 @@ impl Writer<'_> {
                 })
             {
                 if let Some(name) = &field.name {
-                    // rustc calls a tuple's fields `__0` and so on.
-                    let index = name.strip_prefix("__").filter(|_| layout.language == Language::Rust);
-                    self.write(format_args!(".{}", index.unwrap_or(name)));
+                    let name = if layout.language == Language::Rust {
+                        crate::names::tuple_index(name)
+                    } else {
+                        name
+                    };
+                    self.write(format_args!(".{name}"));
                 }
                 (whole, offset) = (field.ty, offset - field.bit_offset / 8);
             } else {

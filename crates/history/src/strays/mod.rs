@@ -99,6 +99,7 @@ struct Search<'s, 'r, 'a> {
 impl<'r> Run<'r, '_> {
     /// The stray writes of some steps, of which no more than `budget` are replayed.
     pub fn strays(&self, steps: Range<u64>, budget: u64) -> Result<Strays, Error> {
+        let steps = steps.start.max(self.recording.first())..steps.end;
         let end = steps.end.min(self.recording.steps());
         let last = end.min(steps.start.saturating_add(budget.min(MAX_STEPS)));
         let state = self.recording.moment(steps.start)?;

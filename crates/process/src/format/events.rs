@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memlens_model::{Backing, Module, Permissions, Region, RunAddress};
+use memlens_model::{Backing, BlockEvent, Module, Permissions, Region, RunAddress};
 use serde::{Deserialize, Serialize};
 
 /// An event, with the number of steps since the last one in its column, or since the chunk's start.
@@ -17,6 +17,12 @@ pub struct Call {
     pub pc: u64,
 }
 
+impl From<Call> for BlockEvent {
+    fn from(call: Call) -> Self {
+        Self { step: call.step, pc: RunAddress(call.pc) }
+    }
+}
+
 /// A [`Call`] as it is stored. It counts back, so that a chunk means the same wherever it is in a file.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Caller {
@@ -29,7 +35,7 @@ impl Caller {
         Self { steps_ago: moment - call.step, pc: call.pc }
     }
 
-    /// The call, unless it was made before the recording starts.
+    /// The call, unless it claims to come before the run's first step.
     pub fn at(self, moment: u64) -> Option<Call> {
         let step = moment.checked_sub(self.steps_ago).filter(|step| *step < moment)?;
         Some(Call { step, pc: self.pc })
@@ -194,4 +200,6 @@ pub(crate) enum Note {
     },
     Signal(Signal),
     ThreadName(u32, String),
+    /// Each `*` among these bytes may stand for a byte of the environment.
+    Masked(Range<u64>),
 }

@@ -16,6 +16,8 @@ pub mod kind {
     pub const KEYFRAME: u32 = 4;
     pub const CHUNK: u32 = 5;
     pub const END: u32 = 6;
+    pub const BLOCKS: u32 = 7;
+    pub const START: u32 = 8;
 }
 
 /// What goes before a record's body, unless that is too large.
@@ -42,6 +44,8 @@ pub struct Record<'f> {
 #[derive(Clone, Debug)]
 pub struct Body {
     pub range: std::ops::Range<usize>,
+    /// Where the whole record starts.
+    pub record: usize,
     checksum: u32,
 }
 
@@ -69,5 +73,9 @@ pub fn read(file: &[u8], offset: usize) -> Result<Option<Record<'_>>, Mismatch> 
         return Err(Mismatch);
     }
     let start = offset + FRAME_SIZE + head.len();
-    Ok(Some(Record { kind, head, body: Body { range: start..start + body_size as usize, checksum } }))
+    Ok(Some(Record {
+        kind,
+        head,
+        body: Body { range: start..start + body_size as usize, record: offset, checksum },
+    }))
 }

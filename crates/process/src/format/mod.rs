@@ -1,10 +1,11 @@
-//! Version 1 of the `.mlrec` format, which `docs/recording-format.md` specifies.
+//! The `.mlrec` format, which `docs/recording-format.md` specifies.
 //!
 //! Every type here that derives `Serialize` is on disk as postcard encodes it: by the order of its fields
 //! and variants. That order is frozen.
 
 mod events;
 pub(crate) mod framing;
+mod ledger;
 pub(crate) mod numbers;
 pub mod words;
 
@@ -14,9 +15,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::events::{Call, Family, Library, Mapping, Origin, Signal, Source};
 pub(crate) use self::events::{Caller, Change, HeapEvent, Note, Timed, WriteEvent};
+pub use self::ledger::{Allocation, HeapChange, NewBlock};
+pub(crate) use self::ledger::{BlocksHead, Ledger};
 
 pub(crate) const MAGIC: &[u8; 8] = b"\x89MLREC\r\n";
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// Memory is kept, cleared and copied into keyframes in pages of this size.
 pub const PAGE_SIZE: u64 = 4096;
@@ -59,6 +62,19 @@ pub enum Ending {
     ReachedLimit,
     /// The recorder was stopped or could not write.
     CutShort,
+    /// The file grew as large as was allowed, and the program ran on.
+    ReachedSize,
+}
+
+/// The head of the record that stands for the steps that were cut from the start of a recording.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// How many steps came before the first chunk.
+    pub steps: u64,
+    /// The first moment that counts as recorded.
+    pub first: u64,
+    /// The notes of those steps that still hold.
+    pub notes: Vec<Note>,
 }
 
 /// The head of an embedded file's record.
@@ -150,6 +166,17 @@ pub(crate) fn join(ranges: &mut Vec<Range<u64>>) {
         kept.end = if touches { kept.end.max(next.end) } else { kept.end };
         touches
     });
+}
+
+/// Copies bytes to the start of a slice, without a call for the sizes that most stores have.
+#[inline(always)]
+pub(crate) fn copy_small(to: &mut [u8], bytes: &[u8]) {
+    match bytes.len() {
+        8 => to[..8].copy_from_slice(&bytes[..8]),
+        4 => to[..4].copy_from_slice(&bytes[..4]),
+        1 => to[0] = bytes[0],
+        size => to[..size].copy_from_slice(bytes),
+    }
 }
 
 /// Cuts `size` bytes at `address` into pages: each page's number, the part of it, and that part of the bytes.

@@ -55,7 +55,15 @@ pub fn first_word(register: RegisterNumber) -> Option<usize> {
 
 /// A bit for each word that differs.
 pub fn differing(old: &Words, new: &Words) -> u128 {
-    old.iter().zip(new).enumerate().fold(0, |mask, (word, (old, new))| mask | u128::from(old != new) << word)
+    let half = |old: &[u64], new: &[u64]| {
+        old.iter()
+            .zip(new)
+            .enumerate()
+            .fold(0u64, |mask, (word, (old, new))| mask | u64::from(old != new) << word)
+    };
+    // The upper words are x87's and AVX's, which seldom change.
+    let upper = if old[X87..] == new[X87..] { 0 } else { half(&old[X87..], &new[X87..]) };
+    u128::from(half(&old[..X87], &new[..X87])) | u128::from(upper) << X87
 }
 
 /// The words that have a bit in `mask`, in rising order.

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::keyframes::Slot;
 use super::stores::{Store, Stores};
 use super::{Error, Recording, once};
 use crate::format::{PAGE_SIZE, by_page};
@@ -32,12 +33,14 @@ struct Base<'r> {
 }
 
 impl Base<'_> {
+    fn slot(&self, number: u64) -> Option<Slot> {
+        let slot = self.recording.contents.keyframes.find(number, self.keyframes);
+        slot.filter(|_| !self.cleared.iter().any(|pages| pages.contains(&number)))
+    }
+
     fn page(&self, number: u64) -> Result<&[u8], Error> {
         let keyframes = &self.recording.contents.keyframes;
-        let slot = keyframes.find(number, self.keyframes);
-        let Some(slot) = slot.filter(|_| !self.cleared.iter().any(|pages| pages.contains(&number))) else {
-            return Ok(&[0; PAGE]);
-        };
+        let Some(slot) = self.slot(number) else { return Ok(&[0; PAGE]) };
         let (body, count) = &keyframes.records[slot.record];
         let pages =
             once(&self.records[slot.record], || self.recording.inflate(body, *count as u64 * PAGE_SIZE))?;
@@ -47,12 +50,32 @@ impl Base<'_> {
 
 impl<'r> Bytes<'r> {
     pub fn at(recording: &'r Recording, moment: u64) -> Result<Self, Error> {
-        let last = recording.contents.chunk_of(moment);
-        let (keyframes, first) = recording.contents.keyframes.before(last);
+        let place = recording.contents.chunk_of(moment);
+        Self::replay(recording, place, place + 1, moment)
+    }
+
+    /// Memory as the chunks before the one at `place` leave it.
+    pub fn before_chunk(recording: &'r Recording, place: usize) -> Result<Self, Error> {
+        Self::replay(recording, place, place, u64::MAX)
+    }
+
+    /// The numbers of the pages that may not be zero, in order.
+    pub fn pages(&self) -> Vec<u64> {
+        let stored =
+            self.base.recording.contents.keyframes.pages().filter(|page| self.base.slot(*page).is_some());
+        let mut pages: Vec<_> = stored.chain(self.written.keys().copied()).collect();
+        pages.sort_unstable();
+        pages.dedup();
+        pages
+    }
+
+    /// Takes the last keyframe before the chunk at `place`, and replays the chunks up to `end`, up to a moment.
+    fn replay(recording: &'r Recording, place: usize, end: usize, moment: u64) -> Result<Self, Error> {
+        let (keyframes, first) = recording.contents.keyframes.before(place);
         let records = vec![OnceLock::new(); recording.contents.keyframes.records.len()];
         let base = Base { recording, keyframes, records, cleared: Vec::new() };
         let mut bytes = Self { base, written: HashMap::default() };
-        for wave in (first..=last).collect::<Vec<_>>().chunks(WAVE) {
+        for wave in (first..end).collect::<Vec<_>>().chunks(WAVE) {
             for stores in wave.par_iter().map(|place| recording.stores(*place)).collect::<Vec<_>>() {
                 let stores = stores?;
                 let mut due = stores.list.iter().take_while(|store| store.moment <= moment);

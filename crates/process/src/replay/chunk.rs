@@ -1,6 +1,6 @@
 //! Decodes the columns of one chunk. Every function gives `None` if they contradict the format.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use serde::de::DeserializeOwned;
 
@@ -16,7 +16,7 @@ pub(super) struct Chunk {
     /// The number of its first step.
     pub first: u64,
     head: ChunkHead,
-    body: Body,
+    pub body: Body,
 }
 
 /// A chunk whose checksum is right.
@@ -108,12 +108,31 @@ impl Columns<'_> {
 
     /// The events of a column, each with the first moment that shows it.
     pub fn events<T: DeserializeOwned>(&self, column: Column) -> Option<Vec<(u64, T)>> {
-        let mut moment = self.chunk.first;
-        let date = |(wait, event): Timed<T>| {
-            moment += u64::from(wait);
-            self.chunk.moments().contains(&moment).then_some((moment, event))
+        let mut events = Vec::new();
+        let add = |moment, event| {
+            events.push((moment, event));
+            ControlFlow::<()>::Continue(())
         };
-        self.values(column)?.into_iter().map(date).collect()
+        self.each_event(column, add).map(|_| events)
+    }
+
+    /// Hands them to `visit`, until it breaks off.
+    pub fn each_event<T: DeserializeOwned, B>(
+        &self,
+        column: Column,
+        mut visit: impl FnMut(u64, T) -> ControlFlow<B>,
+    ) -> Option<ControlFlow<B>> {
+        let bytes = self.bytes(column)?;
+        let (mut rest, mut moment, moments) = (&bytes[..], self.chunk.first, self.chunk.moments());
+        while !rest.is_empty() {
+            let ((wait, event), after): (Timed<T>, _) = postcard::take_from_bytes(rest).ok()?;
+            (rest, moment) =
+                (after, Some(moment + u64::from(wait)).filter(|moment| moments.contains(moment))?);
+            if let found @ ControlFlow::Break(_) = visit(moment, event) {
+                return Some(found);
+            }
+        }
+        Some(ControlFlow::Continue(()))
     }
 
     /// Whether the index says that some of these bytes may have changed.

@@ -6,16 +6,22 @@ use super::Cause;
 use super::chunk::Chunk;
 use super::keyframes::Keyframes;
 use crate::format::framing::{self, Body, Record, kind};
-use crate::format::{Ending, FileHead, MAGIC, Run, VERSION};
+use crate::format::{BlocksHead, Ending, FileHead, MAGIC, Run, Start, VERSION};
 
 /// Bodies up to this offset are checked at once, and later ones when they are read.
 const CHECKED_AT_ONCE: usize = 16 << 20;
+
+/// More steps than any run has, and few enough to add to.
+const MAX_STEPS: u64 = 1 << 62;
 
 pub(super) struct Contents {
     pub run: Run,
     pub files: Vec<(FileHead, Body)>,
     pub keyframes: Keyframes,
     pub chunks: Vec<Chunk>,
+    /// Each with the chunk that it comes before.
+    pub ledgers: Vec<(usize, BlocksHead, Body)>,
+    pub start: Start,
     pub steps: u64,
     pub ending: Ending,
 }
@@ -24,11 +30,12 @@ impl Contents {
     pub fn read(file: &[u8]) -> Result<Self, Cause> {
         let rest = file.strip_prefix(MAGIC).ok_or(Cause::Foreign)?;
         let (version, rest) = rest.split_first_chunk().ok_or(Cause::NoSteps)?;
-        if *version != VERSION.to_le_bytes() {
+        if !(1..=VERSION).contains(&u32::from_le_bytes(*version)) {
             return Err(Cause::Version(u32::from_le_bytes(*version)));
         }
-        let (run, files, keyframes, chunks) = Default::default();
-        let mut contents = Self { run, files, keyframes, chunks, steps: 0, ending: Ending::CutShort };
+        let (run, files, keyframes, chunks, ledgers, start) = Default::default();
+        let mut contents =
+            Self { run, files, keyframes, chunks, ledgers, start, steps: 0, ending: Ending::CutShort };
         let mut offset = file.len() - rest.len();
         while let Some(record) = framing::read(file, offset).map_err(|_| Cause::Damaged(offset))? {
             let end = record.body.range.end;
@@ -36,7 +43,11 @@ impl Contents {
             is_sound.then(|| contents.add(record)).flatten().ok_or(Cause::Damaged(offset))?;
             offset = end;
         }
-        if contents.steps == 0 { Err(Cause::NoSteps) } else { Ok(contents) }
+        if contents.chunks.is_empty() || contents.steps <= contents.start.first {
+            Err(Cause::NoSteps)
+        } else {
+            Ok(contents)
+        }
     }
 
     fn add(&mut self, Record { kind, head, body }: Record) -> Option<()> {
@@ -49,6 +60,12 @@ impl Contents {
                 let chunk = Chunk::new(parse(head)?, body, self.steps)?;
                 self.steps = chunk.moments().end - 1;
                 self.chunks.push(chunk);
+            }
+            kind::BLOCKS => self.ledgers.push((self.chunks.len(), parse(head)?, body)),
+            kind::START => {
+                let is_sound = |start: &Start| start.steps <= start.first && start.first < MAX_STEPS;
+                self.start = parse(head).filter(|start| self.chunks.is_empty() && is_sound(start))?;
+                self.steps = self.start.steps;
             }
             kind::END => self.ending = parse(head)?,
             _ => {}

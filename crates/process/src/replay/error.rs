@@ -34,6 +34,14 @@ pub enum Cause {
     /// It ends before its first step.
     #[error("the recording ends before its first step")]
     NoSteps,
+    /// A moment was asked for that was not kept.
+    #[error("step {asked} was not kept: the recording starts at step {first}")]
+    BeforeStart {
+        /// The moment.
+        asked: u64,
+        /// The first that was.
+        first: u64,
+    },
     /// A moment past the last was asked for.
     #[error("there is no step {asked}: the recording has {steps}")]
     PastEnd {

@@ -1,69 +1,84 @@
-//! The blocks of a whole run.
+//! The blocks at a moment, and the changes to them from a moment on.
 
-use foldhash::HashMap;
-use memlens_model::{Block, BlockEvent, BlockSource, RunAddress};
+use std::ops::{ControlFlow, Range};
 
+use memlens_model::{BlockEvent, RunAddress};
+
+use super::chunk::Columns;
 use super::{Error, Recording, once};
-use crate::format::{Call, Column, Family, HeapEvent};
-
-/// A block, with its whole life.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Allocation {
-    /// The block as the run leaves it. It names no call if it was allocated before the first step.
-    pub block: Block,
-    /// The first moment that has it.
-    pub born: u64,
-    /// The first moment at which it is freed.
-    pub died: Option<u64>,
-    /// How many of its first bytes had a value from the start: all of `calloc`'s, and those that `realloc` kept.
-    pub filled: u64,
-    /// Who gave it out.
-    pub family: Family,
-    /// Whether the program's own code called the allocator. `printf`'s buffer and a `Vec`'s are not direct.
-    pub direct: bool,
-}
-
-impl Allocation {
-    /// The block as it is at a moment that has it.
-    pub fn at(&self, moment: u64) -> Block {
-        let is_freed = self.died.is_some_and(|died| died <= moment);
-        Block { is_freed, freed: self.block.freed.filter(|_| is_freed), ..self.block.clone() }
-    }
-}
-
-impl From<Call> for BlockEvent {
-    fn from(call: Call) -> Self {
-        Self { step: call.step, pc: RunAddress(call.pc) }
-    }
-}
+use crate::format::{Allocation, Column, HeapChange, HeapEvent, Ledger, NewBlock};
 
 impl Recording {
     /// Every block, oldest first, as in a moment's snapshot. `realloc` ends one and starts another.
     pub fn allocations(&self) -> Result<&[Allocation], Error> {
-        once(&self.allocations, || Ok(pair_up(self.all_events(Column::Heap)?))).map(Vec::as_slice)
+        let all = || {
+            let mut ledger = self.ledger(0..0, 0)?;
+            self.changes_in(0..self.contents.chunks.len(), |change| {
+                ledger.apply(change);
+                ControlFlow::<()>::Continue(())
+            })?;
+            Ok(ledger.list)
+        };
+        once(&self.allocations, all).map(Vec::as_slice)
+    }
+
+    /// The last ledger that is stored before some chunks, with the changes up to their end and up to a moment.
+    pub(super) fn ledger(&self, places: Range<usize>, moment: u64) -> Result<Ledger, Error> {
+        let stored = &self.contents.ledgers;
+        let (first, mut ledger) =
+            match stored[..stored.partition_point(|(next, ..)| *next <= places.start)].last() {
+                Some((next, head, body)) => {
+                    let (entries, then) = (self.inflate(body, head.size)?, self.contents.chunks[*next].first);
+                    (*next, Ledger::decode(&entries, head.allocated, then).ok_or_else(|| self.damaged(body))?)
+                }
+                None => (0, Ledger::default()),
+            };
+        self.changes_in(first..places.end, |change| {
+            if change.moment() > moment {
+                return ControlFlow::Break(());
+            }
+            ledger.apply(change);
+            ControlFlow::Continue(())
+        })?;
+        Ok(ledger)
+    }
+
+    fn changes_in<T>(
+        &self,
+        places: Range<usize>,
+        mut visit: impl FnMut(HeapChange) -> ControlFlow<T>,
+    ) -> Result<Option<T>, Error> {
+        for place in places.filter(|place| self.contents.chunks[*place].has(Column::Heap)) {
+            if let ControlFlow::Break(found) =
+                self.decode(place, |columns| columns.heap_changes(&mut visit))?
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 }
 
-/// Joins each release to its allocation.
-fn pair_up(chunks: Vec<Vec<(u64, HeapEvent)>>) -> Vec<Allocation> {
-    let (mut all, mut live) = (Vec::new(), HashMap::default());
-    for events in chunks {
-        let mut address = RunAddress(0);
-        for (moment, event) in events {
+impl Columns<'_> {
+    pub(super) fn heap_changes<T>(
+        &self,
+        mut visit: impl FnMut(HeapChange) -> ControlFlow<T>,
+    ) -> Option<ControlFlow<T>> {
+        let mut address = 0u64;
+        self.each_event(Column::Heap, |moment, event| {
             let (HeapEvent::Allocate { distance, by, .. } | HeapEvent::Release { distance, by }) = event;
-            let call = by.and_then(|by| by.at(moment)).map(BlockEvent::from);
-            address = address.moved(distance);
-            if let HeapEvent::Allocate { size, filled, family, direct, .. } = event {
-                let source =
-                    if family == Family::Mapping { BlockSource::Mapping } else { BlockSource::Allocator };
-                let block = Block { address, size, source, allocated: call, is_freed: false, freed: None };
-                live.insert(address, all.len());
-                all.push(Allocation { block, born: moment, died: None, filled, family, direct });
-            } else if let Some(place) = live.remove(&address) {
-                let ended = &mut all[place];
-                (ended.died, ended.block.is_freed, ended.block.freed) = (Some(moment), true, call);
-            }
-        }
+            let by = by.and_then(|by| by.at(moment));
+            address = address.wrapping_add_signed(distance);
+            visit(match event {
+                HeapEvent::Allocate { size, filled, family, direct, .. } => HeapChange::Allocated(
+                    Allocation::new(NewBlock { address, size, filled, family, direct }, moment, by),
+                ),
+                HeapEvent::Release { .. } => HeapChange::Released {
+                    address: RunAddress(address),
+                    moment,
+                    by: by.map(BlockEvent::from),
+                },
+            })
+        })
     }
-    all
 }

@@ -43,6 +43,11 @@ impl Keyframes {
         (count, self.starts[..count].last().copied().unwrap_or(0))
     }
 
+    /// The pages that any keyframe has or clears.
+    pub fn pages(&self) -> impl Iterator<Item = u64> {
+        self.versions.keys().copied()
+    }
+
     /// Where a page is as the first `count` keyframes leave it, unless it is zero.
     pub fn find(&self, number: u64, count: usize) -> Option<Slot> {
         let versions = self.versions.get(&number)?;

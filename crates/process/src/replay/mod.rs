@@ -2,7 +2,7 @@
 //!
 //! Steps are numbered from 0. **Moment N is before step N**: its thread's program counter is at that step's
 //! instruction, and all that earlier steps and their library calls did is there to see. So the moments run
-//! from 0 to [`steps`](Recording::steps), and the last has no step after it.
+//! from [`first`](Recording::first) to [`steps`](Recording::steps), and the last has no step after it.
 //!
 //! | For | Ask |
 //! |---|---|
@@ -20,6 +20,7 @@
 mod bytes;
 mod chunk;
 mod contents;
+mod cut;
 mod error;
 mod heap;
 mod keyframes;
@@ -40,12 +41,11 @@ use zstd::zstd_safe::DCtx;
 
 use self::contents::Contents;
 pub use self::error::{Cause, Error};
-pub use self::heap::Allocation;
 pub use self::moment::{Moment, RegisterChange, Step};
 pub use self::notes::Output;
 pub use self::search::{Arrival, Write};
 use crate::format::framing::Body;
-pub use crate::format::{Ending, Family, Origin, Run, Signal};
+pub use crate::format::{Allocation, Ending, Family, HeapChange, Origin, Run, Signal};
 use crate::format::{FileRole, MAGIC};
 
 /// An open recording, shared between threads.
@@ -75,7 +75,7 @@ impl Recording {
             if !path.metadata()?.is_file() {
                 return Err(Cause::Foreign);
             }
-            // SAFETY: the map is only read, and a recorder only ever appends to its file.
+            // SAFETY: the map is only read, and a recorder only ever appends to a file.
             #[allow(unsafe_code)]
             let file = unsafe { Mmap::map(&File::open(path)?) }?;
             Ok((Contents::read(&file)?, file))
@@ -90,7 +90,12 @@ impl Recording {
         &self.contents.run
     }
 
-    /// How many steps it has.
+    /// Its first moment: 0, unless only the last steps of the run were kept.
+    pub fn first(&self) -> u64 {
+        self.contents.start.first
+    }
+
+    /// How many steps the run took while it was recorded, with any that were not kept.
     pub fn steps(&self) -> u64 {
         self.contents.steps
     }

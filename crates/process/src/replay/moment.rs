@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::vec;
 
@@ -82,6 +83,8 @@ impl Recording {
     pub fn moment(&self, number: u64) -> Result<Moment<'_>, Error> {
         if number > self.steps() {
             return Err(self.error(Cause::PastEnd { asked: number, steps: self.steps() }));
+        } else if number < self.first() {
+            return Err(self.error(Cause::BeforeStart { asked: number, first: self.first() }));
         }
         let (bytes, (allocations, notes)) =
             rayon::join(|| Bytes::at(self, number), || (self.allocations(), self.notes()));
@@ -158,6 +161,11 @@ impl Moment<'_> {
         self.cursor.threads.iter().find(|(id, ..)| *id == thread).map(|(.., words)| words)
     }
 
+    /// What is [masked](Recording::masked) by now.
+    pub fn masked(&self) -> &[(u64, Range<RunAddress>)] {
+        &self.notes.masked[..self.notes.masked.partition_point(|(since, _)| *since <= self.number)]
+    }
+
     /// Takes the next step, and becomes the moment after it. The last moment has none.
     pub fn advance(&mut self) -> Result<Option<Step>, Error> {
         let (recording, number) = (self.recording, self.number);
@@ -225,7 +233,17 @@ impl Moment<'_> {
             threads,
             regions: regions.values().map(Region::from).collect(),
             modules: loaded.map(|(_, module)| module.clone()).collect(),
-            blocks: Some(born.map(|allocation| allocation.at(number)).collect()),
+            blocks: Some(
+                born.map(|each| {
+                    let is_freed = each.died.is_some_and(|died| died <= number);
+                    memlens_model::Block {
+                        is_freed,
+                        freed: each.block.freed.filter(|_| is_freed),
+                        ..each.block.clone()
+                    }
+                })
+                .collect(),
+            ),
             environment: self.notes.environment.clone(),
             fault: signal
                 .map(|signal| Fault { signal: signal.number, address: signal.address.map(RunAddress) }),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use memlens_model::{Module, RunAddress};
 
 use super::{Error, Recording, once};
@@ -26,6 +27,9 @@ pub(super) struct Notes {
     pub modules: Vec<(Range<u64>, Module)>,
     pub environment: Option<Range<RunAddress>>,
     pub thread_names: Vec<(u64, u32, String)>,
+    /// Each with the first moment that has it.
+    pub masked: Vec<(u64, Range<RunAddress>)>,
+    known_masks: HashSet<Range<u64>>,
     output: Vec<Output>,
     signals: Vec<(u64, Signal)>,
 }
@@ -46,9 +50,15 @@ impl Recording {
         Ok(&self.notes()?.signals)
     }
 
+    /// Where a `*` stands for a byte that a library copied from the environment, each with its first moment.
+    pub fn masked(&self) -> Result<&[(u64, Range<RunAddress>)], Error> {
+        Ok(&self.notes()?.masked)
+    }
+
     pub(super) fn notes(&self) -> Result<&Notes, Error> {
         once(&self.notes, || {
             let mut notes = Notes::default();
+            self.contents.start.notes.iter().for_each(|note| notes.add(0, note.clone()));
             self.all_events(Column::Notes)?
                 .into_iter()
                 .flatten()
@@ -75,6 +85,10 @@ impl Notes {
             Note::Output { descriptor, bytes, by } => {
                 let step = by.and_then(|by| by.at(moment)).map(|call| call.step);
                 self.output.push(Output { moment, step, descriptor, bytes });
+            }
+            Note::Masked(range) => {
+                let bytes = RunAddress(range.start)..RunAddress(range.end);
+                self.masked.extend(self.known_masks.insert(range).then_some((moment, bytes)));
             }
             Note::Signal(signal) => self.signals.push((moment, signal)),
             Note::ThreadName(id, name) => self.thread_names.push((moment, id, name)),

@@ -70,7 +70,7 @@ impl Recording {
         bytes: Range<RunAddress>,
         moments: RangeInclusive<u64>,
     ) -> Result<Vec<Write>, Error> {
-        let bytes = bytes.start.0..bytes.end.0;
+        let (bytes, moments) = (bytes.start.0..bytes.end.0, self.kept(moments));
         let mut memory = Bytes::at(self, *moments.start())?;
         let mut all = Vec::new();
         let places: Vec<_> = self.chunks_between(&moments).collect();
@@ -93,7 +93,7 @@ impl Recording {
 
     /// The step that last wrote any of `bytes` by a moment. For a return address, that is the frame's call.
     pub fn last_write(&self, bytes: Range<RunAddress>, moment: u64) -> Result<Option<BlockEvent>, Error> {
-        let (bytes, moments) = (bytes.start.0..bytes.end.0, 0..=moment);
+        let (bytes, moments) = (bytes.start.0..bytes.end.0, self.first()..=moment);
         for place in self.chunks_between(&moments).rev() {
             if let Some(stores) = self.stores_if_touching(place, &bytes)?
                 && let Some((store, _)) = among(&stores, &bytes, &moments).next_back()
@@ -105,14 +105,15 @@ impl Recording {
     }
 
     /// For each of `bytes`, whether an instruction or a library wrote it after the first of some moments and
-    /// up to the last. The allocator's writes do not count.
+    /// up to the last. The allocator's writes do not count. Steps that were not kept may have written any.
     pub fn written(
         &self,
         bytes: Range<RunAddress>,
         moments: RangeInclusive<u64>,
     ) -> Result<Vec<bool>, Error> {
         let bytes = bytes.start.0..bytes.end.0;
-        let mut written = vec![false; bytes.end.saturating_sub(bytes.start) as usize];
+        let mut written =
+            vec![*moments.start() < self.first(); bytes.end.saturating_sub(bytes.start) as usize];
         let offset = |address: u64| (address - bytes.start) as usize;
         for place in self.chunks_between(&moments) {
             let first = written.iter().position(|written| !written);
@@ -135,6 +136,7 @@ impl Recording {
         wanted: impl Fn(RunAddress) -> bool,
         mut visit: impl FnMut(Arrival) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
+        let first = first.max(self.first());
         for place in self.contents.chunk_of(first)..self.contents.chunks.len() {
             let found = self.decode(place, |columns| {
                 let chosen: Vec<_> =
@@ -167,16 +169,26 @@ impl Recording {
             let sites = self.decode(place, |columns| columns.sites())?;
             let chosen = sites.iter().filter(|(site, _)| wanted(RunAddress(site.pc)));
             let here: u64 = chosen.map(|(_, count)| u64::from(*count)).sum();
-            if passed.saturating_add(here) >= count {
-                let visit = |arrival: Arrival| {
-                    passed += 1;
-                    if passed >= count { ControlFlow::Break(arrival.step) } else { ControlFlow::Continue(()) }
-                };
-                return Ok(self.arrivals(chunk.first, wanted, visit)?.ok_or(passed));
+            if here == 0 || passed.saturating_add(here) < count && chunk.first >= self.first() {
+                passed += here;
+                continue;
             }
-            passed += here;
+            let visit = |Arrival { step, .. }| {
+                if step + 1 >= chunk.moments().end {
+                    return ControlFlow::Break(None);
+                }
+                passed += 1;
+                if passed >= count { ControlFlow::Break(Some(step)) } else { ControlFlow::Continue(()) }
+            };
+            if let Some(step) = self.arrivals(chunk.first, &wanted, visit)?.flatten() {
+                return Ok(Ok(step));
+            }
         }
         Ok(Err(passed))
+    }
+
+    fn kept(&self, moments: RangeInclusive<u64>) -> RangeInclusive<u64> {
+        self.first().max(*moments.start())..=self.first().max(*moments.end())
     }
 
     fn chunks_between(&self, moments: &RangeInclusive<u64>) -> RangeInclusive<usize> {

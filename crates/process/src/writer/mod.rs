@@ -4,33 +4,36 @@
 //! [`write`](Writer::write) and [`thread`](Writer::thread), and then reports each [`step`](Writer::step)
 //! and whatever happens between two steps, in order.
 //!
-//! The writer holds one chunk and one copy of the program's memory, however long the run is. A keyframe
-//! has the pages that changed since the last one, and is written once it is cheap beside the steps that
-//! it saves a reader from replaying.
+//! The writer holds one chunk, one copy of the program's memory and a ledger of its heap, however long the run
+//! is. A keyframe has the pages that changed since the last one. It is written, as the ledger is, once it is
+//! cheap beside the steps that it saves a reader from replaying.
 
 mod chunk;
+mod cut;
 mod output;
 mod shadow;
 
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use memlens_model::{BlockEvent, RunAddress};
 
 use self::chunk::Chunk;
-use self::output::Output;
+use self::cut::Tail;
 pub use self::output::partial_path;
+use self::output::{Output, PAGES_PER_RECORD};
 pub use self::shadow::Shadow;
+pub use crate::format::NewBlock;
 use crate::format::framing::kind;
 use crate::format::words::{self, Words};
 use crate::format::{
-    Call, Caller, Change, Ending, Family, FileHead, FileRole, Library, Mapping, Note, Origin, PAGE_SIZE, Run,
-    Signal,
+    Allocation, Call, Caller, Change, Ending, FileHead, FileRole, HeapChange, Ledger, Library, Mapping, Note,
+    Origin, PAGE_SIZE, Run, Signal,
 };
 
 /// A long write is cut into pieces of this size, so that it can span chunks.
 const PIECE_SIZE: usize = 1 << 20;
-
-const PAGES_PER_RECORD: usize = 32;
 
 /// How much replaying, counted in steps, a keyframe must save for each of its pages.
 const STEPS_PER_PAGE: u64 = 2048;
@@ -42,19 +45,16 @@ const STEPS_PER_CHUNK: u64 = 256;
 /// How many written bytes take as long to replay as one step.
 const BYTES_PER_STEP: u64 = 8;
 
-/// A block as an allocator gives it out.
+/// A ledger is stored after as many changes as it has blocks, but no fewer than these.
+const MIN_HEAP_CHANGES: usize = 1 << 13;
+
+/// Bounds on a recording's file.
 #[derive(Clone, Copy, Debug)]
-pub struct NewBlock {
-    /// Its first byte.
-    pub address: u64,
-    /// How many bytes were asked for.
-    pub size: u64,
-    /// How many of its first bytes have a value already, as those of `calloc` and `realloc` do.
-    pub filled: u64,
-    /// Who gave it out.
-    pub family: Family,
-    /// Whether the program's own code called the allocator, rather than a library on its behalf.
-    pub direct: bool,
+pub struct Limits {
+    /// The size at which the recording [must end](Writer::must_end).
+    pub bytes: u64,
+    /// How many of the last steps are kept, if not all. Those that are to go do not count towards the size.
+    pub last: Option<u64>,
 }
 
 struct Thread {
@@ -65,7 +65,10 @@ struct Thread {
 
 /// A recording in the making. After a failure to write, it drops what it is given: see [`failed`](Self::failed).
 pub struct Writer {
+    path: PathBuf,
     output: Output,
+    max_size: u64,
+    tail: Option<Tail>,
     chunk: Chunk,
     memory: Shadow,
     /// As they were started.
@@ -76,16 +79,37 @@ pub struct Writer {
     steps: u64,
     /// What a reader must replay since the last keyframe, in steps.
     backlog: u64,
+    ledger: Ledger,
+    /// How many more changes to the heap it takes before the ledger is stored.
+    ledger_due: usize,
 }
 
 impl Writer {
     /// Starts the recording `path`, under its [`partial_path`]. Only its owner can read it.
     pub fn create(path: &Path, run: &Run) -> io::Result<Self> {
-        let mut output = Output::create(path)?;
+        let mut output = Output::create(partial_path(path))?;
         output.record(kind::RUN, run, &[]);
-        let (chunk, memory) = (Chunk::default(), Shadow::default());
-        let (threads, regions) = (Vec::new(), Vec::new());
-        Ok(Self { output, chunk, memory, threads, current: 0, regions, steps: 0, backlog: 0 })
+        let (chunk, memory, threads, regions, ledger) = Default::default();
+        Ok(Self {
+            path: path.to_owned(),
+            output,
+            max_size: u64::MAX,
+            tail: None,
+            chunk,
+            memory,
+            threads,
+            current: 0,
+            regions,
+            steps: 0,
+            backlog: 0,
+            ledger,
+            ledger_due: MIN_HEAP_CHANGES,
+        })
+    }
+
+    /// Bounds the file. It is for before the first step.
+    pub fn set_limits(&mut self, Limits { bytes, last }: Limits) {
+        (self.max_size, self.tail) = (bytes, last.map(Tail::new));
     }
 
     /// How many steps there have been, which is the number of the next one.
@@ -101,6 +125,15 @@ impl Writer {
     /// Whether the file could not be written, so that there is no point in going on.
     pub fn failed(&self) -> bool {
         self.output.failed()
+    }
+
+    /// Why nothing more should be recorded, if that is so. There is always room for a first step.
+    pub fn must_end(&self) -> Option<Ending> {
+        let size = self.output.size() - self.tail.as_ref().map_or(0, Tail::spare);
+        match self.failed() {
+            true => Some(Ending::CutShort),
+            false => (size >= self.max_size && self.steps > 0).then_some(Ending::ReachedSize),
+        }
     }
 
     /// Embeds a file.
@@ -120,9 +153,19 @@ impl Writer {
         self.threads.extend(known.is_none().then_some(Thread { id, pc, words: [0; words::COUNT] }));
         let thread = &mut self.threads[place];
         if known != Some(self.current) || thread.pc != pc || thread.words != *new {
-            self.chunk.change(&thread_change(id, pc, &thread.words, new));
+            self.chunk.thread(id, pc, (words::differing(&thread.words, new), new));
         }
         (thread.pc, thread.words, self.current) = (pc, *new, place);
+    }
+
+    /// Says that the current thread goes on at `pc` after a library, which may have changed only some words.
+    pub fn resume(&mut self, pc: u64, (set, values): (u128, &Words)) {
+        let thread = &mut self.threads[self.current];
+        let is_new =
+            |word: &usize| std::mem::replace(&mut thread.words[*word], values[*word]) != values[*word];
+        let changed = words::each(set).filter(is_new).fold(0, |changed, word| changed | 1 << word);
+        thread.pc = pc;
+        self.chunk.thread(thread.id, pc, (changed, values));
     }
 
     /// Says that a thread is gone. Another must be named before the next step.
@@ -135,21 +178,21 @@ impl Writer {
     /// Records the current thread's next instruction: where it leads, the register words that it sets, and
     /// its store of up to [`MAX_STORE`](crate::format::MAX_STORE) bytes. Other stores follow as
     /// [`write`](Self::write)s.
-    pub fn step(&mut self, next: u64, (set, values): (u128, &Words), store: Option<(u64, &[u8])>) {
+    #[inline]
+    pub fn step(&mut self, next: u64, set: (u128, &Words), store: Option<(u64, &[u8])>) {
         self.make_room();
-        let thread = &mut self.threads[self.current];
-        self.chunk.step(std::mem::replace(&mut thread.pc, next), next, (set, values), store);
-        words::each(set).for_each(|word| thread.words[word] = values[word]);
+        let Thread { pc, words, .. } = &mut self.threads[self.current];
+        self.chunk.step((std::mem::replace(pc, next), next), set, store, words);
         if let Some((address, bytes)) = store {
             self.memory.write(address, bytes);
         }
         self.steps += 1;
-        self.backlog += 1;
     }
 
     /// Records bytes that changed since the last step. Before the first, they are what the program starts with.
     pub fn write(&mut self, origin: Origin, by: Option<Call>, address: u64, bytes: &[u8]) {
-        for (piece, address) in bytes.chunks(PIECE_SIZE).zip((address..).step_by(PIECE_SIZE)) {
+        for (done, piece) in bytes.chunks(PIECE_SIZE).enumerate() {
+            let address = address.wrapping_add((done * PIECE_SIZE) as u64);
             if self.steps > 0 {
                 self.make_room();
                 self.chunk.write((origin, by), self.steps, address, piece);
@@ -186,11 +229,15 @@ impl Writer {
     pub fn allocate(&mut self, block: NewBlock, by: Option<Call>) {
         self.make_room();
         self.chunk.allocate(block, self.caller(by));
+        self.change_heap(HeapChange::Allocated(Allocation::new(block, self.steps, by)));
     }
 
     /// Records the end of the block at `address`.
     pub fn release(&mut self, address: u64, by: Option<Call>) {
+        self.make_room();
         self.chunk.release(address, self.caller(by));
+        let (address, by) = (RunAddress(address), by.map(BlockEvent::from));
+        self.change_heap(HeapChange::Released { address, moment: self.steps, by });
     }
 
     /// Records what the program wrote to descriptor 1 or 2.
@@ -216,6 +263,11 @@ impl Writer {
         self.chunk.note(&Note::Environment(range));
     }
 
+    /// Says that some bytes of the next write are a copy of the environment, and have been replaced by `*`.
+    pub fn mask(&mut self, range: Range<u64>) {
+        self.chunk.note(&Note::Masked(range));
+    }
+
     /// Records a signal's arrival.
     pub fn signal(&mut self, signal: Signal) {
         self.chunk.note(&Note::Signal(signal));
@@ -231,19 +283,25 @@ impl Writer {
         if !self.chunk.has_news() {
             return;
         }
-        let (head, body) =
-            std::mem::take(&mut self.chunk).finish(self.memory.take_written(), &mut self.output);
+        self.tail.iter_mut().for_each(|tail| tail.add(self.steps, self.output.size()));
+        self.backlog += self.chunk.steps() + STEPS_PER_CHUNK;
+        let (head, body) = self.chunk.finish(self.memory.take_written(), &mut self.output);
         self.output.record(kind::CHUNK, &head, &body);
-        self.backlog += STEPS_PER_CHUNK;
         if self.backlog >= MIN_BACKLOG.max(self.memory.changed_pages() as u64 * STEPS_PER_PAGE) {
             self.keyframe();
         }
+        if self.ledger_due == 0 {
+            self.ledger.prune();
+            self.output.ledger(&self.ledger);
+            self.ledger_due = self.ledger.list.len().max(MIN_HEAP_CHANGES);
+        }
+        self.tail.iter_mut().for_each(|tail| tail.trim(&mut self.output, self.steps, false));
         let none = [0; words::COUNT];
-        for thread in &self.threads {
-            self.chunk.change(&thread_change(thread.id, thread.pc, &none, &thread.words));
+        for Thread { id, pc, words } in &self.threads {
+            self.chunk.thread(*id, *pc, (words::differing(&none, words), words));
         }
         if let Some(Thread { id, pc, .. }) = self.threads.get(self.current) {
-            self.chunk.change(&thread_change(*id, *pc, &none, &none));
+            self.chunk.thread(*id, *pc, (0, &none));
         }
         self.regions.iter().for_each(|region| self.chunk.change(&Change::Map(region.clone())));
         self.chunk.forget_news();
@@ -253,17 +311,24 @@ impl Writer {
     pub fn end(&mut self, ending: Ending) {
         self.flush();
         self.output.record(kind::END, &ending, &[]);
+        self.tail.iter_mut().for_each(|tail| tail.trim(&mut self.output, self.steps, true));
     }
 
     /// Gives the file its name, in place of any older one, unless it could not all be written.
-    pub fn keep(self) -> io::Result<()> {
-        self.output.keep()
+    pub fn keep(mut self) -> io::Result<()> {
+        self.output.rename(&self.path)
+    }
+
+    fn change_heap(&mut self, change: HeapChange) {
+        self.ledger.apply(change);
+        self.ledger_due = self.ledger_due.saturating_sub(1);
     }
 
     fn caller(&self, by: Option<Call>) -> Option<Caller> {
         by.map(|call| Caller::new(call, self.steps))
     }
 
+    #[inline(always)]
     fn make_room(&mut self) {
         if self.steps == 0 && self.memory.changed_pages() > 0 {
             self.memory.take_written();
@@ -277,15 +342,9 @@ impl Writer {
         let (changed, cleared) = self.memory.take_changed();
         for numbers in changed.chunks(PAGES_PER_RECORD) {
             let pages: Vec<_> = numbers.iter().map(|number| self.memory.page(*number)).collect();
-            let body = self.output.compress(&pages.concat());
-            self.output.record(kind::PAGES, &numbers, &body);
+            self.output.pages(numbers, &pages.concat());
         }
         self.output.record(kind::KEYFRAME, &cleared, &[]);
         self.backlog = 0;
     }
-}
-
-fn thread_change(id: u32, pc: u64, old: &Words, new: &Words) -> Change {
-    let words = words::each(words::differing(old, new)).map(|word| (word as u8, new[word])).collect();
-    Change::Thread { id, pc, words }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::format::{CELL_SIZE, PAGE_SIZE, by_page, join};
+use crate::format::{CELL_SIZE, PAGE_SIZE, by_page, copy_small, join};
 
 const PAGE: usize = PAGE_SIZE as usize;
 const CELLS: usize = (PAGE_SIZE / CELL_SIZE) as usize;
@@ -35,7 +35,22 @@ impl Shadow {
         self.pages.get(&number).map_or(&[0; PAGE], |page| &page.bytes)
     }
 
+    #[inline(always)]
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) {
+        let offset = (address % PAGE_SIZE) as usize;
+        // Nearly every store is within one cell, of a page that the chunk has written before.
+        if (1..=8 - offset % 8).contains(&bytes.len())
+            && let Some(page) = self.pages.get_mut(&(address / PAGE_SIZE)).filter(|page| page.is_written)
+        {
+            let cell = offset / CELL_SIZE as usize;
+            page.cells[cell / 64] |= 1 << (cell % 64);
+            copy_small(&mut page.bytes[offset..], bytes);
+        } else {
+            self.write_any(address, bytes);
+        }
+    }
+
+    fn write_any(&mut self, address: u64, bytes: &[u8]) {
         for (number, within, part) in by_page(address, bytes.len()) {
             let blank = || Page { bytes: [0; _], cells: [0; _], is_written: false, is_changed: false };
             let page = self.pages.entry(number).or_insert_with(|| Box::new(blank()));

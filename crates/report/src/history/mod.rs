@@ -14,11 +14,11 @@ pub(crate) use self::strays::remark;
 pub use self::summary::Summary;
 pub use self::twice::Twice;
 pub use self::writes::Writes;
-use memlens_history::{Missed, Run, When};
+use memlens_history::{Missed, Recording, Run, When};
 use memlens_model::{RunAddress, SourceLine};
 
 use crate::Place;
-use crate::text::{count, grouped, list};
+use crate::text::{count, grouped, hex_bytes, list};
 
 /// The function and the user's line of one of the program's own instructions.
 fn origin(run: &Run, pc: RunAddress) -> (Option<String>, Option<Place>) {
@@ -27,11 +27,33 @@ fn origin(run: &Run, pc: RunAddress) -> (Option<String>, Option<Place>) {
     (function, file.and_then(|file| file.own_line(pc)).map(Place::from))
 }
 
+/// Bytes of no type, with a sign that they are in hex; or their number, if there are more than `limit`.
+fn raw_bytes(bytes: &[u8], limit: usize) -> String {
+    match bytes {
+        [byte] => format!("{byte:#04x}"),
+        _ if bytes.len() <= limit => format!("hex {}", hex_bytes(bytes)),
+        _ => count(bytes.len() as u64, "byte"),
+    }
+}
+
+/// A sentence on the steps that a recording lacks at its start, if it lacks any.
+pub fn missing_start(recording: &Recording) -> Option<String> {
+    let first = Some(recording.first()).filter(|first| *first > 0)?;
+    Some(format!(
+        "Only the last {} were kept: what happened before step {} is unknown, and arrivals count from there.",
+        count(recording.steps() - first, "step"),
+        grouped(first)
+    ))
+}
+
 /// Why a WHEN stands for no moment of a recording.
 pub fn missed(when: &When, missed: &Missed) -> String {
     match (missed, when) {
         (Missed::Steps(steps), _) => {
             format!("there is no {when}: the recording has {}", count(*steps, "step"))
+        }
+        (Missed::NotKept(first), _) => {
+            format!("{when} was not kept: the recording starts at step {}", grouped(*first))
         }
         (Missed::Arrivals(0), _) => format!("no code of {when} runs in this recording"),
         (Missed::Arrivals(1), _) => format!("{when} is reached only once"),

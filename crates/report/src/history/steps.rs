@@ -12,10 +12,10 @@ use memlens_isa::{Control, Operation, Syntax};
 use memlens_model::{BlockSource, RegisterNumber, RunAddress, SourceLine};
 use serde::Serialize;
 
-use super::origin;
+use super::{origin, raw_bytes};
 use crate::asm::Describer;
 use crate::show::{FLAGS, flags, hex, meaning, return_target, value_text};
-use crate::text::{Column, Style, Table, Text, count, cut, grouped, hex_bytes, list};
+use crate::text::{Column, Style, Table, Text, count, cut, grouped, list};
 use crate::{Input, Output, Place, Report};
 
 const MAX_TEXT: usize = 48;
@@ -246,12 +246,7 @@ fn store(after: &Moment, write: &Write, is_call: bool) -> Change {
         Holder::Variable(id) if !after.is_own(id) => None,
         _ => after.holders(address, Some(size)).pop(),
     };
-    let raw = || {
-        word.map_or_else(
-            || if size <= 16 { hex_bytes(&write.after) } else { count(size, "byte") },
-            |word| word.to_string(),
-        )
-    };
+    let raw = || word.map_or_else(|| raw_bytes(&write.after, 16), |word| word.to_string());
     let (name, value) = match object {
         _ if is_call => {
             ("return address".into(), word.map(|word| return_target(after, word)).unwrap_or_default())
@@ -263,7 +258,7 @@ fn store(after: &Moment, write: &Write, is_call: bool) -> Change {
         Some(object) => match object
             .address()
             .and_then(|own| address.offset_from(own))
-            .filter(|&offset| offset > 0 && object.ty.is_some())
+            .filter(|&offset| (offset > 0 || size < object.size) && !object.path.starts_with('('))
         {
             Some(offset) => (format!("{}+{offset}", object.path), raw()),
             None if object.path.starts_with('(') => (format!("[{address}]"), raw()),
@@ -319,7 +314,7 @@ fn library(run: &Run, after: &Moment, step: &Step) -> Result<Vec<Change>, Error>
         let verb = if all[index].block.source == BlockSource::Mapping { "mapped" } else { "allocated" };
         changes.push(Change::said(
             "allocation",
-            format!("{verb} heap#{} ({})", index + 1, count(all[index].block.size, "byte")),
+            format!("{verb} {} ({})", all[index].block.name(), count(all[index].block.size, "byte")),
         ));
     }
     let freed = all
@@ -328,7 +323,9 @@ fn library(run: &Run, after: &Moment, step: &Step) -> Result<Vec<Change>, Error>
         .take_while(|(_, each)| each.born < now)
         .filter(|(_, each)| each.died == Some(now));
     changes.extend(
-        freed.take(MAX_NAMED).map(|(index, _)| Change::said("release", format!("freed heap#{}", index + 1))),
+        freed
+            .take(MAX_NAMED)
+            .map(|(_, each)| Change::said("release", format!("freed {}", each.block.name()))),
     );
     changes.extend(
         (!written.is_empty()).then(|| Change::said("library", format!("wrote {}", list(&written, "and")))),

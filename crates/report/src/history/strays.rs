@@ -87,7 +87,10 @@ pub(crate) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress)
                 if offset < 0 { "before the start" } else { "past the end" }
             )
         }
-        Offence::PastBlock(index) => format!(", past the end of heap#{}", index + 1),
+        Offence::PastBlock(index) => format!(
+            ", past the end of {}",
+            run.recording.allocations().map_or(String::new(), |all| all[*index].block.name())
+        ),
         Offence::Freed(index) => {
             let freed = run
                 .recording
@@ -124,5 +127,5 @@ fn block(run: &Run, index: usize, is_freed: bool) -> Option<String> {
         .into_iter()
         .chain(at("freed", block.freed.filter(|_| is_freed)))
         .collect();
-    Some(format!("heap#{}, a block of {}{}", index + 1, count(block.size, "byte"), events.join(" and")))
+    Some(format!("{}, a block of {}{}", block.name(), count(block.size, "byte"), events.join(" and")))
 }

@@ -3,17 +3,17 @@
 use std::io;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{Answer, Moment, Object};
+use memlens_analysis::running::{Answer, MASKED, Moment, Object};
 use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, Write};
 use memlens_history::{Error, History, Lifetime, Run, Stray};
-use memlens_model::RunAddress;
+use memlens_model::{Endian, RunAddress};
 use serde::Serialize;
 
-use super::origin;
 use super::strays::{Finding, remark};
+use super::{missing_start, origin, raw_bytes};
 use crate::show::{hex, value_text, wording};
-use crate::text::{Column, Style, Table, Text, count, cut, grouped, hex_bytes};
+use crate::text::{Column, Style, Table, Text, count, cut, grouped};
 use crate::{Input, Output, Place, Report};
 
 /// How long a value's text may be, and how many bytes of a write are listed.
@@ -105,8 +105,18 @@ impl Writes {
     ) -> Result<Self, Error> {
         let object = &answer.object;
         let own = start..RunAddress(start.0.saturating_add(object.size));
-        let History { lifetime, initial, meaningful, stale_until, writes, strays } =
+        let History { lifetime, initial, meaningful, stale_until, mut writes, strays } =
             run.history(moment, now, own.clone())?;
+        if object.bits.is_some() {
+            let mut put_back = HashMap::default();
+            writes.retain(|write| {
+                let pc = write.by.filter(|_| write.origin == Origin::Instruction).map(|by| by.pc);
+                let kept = pc.and_then(|pc| *put_back.entry(pc).or_insert_with(|| run.bits_put_back(pc)));
+                // A neighbour's assignment stores the bitfield's bits as they were.
+                changes(object, write)
+                    || kept.is_none_or(|kept| own_bits(object, write.whole.start) & !u128::from(kept) != 0)
+            });
+        }
         let steps: foldhash::HashSet<_> = writes.iter().filter_map(|write| Some(write.by?.step)).collect();
         let hits = |(by, bytes): &&(memlens_model::BlockEvent, std::ops::Range<RunAddress>)| {
             steps.contains(&by.step) && bytes.start < own.end.plus(1) && own.start < bytes.end
@@ -134,9 +144,12 @@ impl Writes {
             .iter()
             .all(Option::is_some)
             .then(|| teller.stored_value())
-            .filter(|_| lifetime != Lifetime::Call);
+            .filter(|_| lifetime != Lifetime::Call || meaningful > 0);
         let allocated = match lifetime {
-            Lifetime::Block(index) => run.recording.allocations()?[index].block.allocated,
+            Lifetime::Block(index) => run.recording.allocations()?[index]
+                .block
+                .allocated
+                .filter(|call| call.step >= run.recording.first()),
             _ => None,
         };
         let filler = allocated.map(|call| {
@@ -176,7 +189,7 @@ impl Writes {
             initial,
             filler,
             findings: related.iter().filter_map(|stray| Finding::new(run, stray)).collect(),
-            notes: unchecked.into_iter().collect(),
+            notes: missing_start(run.recording).into_iter().chain(unchecked).collect(),
             writes,
             all,
         })
@@ -194,7 +207,7 @@ impl Teller<'_, '_, '_, '_> {
         }
         for part in parts {
             let own = &mut self.bytes[offset(part.address)..][..part.after.len()];
-            changed |= part.before != part.after || own.contains(&None);
+            changed |= changes(self.object, part) || own.contains(&None);
             own.iter_mut().zip(&part.after).for_each(|(to, byte)| *to = Some(*byte));
         }
         let (from, to) = (
@@ -225,6 +238,7 @@ impl Teller<'_, '_, '_, '_> {
             .unwrap_or_default();
         let (bytes, stray) = (hex(&written[..written.len().min(MAX_BYTES)]), stray.is_some());
         let value = if is_replayed { self.replayed_value(first.moment)? } else { self.stored_value() };
+        let value = if self.is_masked(parts)? && !value.ends_with(MASKED) { value + MASKED } else { value };
         Ok(WriteReport {
             step: first.by.map(|by| by.step),
             function,
@@ -237,6 +251,15 @@ impl Teller<'_, '_, '_, '_> {
             stray,
             note: note.join(", "),
         })
+    }
+
+    /// Whether the recorder replaced some of what a call wrote.
+    fn is_masked(&self, parts: &[Write]) -> Result<bool, Error> {
+        let masked = self.run.recording.masked()?;
+        Ok(parts
+            .iter()
+            .filter(|part| part.origin == Origin::Library && part.after.contains(&b'*'))
+            .any(|part| masked.iter().any(|(since, range)| *since <= part.moment && *range == part.whole)))
     }
 
     /// The part of the object that some bytes are, or else the bytes.
@@ -278,6 +301,23 @@ impl Teller<'_, '_, '_, '_> {
     }
 }
 
+/// Whether a write changes any bit of an object.
+fn changes(object: &Object, write: &Write) -> bool {
+    let number = |bytes: &[u8]| Endian::Little.number(&bytes[..bytes.len().min(16)]);
+    match object.bits {
+        Some(_) => (number(&write.before) ^ number(&write.after)) & own_bits(object, write.address) != 0,
+        None => write.before != write.after,
+    }
+}
+
+/// Which bits of the number at an address are those of a bitfield.
+fn own_bits(bitfield: &Object, address: RunAddress) -> u128 {
+    let ((before, width), start) = bitfield.bits.zip(bitfield.address()).unwrap_or_default();
+    let first = 8 * (i128::from(start.0) - i128::from(address.0)) + i128::from(before);
+    let below = |bit: i128| !u128::MAX.unbounded_shl(bit.clamp(0, 128) as u32);
+    below(first + i128::from(width)) & !below(first)
+}
+
 /// A few bytes as a character, a string or hex, and many by their number.
 fn spell(bytes: &[Option<u8>]) -> String {
     let known: Option<Vec<u8>> = bytes.iter().copied().take(MAX_BYTES + 1).collect();
@@ -290,7 +330,7 @@ fn spell(bytes: &[Option<u8>]) -> String {
             quote(&mut quoted, text, 32);
             quoted
         }
-        Some(few) if few.len() <= 8 => hex_bytes(few),
+        Some(few) if few.len() <= 8 => raw_bytes(few, 8),
         _ => count(bytes.len() as u64, "byte"),
     }
 }

@@ -274,8 +274,9 @@ fn leaf(moment: &Moment, value: &Value, name: String, whole: &Value) -> Row {
 /// The number that some bytes make, and if `text` is the float that has those bits, its parts.
 fn readings(bytes: &[u8], text: &str, endian: Endian) -> Vec<(&'static str, String)> {
     let bits = endian.number(bytes) as u64;
-    let order = if endian == Endian::Little { "Lowest byte first" } else { "Highest byte first" };
-    let mut all = vec![(order, format!("0x{bits:0width$x}", width = 2 * bytes.len()))];
+    let order = if endian == Endian::Little { "lowest" } else { "highest" };
+    let number = format!("0x{bits:0width$x}, stored with its {order} byte first", width = 2 * bytes.len());
+    let mut all = vec![("As one number", number)];
     let (exponent_bits, fraction_bits) = match bytes.len() {
         _ if text.parse::<i128>().is_ok() => return all,
         4 if text.parse().is_ok_and(|float: f32| u64::from(float.to_bits()) == bits) => (8, 23),

@@ -93,6 +93,7 @@ pub struct Value {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     Unwritten,
+    Unused,
     OptimisedOut,
     Unknown,
     Padding,
@@ -178,6 +179,7 @@ fn target_name(moment: &Moment, address: RunAddress, size: u64) -> Option<String
 pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, Option<State>) {
     let (text, state) = match object.storage {
         Storage::Absent(Absence::OptimisedOut) => ("(optimised out)", State::OptimisedOut),
+        Storage::Absent(Absence::Unused) => ("(never used, so it has no place)", State::Unused),
         Storage::Absent(Absence::NotAllocated) => ("(not yet allocated in this thread)", State::Unknown),
         _ if moment.is_unwritten(object) => (UNWRITTEN, State::Unwritten),
         _ => match moment

@@ -74,6 +74,7 @@ pub(super) fn walk(moment: &Moment) -> Option<(Vec<Block>, Vec<RunAddress>)> {
         }
     }
     walk.thread_caches();
+    (1..).zip(&mut walk.blocks).for_each(|(number, block)| block.number = number);
     Some((walk.blocks, walk.damage))
 }
 
@@ -164,7 +165,7 @@ impl Walk<'_, '_, '_> {
 
     fn add(&mut self, address: u64, size: u64, is_freed: bool) {
         let (address, source) = (RunAddress(address), BlockSource::Allocator);
-        self.blocks.push(Block { address, size, source, allocated: None, is_freed, freed: None });
+        self.blocks.push(Block { number: 0, address, size, source, allocated: None, is_freed, freed: None });
     }
 
     fn mapped_blocks(&mut self) {

@@ -6,7 +6,6 @@ mod survey;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
 use memlens_model::{Block, BlockSource, RunAddress};
 
@@ -15,7 +14,7 @@ pub(super) use self::survey::Survey;
 pub use self::survey::{BlockType, BlockTypes};
 use super::Moment;
 
-/// The blocks at one moment. A block's number is its place in `blocks`, plus one.
+/// The blocks at one moment.
 pub struct Heap<'m> {
     /// Oldest first if they were watched, and else by address.
     pub blocks: Cow<'m, [Block]>,
@@ -38,7 +37,12 @@ impl<'m> Heap<'m> {
 
     /// What a block is called.
     pub fn name(&self, index: usize) -> String {
-        format!("heap#{}", index + 1)
+        self.blocks[index].name()
+    }
+
+    /// The place of the block that has a number.
+    pub fn numbered(&self, number: u64) -> Option<usize> {
+        self.blocks.binary_search_by_key(&number, |block| block.number).ok()
     }
 
     /// The blocks in use, by address.
@@ -49,17 +53,9 @@ impl<'m> Heap<'m> {
     /// The freed blocks whose bytes no later block has taken, by address.
     pub fn freed(&self) -> &[usize] {
         self.freed.get_or_init(|| {
-            let mut kept = BTreeMap::<RunAddress, usize>::new();
-            for (index, block) in self.blocks.iter().enumerate() {
-                let end = block.range().end.max(block.address.plus(1));
-                while let Some((&start, &older)) = kept.range(..end).next_back()
-                    && (start == block.address || self.blocks[older].range().end > block.address)
-                {
-                    kept.remove(&start);
-                }
-                kept.insert(block.address, index);
-            }
-            kept.into_values().filter(|&index| self.blocks[index].is_freed).collect()
+            let mut kept = Block::uppermost(self.blocks.iter().map(Block::range));
+            kept.retain(|&index| self.blocks[index].is_freed);
+            kept
         })
     }
 

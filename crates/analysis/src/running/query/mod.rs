@@ -1,5 +1,6 @@
 //! What a query names: `guest.visits`, `head->next->value`, `*block`, `row[2]`, or an address.
 
+mod casts;
 mod names;
 mod syntax;
 
@@ -105,7 +106,7 @@ impl Moment<'_, '_> {
             Term::Number(number) => Value::Address(*number, None),
             Term::Register(name) => Value::Address(self.register(name, from)?, None),
             Term::Block(number) => {
-                let block = number.checked_sub(1).and_then(|index| self.block_object(index));
+                let block = self.heap().and_then(|heap| self.block_object(heap.numbered(*number)?));
                 Value::Object(block.ok_or_else(|| QueryError::NoName(format!("heap#{number}"), Vec::new()))?)
             }
             Term::Member(record, name) => Value::Object(self.member_named(value(record)?, name)?),
@@ -121,11 +122,7 @@ impl Moment<'_, '_> {
                 address => address,
             },
             Term::Cast(name, address) => {
-                let files = self.file_at(self.activation(from).place).into_iter().chain(self.main_file());
-                let ty = files
-                    .into_iter()
-                    .find_map(|file| file.type_named(name))
-                    .ok_or_else(|| QueryError::NoType((*name).into()))?;
+                let ty = self.cast_type(name, from).ok_or_else(|| QueryError::NoType((*name).into()))?;
                 let address = self.address_in(value(address)?)?.0;
                 Value::Address(address, Some((ty, format!("*({name} *){address:#x}"))))
             }

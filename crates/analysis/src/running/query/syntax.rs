@@ -8,7 +8,7 @@ pub(super) enum Term<'q> {
     Name(&'q str),
     Number(u64),
     Register(&'q str),
-    Block(usize),
+    Block(u64),
     Member(Box<Self>, &'q str),
     Index(Box<Self>, Box<Self>),
     Target(Box<Self>),
