@@ -38,6 +38,9 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
 
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.
 fn read<'s>(program: &Image<'s>, holder: &Image<'s>) -> Result<Option<Box<dyn DebugInfo + 's>>, Error> {
+    if let Some(members) = holder.members() {
+        return Ok(dwarf::Dwarf::of_members(program, members).map(|dwarf| Box::new(dwarf) as _));
+    }
     if dwarf::is_in(holder) {
         return Ok(Some(Box::new(dwarf::Dwarf::load(program, holder)?)));
     }
@@ -50,5 +53,8 @@ pub fn unwind_tables<'s>(
     binary: &Binary<'s>,
     debug_file: Option<&Image<'s>>,
 ) -> Result<Box<dyn UnwindTables + 's>, memlens_image::Error> {
+    if let Some(members) = image.members() {
+        return Ok(Box::new(unwind::Joined::load(members)?));
+    }
     Ok(Box::new(unwind::Tables::load(image, binary, debug_file)?))
 }

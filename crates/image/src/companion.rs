@@ -73,7 +73,7 @@ impl<'s> SharedLink<'s> {
     }
 }
 
-fn search<'s>(
+pub(crate) fn search<'s>(
     image: &Image<'s>,
     name: &str,
     places: Vec<PathBuf>,
@@ -100,7 +100,7 @@ fn search<'s>(
     Err(Cause::MissingCompanion { name: name.to_owned(), looked, mismatched }.of(image.path()))
 }
 
-fn real_path(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
 }
 
@@ -109,7 +109,7 @@ fn place_by_id(id: &[u8]) -> Option<PathBuf> {
     Some(format!("{DEBUG_ROOT}/.build-id/{}/{}.debug", hex(first), hex(rest)).into())
 }
 
-fn same_id(wanted: &[u8], found: &[u8]) -> Result<(), String> {
+pub(crate) fn same_id(wanted: &[u8], found: &[u8]) -> Result<(), String> {
     if wanted == found {
         return Ok(());
     }

@@ -1,19 +1,26 @@
 //! What every format answers, and the choice among the formats.
 
+use std::path::Path;
+
 use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Target, ThreadLinks};
 
+use crate::archive::{self, Archive};
 use crate::elf::Elf;
 use crate::{Cause, Error, Image, Store, foreign};
 
 /// A file's headers. An enum, because a boxed [`Container`] would make `'s` invariant.
 pub(crate) enum Format<'s> {
     Elf(Elf<'s>),
+    Archive(Archive<'s>),
 }
 
 impl<'s> Format<'s> {
-    pub(crate) fn parse(data: &'s [u8]) -> Result<Self, Cause> {
+    pub(crate) fn parse(store: &'s Store, path: &Path, data: &'s [u8]) -> Result<Self, Cause> {
         if Elf::recognises(data) {
             return Elf::parse(data).map(Self::Elf);
+        }
+        if archive::recognises(data) {
+            return Archive::parse(store, path, data).map(Self::Archive);
         }
         Err(Cause::Foreign(foreign::describe(data)))
     }
@@ -21,6 +28,7 @@ impl<'s> Format<'s> {
     pub(crate) fn container(&self) -> &dyn Container<'s> {
         match self {
             Self::Elf(file) => file,
+            Self::Archive(file) => file,
         }
     }
 }

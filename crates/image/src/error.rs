@@ -53,6 +53,15 @@ pub enum Cause {
     /// It is the memory of a process, where a program is needed.
     #[error("this is a core dump; give the program that made it")]
     Core,
+    /// It is sound, but of a kind that memlens does not read.
+    #[error("{0}")]
+    Unsupported(&'static str),
+    /// It is an archive without an object that can be read, for this reason if it has any.
+    #[error("this archive holds no object{}", .0.as_ref().map(|why| format!(" that can be read: {why}")).unwrap_or_default())]
+    NoMembers(Option<String>),
+    /// One of its members cannot be read.
+    #[error("{0}")]
+    Member(Box<Error>),
     /// A part of it contradicts its format.
     #[error("the file is damaged: {0}")]
     Damaged(String),

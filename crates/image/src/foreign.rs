@@ -9,8 +9,6 @@ const MAGICS: &[(&[u8], &str)] = &[
     (b"\x64\x86", "a Windows object (COFF)"),
     (b"Microsoft C/C++ MSF", "a Windows PDB"),
     (b"\0asm", "WebAssembly"),
-    (b"!<arch>\n", "an archive; unpack its objects with `ar x`"),
-    (b"!<thin>\n", "a thin archive; `ar t` lists its objects"),
     (b"BC\xc0\xde", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
     (b"\xde\xc0\x17\x0b", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
     (b"#!", "a script"),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use memlens_model::{Address, Binary, FileMemory, Mark, Name, Relocation, Symbol, Target, ThreadLinks};
 
+use crate::archive::{Archive, Members};
 use crate::container::{Container, Format};
 use crate::{Error, Store, companion};
 
@@ -22,9 +23,24 @@ pub struct Image<'s> {
 impl<'s> Image<'s> {
     /// Maps a file and reads its headers.
     pub fn open(store: &'s Store, path: &Path) -> Result<Self, Error> {
-        let bytes = store.map(path).map_err(|cause| cause.of(path))?;
-        let format = Arc::new(Format::parse(bytes).map_err(|cause| cause.of(path))?);
-        Ok(Self { store, path: path.to_owned(), bytes, format, debug_path: Arc::default() })
+        Self::of_bytes(store, path.to_owned(), store.map(path).map_err(|cause| cause.of(path))?)
+    }
+
+    /// Several files as one, with each a member. Those that are linked add only their types.
+    pub fn open_all(store: &'s Store, paths: &[PathBuf]) -> Result<Self, Error> {
+        let format = Arc::new(Format::Archive(Archive::of_files(store, paths)?));
+        let path = paths.first().cloned().unwrap_or_default();
+        Ok(Self { store, path, bytes: &[], format, debug_path: Arc::default() })
+    }
+
+    pub(crate) fn of_bytes(store: &'s Store, path: PathBuf, bytes: &'s [u8]) -> Result<Self, Error> {
+        let format = Arc::new(Format::parse(store, &path, bytes).map_err(|cause| cause.of(&path))?);
+        Ok(Self { store, path, bytes, format, debug_path: Arc::default() })
+    }
+
+    /// Its members, if it is an archive. They alone have sections of debug info.
+    pub fn members(&self) -> Option<&Members<'s>> {
+        if let Format::Archive(archive) = &*self.format { Some(&archive.members) } else { None }
     }
 
     pub(crate) fn container(&self) -> &dyn Container<'s> {

@@ -1,8 +1,10 @@
 //! Reads containers into sections, symbols and bytes.
 //!
-//! An [`Image`] is one file. Opening it reads only its headers; sections are inflated and
+//! An [`Image`] is one file, or an archive of them. Opening it reads only its headers; sections are inflated and
 //! relocated when they are asked for. Every byte is borrowed from a [`Store`].
 
+#[allow(dead_code)]
+mod archive;
 mod bytes;
 mod companion;
 mod container;
@@ -11,9 +13,14 @@ mod error;
 mod foreign;
 mod image;
 mod inflate;
+mod moves;
 mod placement;
+#[allow(dead_code)]
+mod sizes;
 mod store;
 
+pub use archive::{Member, Members};
 pub use error::{Cause, Error};
 pub use image::Image;
+pub use moves::Moves;
 pub use store::Store;

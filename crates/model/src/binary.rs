@@ -23,6 +23,11 @@ pub struct Binary<'a> {
 }
 
 impl<'a> Binary<'a> {
+    /// One that has nothing but sections.
+    pub fn of_sections(kind: BinaryKind, target: Target, sections: Vec<Section<'a>>) -> Self {
+        Self { kind, target, entry: Address(0), segments: Vec::new(), sections, thread_alignment: 0 }
+    }
+
     /// One section.
     pub fn section(&self, id: SectionId) -> &Section<'a> {
         &self.sections[id.0 as usize]

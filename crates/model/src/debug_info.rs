@@ -30,6 +30,11 @@ pub trait DebugInfo: Sync {
     /// The code that each unit describes, in no particular order. Units may describe the same code.
     fn unit_ranges(&self) -> Vec<(Range<Address>, UnitId)>;
 
+    /// The member of an archive that describes a type.
+    fn member_of(&self, _id: TypeId) -> Option<&str> {
+        None
+    }
+
     /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;
 

@@ -42,6 +42,7 @@ const SCALARS: [&str; 14] = [
     "_Complex double",
     "lanes",
 ];
+const MARK: &str = "the probes follow";
 const PRELUDE: &str =
     "typedef void (*pointer)(void); enum tiny { ONE }; typedef int lanes __attribute__((vector_size(16)));\n";
 
@@ -113,66 +114,64 @@ fn source(records: &[Record]) -> (String, Vec<bool>) {
     (source, doubtful)
 }
 
-/// The bytes of the section `.probe`, in which each object takes 16 KB.
-fn probe_bytes(scratch: &Scratch) -> Vec<u8> {
-    scratch.sh("llvm-objcopy-19 --dump-section .probe=probe b.o /dev/null");
-    scratch.read("probe")
+/// The bytes of the object `probe`, in which each of `count` records takes 16 KB. It is found by the text
+/// before it, which works in every format.
+fn probe_bytes(scratch: &Scratch, count: usize) -> Vec<u8> {
+    let file = scratch.read("b.o");
+    let start = file.windows(MARK.len()).position(|bytes| bytes == MARK.as_bytes()).unwrap();
+    file[start + 64..][..16384 * count].to_vec()
 }
 
 #[test]
 fn random_records_agree_with_every_compiler() {
     for (salt, compiler) in COMPILERS.iter().enumerate() {
-        let records = generate(vec(record(), 120), salt);
-        let (mut source, doubtful) = source(&records);
-        let scratch = Scratch::with("a.c", &source);
-        scratch.sh(&format!("{compiler} -w -c a.c"));
-        let answer = scratch.json(&["layout", "a.o", "--all"]);
-        let types = by_name(&answer);
-        let (mut probes, mut values, mut bitfields) = (String::new(), String::new(), Vec::new());
-        for (index, doubtful) in doubtful.into_iter().enumerate() {
-            let name = format!("r{index}");
-            let ty = types[name.as_str()];
-            assert_tiled(ty);
-            let mut claims = vec![format!("sizeof({name}) == {}", ty["size"])];
-            if !doubtful {
-                claims.push(format!(
-                    "__builtin_offsetof(struct {{ char c; {name} r; }}, r) == {}",
-                    ty["align"]
-                ));
-                assert_explained(ty);
-            }
-            let members = positions(&ty["fields"]);
-            assert!(members.len() >= records[index].members.len(), "{ty}");
-            for (member, (offset, size)) in members {
-                if member.starts_with("bits") {
-                    let number = bitfields.len();
-                    write!(probes, "union {{ {name} r; char room[16384]; }} p{number};").unwrap();
-                    write!(values, ".p{number}.r.{member} = -1,").unwrap();
-                    bitfields.push((format!("{name}.{member}"), offset, size));
-                } else {
-                    claims.push(format!("8 * __builtin_offsetof({name}, {member}) == {offset}"));
-                    claims.push(format!("8 * sizeof v{index}.{member} == {size}"));
-                }
-            }
-            claims.iter().for_each(|claim| writeln!(source, "_Static_assert({claim}, \"\");").unwrap());
+        records_agree(compiler, "true", "a.o", salt);
+    }
+}
+
+/// Holds random records against `compiler`, in the file `input` that `link` makes from `a.o`.
+pub fn records_agree(compiler: &str, link: &str, input: &str, salt: usize) {
+    let records = generate(vec(record(), 120), salt);
+    let (mut source, doubtful) = source(&records);
+    let scratch = Scratch::with("a.c", &source);
+    scratch.sh(&format!("{compiler} -w -c a.c -o a.o && {link}"));
+    let answer = scratch.json(&["layout", input, "--all"]);
+    let types = by_name(&answer);
+    let (mut probes, mut values, mut bitfields) = (String::new(), String::new(), Vec::new());
+    for (index, doubtful) in doubtful.into_iter().enumerate() {
+        let name = format!("r{index}");
+        let ty = types[name.as_str()];
+        assert_tiled(ty);
+        let mut claims = vec![format!("sizeof({name}) == {}", ty["size"])];
+        if !doubtful {
+            claims.push(format!("__builtin_offsetof(struct {{ char c; {name} r; }}, r) == {}", ty["align"]));
+            assert_explained(ty);
         }
-        writeln!(
-            source,
-            "__attribute__((section(\".probe\"))) struct {{ {probes} }} probe = {{ {values} }};"
-        )
-        .unwrap();
-        scratch.write("b.c", source);
-        scratch.sh(&format!("{compiler} -g0 -w -c b.c"));
-        let is_big = answer["input"]["endian"] == "big";
-        let bytes = probe_bytes(&scratch);
-        assert_eq!(bytes.len(), 16384 * bitfields.len());
-        for (object, (name, offset, size)) in bytes.chunks(16384).zip(bitfields) {
-            let (first, byte) = (0..).zip(object).find(|(_, byte)| **byte != 0).unwrap();
-            let start =
-                8 * first + u64::from(if is_big { byte.leading_zeros() } else { byte.trailing_zeros() });
-            let width: u64 =
-                object[first as usize..].iter().take(9).map(|byte| u64::from(byte.count_ones())).sum();
-            assert_eq!((offset, size), (start, width), "{compiler}: {name}");
+        let members = positions(&ty["fields"]);
+        assert!(members.len() >= records[index].members.len(), "{ty}");
+        for (member, (offset, size)) in members {
+            if member.starts_with("bits") {
+                let number = bitfields.len();
+                write!(probes, "union {{ {name} r; char room[16384]; }} p{number};").unwrap();
+                write!(values, ".p{number}.r.{member} = -1,").unwrap();
+                bitfields.push((format!("{name}.{member}"), offset, size));
+            } else {
+                claims.push(format!("8 * __builtin_offsetof({name}, {member}) == {offset}"));
+                claims.push(format!("8 * sizeof v{index}.{member} == {size}"));
+            }
         }
+        claims.iter().for_each(|claim| writeln!(source, "_Static_assert({claim}, \"\");").unwrap());
+    }
+    writeln!(source, "struct {{ char mark[64]; {probes} }} probe = {{ \"{MARK}\", {values} }};").unwrap();
+    scratch.write("b.c", source);
+    scratch.sh(&format!("{compiler} -g0 -w -c b.c -o b.o"));
+    let is_big = answer["input"]["endian"] == "big";
+    let bytes = probe_bytes(&scratch, bitfields.len());
+    for (object, (name, offset, size)) in bytes.chunks(16384).zip(bitfields) {
+        let (first, byte) = (0..).zip(object).find(|(_, byte)| **byte != 0).unwrap();
+        let start = 8 * first + u64::from(if is_big { byte.leading_zeros() } else { byte.trailing_zeros() });
+        let width: u64 =
+            object[first as usize..].iter().take(9).map(|byte| u64::from(byte.count_ones())).sum();
+        assert_eq!((offset, size), (start, width), "{compiler}: {name}");
     }
 }

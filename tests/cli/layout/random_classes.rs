@@ -72,32 +72,8 @@ fn program(classes: &[Class]) -> String {
 /// No program for Windows runs here, so clang's own account of its layouts is the reference.
 #[test]
 fn random_hierarchies_agree_with_clang_under_microsofts_rules() {
-    let source = program(&generate(vec(class(), 200), 2));
-    let scratch = Scratch::with("a.cc", source);
-    let dump = scratch.sh("clang++-19 --target=x86_64-pc-windows-msvc-elf -gdwarf -fstandalone-debug -fno-rtti -w -c a.cc -Xclang -fdump-record-layouts");
-    let answer = scratch.json(&["layout", "a.o", "--all"]);
-    let types = by_name(&answer);
-    let (mut class, mut placed, mut unknown) = ("", 0, 0);
-    for (offset, part) in dump.lines().filter_map(|line| line.split_once(" | ")) {
-        let offset = offset.trim().parse::<u64>().ok();
-        if let Some(name) = part.strip_prefix("struct ") {
-            class = name.trim_end_matches(" (empty)");
-        } else if let Some((base, _)) =
-            part.strip_prefix("  struct ").and_then(|rest| rest.split_once(" (virtual base)"))
-        {
-            let shared = |each: &&Value| each["name"] == base && each["virtual"] == true;
-            let ours = items(&types[class]["bases"]).iter().find(shared).unwrap()["offset"].as_u64();
-            assert!(ours.is_none() || ours == offset, "{base} is at {offset:?} in {}", types[class]);
-            *if ours.is_some() { &mut placed } else { &mut unknown } += 1;
-        } else if part == format!("  ({class} vbtable pointer)") {
-            assert_eq!(
-                find(&types[class]["fields"], "name", "vbptr")["bit_offset"],
-                8 * offset.unwrap(),
-                "{}",
-                types[class]
-            );
-        }
-    }
+    let compiler = "clang++-19 --target=x86_64-pc-windows-msvc-elf -gdwarf";
+    let (placed, unknown) = hierarchies_agree(compiler, "true", "a.o", 2);
     assert!(placed > unknown, "{placed} placed, {unknown} unknown");
 }
 
@@ -123,4 +99,42 @@ fn random_hierarchies_agree_with_a_running_program() {
         assert!(virtual_bases > 100);
         types.values().for_each(|ty| assert_tiled(ty));
     }
+}
+
+/// Holds random hierarchies against clang's own account of them, in the file `input` that `link` makes from
+/// `a.o`. Returns how many virtual bases were placed, and how many were left unknown.
+pub fn hierarchies_agree(compiler: &str, link: &str, input: &str, salt: usize) -> (usize, usize) {
+    let scratch = Scratch::with("a.cc", program(&generate(vec(class(), 200), salt)));
+    let flags = "-fstandalone-debug -fno-rtti -w -Xclang -fdump-record-layouts";
+    let dump = scratch.sh(&format!("{compiler} {flags} -c a.cc -o a.o && ({link}) >&2"));
+    let answer = scratch.json(&["layout", input, "--all"]);
+    let types = by_name(&answer);
+    let (mut class, mut placed, mut unknown) = ("", 0, 0);
+    for (offset, part) in dump.lines().filter_map(|line| line.split_once(" | ")) {
+        let offset = offset.trim().parse::<u64>().ok();
+        let own = part.strip_prefix("  ").filter(|rest| !rest.starts_with(' ')).unwrap_or_default();
+        if let Some(name) = part.strip_prefix("struct ") {
+            class = name.trim_end_matches(" (empty)");
+        } else if let Some(rest) = part.strip_prefix("[sizeof=") {
+            assert_eq!(types[class]["size"].to_string(), rest.split(',').next().unwrap(), "{}", types[class]);
+        } else if let Some((base, kind)) = own.strip_prefix("struct ").and_then(|rest| rest.split_once(" ("))
+        {
+            let is_virtual = kind.contains("virtual base");
+            let same = |each: &&Value| each["name"] == base && each["virtual"] == is_virtual;
+            let ours = items(&types[class]["bases"]).iter().find(same).unwrap()["offset"].as_u64();
+            assert!(
+                ours == offset || is_virtual && ours.is_none(),
+                "{base} is at {offset:?} in {}",
+                types[class]
+            );
+            *if ours.is_some() { &mut placed } else { &mut unknown } += usize::from(is_virtual);
+        } else if own == format!("({class} vbtable pointer)") {
+            let pointer = find(&types[class]["fields"], "name", "vbptr");
+            assert_eq!(pointer["bit_offset"], 8 * offset.unwrap(), "{}", types[class]);
+        } else if let Some(name) = own.rsplit(' ').next().filter(|name| name.starts_with('m')) {
+            let field = find(&types[class]["fields"], "name", name);
+            assert_eq!(field["bit_offset"], 8 * offset.unwrap(), "{}", types[class]);
+        }
+    }
+    (placed, unknown)
 }

@@ -2,6 +2,7 @@
 //!
 //! A variable takes the symbol at its address that mentions its name, or else one of its size.
 //! The symbol then gives the section and the size, which for a flexible array exceeds the type's.
+//! Where a symbol has only the room up to the next one, the type gives the size.
 
 use std::ops::Range;
 
@@ -35,7 +36,7 @@ pub(super) fn join<'a>(
     memory: &FileMemory,
     symbols: Vec<Symbol<'a>>,
     variables: Vec<StaticVariable<'a>>,
-    sizes: impl FnOnce(&[StaticVariable<'a>]) -> Vec<Option<u64>>,
+    sizes: impl Fn(&[StaticVariable<'a>]) -> Vec<Option<u64>>,
 ) -> Vec<Static<'a>> {
     let keyed =
         |symbol: Symbol<'a>| ((binary.section(symbol.section).is_thread_local(), symbol.address), symbol);
@@ -54,14 +55,20 @@ pub(super) fn join<'a>(
     let mut without_symbol = Vec::new();
     for (size, variable) in sizes(&strays).into_iter().zip(strays) {
         let (thread_local, address) = join.key(&variable);
+        let fits = |symbol: &Symbol| {
+            size.is_some_and(|size| {
+                size == symbol.size || symbol.size_is_bound && (1..symbol.size).contains(&size)
+            })
+        };
         if let Some(index) =
-            join.at(&variable).find(|&i| join.variables[i].is_none() && Some(join.symbols[i].1.size) == size)
+            join.at(&variable).find(|&i| join.variables[i].is_none() && fits(&join.symbols[i].1))
         {
             join.variables[index] = Some(variable);
         } else if let Some(section) = join.section_at((thread_local, address), memory) {
             without_symbol.push(described(Extent::new(section, address, size.unwrap_or(0)), variable));
         }
     }
+    join.tighten_bounds(sizes);
     let pairs = join.symbols.into_par_iter().zip(join.variables);
     let mut statics: Vec<_> = pairs.map(|((_, symbol), variable)| of_symbol(symbol, variable)).collect();
     statics.append(&mut without_symbol);
@@ -110,6 +117,17 @@ impl<'a> Join<'_, 'a> {
             None => return Some(variable),
         }
         None
+    }
+
+    /// Takes the padding off the symbols whose variables tell how much of their room they use.
+    fn tighten_bounds(&mut self, sizes: impl Fn(&[StaticVariable<'a>]) -> Vec<Option<u64>>) {
+        let bounded =
+            self.symbols.iter_mut().zip(&self.variables).filter(|((_, symbol), _)| symbol.size_is_bound);
+        let (symbols, variables): (Vec<_>, Vec<_>) =
+            bounded.filter_map(|((_, symbol), variable)| Some((symbol, variable.clone()?))).unzip();
+        for (symbol, size) in symbols.into_iter().zip(sizes(&variables)) {
+            symbol.size = size.map_or(symbol.size, |size| size.min(symbol.size));
+        }
     }
 
     /// Linkers leave the variables that they drop at address 0 or a small offset from it.

@@ -12,12 +12,12 @@ impl Unit<'_, '_> {
             self.damaged(0, format_args!("its line table: {error}"));
         }
         table.sequences.sort_by_key(|sequence| sequence.code.start);
-        table
+        self.holder.lines(table)
     }
 
     fn run_line_program(&self, table: &mut LineTable) -> gimli::Result<()> {
         let Some(program) = self.line_program() else { return Ok(()) };
-        let live = &self.dwarf.code_sections().live;
+        let live = &self.code_sections().live;
         // Most of a unit's files hold only declarations, so a path is made when a row first needs it.
         let mut places = vec![None; program.header().file_names().len() + 1];
         let mut rows = program.clone().rows();

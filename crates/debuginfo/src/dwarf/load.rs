@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 use gimli::{RunTimeEndian, SectionId, UnitHeader, UnitType};
-use memlens_image::Image;
-use memlens_model::{Endian, Producer};
+use memlens_image::{Image, Member, Members};
+use memlens_model::{Endian, Platform, Producer};
 use rayon::prelude::*;
 
 use super::entry::Die;
+use super::places::Holder;
 use super::{Dwarf, File, Slice, UnitSlot};
 use crate::Error;
 
@@ -75,10 +76,38 @@ impl<'s> Sections<'s> {
 impl<'s> Dwarf<'s> {
     /// Loads the DWARF that `holder` has for `program`; they are often one file.
     pub fn load(program: &Image<'s>, holder: &Image<'s>) -> Result<Self, Error> {
-        let mut dwarf = Self {
+        let mut dwarf = Self::empty(program);
+        dwarf.add_holder(Holder::whole(holder), Sections::load(holder, false)?, program)?;
+        Ok(dwarf.indexed())
+    }
+
+    /// Loads the DWARF of the files that `program` is made of, if they have any. One that fails hides no other.
+    pub fn of_members(program: &Image<'s>, members: &Members<'s>) -> Option<Self> {
+        let mut dwarf = Self::empty(program);
+        let load = |member: &Member<'s>| {
+            let holder = member.image.debug_file().unwrap_or_else(|| member.image.clone());
+            holder.has_section(".debug_info").then(|| (Sections::load(&holder, false), holder))
+        };
+        let loaded: Vec<_> = members.usable.par_iter().map(load).collect();
+        let mut errors = members.refused.clone();
+        for (member, loaded) in members.usable.iter().zip(loaded) {
+            let Some((sections, holder)) = loaded else { continue };
+            let holder = Holder::member(member, &holder);
+            errors.extend(sections.and_then(|own| dwarf.add_holder(holder, own, &member.image)).err());
+        }
+        if dwarf.holders.is_empty() && errors.len() == members.refused.len() {
+            return None;
+        }
+        errors.iter().for_each(|error| dwarf.report(error.path.display().to_string(), &error.cause));
+        Some(dwarf.indexed())
+    }
+
+    fn empty(program: &Image<'s>) -> Self {
+        Self {
             target: program.target(),
-            holder: holder.clone(),
-            code_sections: OnceLock::new(),
+            program: program.clone(),
+            holders: Vec::new(),
+            threads: OnceLock::new(),
             files: Vec::new(),
             units: Vec::new(),
             supplement: None,
@@ -87,24 +116,41 @@ impl<'s> Dwarf<'s> {
             definitions: OnceLock::new(),
             definitions_by_name: OnceLock::new(),
             problems: Mutex::default(),
-        };
-        if holder.has_section(".debug_info") {
-            let mut sections = Sections::load(holder, false)?.dwarf();
-            if let Some(shared) = holder.supplementary_file()? {
-                let shared = Sections::load(&shared, false)?;
-                sections.set_sup(shared.dwarf());
-                dwarf.supplement = Some(dwarf.files.len());
-                dwarf.add_file(shared.dwarf(), false, None);
-            }
-            let main = dwarf.files.len();
-            dwarf.add_file(sections, !holder.is_object(), None);
-            dwarf.add_split_units(main, program, holder);
-        } else {
-            dwarf.add_lone_split_file(holder)?;
         }
-        dwarf.share_abbreviations();
-        dwarf.follow_imports();
-        Ok(dwarf)
+    }
+
+    /// Adds a file with its plain sections, and the files that it leads to. `owner` is what it describes.
+    fn add_holder(
+        &mut self,
+        holder: Holder<'s>,
+        sections: Sections<'s>,
+        owner: &Image<'s>,
+    ) -> Result<(), memlens_image::Error> {
+        let (image, is_alone) = (&holder.image.clone(), holder.name.is_none());
+        self.holders.push(holder);
+        if !image.has_section(".debug_info") {
+            return self.add_lone_split_file(image);
+        }
+        let mut sections = sections.dwarf();
+        if let Some(shared) = image.supplementary_file()? {
+            let shared = Sections::load(&shared, false)?;
+            sections.set_sup(shared.dwarf());
+            self.supplement = Some(self.files.len());
+            self.add_file(shared.dwarf(), false, None);
+        }
+        let main = self.files.len();
+        self.add_file(sections, is_alone && !image.is_object(), None);
+        // Apple's tools have skeletons only for clang's modules, which dsymutil copies in.
+        if self.target.platform != Platform::Apple {
+            self.add_split_units(main, owner, image);
+        }
+        Ok(())
+    }
+
+    fn indexed(mut self) -> Self {
+        self.share_abbreviations();
+        self.follow_imports();
+        self
     }
 
     /// Lists the units of a set of sections.
@@ -118,7 +164,7 @@ impl<'s> Dwarf<'s> {
         self.add_units(recovering_headers(sections.debug_info), ".debug_info", skeleton);
         let units = first..self.units.len();
         self.add_units(sections.type_units(), ".debug_types", skeleton);
-        self.files.push(File { sections, units, merged_strings });
+        self.files.push(File { sections, holder: self.holders.len() - 1, units, merged_strings });
     }
 
     fn add_units(

@@ -44,7 +44,8 @@ impl<'s> Entry<'_, 's> {
             AttributeValue::Exprloc(expression) => add_pieces(self.unit, expression, None, &mut pieces),
             _ => self.unit.location_list(value)?.into_iter().flatten().try_for_each(|entry| {
                 let gimli::LocationListEntry { range, data } = entry?;
-                add_pieces(self.unit, data, Some(Address(range.begin)..Address(range.end)), &mut pieces)
+                let during = self.unit.holder.range(Address(range.begin)..Address(range.end));
+                during.map_or(Ok(()), |during| add_pieces(self.unit, data, Some(during), &mut pieces))
             }),
         };
         if let Some(Err(error)) = self.value(name).map(&mut read) {
@@ -72,7 +73,7 @@ impl<'s> Entry<'_, 's> {
 pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) -> Option<StaticPlace> {
     let mut operations = expression.operations(unit.raw.encoding());
     let fold = operations.try_fold(Fold::Empty, |fold, operation| Some(fold.then(unit, operation.ok()?)))?;
-    match fold.finish(&[])? {
+    match unit.placed(fold.finish(&[])?)? {
         Location::Static(place) => Some(place),
         _ => None,
     }
@@ -87,7 +88,7 @@ fn add_pieces<'s>(
     let (mut fold, mut code, mut bit_offset) = (Fold::Empty, rest.slice(), 0u64);
     let mut add = |fold: Fold<'s>, code, bit_offset, bit_size| {
         let piece = |location| Piece { during: during.clone(), bit_offset, bit_size, location };
-        pieces.extend(fold.finish(code).map(piece));
+        pieces.extend(fold.finish(code).and_then(|location| unit.placed(location)).map(piece));
     };
     while !rest.is_empty() {
         let before = &code[..code.len() - rest.len()];

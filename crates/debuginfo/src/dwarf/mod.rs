@@ -18,6 +18,7 @@ mod load;
 mod locations;
 mod names;
 mod outline;
+mod places;
 mod ranges;
 mod records;
 mod scopes;
@@ -38,7 +39,7 @@ use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
     Address, Crate, DebugInfo, FrameState, FunctionEntry, Problem, Producer, StaticVariable, Target,
-    TypeEntry, TypeQuery, TypeReader, UnitId,
+    TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -46,6 +47,7 @@ use self::abbreviations::Shapes;
 use self::entry::Die;
 pub use self::load::slice_of;
 use self::outline::Outline;
+use self::places::Holder;
 use self::session::Session;
 use self::unit::Unit;
 
@@ -62,9 +64,9 @@ pub fn is_in(image: &Image<'_>) -> bool {
 /// The DWARF of one program, with its companion files.
 pub struct Dwarf<'s> {
     target: Target,
-    /// The file that holds the program's own sections.
-    holder: Image<'s>,
-    code_sections: OnceLock<ranges::CodeSections<'s>>,
+    program: Image<'s>,
+    holders: Vec<Holder<'s>>,
+    threads: OnceLock<places::Threads<'s>>,
     files: Vec<File<'s>>,
     units: Vec<UnitSlot<'s>>,
     /// The index in `files` of dwz's shared file.
@@ -79,6 +81,8 @@ pub struct Dwarf<'s> {
 /// One set of sections: the program's, a `.dwo` file's, or one unit's share of a package.
 struct File<'s> {
     sections: gimli::Dwarf<Slice<'s>>,
+    /// The index in `holders` of the file that it came from, or that led to it.
+    holder: usize,
     /// The units of its `.debug_info`, in offset order.
     units: Range<usize>,
     /// Whether a linker merged equal strings, so that an offset can stand for its text.
@@ -105,6 +109,10 @@ impl<'s> Dwarf<'s> {
     fn report(&self, place: String, cause: impl Display) {
         let problem = Problem { place, cause: cause.to_string() };
         self.problems.lock().unwrap_or_else(PoisonError::into_inner).insert(problem);
+    }
+
+    fn holder_of(&self, slot: &UnitSlot<'s>) -> &Holder<'s> {
+        &self.holders[self.files[slot.file].holder]
     }
 
     /// Runs `visit` on every listed unit in parallel, and returns its results in unit order.
@@ -153,6 +161,11 @@ impl DebugInfo for Dwarf<'_> {
 
     fn unit_ranges(&self) -> Vec<(Range<Address>, UnitId)> {
         self.unit_ranges()
+    }
+
+    fn member_of(&self, id: TypeId) -> Option<&str> {
+        self.program.members()?;
+        self.holder_of(self.units.get(Die::from_id(id).0.unit as usize)?).name.as_deref()
     }
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::entry::Entry;
 use super::load::Sections;
+use super::places::Holder;
 use super::unit::Unit;
 use super::{Dwarf, Slice};
 use crate::live::LiveCode;
@@ -21,28 +22,28 @@ const SECTIONS: [SectionId; 5] = [
     SectionId::DebugAranges,
 ];
 
-/// What only questions about code need of the program's own file.
+/// What only questions about code need of a holder.
 pub struct CodeSections<'s> {
     sections: gimli::Dwarf<Slice<'s>>,
     pub live: LiveCode,
 }
 
 impl<'s> Dwarf<'s> {
-    pub(super) fn code_sections(&self) -> &CodeSections<'s> {
-        self.code_sections.get_or_init(|| {
+    pub(super) fn code_sections<'h>(&self, holder: &'h Holder<'s>) -> &'h CodeSections<'s> {
+        holder.code_sections.get_or_init(|| {
             // One by one: a thread that waited for others here could be handed a job that asks again.
             let load = |id: SectionId| {
-                let bytes = self.holder.debug_section(id.name());
+                let bytes = holder.image.debug_section(id.name());
                 (id, bytes.map_err(|error| self.report(id.name().into(), error.cause)).unwrap_or_default())
             };
-            let sections = Sections::of(&self.holder, SECTIONS.map(load).to_vec()).dwarf();
-            CodeSections { sections, live: LiveCode::of(&self.holder) }
+            let sections = Sections::of(&holder.image, SECTIONS.map(load).to_vec()).dwarf();
+            Box::new(CodeSections { sections, live: LiveCode::of(&holder.image) })
         })
     }
 
     /// The code of every unit, in no particular order.
     pub(super) fn unit_ranges(&self) -> Vec<(Range<Address>, UnitId)> {
-        let mut indexed = self.indexed_ranges();
+        let mut indexed: Vec<_> = self.holders.iter().map(|holder| self.indexed_ranges(holder)).collect();
         let listed = self.units.iter().enumerate().filter(|(_, slot)| {
             slot.listed
                 && Some(slot.file) != self.supplement
@@ -54,7 +55,11 @@ impl<'s> Dwarf<'s> {
         let mut units: Vec<_> = listed
             .map(|(index, slot)| {
                 let placed = slot.skeleton.unwrap_or(index);
-                (index, placed, indexed.remove(&self.units[placed].header.offset().0))
+                (
+                    index,
+                    placed,
+                    indexed[self.files[slot.file].holder].remove(&self.units[placed].header.offset().0),
+                )
             })
             .collect();
         // clang writes no index unless it is asked to.
@@ -68,18 +73,22 @@ impl<'s> Dwarf<'s> {
     }
 
     /// What `.debug_aranges` says, by the offsets of units. A unit whose part is damaged is left out.
-    fn indexed_ranges(&self) -> HashMap<usize, Vec<Range<Address>>> {
-        let CodeSections { sections, live } = self.code_sections();
+    fn indexed_ranges(&self, holder: &Holder<'s>) -> HashMap<usize, Vec<Range<Address>>> {
+        let CodeSections { sections, live } = self.code_sections(holder);
         let read = |header: gimli::ArangeHeader<Slice<'s>>| {
             let entries = header.entries().collect::<gimli::Result<Vec<_>>>().ok()?;
             let ranges = entries.iter().filter_map(|entry| live.keep(entry.range()));
-            Some((header.debug_info_offset().0, ranges.collect()))
+            Some((header.debug_info_offset().0, holder.ranges(ranges.collect())))
         };
         sections.debug_aranges.headers().map_while(Result::ok).filter_map(read).collect()
     }
 }
 
 impl<'s> Unit<'_, 's> {
+    pub fn code_sections(&self) -> &CodeSections<'s> {
+        self.dwarf.code_sections(self.holder)
+    }
+
     fn is_split(&self) -> bool {
         self.sections.file_type == DwarfFileType::Dwo
     }
@@ -87,7 +96,7 @@ impl<'s> Unit<'_, 's> {
     /// Before DWARF 5, a split unit keeps its lists of ranges in the program.
     fn range_lists(&self) -> &RangeLists<Slice<'s>> {
         let own = self.is_split() && self.raw.header.version() >= 5;
-        if own { &self.sections.ranges } else { &self.dwarf.code_sections().sections.ranges }
+        if own { &self.sections.ranges } else { &self.code_sections().sections.ranges }
     }
 
     /// The entries of the location list that an attribute names, if it names one.
@@ -98,7 +107,7 @@ impl<'s> Unit<'_, 's> {
         let raw = &self.raw;
         let (lists, read): (_, fn(_, _, _, _, _, _) -> _) = match self.is_split() {
             true => (&self.sections.locations, LocationLists::locations_dwo),
-            false => (&self.dwarf.code_sections().sections.locations, LocationLists::locations),
+            false => (&self.code_sections().sections.locations, LocationLists::locations),
         };
         let offset = match value {
             AttributeValue::LocationListsRef(offset) => offset,
@@ -112,14 +121,25 @@ impl<'s> Unit<'_, 's> {
 }
 
 impl Entry<'_, '_> {
-    /// An attribute that holds an address.
+    /// An attribute that holds the address of an instruction, or of the end of one, in the program.
     pub fn address(&self, name: gimli::DwAt) -> Option<u64> {
+        let (stated, holder) = (Address(self.stated_address(name)?), self.unit.holder);
+        // A call that never returns may be the last instruction of all that moved with it.
+        let back = u64::from(name != gimli::DW_AT_entry_pc);
+        Some(holder.address(stated.plus(back.wrapping_neg()))?.plus(back).0)
+    }
+
+    fn stated_address(&self, name: gimli::DwAt) -> Option<u64> {
         self.unit.sections.attr_address(&self.unit.raw, self.value(name)?).ok()?
     }
 
     /// The code that the entry covers, in the order stated, less what the linker discarded.
     pub fn ranges(&self) -> Vec<Range<Address>> {
-        let live = &self.unit.dwarf.code_sections().live;
+        self.unit.holder.ranges(self.stated_ranges())
+    }
+
+    fn stated_ranges(&self) -> Vec<Range<Address>> {
+        let live = &self.unit.code_sections().live;
         let Some(list) = self.value(gimli::DW_AT_ranges) else {
             return self.single_range().and_then(|range| live.keep(range)).into_iter().collect();
         };
@@ -131,10 +151,10 @@ impl Entry<'_, '_> {
     }
 
     fn single_range(&self) -> Option<gimli::Range> {
-        let begin = self.address(gimli::DW_AT_low_pc)?;
+        let begin = self.stated_address(gimli::DW_AT_low_pc)?;
         let end = match self.value(gimli::DW_AT_high_pc)? {
             AttributeValue::Udata(size) => begin.checked_add(size)?,
-            _ => self.address(gimli::DW_AT_high_pc)?,
+            _ => self.stated_address(gimli::DW_AT_high_pc)?,
         };
         Some(gimli::Range { begin, end })
     }

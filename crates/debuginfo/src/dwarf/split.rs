@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use gimli::{DwarfPackage, DwoId, Reader, Section, SectionId, UnitType};
-use memlens_image::Image;
+use memlens_image::{Error, Image};
 use rayon::prelude::*;
 
 use super::load::Sections;
 use super::unit::Unit;
 use super::{Dwarf, Slice};
-use crate::Error;
 
 /// A unit that only says where its entries are.
 struct Skeleton {
@@ -31,7 +30,7 @@ impl<'s> Dwarf<'s> {
         let parent = &self.files[main].sections;
         let locate = |skeleton: &Skeleton| {
             let packaged = package.as_ref().and_then(|package| package.find_cu(skeleton.id, parent).ok()?);
-            packaged.map_or_else(|| skeleton.open(program, parent), Ok)
+            packaged.map_or_else(|| skeleton.open(program, &self.program, parent), Ok)
         };
         let found: Vec<_> = skeletons.par_iter().map(locate).collect();
         let type_units: Vec<_> =
@@ -117,22 +116,27 @@ impl<'s> Dwarf<'s> {
 }
 
 impl Skeleton {
-    /// Opens its `.dwo` file: beside the program, which may have been moved, or where it was compiled.
+    /// Opens its `.dwo` file: in the same rlib, beside the program, which may have been moved, or where it was compiled.
     fn open<'s>(
         &self,
         program: &Image<'s>,
+        whole: &Image<'s>,
         parent: &gimli::Dwarf<Slice<'s>>,
     ) -> Result<gimli::Dwarf<Slice<'s>>, String> {
         let beside = program.path().parent().unwrap_or(Path::new(""));
         let bare_name = self.name.file_name().unwrap_or_default();
         let places = [self.folder.join(&self.name), beside.join(&self.name), beside.join(bare_name)];
-        let path = places.iter().find(|path| program.store().has(path)).ok_or_else(|| {
+        let mut members = whole.members().into_iter().flat_map(|members| &members.usable);
+        let packed = members.find(|member| *member.name == *bare_name).map(|member| Ok(member.image.clone()));
+        let store = program.store();
+        let image = packed.or_else(|| Some(Image::open(store, places.iter().find(|path| store.has(path))?)));
+        let image = image.ok_or_else(|| {
             format!(
                 "this split debug file is missing: it is neither at {} nor beside the program",
                 places[0].display()
             )
         })?;
-        let sections = Image::open(program.store(), path).and_then(|image| Sections::load(&image, true));
+        let sections = image.and_then(|image| Sections::load(&image, true));
         let mut split = sections.map_err(|error| error.to_string())?.dwarf();
         split.make_dwo(parent);
         Ok(split)

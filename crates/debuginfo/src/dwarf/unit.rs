@@ -10,12 +10,14 @@ use memlens_model::{Compiler, Language, Name, Producer};
 use super::abbreviations::Shapes;
 use super::entry::{Die, Entry, Step};
 use super::files::FileTable;
+use super::places::Holder;
 use super::{Dwarf, Slice, UnitSlot};
 
 /// A unit whose entries can be read.
 pub struct Unit<'d, 's> {
     pub dwarf: &'d Dwarf<'s>,
     pub slot: &'d UnitSlot<'s>,
+    pub holder: &'d Holder<'s>,
     pub sections: &'d gimli::Dwarf<Slice<'s>>,
     pub index: u32,
     /// gimli's view, without the line program, which a scan does not need.
@@ -36,7 +38,7 @@ impl<'d, 's> Unit<'d, 's> {
     /// Opens a unit, or reports why it cannot be.
     pub fn open(dwarf: &'d Dwarf<'s>, index: usize) -> Option<Self> {
         let slot = dwarf.units.get(index)?;
-        let report = |error| dwarf.report(format!("the unit at {:#x}", slot.header.offset().0), error);
+        let report = |error| dwarf.report(dwarf.unnamed(slot), error);
         let mut unit = Self::unread(dwarf, slot, index).map_err(report).ok()?;
         unit.read_root()?;
         if let Some(skeleton) = slot.skeleton.and_then(|skeleton| Self::open(dwarf, skeleton)) {
@@ -75,6 +77,7 @@ impl<'d, 's> Unit<'d, 's> {
         Ok(Self {
             dwarf,
             slot,
+            holder: dwarf.holder_of(slot),
             sections,
             index: index as u32,
             raw,
@@ -191,12 +194,18 @@ impl<'d, 's> Unit<'d, 's> {
     pub fn damaged(&self, offset: u32, cause: impl Display) {
         let start = self.raw.header.offset().0;
         let place =
-            self.name().map_or_else(|| format!("the unit at {start:#x}"), |name| format!("the unit {name}"));
+            self.name().map_or_else(|| self.dwarf.unnamed(self.slot), |name| format!("the unit {name}"));
         self.dwarf.report(place, format_args!("damaged at {:#x}: {cause}", start + offset as usize));
     }
 }
 
 impl<'s> Dwarf<'s> {
+    /// What a message calls a unit whose name cannot be read.
+    fn unnamed(&self, slot: &UnitSlot<'s>) -> String {
+        let member = self.holder_of(slot).name.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+        format!("the unit at {:#x}{member}", slot.header.offset().0)
+    }
+
     /// A whole unit, with its header.
     pub(super) fn bytes_of(&self, slot: &UnitSlot<'s>) -> &'s [u8] {
         let sections = &self.files[slot.file].sections;

@@ -4,6 +4,7 @@
 //! asked for. These tables only ever add to what the code itself shows, so damage is passed over.
 
 mod landing_pads;
+mod members;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -18,6 +19,7 @@ use memlens_model::{
     Address, Anchor, Arch, Binary, CfaRule, Contents, RegisterNumber, Save, UnwindTables, Unwinding,
 };
 
+pub use self::members::Joined;
 use crate::dwarf::{Slice, slice_of};
 use crate::live::LiveCode;
 

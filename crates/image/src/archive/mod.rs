@@ -1,0 +1,169 @@
+//! Several files as one: a static library, an rlib, or a list of paths.
+//!
+//! Each member is an image of its own. The members that are objects are laid out one after another, and
+//! `joined` then answers for them all, as if a linker had kept everything.
+
+mod joined;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use memlens_model::{Address, Target};
+use object::read::archive::ArchiveFile;
+
+use crate::bytes::text;
+use crate::placement::{GAP, OBJECT_BASE, aligned};
+use crate::{Cause, Error, Image, Moves, Store};
+
+/// What every member's addresses move by a multiple of, so that AArch64's pages stay whole.
+const PAGE: u64 = 0x1000;
+
+/// One file among several.
+#[derive(Clone)]
+pub struct Member<'s> {
+    /// The name that people know it by.
+    pub name: Arc<str>,
+    /// The file itself, with its own addresses.
+    pub image: Image<'s>,
+    /// Where its addresses are in the whole. A linked file keeps none there, and adds only its types.
+    pub moves: Moves,
+}
+
+/// The files that make up a whole, and those that cannot be used.
+#[derive(Clone, Default)]
+pub struct Members<'s> {
+    /// In the order that the whole lists them.
+    pub usable: Vec<Member<'s>>,
+    /// Why each other one was left out.
+    pub refused: Vec<Error>,
+}
+
+pub(crate) struct Archive<'s> {
+    target: Target,
+    pub(crate) members: Members<'s>,
+}
+
+/// A member that has not been read yet.
+pub(crate) struct Entry<'s> {
+    pub(crate) name: String,
+    /// When its file was last changed, in seconds; 0 if the archive does not say.
+    pub(crate) date: u64,
+    /// Unless the archive is thin.
+    bytes: Option<&'s [u8]>,
+}
+
+pub(crate) fn recognises(data: &[u8]) -> bool {
+    data.starts_with(&object::archive::MAGIC) || data.starts_with(&object::archive::THIN_MAGIC)
+}
+
+pub(crate) fn entries(data: &[u8]) -> Result<Vec<Entry<'_>>, Cause> {
+    let entry = |member: object::Result<object::read::archive::ArchiveMember>| {
+        let member = member?;
+        let (offset, size) = member.file_range();
+        let cut_off = || Cause::CutOff { size: data.len() as u64, needed: offset.saturating_add(size) };
+        let bytes = (!member.is_thin()).then(|| crate::bytes::slice(data, offset, size).ok_or_else(cut_off));
+        let (name, date) = (text(member.name()).into_owned(), member.date().unwrap_or(0));
+        Ok(Entry { name, date, bytes: bytes.transpose()? })
+    };
+    ArchiveFile::parse(data)?.members().map(entry).collect()
+}
+
+impl<'s> Entry<'s> {
+    /// Reads its headers. An archive inside an archive is refused: a thin one could hold itself.
+    pub(crate) fn open(&self, store: &'s Store, archive: &Path) -> Result<Image<'s>, Error> {
+        let (path, bytes) = match self.bytes {
+            Some(bytes) => (format!("{}({})", archive.display(), self.name).into(), bytes),
+            None => {
+                let path = archive.parent().unwrap_or(archive).join(&self.name);
+                let bytes = store.map(&path).map_err(|cause| cause.of(&path))?;
+                (path, bytes)
+            }
+        };
+        if recognises(bytes) {
+            return Err(Cause::Unsupported("this is an archive inside an archive; unpack it first").of(&path));
+        }
+        Image::of_bytes(store, path, bytes)
+    }
+}
+
+impl<'s> Archive<'s> {
+    pub(crate) fn parse(store: &'s Store, path: &Path, data: &'s [u8]) -> Result<Self, Cause> {
+        let opened = entries(data)?.into_iter().map(|entry| {
+            let image = entry.open(store, path)?;
+            Ok((entry.name, image))
+        });
+        // Archives also carry notes and metadata, which no linker reads.
+        let is_no_program = |error: &Error| match error.cause {
+            Cause::Foreign(kind) => !kind.is_some_and(|kind| kind.starts_with("LLVM")),
+            _ => false,
+        };
+        Self::of(opened.filter(|member| !member.as_ref().is_err_and(is_no_program)), Vec::new())
+    }
+
+    /// The files at some paths. An archive among them gives its members.
+    pub(crate) fn of_files(store: &'s Store, paths: &[PathBuf]) -> Result<Self, Error> {
+        let (mut files, mut refused) = (Vec::new(), Vec::new());
+        for path in paths {
+            let image = Image::open(store, path)?;
+            let name = path.file_name().unwrap_or_default().display();
+            match image.members() {
+                Some(inner) => {
+                    let named =
+                        |each: &Member<'s>| Ok((format!("{name}({})", each.name), each.image.clone()));
+                    files.extend(inner.usable.iter().map(named));
+                    refused.extend_from_slice(&inner.refused);
+                }
+                None => files.push(Ok((name.to_string(), image))),
+            }
+        }
+        Self::of(files, refused)
+            .map_err(|cause| cause.of(paths.first().map_or(Path::new(""), PathBuf::as_path)))
+    }
+
+    fn of(
+        files: impl IntoIterator<Item = Result<(String, Image<'s>), Error>>,
+        refused: Vec<Error>,
+    ) -> Result<Self, Cause> {
+        let mut members = Members { usable: Vec::new(), refused };
+        let mut next = OBJECT_BASE;
+        for file in files {
+            let placed = file.and_then(|(name, image)| {
+                let first = members.usable.first().map(|first| first.image.target());
+                if first.is_some_and(|first| first != image.target()) {
+                    return Err(
+                        Cause::Unsupported("it is for another target than the first member").of(image.path())
+                    );
+                }
+                Ok(Member { name: name.into(), moves: place(&image, &mut next)?, image })
+            });
+            match placed {
+                Ok(member) => members.usable.push(member),
+                Err(error) => members.refused.push(error),
+            }
+        }
+        // An rlib's metadata is wrapped in an object, which is no reason to go on.
+        match (members.usable.iter().find(|each| !each.name.ends_with(".rmeta")), members.refused.first()) {
+            (None, Some(error)) => Err(Cause::NoMembers(Some(error.to_string()))),
+            _ => {
+                let target = members.usable.first().ok_or(Cause::NoMembers(None))?.image.target();
+                Ok(Self { target, members })
+            }
+        }
+    }
+}
+
+/// Gives an object the addresses from `next` on.
+fn place(image: &Image, next: &mut u64) -> Result<Moves, Error> {
+    let sections = match image.is_object().then(|| image.binary()) {
+        Some(Ok(binary)) => binary.sections,
+        None | Some(Err(Error { cause: Cause::OnlyBytecode, .. })) => return Ok(Moves::default()),
+        Some(Err(error)) => return Err(error),
+    };
+    let end = sections.iter().map(|section| section.end().0).max().unwrap_or(0).max(OBJECT_BASE);
+    let end = end.saturating_add(GAP);
+    let after = next.checked_add(end - OBJECT_BASE).filter(|after| *after < 1 << 62);
+    let after =
+        after.ok_or_else(|| Cause::Damaged("its sections fill all memory".into()).of(image.path()))?;
+    let start = std::mem::replace(next, aligned(after, PAGE));
+    Ok(Moves::new([(Address(OBJECT_BASE)..Address(end), Address(start))]))
+}
