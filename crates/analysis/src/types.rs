@@ -22,6 +22,7 @@ pub struct Types<'d> {
     types: Memo<Type>,
     peeled: Memo<(TypeId, Type)>,
     unaliased: Memo<(TypeId, TypeKind)>,
+    sizes: Memo<Option<u64>>,
     extents: Memo<Extent>,
     spellings: Memo<Arc<str>>,
     layouts: Memo<Option<Rc<Layout<'d>>>>,
@@ -50,6 +51,7 @@ impl<'d> Types<'d> {
             types: Memo::default(),
             peeled: Memo::default(),
             unaliased: Memo::default(),
+            sizes: Memo::default(),
             extents: Memo::default(),
             spellings: Memo::default(),
             layouts: Memo::default(),
@@ -155,7 +157,13 @@ impl<'d> Types<'d> {
 
     /// A type's size in bytes. An array whose length is chosen at run time counts as empty.
     pub fn size(&self, id: TypeId) -> Option<u64> {
-        self.extent(id).size
+        // A record's alignment takes its whole layout to find.
+        self.memo(&self.sizes, id, None, || {
+            match self.synonyms(id).find(|(_, ty)| !is_transparent(ty.kind)) {
+                Some((_, Type { kind: TypeKind::Record(_), size, .. })) => size,
+                _ => self.extent(id).size,
+            }
+        })
     }
 
     /// A type's alignment as a member of a record.
@@ -189,10 +197,16 @@ impl<'d> Types<'d> {
     }
 
     /// Computes a value once. A type that contains itself meets `unknown` inside.
+    #[inline]
     fn memo<T: Clone>(&self, memo: &Memo<T>, id: TypeId, unknown: T, compute: impl FnOnce() -> T) -> T {
         if let Some(known) = memo.borrow().get(&id) {
             return known.clone();
         }
+        self.remember(memo, id, unknown, compute)
+    }
+
+    #[cold]
+    fn remember<T: Clone>(&self, memo: &Memo<T>, id: TypeId, unknown: T, compute: impl FnOnce() -> T) -> T {
         if self.depth.get() >= 4 * MAX_NESTING {
             return unknown;
         }
@@ -263,5 +277,13 @@ impl<'d> Types<'d> {
             },
             _ => Extent::UNKNOWN,
         }
+    }
+}
+
+/// Whether a type has the size of the one that it stands for.
+fn is_transparent(kind: TypeKind) -> bool {
+    match kind {
+        TypeKind::Qualified(qualifier, _) => qualifier != Qualifier::Atomic,
+        _ => matches!(kind, TypeKind::Alias(_) | TypeKind::Declared(_)),
     }
 }

@@ -22,6 +22,7 @@ pub enum Syntax {
 pub struct Printer {
     machine: &'static Machine,
     endian: Endian,
+    syntax: Syntax,
     x86: Option<x86::Printer>,
     main: Option<Capstone>,
     thumb: Option<Capstone>,
@@ -34,10 +35,16 @@ impl Printer {
         Self {
             machine,
             endian,
+            syntax,
             x86: is_x86.then(|| x86::Printer::new(machine, syntax)),
             main: open_capstone(machine, Content::Code),
             thumb: open_capstone(machine, Content::Thumb),
         }
+    }
+
+    /// Whether it is what [`new`](Self::new) makes of these.
+    pub fn is_for(&self, machine: &Machine, endian: Endian, syntax: Syntax) -> bool {
+        std::ptr::eq(self.machine, machine) && (self.endian, self.syntax) == (endian, syntax)
     }
 
     /// Appends the text of `instruction`, whose own bytes are `bytes`.

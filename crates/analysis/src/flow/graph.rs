@@ -10,6 +10,7 @@ use memlens_isa::{Code, Content, Control, Destination, Instruction, Operation, R
 use memlens_model::Address;
 use smallvec::SmallVec;
 
+use super::positions::Positions;
 use super::surroundings::may_return;
 use super::{Constant, Surroundings};
 
@@ -48,15 +49,10 @@ struct Link {
     falls_through: bool,
 }
 
-/// The instruction that starts at `address`.
-pub(super) fn index_of(instructions: &[Instruction], address: Address) -> Option<usize> {
-    instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
-}
-
 impl Graph {
-    pub fn new(code: &Code, entry: usize, surroundings: &dyn Surroundings) -> Self {
+    pub fn new(code: &Code, positions: &Positions, entry: usize, surroundings: &dyn Surroundings) -> Self {
         let instructions = code.instructions();
-        let inside = |address| index_of(instructions, address).map(|index| index as u32);
+        let inside = |address| positions.at(instructions, address).map(|index| index as u32);
         let link = |instruction: &Instruction| {
             let (target, falls_through) = match instruction.control {
                 Control::Next => (None, true),

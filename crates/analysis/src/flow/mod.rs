@@ -46,6 +46,7 @@ mod frame;
 mod graph;
 mod joins;
 mod merge;
+mod positions;
 mod record;
 mod registers;
 mod roots;
@@ -72,6 +73,7 @@ pub use value::{Atom, Load, Node, StackAddress, StackBase, Value};
 pub use values::Values;
 
 use self::graph::Graph;
+use self::positions::Positions;
 use self::record::Record;
 use self::states::BlockStates;
 
@@ -96,11 +98,16 @@ impl Analyser {
             self.decoder.decode(surroundings, range.start.max(decoded)..range.end, &mut code);
             decoded = decoded.max(range.end);
         }
-        let entry = ranges.first().and_then(|first| graph::index_of(code.instructions(), first.start));
+        let start = |first: &Range<Address>| {
+            code.instructions().binary_search_by_key(&first.start, |each| each.address).ok()
+        };
+        let entry = ranges.first().and_then(start).unwrap_or(0);
+        let positions = Positions::new(code.instructions(), entry);
         let machine = self.decoder.machine();
         let mut flow = Flow {
             machine,
-            graph: Graph::new(&code, entry.unwrap_or(0), surroundings),
+            graph: Graph::new(&code, &positions, entry, surroundings),
+            positions,
             values: Values::new(machine, self.target),
             record: Record::new(code.instructions().len()),
             states: BlockStates::default(),
@@ -115,6 +122,7 @@ impl Analyser {
 pub struct Flow {
     machine: &'static Machine,
     code: Code,
+    positions: Positions,
     graph: Graph,
     values: Values,
     record: Record,
@@ -175,7 +183,14 @@ impl Flow {
 
     /// The instruction that starts at `address`.
     pub fn instruction_at(&self, address: Address) -> Option<usize> {
-        graph::index_of(self.instructions(), address)
+        self.positions.at(self.instructions(), address)
+    }
+
+    /// The instructions that start in a range of addresses.
+    pub fn instructions_in(&self, range: &Range<Address>) -> Range<usize> {
+        let [start, end] =
+            [range.start, range.end].map(|address| self.positions.first_from(self.instructions(), address));
+        start..end.max(start)
     }
 
     /// The neutral operations of an instruction.

@@ -29,6 +29,7 @@ impl Flow {
     pub fn timelines(&self, registers: RegisterSet) -> Vec<Vec<(u32, Option<Value>)>> {
         let registers = registers & self.states.tracked;
         let mut lines = vec![Vec::new(); registers.last().map_or(0, |last| last.index() + 1)];
+        registers.iter().for_each(|register| lines[register.index()].reserve(self.instructions().len() / 4));
         let mut note = |register: Register, from: usize, value| {
             let line: &mut Vec<(u32, Option<Value>)> = &mut lines[register.index()];
             line.pop_if(|(last, _)| *last as usize == from);

@@ -64,7 +64,7 @@ pub(super) fn solve(flow: &mut Flow, surroundings: &dyn Surroundings) {
 
 impl<'a> Pass<'a> {
     fn new(flow: &'a mut Flow, surroundings: &'a dyn Surroundings) -> Self {
-        let Flow { machine, code, graph, values, record, states } = flow;
+        let Flow { machine, code, graph, values, record, states, .. } = flow;
         values.clear(code.instructions().len());
         record.restart();
         states.restart(graph.blocks.len());

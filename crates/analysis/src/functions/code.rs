@@ -23,6 +23,10 @@ pub struct CodeMap<'a> {
     pub machine: &'static Machine,
     /// By address, and at one address the best name first.
     pub(super) symbols: Vec<Symbol<'a>>,
+    /// Where each starts, which is quicker to search.
+    starts: Vec<Address>,
+    /// For each, the last address that it or any before it holds.
+    reaches: Vec<Address>,
     pub(super) global_pointer: Option<Address>,
     marks: Vec<(Address, Mark)>,
     relocations: Vec<Relocation<'a>>,
@@ -74,7 +78,13 @@ impl<'a> CodeMap<'a> {
         symbols.par_sort_unstable_by(|a, b| a.address.cmp(&b.address).then_with(|| merit(a).cmp(&merit(b))));
         let linked = Linked::new(binary, machine, &relocations, |address| content_at(&marks, address));
         let (stubs, set_at_boot) = (Stubs::new(binary), set_at_boot.flatten().unwrap_or_default());
+        let reaches = symbols.iter().scan(Address(0), |reach, symbol| {
+            *reach = Address(reach.0.max(symbol.address.0.saturating_add(symbol.size.saturating_sub(1))));
+            Some(*reach)
+        });
         Some(Self {
+            starts: symbols.iter().map(|symbol| symbol.address).collect(),
+            reaches: reaches.collect(),
             binary,
             memory,
             machine,
@@ -90,8 +100,8 @@ impl<'a> CodeMap<'a> {
 
     /// The symbols that start at an address, the best name first.
     pub fn symbols_at(&self, address: Address) -> &[Symbol<'a>] {
-        let rest = &self.symbols[self.symbols.partition_point(|symbol| symbol.address < address)..];
-        &rest[..rest.iter().take_while(|symbol| symbol.address == address).count()]
+        let first = self.starts.partition_point(|start| *start < address);
+        &self.symbols[first..][..self.starts[first..].iter().take_while(|start| **start == address).count()]
     }
 
     /// Every symbol, by address.
@@ -130,11 +140,13 @@ impl<'a> CodeMap<'a> {
     fn within_symbol(&self, address: Address) -> Option<Named<'_>> {
         /// How many labels inside a function or a variable are looked past.
         const LABELS: usize = 32;
-        let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)];
+        let before = (0..self.starts.partition_point(|start| *start <= address)).rev().take(LABELS);
+        let mut near =
+            before.take_while(|index| self.reaches[*index] >= address).map(|index| &self.symbols[index]);
         let holds = |symbol: &&Symbol| address.0 - symbol.address.0 < symbol.size.max(1);
-        let mut holders = before.iter().rev().take(LABELS).filter(holds).peekable();
-        let start = holders.peek()?.address;
-        let best = holders.take_while(|symbol| symbol.address == start).last()?;
+        let nearest = near.find(holds)?;
+        let start = nearest.address;
+        let best = near.take_while(|symbol| symbol.address == start).filter(holds).last().unwrap_or(nearest);
         Some(Named {
             symbol: &best.name,
             offset: address.0 - start.0,

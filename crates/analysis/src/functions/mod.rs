@@ -32,6 +32,7 @@ mod arrivals;
 mod code;
 mod linking;
 mod list;
+mod pipeline;
 mod reader;
 mod select;
 mod stubs;
@@ -42,7 +43,6 @@ use std::sync::atomic::AtomicU8;
 
 use foldhash::HashMap;
 use memlens_model::{Address, DebugInfo, UnitId, UnwindTables, Unwinding};
-use rayon::prelude::*;
 
 pub use self::code::{CodeMap, Named, Route};
 pub use self::reader::{Analysed, Heading, Reader};
@@ -53,8 +53,8 @@ pub use self::surroundings::Around;
 const JOB_BYTES: u64 = 64 << 10;
 const MAX_JOBS_PER_UNIT: u64 = 16;
 
-/// How much code each thread reads before the results so far are handed over.
-const WAVE_BYTES_PER_THREAD: u64 = 384 << 10;
+/// How far each thread may read ahead of the results that have been handed over.
+const LEAD_BYTES_PER_THREAD: u64 = 384 << 10;
 
 /// The functions of a program, shared between threads.
 pub struct Functions<'a> {
@@ -64,6 +64,8 @@ pub struct Functions<'a> {
     pub debug: Option<&'a dyn DebugInfo>,
     unwind: &'a dyn UnwindTables,
     list: Vec<Listed>,
+    /// Where each starts, which is quicker to search.
+    starts: Vec<Address>,
 }
 
 /// A function, as far as it is known without reading its debug info.
@@ -89,7 +91,7 @@ impl<'a> Functions<'a> {
     /// Lists the functions.
     pub fn new(code: CodeMap<'a>, unwind: &'a dyn UnwindTables, debug: Option<&'a dyn DebugInfo>) -> Self {
         let list = list::build(&code, unwind.ranges(), debug);
-        Self { code, debug, unwind, list }
+        Self { code, debug, unwind, starts: list.iter().map(|each| each.code.start).collect(), list }
     }
 
     /// Every function, by address.
@@ -99,7 +101,7 @@ impl<'a> Functions<'a> {
 
     /// The function whose main part holds an address.
     pub fn at(&self, address: Address) -> Option<&Listed> {
-        let before = &self.list[..self.list.partition_point(|each| each.code.start <= address)];
+        let before = &self.list[..self.starts.partition_point(|start| *start <= address)];
         before.last().filter(|function| function.code.contains(&address))
     }
 
@@ -115,7 +117,7 @@ impl<'a> Functions<'a> {
         &'f self,
         chosen: &[&'f Listed],
         read: impl Fn(&Reader<'f, 'a>, &'f Listed) -> Option<T> + Sync,
-        mut take: impl FnMut(Vec<T>) -> Result<(), E>,
+        take: impl FnMut(Vec<T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let groups = by_unit(chosen);
         let mut jobs = Vec::new();
@@ -124,16 +126,12 @@ impl<'a> Functions<'a> {
             let limit = if group[0].unit.is_some() { limit } else { JOB_BYTES };
             jobs.extend(pieces(group, limit, |function| function.size()));
         }
-        let wave_bytes = WAVE_BYTES_PER_THREAD * rayon::current_num_threads() as u64;
+        let lead = LEAD_BYTES_PER_THREAD * rayon::current_num_threads() as u64;
         let run = |job: &&[&'f Listed]| {
             let reader = Reader::new(self);
             job.iter().filter_map(|function| read(&reader, function)).collect::<Vec<_>>()
         };
-        for wave in pieces(&jobs, wave_bytes, |job| size_of_all(job).min(2 * JOB_BYTES)) {
-            let results: Vec<_> = wave.par_iter().with_max_len(1).map(run).collect();
-            take(results.into_iter().flatten().collect())?;
-        }
-        Ok(())
+        pipeline::in_order(&jobs, lead, |job| size_of_all(job).clamp(1, JOB_BYTES), run, take)
     }
 
     /// Like [`each`](Self::each), for results that are small enough to keep.

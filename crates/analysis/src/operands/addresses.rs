@@ -27,13 +27,14 @@ enum Fate {
 impl<'a> Namer<'_, 'a> {
     pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand> {
         let (register, address) = self.computed_address(instruction)?;
-        if self.is_misplaced(address, instruction) {
+        let fate = self.fate(register, address, instruction);
+        if fate == Fate::Completed || self.is_misplaced(address, instruction) {
             return None;
         }
         let subject = match self.find(address, Want::Start(None), instruction) {
-            Some(route) => Subject::Place(
-                self.place(&self.as_taken(route, (register, address), instruction)?, instruction)?,
-            ),
+            Some(route) => {
+                Subject::Place(self.place(&self.as_taken(route, (address, fate), instruction)?, instruction)?)
+            }
             None => {
                 let subject = self.constant_at(address, instruction).or_else(|| self.slot(address))?;
                 // No program points at these: the address is the end of what lies below.
@@ -42,7 +43,6 @@ impl<'a> Namer<'_, 'a> {
                 {
                     return None;
                 }
-                let fate = self.fate(register, address, instruction);
                 (matches!(fate, Fate::Passed(_))
                     || fate == Fate::Used && !matches!(subject, Subject::Slot(_)))
                 .then_some(subject)?
@@ -56,7 +56,8 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn taken_route(&self, instruction: usize) -> Option<(Route<'a>, Value)> {
         let (register, address) = self.computed_address(instruction)?;
         let route = self.find(address, Want::Start(None), instruction)?;
-        let route = self.as_taken(route, (register, address), instruction)?;
+        let route =
+            self.as_taken(route, (address, self.fate(register, address, instruction)), instruction)?;
         (!self.is_past_end(address, instruction)).then_some((route, address))
     }
 
@@ -120,15 +121,15 @@ impl<'a> Namer<'_, 'a> {
     fn as_taken(
         &self,
         outermost: Route<'a>,
-        (register, address): (Option<Register>, Value),
+        (address, fate): (Value, Fate),
         instruction: usize,
     ) -> Option<Route<'a>> {
         let bound = self.bound_type(address, instruction + 1);
-        let is_whole_static = matches!(outermost.origin, Origin::Static { .. })
+        let is_whole_static = matches!(outermost.origin, Origin::Static(_))
             && outermost.hit.steps.is_empty()
             && outermost.hit.fit == Fit::Exact;
         let has_member = outermost.hit.steps.iter().any(|step| matches!(step, Step::Member { .. }));
-        let wanted = match self.fate(register, address, instruction) {
+        let wanted = match fate {
             _ if !has_member && !outermost.has_path() => return None,
             // A pointer that only advances is no address that is taken, nor is the end of an array that of the next.
             Fate::Passed(None) | Fate::Used

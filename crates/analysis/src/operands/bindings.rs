@@ -7,11 +7,13 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use memlens_isa::{Control, Register, RegisterSet};
 use memlens_model::{Anchor, Function, Location, Piece};
+use smallvec::SmallVec;
 
 use super::locate::is_aggregate;
-use super::scopes::{Scopes, instructions_in};
+use super::scopes::Scopes;
 use crate::Types;
 use crate::flow::{Atom, Flow, Node, StackAddress, Value, Values};
 use crate::frame::Anchors;
@@ -82,7 +84,11 @@ pub(super) fn core(values: &Values, mut value: Value) -> Value {
 
 impl Resident {
     pub fn holds(&self, place: StackAddress) -> bool {
-        (self.at..self.at.plus(self.size as i64)).contains(&place)
+        (self.at..self.end()).contains(&place)
+    }
+
+    fn end(&self) -> StackAddress {
+        self.at.plus(self.size as i64)
     }
 
     /// Whether none of the places whose address is `taken` is in it.
@@ -93,17 +99,27 @@ impl Resident {
 
 #[derive(Default)]
 pub(super) struct Bindings {
-    /// By each atom that a value counts from.
-    by_atom: Vec<(Atom, u32)>,
+    /// For each atom, the first link in a chain of the bindings whose values count from it.
+    by_atom: HashMap<Atom, u32>,
+    /// A place in `all`, and the next link.
+    links: Vec<(u32, Option<u32>)>,
     pub all: Vec<Binding>,
-    pub residents: Vec<Resident>,
+    residents: Vec<Resident>,
+    /// Places in `residents` by where they start, each with the furthest end so far.
+    by_place: Vec<(usize, StackAddress)>,
     /// For each variable, whether it is known by one value only.
     is_steady: Vec<bool>,
     /// For each variable, where in `all` debug info's own bindings are.
     spans: Vec<Range<usize>>,
     in_registers: Vec<(Register, Part)>,
-    /// For each register and instruction, one more than a place in `in_registers`.
-    occupants: OnceCell<Vec<Vec<u32>>>,
+    occupants: OnceCell<Occupants>,
+}
+
+/// For each instruction and each register that ever holds a variable, one more than a place in `in_registers`.
+struct Occupants {
+    columns: [Option<u8>; Register::LIMIT],
+    width: usize,
+    cells: Vec<u32>,
 }
 
 impl Bindings {
@@ -125,6 +141,11 @@ impl Bindings {
         let used: RegisterSet = pieces().filter_map(register_of).collect();
         let timelines = if used.is_empty() { Vec::new() } else { flow.timelines(used) };
         let mut bindings = Self::default();
+        let count = pieces().count();
+        bindings.all.reserve(count);
+        bindings.in_registers.reserve(count);
+        bindings.is_steady.reserve(body.variables.len());
+        bindings.spans.reserve(body.variables.len());
         for (index, variable) in body.variables.iter().enumerate() {
             let (first, mut is_followed) = (bindings.all.len(), true);
             // gcc says that a copy "lives" in the memory that it was read from, which is not its own.
@@ -136,7 +157,7 @@ impl Bindings {
             {
                 let size = piece.bit_size.map(|bits| bits / 8);
                 let part = |during| Part { variable: index, offset: piece.bit_offset / 8, size, during };
-                let stated = piece.during.as_ref().map(|range| instructions_in(flow, range));
+                let stated = piece.during.as_ref().map(|range| flow.instructions_in(range));
                 if stated.as_ref().is_some_and(Range::is_empty) {
                     continue;
                 }
@@ -149,7 +170,7 @@ impl Bindings {
                 let parts = stated
                     .clone()
                     .into_iter()
-                    .chain(scope.map(|range| instructions_in(flow, range)))
+                    .chain(scope.map(|range| flow.instructions_in(range)))
                     .map(part);
                 let timeline = register_of(piece)
                     .and_then(|register| timelines.get(register.index()))
@@ -196,12 +217,34 @@ impl Bindings {
             bindings.spans.push(first..bindings.all.len());
         }
         bindings.add_stored(flow, taken);
-        for (index, binding) in (0..).zip(&bindings.all) {
-            let bases = values.terms(core(values, binding.value)).filter(|(_, factor)| *factor == 1);
-            bindings.by_atom.extend(bases.map(|(atom, _)| (atom, index)));
-        }
-        bindings.by_atom.sort_unstable();
+        bindings.index(values);
         bindings
+    }
+
+    fn index(&mut self, values: &Values) {
+        self.links.reserve(self.all.len());
+        self.by_atom.reserve(self.all.len() / 2);
+        for (index, binding) in self.all.iter().enumerate().rev() {
+            for (atom, _) in values.terms(core(values, binding.value)).filter(|(_, factor)| *factor == 1) {
+                let next = self.by_atom.insert(atom, self.links.len() as u32);
+                self.links.push((index as u32, next));
+            }
+        }
+        self.by_place = self.residents.iter().map(Resident::end).enumerate().collect();
+        self.by_place.sort_unstable_by_key(|(index, _)| self.residents[*index].at);
+        for later in 1..self.by_place.len() {
+            self.by_place[later].1 = self.by_place[later].1.max(self.by_place[later - 1].1);
+        }
+    }
+
+    /// What is ever at a place in the frame, in the order of the variables.
+    pub fn residents_at(&self, place: StackAddress) -> SmallVec<[&Resident; 8]> {
+        let below =
+            &self.by_place[..self.by_place.partition_point(|(index, _)| self.residents[*index].at <= place)];
+        let near = below.iter().rev().take_while(|(_, reach)| *reach > place).map(|(index, _)| *index);
+        let mut found: SmallVec<[_; 8]> = near.filter(|index| self.residents[*index].holds(place)).collect();
+        found.sort_unstable();
+        found.iter().map(|index| &self.residents[*index]).collect()
     }
 
     /// Ties a part to each value that its register has meanwhile.
@@ -241,8 +284,7 @@ impl Bindings {
         stores.sort_unstable_by_key(|store| (store.0, store.1));
         for resident in private {
             let rest = &stores[stores.partition_point(|store| store.0 < resident.at)..];
-            let inside =
-                &rest[..rest.partition_point(|store| store.0 < resident.at.plus(resident.size as i64))];
+            let inside = &rest[..rest.partition_point(|store| store.0 < resident.end())];
             for run in inside.chunk_by(|a, b| b.0 < a.0.plus(a.2.into())) {
                 let &[(at, index, size, value)] = run else { continue };
                 let (value, during) = (values.resolved(value), index + 1..flow.instructions().len());
@@ -264,8 +306,10 @@ impl Bindings {
 
     /// The bindings whose values count from an atom.
     pub fn from(&self, atom: Atom) -> impl Iterator<Item = &Binding> {
-        let rest = &self.by_atom[self.by_atom.partition_point(|(own, _)| *own < atom)..];
-        rest.iter().take_while(move |(own, _)| *own == atom).map(|(_, index)| &self.all[*index as usize])
+        let link = |link: Option<u32>| Some(self.links[link? as usize]);
+        let links =
+            std::iter::successors(link(self.by_atom.get(&atom).copied()), move |(_, next)| link(*next));
+        links.map(|(index, _)| &self.all[index as usize])
     }
 
     /// Whether a binding holds before an instruction: debug info says so, or knows of no other value.
@@ -295,22 +339,33 @@ impl Bindings {
         register: Register,
         instruction: usize,
     ) -> Option<&Part> {
-        let paint = || {
-            let mut table = vec![Vec::new(); Register::LIMIT];
-            let mut order: Vec<_> = (1..).zip(&self.in_registers).collect();
-            order
-                .sort_by_key(|(_, (_, part))| Reverse(scopes.inlinings(body.variables[part.variable].scope)));
-            for (number, (register, part)) in order {
-                let (row, scope) = (&mut table[register.index()], body.variables[part.variable].scope);
-                row.resize(row.len().max(part.during.end), 0);
-                part.during
-                    .clone()
-                    .filter(|&index| scopes.holds(scope, index))
-                    .for_each(|index| row[index] = number);
-            }
-            table
-        };
-        let number = *self.occupants.get_or_init(paint)[register.index()].get(instruction)?;
+        let Occupants { columns, width, cells } =
+            self.occupants.get_or_init(|| self.find_occupants(body, scopes));
+        let number = *cells.get(instruction * width + usize::from(columns[register.index()]?))?;
         Some(&self.in_registers[(number as usize).checked_sub(1)?].1)
+    }
+
+    fn find_occupants(&self, body: &Function, scopes: &Scopes) -> Occupants {
+        let (mut columns, mut width, mut end) = ([None; Register::LIMIT], 0, 0);
+        for (register, part) in &self.in_registers {
+            columns[register.index()].get_or_insert_with(|| {
+                width += 1;
+                width as u8 - 1
+            });
+            end = part.during.end.max(end);
+        }
+        let mut cells = vec![0; end * width];
+        let mut order: Vec<_> = (1..).zip(&self.in_registers).collect();
+        order.sort_by_cached_key(|(_, (_, part))| {
+            Reverse(scopes.inlinings(body.variables[part.variable].scope))
+        });
+        for (number, (register, part)) in order {
+            let (column, scope) =
+                (columns[register.index()].map_or(0, usize::from), body.variables[part.variable].scope);
+            for index in part.during.clone().filter(|&index| scopes.holds(scope, index)) {
+                cells[index * width + column] = number;
+            }
+        }
+        Occupants { columns, width, cells }
     }
 }

@@ -21,7 +21,10 @@ impl Linear {
     }
 
     pub fn of(values: &Values, value: Value) -> Self {
-        let terms = values.terms(value).map(|(atom, factor)| (Some(atom), factor)).collect();
+        let terms = match values.atom(value) {
+            Some(atom) => Terms::from_buf_and_len([(Some(atom), 1); 2], 1),
+            None => values.terms(value).map(|(atom, factor)| (Some(atom), factor)).collect(),
+        };
         Self { terms, constant: value.constant }
     }
 

@@ -3,14 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use memlens_model::{LineRow, LineTable, SourceFile, SourceLine};
+use memlens_model::{LineTable, SourceFile, SourceLine};
 
 use super::Namer;
 
-/// A unit's lines, and the rows of one function in it by address.
+/// A unit's lines, and the file and the line of each instruction of one function in it. Line 0 is none.
 pub(super) struct Lines {
     table: Rc<LineTable>,
-    rows: Vec<LineRow>,
+    each: Vec<(u32, u32)>,
 }
 
 impl Namer<'_, '_> {
@@ -22,10 +22,9 @@ impl Namer<'_, '_> {
 
     /// Like [`line`](Self::line), with the file as it was compiled.
     pub fn file_and_line(&self, instruction: usize) -> Option<(&SourceFile, u32)> {
-        let (Lines { table, rows }, address) = (self.lines()?, self.flow.instructions()[instruction].address);
-        let row =
-            rows[..rows.partition_point(|row| row.address <= address)].last().filter(|row| row.line > 0)?;
-        Some((table.files.get(row.file as usize)?, row.line))
+        let Lines { table, each } = self.lines()?;
+        let (file, line) = each[instruction];
+        Some((table.files.get(file as usize).filter(|_| line > 0)?, line))
     }
 
     /// The files that the function's unit was compiled from.
@@ -35,19 +34,20 @@ impl Namer<'_, '_> {
 
     fn lines(&self) -> Option<&Lines> {
         let read = || {
-            let (table, mut rows) = (self.reader.lines(self.listed)?, Vec::new());
+            let (table, instructions) = (self.reader.lines(self.listed)?, self.flow.instructions());
+            let mut each = vec![(0, 0); instructions.len()];
             let mut ranges: Vec<_> = self.function.heading.ranges.iter().collect();
             ranges.sort_by_key(|range| range.start);
             for range in ranges {
-                rows.push(LineRow { address: range.start, file: 0, line: 0, is_statement: false });
-                rows.extend(
-                    table
-                        .rows_of(range)
-                        .iter()
-                        .map(|row| LineRow { address: row.address.max(range.start), ..*row }),
-                );
+                let (mut rows, mut latest) = (table.rows_of(range).iter().peekable(), (0, 0));
+                for index in self.flow.instructions_in(range) {
+                    while let Some(row) = rows.next_if(|row| row.address <= instructions[index].address) {
+                        latest = (row.file, row.line);
+                    }
+                    each[index] = latest;
+                }
             }
-            Some(Lines { table, rows })
+            Some(Lines { table, each })
         };
         self.lines.get_or_init(read).as_ref()
     }

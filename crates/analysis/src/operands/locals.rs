@@ -23,8 +23,9 @@ impl<'a> Namer<'_, 'a> {
         question: Question,
         accessed: usize,
     ) -> Option<Route<'a>> {
-        let holds = |resident: &&Resident| resident.indirect.is_none() && resident.holds(origin);
-        let resident = self.resident(holds, accessed)?;
+        let mut rivals = self.bindings.residents_at(origin);
+        rivals.retain(|resident| resident.indirect.is_none());
+        let resident = self.resident(&rivals, accessed)?;
         let (index, variable) = (resident.part.variable, &self.body()?.variables[resident.part.variable]);
         let start = resident.at.offset.wrapping_sub(resident.part.offset as i64);
         let offset = Linear { constant: address.constant.wrapping_sub(start), ..address.clone() };
@@ -32,9 +33,8 @@ impl<'a> Namer<'_, 'a> {
         // The compiler may since have given the slot to another variable, or this one a new value elsewhere.
         let is_still_here =
             |other: &Resident| other.part.variable == index && other.part.during.contains(&question.at);
-        let is_current = accessed == question.at
-            || resident.throughout
-            || self.bindings.residents.iter().filter(holds).any(is_still_here);
+        let is_current =
+            accessed == question.at || resident.throughout || rivals.iter().copied().any(is_still_here);
         let is_current = is_current && self.visibility(index, question.at) != Visibility::Misleading;
         let in_scope = self.scopes.holds(variable.scope, accessed);
         let origin = if is_current {
@@ -46,12 +46,8 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// Which of the variables that take turns in a slot an instruction means.
-    pub(super) fn resident(
-        &self,
-        holds: impl Fn(&&Resident) -> bool + Copy,
-        instruction: usize,
-    ) -> Option<&Resident> {
-        let body = self.body()?;
+    pub(super) fn resident<'b>(&self, rivals: &[&'b Resident], instruction: usize) -> Option<&'b Resident> {
+        let body = self.body().filter(|_| !rivals.is_empty())?;
         let scope = |resident: &Resident| body.variables[resident.part.variable].scope;
         let candidates = || {
             let has_begun = |resident: &&Resident| {
@@ -59,7 +55,7 @@ impl<'a> Namer<'_, 'a> {
                     || self.is_unoptimised
                     || self.is_declared(resident.part.variable, instruction)
             };
-            self.bindings.residents.iter().filter(holds).filter(has_begun)
+            rivals.iter().copied().filter(has_begun)
         };
         // A store's variable is there once it has run.
         let accesses = self.flow.accesses(instruction);

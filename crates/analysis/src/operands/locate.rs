@@ -42,10 +42,7 @@ pub(super) enum Origin<'a> {
         in_scope: bool,
         is_copy: bool,
     },
-    Static {
-        name: Name<'a>,
-        place: Option<StaticPlace>,
-    },
+    Static(Rc<Static<'a>>),
     /// What a pointer points at. One that is not current may have changed since it was read.
     Pointee {
         pointer: Rc<Route<'a>>,
@@ -55,6 +52,24 @@ pub(super) enum Origin<'a> {
     Former(usize),
     /// Some object of the type.
     Unnamed,
+}
+
+/// A static, with its place unless another file has it.
+#[derive(Debug)]
+pub(super) struct Static<'a> {
+    pub name: Name<'a>,
+    pub place: Option<StaticPlace>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn of_static(name: Name<'a>, place: Option<StaticPlace>) -> Self {
+        Self::Static(Rc::new(Static { name, place }))
+    }
+
+    /// The place of the static that it is.
+    pub fn storage(&self) -> Option<StaticPlace> {
+        if let Self::Static(own) = self { own.place } else { None }
+    }
 }
 
 /// What is looked for, and when.
@@ -129,7 +144,7 @@ impl<'a> Route<'a> {
     }
 
     pub fn has_path(&self) -> bool {
-        self.backwards().any(|route| matches!(route.origin, Origin::Variable { .. } | Origin::Static { .. }))
+        self.backwards().any(|route| matches!(route.origin, Origin::Variable { .. } | Origin::Static(_)))
     }
 }
 

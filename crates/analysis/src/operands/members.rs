@@ -35,8 +35,6 @@ pub(super) enum Step<'a> {
     Index(Box<Linear>),
 }
 
-pub(super) type Steps<'a> = SmallVec<[Step<'a>; 2]>;
-
 /// What is looked for.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Want {
@@ -59,7 +57,7 @@ impl Want {
 /// Where a way ends.
 #[derive(Clone, Debug)]
 pub(super) struct Hit<'a> {
-    pub steps: Steps<'a>,
+    pub steps: Vec<Step<'a>>,
     pub ty: TypeId,
     pub fit: Fit,
     /// For [`Fit::Several`] the further members, and for [`Fit::OneOf`] all, each from the start of the way.
@@ -68,7 +66,7 @@ pub(super) struct Hit<'a> {
 
 impl<'a> Hit<'a> {
     pub fn at(ty: TypeId, fit: Fit) -> Self {
-        Self { steps: Steps::new(), ty, fit, others: Vec::new() }
+        Self { steps: Vec::new(), ty, fit, others: Vec::new() }
     }
 
     pub fn after(mut self, step: Step<'a>) -> Self {

@@ -270,9 +270,15 @@ impl<'r, 'a> Namer<'r, 'a> {
     }
 
     /// The memory that an instruction reads or writes, in order, and then the address that it takes.
-    pub fn operands(&self, instruction: usize) -> SmallVec<[Operand; 1]> {
-        let accessed = self.flow.accesses(instruction).iter().map(|access| self.operand(instruction, access));
-        accessed.chain(self.address_taken(instruction)).collect()
+    pub fn operands(&self, instruction: usize) -> Vec<Operand> {
+        let mut operands = Vec::new();
+        for access in self.flow.accesses(instruction) {
+            operands.push(self.operand(instruction, access));
+        }
+        if let Some(taken) = self.address_taken(instruction) {
+            operands.push(taken);
+        }
+        operands
     }
 
     /// The variables in the registers that an instruction reads, and then in those that it sets.
@@ -289,10 +295,13 @@ impl<'r, 'a> Namer<'r, 'a> {
             _ => operation.reads(),
         });
         let inputs = inputs.fold(RegisterSet::EMPTY, |all, more| all | more);
-        holders.extend(inputs.iter().filter_map(|register| {
-            let holder = self.holder(register, instruction)?;
-            self.can_be(&holder, self.register_before(instruction, register)).then_some(holder)
-        }));
+        for register in inputs.iter() {
+            if let Some(holder) = self.holder(register, instruction)
+                && self.can_be(&holder, self.register_before(instruction, register))
+            {
+                holders.push(holder);
+            }
+        }
         // Where paths meet, the next instruction's variables may be those of another path.
         if self.flow.block_around(instruction).contains(&(instruction + 1)) {
             for (register, value) in self.flow.results(instruction) {

@@ -6,7 +6,7 @@ use memlens_isa::Operator;
 use memlens_model::{TypeId, TypeKind};
 use smallvec::SmallVec;
 
-use super::bindings::{Binding, Resident, Tie};
+use super::bindings::{Binding, Tie};
 use super::linear::Linear;
 use super::locate::{Best, Origin, Question, Route, is_aggregate, one_before};
 use super::members::{Descent, Hit, Step, Want, is_alike, is_open, pointee};
@@ -30,15 +30,17 @@ impl<'a> Namer<'_, 'a> {
             let mut distinct = SmallVec::<[(&Binding, _); 4]>::new();
             for binding in self.bindings.from(atom).filter(|_| now || !is_reused) {
                 let (index, at) = (binding.part.variable, question.at);
+                let holds = match is_reused {
+                    true => binding.part.during.contains(&at),
+                    false => !now || self.bindings.holds(binding, at),
+                };
+                if !holds {
+                    continue;
+                }
                 let variable = &body.variables[index];
                 let in_scope = self.scopes.holds(variable.scope, at);
-                let holds = if is_reused {
-                    in_scope && binding.part.during.contains(&at)
-                } else {
-                    !now || self.bindings.holds(binding, at)
-                };
                 let is_named = || (in_scope || binding.tie != Tie::Stored) && self.is_nameable(index, at);
-                if !holds || now && !is_reused && !self.is_in_body(index, at) {
+                if is_reused && !in_scope || now && !is_reused && !self.is_in_body(index, at) {
                     continue;
                 }
                 let is_alike = |other: &Binding| {
@@ -118,8 +120,9 @@ impl<'a> Namer<'_, 'a> {
             return None;
         }
         let place = self.flow.values().stack_address(load.address);
-        let leads_on = |resident: &&Resident| resident.indirect.is_some() && Some(resident.at) == place;
-        if let Some(resident) = place.and_then(|_| self.resident(leads_on, load.instruction)) {
+        let mut pointers = place.map(|place| self.bindings.residents_at(place)).unwrap_or_default();
+        pointers.retain(|resident| resident.indirect.is_some() && Some(resident.at) == place);
+        if let Some(resident) = self.resident(&pointers, load.instruction) {
             let (index, ty) = (resident.part.variable, body.variables[resident.part.variable].ty);
             let offset = Linear { constant: rest.constant.wrapping_sub(resident.indirect?), ..rest.clone() };
             let hit = Descent::new(types).within(ty, &offset, question.want, true)?;
@@ -144,10 +147,9 @@ impl<'a> Namer<'_, 'a> {
         match self.flow.change_since(load, at) {
             Change::None | Change::Unlikely => true,
             Change::Possible => self.flow.values().stack_address(load.address).is_some_and(|place| {
-                let mut holders =
-                    self.bindings.residents.iter().filter(|resident| resident.holds(place)).peekable();
-                holders.peek().is_some()
-                    && holders.all(|resident| resident.is_private(&self.facts.address_taken))
+                let holders = self.bindings.residents_at(place);
+                !holders.is_empty()
+                    && holders.iter().all(|resident| resident.is_private(&self.facts.address_taken))
             }),
             Change::Stored => false,
         }

@@ -1,8 +1,6 @@
 //! Which scope each instruction is in.
 
-use std::ops::Range;
-
-use memlens_model::{Address, Function, ScopeId};
+use memlens_model::{Function, ScopeId};
 
 use crate::flow::Flow;
 
@@ -21,13 +19,6 @@ struct Nesting {
     inlinings: u16,
 }
 
-/// The instructions that start in a range of addresses.
-pub(super) fn instructions_in(flow: &Flow, range: &Range<Address>) -> Range<usize> {
-    let all = flow.instructions();
-    let start = all.partition_point(|each| each.address < range.start);
-    start..start + all[start..].partition_point(|each| each.address < range.end)
-}
-
 impl Scopes {
     pub fn new(flow: &Flow, body: Option<&Function>) -> Self {
         let mut innermost = vec![ScopeId::OUTERMOST; flow.instructions().len()];
@@ -42,7 +33,7 @@ impl Scopes {
                 None => Nesting { last: id, ..outer },
             });
             for range in &scope.ranges {
-                innermost[instructions_in(flow, range)].fill(ScopeId(id));
+                innermost[flow.instructions_in(range)].fill(ScopeId(id));
             }
         }
         for (id, scope) in scopes.iter().enumerate().rev() {

@@ -3,10 +3,11 @@
 use memlens_model::{StaticPlace, TypeId, TypeKind};
 
 use super::Fit;
-use super::locate::{Origin, Route, is_aggregate};
+use super::locate::{Route, is_aggregate};
 use super::members::{Hit, Step, Want};
 use crate::Types;
 use crate::layout::Field;
+use crate::names::tuple_index;
 
 /// How many records are looked through for one that is inside another.
 const MAX_VISITS: u32 = 4096;
@@ -50,8 +51,7 @@ pub fn split_members(name: &str) -> (&str, Vec<String>) {
 
 /// Whether a member has a name as people write it: rustc calls a tuple's fields `__0` and so on.
 fn is_called(member: &str, name: &str) -> bool {
-    member == name
-        || name.starts_with(|first: char| first.is_ascii_digit()) && member.strip_prefix("__") == Some(name)
+    member == name || tuple_index(member) == name
 }
 
 /// The members that a record's own name reaches, each with the record that declares it.
@@ -132,8 +132,7 @@ impl Sought {
         };
         match (&self.owner, types) {
             (Owner::Statics(places), _) => {
-                matches!(route.origin, Origin::Static { place: Some(place), .. } if places.contains(&place))
-                    && follows(0)
+                route.origin.storage().is_some_and(|place| places.contains(&place)) && follows(0)
             }
             (Owner::Records(records), Some(types)) => {
                 let is_owner = |ty| {

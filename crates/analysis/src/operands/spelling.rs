@@ -8,11 +8,19 @@ use super::locate::{Origin, Route};
 use super::members::{Hit, Step};
 use super::visibility::Visibility;
 use super::{Field, Fit, Namer, Place};
-use crate::names::{shorten, shorten_cpp};
+use crate::names::{shorten, shorten_cpp, tuple_index};
 use crate::value::unaliased;
 
 /// How many of the members that overlap or follow are listed.
 const MAX_OTHERS: usize = 16;
+
+/// Few paths are longer.
+const USUAL_LENGTH: usize = 48;
+
+/// A name, with room for a path that goes on from it.
+pub(super) fn roomy(name: &str) -> String {
+    String::with_capacity(USUAL_LENGTH) + name
+}
 
 /// What a route starts at, as text.
 #[derive(Clone)]
@@ -46,7 +54,7 @@ impl<'a> Namer<'_, 'a> {
             ty: hit.ty,
             fit: if is_whole { Fit::Exact } else { hit.fit },
             others: others.map(|other| self.continued(start.clone(), route, other, at)).collect(),
-            storage: if let Origin::Static { place, .. } = route.origin { place } else { None },
+            storage: route.origin.storage(),
         };
         let (type_length, is_former) = (start.type_length, start.is_former);
         let text = self.continued(start, route, hit, at);
@@ -82,7 +90,7 @@ impl<'a> Namer<'_, 'a> {
         let named = |text| Some(Start { text, type_length: 0, is_pointer: false, is_former: false });
         match &route.origin {
             Origin::Variable { index, .. } => named(self.variable_name(*index, at)?),
-            Origin::Static { name, .. } => named(name.to_string()),
+            Origin::Static(own) => named(roomy(&own.name)),
             Origin::Pointee { pointer, .. } if route.has_path() => self.pointer_start(pointer, route, at),
             _ if route.hit.steps.iter().any(|step| matches!(step, Step::Member { .. }))
                 || !route.hit.others.is_empty() =>
@@ -119,15 +127,15 @@ impl<'a> Namer<'_, 'a> {
     fn pointer_start(&self, pointer: &Route<'a>, route: &Route<'a>, at: usize) -> Option<Start> {
         let mut start = self.start(pointer, at)?;
         let type_length = start.type_length;
-        let mut hit = Hit { steps: pointer.hit.steps.clone(), ..Hit::at(pointer.hit.ty, pointer.hit.fit) };
+        let hit = &pointer.hit;
         // Rust indexes a slice, and not the pointer in it.
         let is_slice = matches!(hit.steps.last(), Some(Step::Member { name, .. }) if name == "data_ptr")
             && self.is_rust()
             && (type_length == 0 || hit.steps.len() > 1);
-        if is_slice {
-            hit.steps.pop();
-        }
-        start.text = self.continued(start.clone(), pointer, &hit, at);
+        let slice = is_slice
+            .then(|| Hit { steps: hit.steps[..hit.steps.len() - 1].to_vec(), ..Hit::at(hit.ty, hit.fit) });
+        let text = std::mem::take(&mut start.text);
+        start.text = self.continued(Start { text, ..start }, pointer, slice.as_ref().unwrap_or(hit), at);
         let is_reference = self.is_reference(pointer.hit.ty);
         if is_slice && !route.is_shifted {
             start.text.push_str("[0]");
@@ -191,11 +199,7 @@ impl<'a> Namer<'_, 'a> {
                     if let Some(base) = qualifier.take().and_then(|base| self.type_name(base)) {
                         _ = write!(text, "{base}::");
                     }
-                    // rustc calls a tuple's fields `__0` and so on.
-                    let index = name
-                        .strip_prefix("__")
-                        .filter(|rest| is_rust && rest.bytes().all(|byte| byte.is_ascii_digit()));
-                    text.push_str(index.unwrap_or(name));
+                    text.push_str(if is_rust { tuple_index(name) } else { name });
                     is_pointer = false;
                 }
             }

@@ -174,7 +174,7 @@ impl<'a> Namer<'_, 'a> {
             let hit = Descent::new(types)
                 .within(ty, &offset, want, true)
                 .or_else(|| is_whole.then(|| Hit::at(ty, Fit::Exact)))?;
-            return Some(Route::new(Origin::Static { name, place: Some(place) }, ty, hit));
+            return Some(Route::new(Origin::of_static(name, Some(place)), ty, hit));
         }
         let is_private = |name: &str| {
             name.starts_with(".L") || name.contains("_MergedGlobals") || name.starts_with("anon.")
@@ -192,11 +192,7 @@ impl<'a> Namer<'_, 'a> {
             }))),
         };
         let name = from_symbol(&Name::Owned(named.symbol.to_owned())).1;
-        Some(Route::new(
-            Origin::Static { name, place: start.map(StaticPlace::Address) },
-            TypeId::UNKNOWN,
-            hit,
-        ))
+        Some(Route::new(Origin::of_static(name, start.map(StaticPlace::Address)), TypeId::UNKNOWN, hit))
     }
 
     /// The static of a list that holds a place, or that starts where the place's symbol does.

@@ -105,7 +105,7 @@ impl<'a> Namer<'_, 'a> {
         let StaticPlace::ThreadLocal(start) = typed.place else { return None };
         let offset = Linear { constant: (origin - start) as i64, ..offset.clone() };
         let hit = Descent::new(types).within(typed.ty, &offset, want, true)?;
-        Some(Route::new(Origin::Static { name: typed.name, place: Some(typed.place) }, typed.ty, hit))
+        Some(Route::new(Origin::of_static(typed.name, Some(typed.place)), typed.ty, hit))
     }
 
     /// The variable of another file whose address a load gets from the GOT.
@@ -135,10 +135,6 @@ impl<'a> Namer<'_, 'a> {
                 )
             }
         };
-        Some(Route::new(
-            Origin::Static { name: from_symbol(&Name::Owned(symbol.to_owned())).1, place },
-            ty,
-            hit,
-        ))
+        Some(Route::new(Origin::of_static(from_symbol(&Name::Owned(symbol.to_owned())).1, place), ty, hit))
     }
 }

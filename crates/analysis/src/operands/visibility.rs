@@ -3,13 +3,12 @@
 //! A listing shows the lines of inlined functions only if they are the user's own. So names are read in the
 //! innermost such function, and a library's `this` would be taken for the user's.
 
-use std::hash::BuildHasher;
-
-use foldhash::HashMap;
-use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashMapExt};
 use memlens_model::{FunctionId, Language, ScopeId, Variable};
 
 use super::Namer;
+use super::scopes::Scopes;
+use super::spelling::roomy;
 use crate::ownership::Owner;
 use crate::statics::own_name;
 
@@ -26,8 +25,34 @@ pub(super) enum Visibility {
     Misleading,
 }
 
-/// Variables by the body that declares them and a hash of their name.
-pub(super) type ByName = Vec<((ScopeId, u32), u32)>;
+/// A function's variables by their names.
+pub(super) struct ByName {
+    /// For each variable, the first that has its name.
+    names: Vec<u32>,
+    /// For each variable, the one before it that has its name in the same body.
+    earlier: Vec<Option<u32>>,
+    /// The last variable of a body that has a name.
+    last: HashMap<(ScopeId, u32), u32>,
+}
+
+impl ByName {
+    fn new(variables: &[Variable], scopes: &Scopes) -> Self {
+        let (mut first, mut last) =
+            (HashMap::with_capacity(variables.len()), HashMap::with_capacity(variables.len()));
+        let link = |(index, variable): (u32, &'_ Variable)| {
+            let name = *first.entry(variables[index as usize].name.as_deref()).or_insert(index);
+            (name, last.insert((scopes.body_of(variable.scope), name), index))
+        };
+        let (names, earlier) = (0..).zip(variables).map(link).unzip();
+        Self { names, earlier, last }
+    }
+
+    /// The variables of a body that have the name of one.
+    fn like(&self, variable: usize, body: ScopeId) -> impl Iterator<Item = usize> {
+        let last = self.last.get(&(body, self.names[variable])).copied();
+        std::iter::successors(last, |later| self.earlier[*later as usize]).map(|index| index as usize)
+    }
+}
 
 impl Namer<'_, '_> {
     pub(super) fn visibility(&self, index: usize, at: usize) -> Visibility {
@@ -64,26 +89,13 @@ impl Namer<'_, '_> {
     /// The variables in scope in a function's body that have a variable's name, but not its value.
     fn namesakes(&self, index: usize, home: ScopeId, at: usize) -> impl Iterator<Item = &Variable<'_>> {
         let variables = self.body().map_or(&[][..], |body| &body.variables);
-        let key = |variable: &Variable| FixedState::default().hash_one(&variable.name) as u32;
-        let by_name = self.by_name.get_or_init(|| {
-            let keyed = (0..)
-                .zip(variables)
-                .map(|(index, each)| ((self.scopes.body_of(each.scope), key(each)), index));
-            let mut keyed: Vec<_> = keyed.collect();
-            keyed.sort_unstable();
-            keyed
-        });
-        let wanted = (home, key(&variables[index]));
-        let rest = by_name[by_name.partition_point(|(own, _)| *own < wanted)..]
-            .iter()
-            .take_while(move |(own, _)| *own == wanted);
+        let by_name = self.by_name.get_or_init(|| ByName::new(variables, &self.scopes));
         let differs = move |other: &usize| {
             *other != index
                 && self.scopes.holds(variables[*other].scope, at)
-                && variables[*other].name == variables[index].name
                 && !self.bindings.are_equal(index, *other, at)
         };
-        rest.map(|(_, other)| *other as usize).filter(differs).map(|other| &variables[other])
+        by_name.like(index, home).filter(differs).map(|other| &variables[other])
     }
 
     /// A variable's name as it must be written at an instruction.
@@ -92,7 +104,7 @@ impl Namer<'_, '_> {
         let name = variable.name.as_deref()?;
         let function =
             match (self.visibility(index, at), &body.scope(self.scopes.body_of(variable.scope)).inlined) {
-                (Visibility::Plain | Visibility::Obscure, _) => return Some(name.to_owned()),
+                (Visibility::Plain | Visibility::Obscure, _) => return Some(roomy(name)),
                 (Visibility::Misleading, _) => return None,
                 (Visibility::Hidden, Some(call)) => self.types()?.reader().function_name(call.callee)?,
                 (Visibility::Hidden, None) => self.function.heading.name.clone(),

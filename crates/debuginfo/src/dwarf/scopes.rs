@@ -17,11 +17,13 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
         variables: Vec::new(),
         calls: Vec::new(),
     };
-    let mut described = Vec::new();
+    let (mut described, is_copy) = (Vec::new(), entry.has(gimli::DW_AT_abstract_origin));
     walk(entry, ScopeId::OUTERMOST, |child, scope| {
         match child.tag() {
             gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                described.extend(session.origins(child).skip(1).map(|origin| origin.die()));
+                if is_copy {
+                    described.extend(session.origins(child).skip(1).map(|origin| origin.die()));
+                }
                 function.variables.extend(variable(session, child, scope));
             }
             gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => function.calls.extend(call_site(&child)),
@@ -39,7 +41,7 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
         None
     });
     // A copy of a function that is also inlined need not list what it has optimised out.
-    if entry.has(gimli::DW_AT_abstract_origin) {
+    if is_copy {
         let missing = unpacked_children(session.abstract_entry(entry)).filter(|child| {
             matches!(child.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
                 && !described.contains(&child.die())

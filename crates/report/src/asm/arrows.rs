@@ -3,7 +3,7 @@
 //! All jumps to one instruction share a line. Short lines get the lanes nearest the code; a jump that finds
 //! no lane free, or that spans more than a screen or two, is marked at its two ends only.
 
-use super::Instruction;
+use super::Listing;
 
 const MAX_LANES: usize = 4;
 const MAX_SPAN: usize = 80;
@@ -23,14 +23,10 @@ pub(super) struct Arrows {
 }
 
 impl Arrows {
-    pub fn new(instructions: &[Instruction]) -> Self {
-        let jumps = instructions
-            .iter()
-            .enumerate()
-            .flat_map(|(from, each)| each.jumps.iter().map(move |&to| (to, from)));
-        let mut jumps: Vec<_> = jumps.collect();
+    pub fn new(listing: &Listing) -> Self {
+        let mut jumps: Vec<_> = listing.jumps.iter().map(|&(from, to)| (to, from)).collect();
         let mut arrows = Self {
-            rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { instructions.len() }],
+            rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { listing.instructions.len() }],
             lanes: 0,
         };
         for &(to, from) in &jumps {

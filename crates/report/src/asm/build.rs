@@ -1,5 +1,8 @@
 //! A function's listing, from what the namer knows of each instruction.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
+
 use memlens_analysis::demangle;
 use memlens_analysis::functions::{CodeMap, Listed, Reader, Route};
 use memlens_analysis::names::shorten_cpp;
@@ -7,35 +10,68 @@ use memlens_analysis::operands::{Callee, Namer};
 use memlens_isa::{Control, Destination, Printer, Program, Syntax};
 use memlens_model::{Address, Contents};
 
-use super::{Call, Hex, Holder, Instruction, Listing, Listings, Memory, Origins};
+use super::{Call, Hex, Instruction, Listing, Listings, Origins};
 
-impl Listing {
-    pub fn new<'a>(options: &Listings<'_, 'a>, reader: &Reader<'_, 'a>, listed: &Listed) -> Option<Self> {
+/// About how long an instruction's text is.
+const USUAL_TEXT_LENGTH: usize = 24;
+
+thread_local! {
+    /// A printer is slow to make, and quicker for what it has printed before.
+    static PRINTER: RefCell<Option<Printer>> = const { RefCell::new(None) };
+}
+
+impl<'r, 'a> Listings<'r, 'a> {
+    /// Makes a function's listing, and gives it to `then` with what names its operands.
+    pub(super) fn with_listing<T>(
+        &self,
+        reader: &Reader<'_, 'a>,
+        listed: &Listed,
+        then: impl FnOnce(Listing<'r>, &Namer) -> T,
+    ) -> Option<T> {
         let function = reader.analyse(listed)?;
-        let namer = Namer::new(options.globals, reader, listed, &function);
-        let mut origins = Origins::new(&namer, options.sources);
-        let mut describer = Describer::new(&namer, options.syntax);
-        let (heading, code) = (&function.heading, namer.code());
+        let namer = Namer::new(self.globals, reader, listed, &function);
+        let mut origins = Origins::new(&namer, self.sources);
+        let (heading, code, all) = (&function.heading, &self.functions.code, function.flow.instructions());
         let declared = heading.prototype.as_ref().and_then(|prototype| prototype.declared.clone());
         declared.as_ref().map(|line| origins.file(&line.file));
-        let mut instructions: Vec<_> = (0..function.flow.instructions().len())
-            .map(|index| describer.instruction(index, &mut origins))
-            .collect();
-        if let Some(syllabus) = options.syllabus {
-            instructions.iter_mut().zip(syllabus.teach(&namer)).for_each(|(each, said)| each.teaching = said);
-        }
         let section = code.memory.section_at(listed.code.start).filter(|_| !code.binary.kind.is_linked());
-        Some(Self {
+        let mut listing = Listing {
             name: heading.name.to_string(),
             symbol: heading.symbol.as_ref().map(|symbol| symbol.to_string()),
             address: shown(code, listed.code.start),
             section: section.map(|(_, section)| section.name.to_string()),
-            size: function.flow.instructions().iter().map(|each| u64::from(each.length)).sum(),
+            size: all.iter().map(|each| u64::from(each.length)).sum(),
             declared: declared.map(Into::into),
-            files: origins.files,
-            inlined: origins.inlined,
-            instructions,
-        })
+            files: Vec::new(),
+            inlined: Vec::new(),
+            instructions: Vec::with_capacity(all.len()),
+            texts: String::with_capacity(all.len() * USUAL_TEXT_LENGTH),
+            jumps: Vec::new(),
+            teachings: self.syllabus.map(|syllabus| syllabus.teach(&namer)).unwrap_or_default(),
+        };
+        let describer = Describer::new(&namer, self.syntax);
+        for run in all.chunk_by(|a, b| a.end() == b.address) {
+            let mut rest: &[u8] = &[];
+            for instruction in run {
+                if rest.len() < instruction.length.into() {
+                    rest = stored_bytes(code, instruction.address);
+                }
+                let bytes = rest.split_off(..instruction.length.into()).unwrap_or_default();
+                describer.add(bytes, &mut origins, &mut listing);
+            }
+        }
+        (listing.files, listing.inlined) = (origins.files, origins.inlined);
+        Some(then(listing, &namer))
+    }
+}
+
+/// The bytes from an address on as the file has them, before any relocation.
+fn stored_bytes<'c>(code: &'c CodeMap, address: Address) -> &'c [u8] {
+    match code.memory.section_at(address) {
+        Some((_, section)) if let Contents::Stored(bytes) = section.contents => {
+            bytes.get((address.0 - section.address.0) as usize..).unwrap_or_default()
+        }
+        _ => code.bytes_at(address),
     }
 }
 
@@ -48,13 +84,12 @@ pub(crate) fn shown(code: &CodeMap, address: Address) -> Hex {
 /// Describes the instructions of one function.
 pub(crate) struct Describer<'r, 'a> {
     namer: &'r Namer<'r, 'a>,
-    printer: Printer,
+    syntax: Syntax,
 }
 
 impl<'r, 'a> Describer<'r, 'a> {
     pub fn new(namer: &'r Namer<'r, 'a>, syntax: Syntax) -> Self {
-        let code = namer.code();
-        Self { namer, printer: Printer::new(code.machine, code.binary.target.endian, syntax) }
+        Self { namer, syntax }
     }
 
     pub fn address(&self, index: usize) -> Hex {
@@ -62,52 +97,54 @@ impl<'r, 'a> Describer<'r, 'a> {
     }
 
     /// An instruction's text, with the address that it states for a destination.
-    pub fn text(&mut self, index: usize) -> String {
+    pub fn text(&self, index: usize) -> String {
         let instruction = self.namer.function().flow.instructions()[index];
-        let mut placed = instruction;
-        placed.address = Address(self.address(index).0);
-        let mut text = String::with_capacity(40);
-        self.printer.write(&placed, self.bytes(index), &mut text);
+        let bytes = stored_bytes(self.namer.code(), instruction.address).get(..instruction.length.into());
+        let mut text = String::new();
+        self.write(index, bytes.unwrap_or_default(), &mut text);
         text
     }
 
-    /// An instruction's bytes as the file has them, before any relocation.
-    fn bytes(&self, index: usize) -> &'r [u8] {
-        let (code, instruction) = (self.namer.code(), &self.namer.function().flow.instructions()[index]);
-        let bytes = match code.memory.section_at(instruction.address) {
-            Some((_, section)) if let Contents::Stored(bytes) = section.contents => {
-                bytes.get((instruction.address.0 - section.address.0) as usize..)
-            }
-            _ => Some(code.bytes_at(instruction.address)),
-        };
-        bytes.and_then(|bytes| bytes.get(..instruction.length.into())).unwrap_or_default()
+    fn write(&self, index: usize, bytes: &[u8], out: &mut String) {
+        let (code, mut placed) = (self.namer.code(), self.namer.function().flow.instructions()[index]);
+        placed.address = Address(self.address(index).0);
+        let (machine, endian) = (code.machine, code.binary.target.endian);
+        PRINTER.with_borrow_mut(|printer| {
+            printer.take_if(|printer| !printer.is_for(machine, endian, self.syntax));
+            printer
+                .get_or_insert_with(|| Printer::new(machine, endian, self.syntax))
+                .write(&placed, bytes, out);
+        });
     }
 
-    fn instruction(&mut self, index: usize, origins: &mut Origins) -> Instruction {
-        let (namer, code) = (self.namer, self.namer.code());
+    /// Adds the next instruction to a listing.
+    fn add<'l>(&self, bytes: &'l [u8], origins: &mut Origins, listing: &mut Listing<'l>) {
+        let (namer, code, index) = (self.namer, self.namer.code(), listing.instructions.len());
         let flow = &namer.function().flow;
         let instruction = &flow.instructions()[index];
-        let mut text = self.text(index);
-        let (mut jumps, mut call) = (Vec::new(), None);
+        let Listing { texts, jumps, .. } = listing;
+        let (start, known_jumps, mut call) = (texts.len(), jumps.len(), None);
+        self.write(index, bytes, texts);
         if instruction.control != Control::Next {
-            let callee = namer.callee(index);
+            let mut callee = namer.callee(index);
             let stated = match instruction.control {
                 Control::Branch(_, address)
                 | Control::Jump(Destination::Direct(address))
                 | Control::Call(Destination::Direct(address)) => Some(address),
                 _ => None,
             };
-            let name = callee.as_ref().and_then(name_of);
+            let name = callee.as_mut().and_then(take_name);
             let destination = stated.and_then(|address| match &name {
                 None if code.binary.kind.is_linked() => None,
-                None => Some(format!("{:#x}", shown(code, address).0)),
-                Some(name) => Some(if name.contains("std::") { shorten_cpp(name) } else { name.clone() }),
+                None => Some(format!("{:#x}", shown(code, address).0).into()),
+                Some(name) => {
+                    Some(if name.contains("std::") { shorten_cpp(name).into() } else { Cow::from(name) })
+                }
             });
             let is_in_text =
-                destination.is_some_and(|destination| replace_destination(&mut text, &destination));
-            jumps
-                .extend(stated.filter(|_| callee.is_none()).and_then(|address| flow.instruction_at(address)));
-            jumps.extend(flow.cases(index));
+                destination.is_some_and(|destination| replace_destination(texts, start, &destination));
+            let target = stated.filter(|_| callee.is_none()).and_then(|address| flow.instruction_at(address));
+            jumps.extend(target.iter().chain(flow.cases(index)).map(|to| (index, *to)));
             call = callee.map(|Callee { route, pointer, is_tail, address, .. }| {
                 let through = match route {
                     Route::Direct => None,
@@ -117,40 +154,22 @@ impl<'r, 'a> Describer<'r, 'a> {
                 Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text, address })
             });
         }
-        if call.as_ref().is_none_or(|call| call.function.is_none()) && jumps.is_empty() {
-            name_routine(code, &mut text);
+        if call.as_ref().is_none_or(|call| call.function.is_none()) && jumps.len() == known_jumps {
+            name_routine(code, texts, start);
         }
         let (file, line) = origins.line(index).unzip();
-        let holder = |holder: memlens_analysis::operands::Holder| Holder {
-            register: flow.machine().part_name(holder.register, holder.size),
-            path: holder.path,
-            after: holder.is_result,
-        };
-        let relocations = code
-            .relocations(instruction.address..instruction.end())
-            .iter()
-            .filter(|each| !each.symbol.is_empty());
         let is_apart = index > 0 && flow.instructions()[index - 1].end() != instruction.address
             || index == 0 && instruction.address != namer.function().heading.ranges[0].start;
-        Instruction {
+        listing.instructions.push(Instruction {
             address: self.address(index),
-            bytes: self.bytes(index).into(),
-            text,
+            bytes,
+            text: start..listing.texts.len(),
             file,
             line,
             inlined: origins.call(index),
-            memory: namer
-                .operands(index)
-                .into_iter()
-                .map(|operand| Memory::new(namer, index, operand))
-                .collect(),
-            registers: namer.holders(index).into_iter().map(holder).collect(),
             call,
-            jumps,
-            relocations: relocations.map(|each| demangle(&each.symbol).into_owned()).collect(),
-            teaching: None,
-            part: is_apart.then(|| self.part_name(instruction.address).into()),
-        }
+            part: is_apart.then(|| self.part_name(instruction.address)),
+        });
     }
 
     fn part_name(&self, start: Address) -> &'static str {
@@ -158,31 +177,35 @@ impl<'r, 'a> Describer<'r, 'a> {
     }
 }
 
-fn name_of(callee: &Callee) -> Option<String> {
-    let name = callee.name.as_ref()?;
-    Some(if callee.offset == 0 { name.clone() } else { format!("{name}+{:#x}", callee.offset) })
+fn take_name(callee: &mut Callee) -> Option<String> {
+    let name = callee.name.take()?;
+    Some(if callee.offset == 0 { name } else { format!("{name}+{:#x}", callee.offset) })
 }
 
-/// Puts something else for the address that a jump's or a call's text ends with, if it ends with one.
-fn replace_destination(text: &mut String, destination: &str) -> bool {
+/// Puts something else for the address that a jump's or a call's text ends with, if it ends with one. The text
+/// is the last of `texts`, and starts at `first`.
+fn replace_destination(texts: &mut String, first: usize, destination: &str) -> bool {
+    let text = &texts[first..];
     let start = text.rfind(' ').map_or(0, |space| space + 1);
     let is_number = text[start..].starts_with(|first: char| first.is_ascii_digit())
         && !text.ends_with(')')
         && !text.starts_with("jalr");
     if is_number {
-        text.replace_range(start.., destination);
+        texts.truncate(first + start);
+        texts.push_str(destination);
     }
     is_number
 }
 
 /// Names the routine that x86 code calls or jumps to in place of an instruction, such as a return thunk.
-fn name_routine(code: &CodeMap, text: &mut String) {
+fn name_routine(code: &CodeMap, texts: &mut String, first: usize) {
+    let text = &texts[first..];
     let stated = text
         .strip_prefix("call 0x")
         .or_else(|| text.strip_prefix("jmp 0x"))
         .filter(|_| code.binary.kind.is_linked());
     let named = stated.and_then(|digits| code.name(Address(u64::from_str_radix(digits, 16).ok()?)));
     if let Some(named) = named.filter(|named| named.offset == 0) {
-        replace_destination(text, &demangle(named.symbol));
+        replace_destination(texts, first, &demangle(named.symbol));
     }
 }

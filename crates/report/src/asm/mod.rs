@@ -2,14 +2,17 @@
 
 mod arrows;
 mod build;
+mod json;
 mod largest;
 mod operand;
 mod origins;
 pub mod page;
+mod remarks;
 mod sources;
 mod text;
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use memlens_analysis::functions::{Functions, Listed};
@@ -22,6 +25,7 @@ pub(crate) use self::build::shown;
 pub use self::largest::Largest;
 pub(crate) use self::operand::Memory;
 pub(crate) use self::origins::Origins;
+use self::remarks::Remarks;
 pub use self::sources::{Source, SourceText, Sources};
 pub(crate) use self::text::write_source;
 use crate::explain::{Syllabus, Teaching};
@@ -58,7 +62,7 @@ struct Keys<'r> {
 
 /// One function.
 #[derive(Debug, Serialize)]
-struct Listing {
+struct Listing<'r> {
     name: String,
     symbol: Option<String>,
     address: Hex,
@@ -71,7 +75,17 @@ struct Listing {
     files: Vec<File>,
     /// The calls that were inlined into it, each after the one that it is inside.
     inlined: Vec<Inlined>,
-    instructions: Vec<Instruction>,
+    #[serde(skip)]
+    instructions: Vec<Instruction<'r>>,
+    /// Their texts, one after another.
+    #[serde(skip)]
+    texts: String,
+    /// Each jump and where it may land, as places in `instructions`, in order.
+    #[serde(skip)]
+    jumps: Vec<(usize, usize)>,
+    /// For each instruction, if they are explained.
+    #[serde(skip)]
+    teachings: Vec<Option<Box<Teaching>>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -92,43 +106,37 @@ pub(crate) struct Inlined {
     pub inside: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
-struct Instruction {
+/// One instruction, without its [`Remarks`]. Those are large, so text is written as they are made.
+#[derive(Debug)]
+struct Instruction<'r> {
     address: Hex,
-    #[serde(serialize_with = "serialize_bytes")]
-    bytes: smallvec::SmallVec<[u8; 16]>,
-    text: String,
+    bytes: &'r [u8],
+    /// A part of the function's `texts`.
+    text: Range<usize>,
     /// A place in the function's `files`.
     file: Option<u32>,
     line: Option<u32>,
     /// A place in the function's `inlined`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     inlined: Option<u32>,
-    memory: Vec<Memory>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    registers: Vec<Holder>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     call: Option<Box<Call>>,
-    /// The places in `instructions` that it may jump to.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    jumps: Vec<usize>,
-    /// In an object, the symbols whose addresses the linker will put into it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    relocations: Vec<String>,
     /// If it starts a part that lies apart from the instruction above, the name of that part.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    part: Option<Box<str>>,
-    #[serde(flatten)]
-    teaching: Option<Box<Teaching>>,
+    part: Option<&'static str>,
 }
 
-/// A register that holds a variable.
-#[derive(Debug, Serialize)]
-struct Holder {
-    register: String,
-    path: String,
-    /// Whether that is so after the instruction, and not before it.
-    after: bool,
+impl Listing<'_> {
+    fn text_of(&self, instruction: &Instruction) -> &str {
+        &self.texts[instruction.text.clone()]
+    }
+
+    /// The places in `instructions` that one may jump to.
+    fn jumps_from(&self, index: usize) -> Vec<usize> {
+        let rest = &self.jumps[self.jumps.partition_point(|(from, _)| *from < index)..];
+        rest.iter().take_while(|(from, _)| *from == index).map(|(_, to)| *to).collect()
+    }
+
+    fn teaching(&self, index: usize) -> Option<&Teaching> {
+        self.teachings.get(index)?.as_deref()
+    }
 }
 
 /// What a call, or a jump out of the function, goes to.
@@ -160,10 +168,6 @@ impl Serialize for Hex {
     }
 }
 
-fn serialize_bytes<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(&crate::text::hex_bytes(bytes))
-}
-
 impl Report for Listings<'_, '_> {
     fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
         out.text(|text| {
@@ -176,14 +180,14 @@ impl Report for Listings<'_, '_> {
             }
         })?;
         out.text_of_functions(self.functions, self.chosen, |text, reader, function| {
-            Listing::new(self, reader, function).map(|listing| listing.write(text))
+            self.with_listing(reader, function, |listing, namer| listing.write(namer, text))
         })
     }
 
     fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
         let keys = Keys { input: &self.input, debug_info: self.functions.debug.is_some(), notes: self.notes };
         out.json_of_functions((&keys, "functions"), self.functions, self.chosen, |reader, function| {
-            Listing::new(self, reader, function)
+            self.with_listing(reader, function, json::Function::new)
         })
     }
 }

@@ -16,13 +16,14 @@ pub(crate) struct Origins<'r, 'a> {
     pub files: Vec<File>,
     pub inlined: Vec<Inlined>,
     /// For each scope that has been met, its place in `inlined`.
-    scopes: HashMap<ScopeId, Option<u32>>,
+    scopes: Vec<Option<Option<u32>>>,
     callees: HashMap<FunctionId, String>,
 }
 
 impl<'r, 'a> Origins<'r, 'a> {
     pub fn new(namer: &'r Namer<'r, 'a>, sources: &'r dyn Sources) -> Self {
-        let (files, inlined, scopes, callees) = Default::default();
+        let (files, inlined, callees) = Default::default();
+        let scopes = vec![None; namer.function().body.as_ref().map_or(0, |body| body.scopes.len())];
         Self { namer, sources, files, inlined, scopes, callees }
     }
 
@@ -38,7 +39,7 @@ impl<'r, 'a> Origins<'r, 'a> {
     }
 
     fn call_of(&mut self, id: ScopeId) -> Option<u32> {
-        if let Some(known) = self.scopes.get(&id) {
+        if let Some(known) = self.scopes.get(id.0 as usize)? {
             return *known;
         }
         let (scope, types) = (self.namer.function().body.as_ref()?.scope(id), self.namer.types()?);
@@ -56,13 +57,14 @@ impl<'r, 'a> Origins<'r, 'a> {
             self.inlined.push(Inlined { function, file, line, inside: place });
             place = Some(self.inlined.len() as u32 - 1);
         }
-        self.scopes.insert(id, place);
+        self.scopes[id.0 as usize] = Some(place);
         place
     }
 
     /// A file's place in `files`.
     pub fn file(&mut self, path: &Arc<str>) -> u32 {
-        let known = self.files.iter().position(|file| Arc::ptr_eq(&file.path, path) || file.path == *path);
+        let same = self.files.iter().position(|file| Arc::ptr_eq(&file.path, path));
+        let known = same.or_else(|| self.files.iter().position(|file| file.path == *path));
         known.unwrap_or_else(|| {
             let mut stated = self.namer.files().iter().filter(|file| file.path == *path);
             let md5 = stated.find_map(|file| file.md5);

@@ -8,8 +8,9 @@ use memlens_model::{Address, StaticPlace};
 use serde::Serialize;
 
 use super::arrows::Arrows;
-use super::text::{Heading, Topic};
-use super::{Hex, Instruction, Listing, Listings};
+use super::remarks::Topic;
+use super::text::Heading;
+use super::{Hex, Instruction, Listing, Listings, Remarks};
 use crate::frame::wording::brief;
 use crate::page::{Excerpt, Links};
 use crate::text::{Text, hex_bytes};
@@ -115,17 +116,19 @@ impl<'a> Listings<'_, 'a> {
     /// The entries and sheets of some functions, in their order.
     pub fn for_page(&self, batch: &[&Listed], links: &Links) -> Vec<(Entry, Sheet)> {
         let mut prepared = self.functions.collect(batch, |reader: &Reader<'_, 'a>, function| {
-            let listing = Listing::new(self, reader, function)?;
+            let item = self.with_listing(reader, function, |listing, namer| {
+                listing.for_page(namer, reader, function, links)
+            })?;
             let place = batch.iter().position(|each| std::ptr::eq(*each, function));
-            Some((place, listing.for_page(reader, function, links)))
+            Some((place, item))
         });
         prepared.sort_by_key(|(place, _)| *place);
         prepared.into_iter().map(|(_, item)| item).collect()
     }
 }
 
-impl Listing {
-    fn for_page(&self, reader: &Reader, listed: &Listed, links: &Links) -> (Entry, Sheet) {
+impl Listing<'_> {
+    fn for_page(&self, namer: &Namer, reader: &Reader, listed: &Listed, links: &Links) -> (Entry, Sheet) {
         let (frame, has_debug_info) =
             (frame::page::Sheet::new(reader, listed, links), reader.types().is_some());
         let name = frame::title(&self.name, self.symbol.as_deref());
@@ -144,7 +147,7 @@ impl Listing {
             code: self.size,
             frame: frame.as_ref().map_or(0, |frame| frame.size.saturating_add(frame.red_zone)),
         };
-        let instructions = self.rows(links);
+        let instructions = self.rows(namer, links);
         let excerpt = self.declared.as_ref().zip(self.files.first()).map(|(place, file)| {
             let used = instructions.iter().filter_map(|row| row.line);
             Excerpt::of_function(file.path.clone(), &file.source, place.line, used)
@@ -153,20 +156,19 @@ impl Listing {
         (entry, Sheet { origin, excerpt, frame, instructions })
     }
 
-    fn rows(&self, links: &Links) -> Vec<Row> {
-        let (is_library, lines) = (self.libraries(), Arrows::new(&self.instructions));
+    fn rows(&self, namer: &Namer, links: &Links) -> Vec<Row> {
+        let (is_library, lines) = (self.libraries(), Arrows::new(self));
         let mut shown = Heading::default();
         let row = |(index, instruction): (usize, &Instruction)| {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             let is_new = std::mem::replace(&mut shown, heading) != heading;
-            let caption =
-                [instruction.part.as_deref().map(str::to_owned), is_new.then(|| self.caption(heading))];
+            let caption = [instruction.part.map(str::to_owned), is_new.then(|| self.caption(heading))];
             let mut arrows = String::new();
             lines.draw(index, false, &mut arrows);
             Row {
                 address: instruction.address,
-                bytes: hex_bytes(&instruction.bytes),
-                text: instruction.text.clone(),
+                bytes: hex_bytes(instruction.bytes),
+                text: self.text_of(instruction).to_owned(),
                 line: heading.own.filter(|(file, _)| *file == 0).map(|(_, line)| line),
                 caption: caption
                     .into_iter()
@@ -176,9 +178,9 @@ impl Listing {
                     .join(": "),
                 inlined: heading.inner.is_some() || heading.library.is_some(),
                 arrows,
-                jumps: instruction.jumps.clone(),
+                jumps: self.jumps_from(index),
                 callee: instruction.call.as_ref().and_then(|call| call.address).map(|address| Hex(address.0)),
-                remarks: remarks(instruction, links),
+                remarks: remarks(instruction, &Remarks::new(namer, index), links),
             }
         };
         self.instructions.iter().enumerate().map(row).collect()
@@ -199,9 +201,9 @@ impl Listing {
     }
 }
 
-fn remarks(instruction: &Instruction, links: &Links) -> Vec<Remark> {
+fn remarks(instruction: &Instruction, all: &Remarks, links: &Links) -> Vec<Remark> {
     let (mut text, mut remarks) = (Text::new(false), Vec::new());
-    instruction.write_each_remark(&mut text, |text, topic| {
+    all.write_each(instruction.call.as_deref(), &mut text, |text, topic| {
         text.end_line();
         remarks.push(match topic {
             Topic::Memory(memory) => Remark {

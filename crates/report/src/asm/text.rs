@@ -1,11 +1,12 @@
 //! A listing for a terminal: source lines, and under each its instructions and what they touch.
 
 use memlens_analysis::names::shorten_cpp;
+use memlens_analysis::operands::Namer;
 use memlens_analysis::ownership::Owner;
 use memlens_model::SourceLine;
 
 use super::arrows::Arrows;
-use super::{Instruction, Listing, Memory, Source};
+use super::{Instruction, Listing, Remarks, Source};
 use crate::text::{Style, Text, count};
 
 /// A longer instruction's bytes go on in a second row, and a longer text pushes its own row over.
@@ -32,14 +33,6 @@ pub(super) struct Heading {
     pub library: Option<u32>,
 }
 
-/// What a remark on an instruction is about.
-pub(super) enum Topic<'i> {
-    Memory(&'i Memory),
-    /// A register that holds this path.
-    Register(&'i str),
-    Other,
-}
-
 struct Columns {
     address: usize,
     bytes: usize,
@@ -47,18 +40,18 @@ struct Columns {
     line: usize,
 }
 
-impl Listing {
-    pub fn write(&self, text: &mut Text) {
+impl Listing<'_> {
+    pub fn write(&self, namer: &Namer, text: &mut Text) {
         text.reserve(self.instructions.len() * USUAL_ROW_LENGTH);
         self.write_title(text);
         let is_library = self.libraries();
-        let (arrows, columns) = (Arrows::new(&self.instructions), self.columns());
-        let (mut margin, mut row, mut shown) = (String::new(), String::new(), Heading::default());
+        let (arrows, columns) = (Arrows::new(self), self.columns());
+        let (mut margin, mut shown) = (String::new(), Heading::default());
         for (index, instruction) in self.instructions.iter().enumerate() {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             if heading != shown || instruction.part.is_some() {
                 arrows.draw(index, true, &mut margin);
-                if let Some(part) = &instruction.part {
+                if let Some(part) = instruction.part {
                     text.add_printable(Style::Note, &margin).add(Style::Title, part).line(Style::Title, ":");
                 }
                 self.write_heading(text, &margin, (shown, heading), columns.line);
@@ -66,13 +59,20 @@ impl Listing {
             }
             arrows.draw(index, false, &mut margin);
             text.add_printable(Style::Note, &margin).pad(columns.line + 1);
-            instruction.write(text, &columns, &mut row);
+            instruction.write_numbers(text, &columns);
+            let gap = columns.text.saturating_sub(instruction.text.len()) + 3;
+            Remarks::new(namer, index).write(
+                instruction.call.as_deref(),
+                text.plain(self.text_of(instruction)),
+                gap,
+            );
+            text.end_line();
             if instruction.bytes.len() > MAX_BYTES {
                 arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
                 text.add_printable(Style::Note, &margin).pad(columns.line + columns.address + 3);
                 text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
             }
-            if let Some(teaching) = &instruction.teaching {
+            if let Some(teaching) = self.teaching(index) {
                 arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
                 teaching.write(text, &margin, columns.line + columns.address + 3);
             }
@@ -199,80 +199,24 @@ pub(crate) fn write_source(text: &mut Text, source: &str) {
     text.add_printable(Style::Note, if rest.is_empty() { "" } else { "…" });
 }
 
-impl Instruction {
-    fn write(&self, text: &mut Text, columns: &Columns, row: &mut String) {
-        let digit = |value: u64| char::from(b"0123456789abcdef"[(value & 15) as usize]);
-        let address = self.address.0;
-        row.clear();
-        row.extend((0..columns.address).rev().map(|place| {
-            if place > 0 && address >> (4 * place) == 0 { ' ' } else { digit(address >> (4 * place)) }
-        }));
-        row.push(' ');
-        for byte in self.bytes.iter().take(MAX_BYTES) {
-            row.extend([' ', digit(u64::from(byte >> 4)), digit(u64::from(*byte))]);
-        }
-        text.add_printable(Style::Note, row)
-            .pad(3 * columns.bytes.saturating_sub(self.bytes.len()) + 2)
-            .plain(&self.text);
-        self.write_remarks(text, columns.text.saturating_sub(self.text.len()) + 3);
-        text.end_line();
-    }
-
-    fn write_remarks(&self, text: &mut Text, gap: usize) {
-        let mut gap = Some(gap);
-        self.write_each_remark(text, |text, _| match gap.take() {
-            Some(gap) => _ = text.pad(gap),
-            None => _ = text.add_printable(Style::Note, "; "),
-        });
-    }
-
-    /// Calls `next` before each remark.
-    pub(super) fn write_each_remark<'s>(
-        &'s self,
-        text: &mut Text,
-        mut next: impl FnMut(&mut Text, Topic<'s>),
-    ) {
-        let callee = self.call.as_ref().and_then(|call| call.function.as_ref());
-        let mut is_told = callee.is_some();
-        for memory in
-            self.memory.iter().filter(|memory| memory.is_told() && !(memory.is_got() && callee.is_some()))
-        {
-            next(text, Topic::Memory(memory));
-            memory.write(text);
-            is_told = true;
-        }
-        if let Some(call) = &self.call {
-            let pointer = call
-                .pointer
-                .as_ref()
-                .filter(|pointer| !self.memory.iter().any(|memory| memory.tells(pointer)));
-            let name = call.function.as_ref().filter(|_| !call.is_in_text).or(pointer);
-            let route = call
-                .through
-                .map(|through| if through == "plt" { "through the PLT" } else { "through the GOT" });
-            let words: Vec<_> = name
-                .map(String::as_str)
-                .into_iter()
-                .chain(route)
-                .chain((call.tail && callee.is_some()).then_some("tail call"))
-                .collect();
-            if !words.is_empty() {
-                next(text, Topic::Other);
-                text.add(if name.is_some() { Style::Plain } else { Style::Note }, &words.join(", "));
+impl Instruction<'_> {
+    /// Writes its address and its bytes, and the space up to its text.
+    fn write_numbers(&self, text: &mut Text, columns: &Columns) {
+        let digit = |value: u64| b"0123456789abcdef"[(value & 15) as usize];
+        let (mut row, mut address) = ([b' '; 16 + 3 * MAX_BYTES + 8], self.address.0);
+        let (left, right) = row.split_at_mut(columns.address);
+        for cell in left.iter_mut().rev() {
+            (*cell, address) = (digit(address), address >> 4);
+            if address == 0 {
+                break;
             }
         }
-        for symbol in self.relocations.iter().take(usize::from(!is_told)) {
-            next(text, Topic::Other);
-            text.add_printable(Style::Note, "relocated to ").plain(symbol);
+        for (cell, byte) in right[2..].chunks_exact_mut(3).zip(self.bytes.iter().take(MAX_BYTES)) {
+            (cell[0], cell[1]) = (digit(u64::from(byte >> 4)), digit(u64::from(*byte)));
         }
-        let is_news = |holder: &&super::Holder| {
-            holder.after || !self.memory.iter().any(|memory: &Memory| memory.tells(&holder.path))
-        };
-        for holder in self.registers.iter().filter(is_news) {
-            next(text, Topic::Register(&holder.path));
-            text.add_printable(Style::Note, &holder.register)
-                .add_printable(Style::Note, if holder.after { " is now " } else { " is " })
-                .plain(&holder.path);
-        }
+        let row = str::from_utf8(&row).unwrap_or_default();
+        let end = |bytes: usize| columns.address + 1 + 3 * bytes;
+        let (numbers, gap) = row[..end(columns.bytes) + 2].split_at(end(self.bytes.len().min(MAX_BYTES)));
+        text.add_printable(Style::Note, numbers).add_printable(Style::Plain, gap);
     }
 }

@@ -97,7 +97,7 @@ impl<'r, 'a> Explainer<'r, 'a> {
     }
 
     fn site(&self, index: usize) -> Site {
-        Site { index, operands: self.namer.operands(index).into_vec() }
+        Site { index, operands: self.namer.operands(index) }
     }
 
     fn is_padding(&self, index: usize) -> bool {

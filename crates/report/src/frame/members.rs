@@ -1,5 +1,7 @@
 //! A variable's members and holes as rows.
 
+use memlens_analysis::names::tuple_index;
+
 use crate::layout::{Body, Field, Role};
 
 /// A variable is opened as deep as this many rows allow. If even its own members take more than twice as
@@ -58,10 +60,7 @@ fn add<'b>(path: &str, body: &'b Body, depth: usize, fully: bool, rows: &mut Vec
         let path = match (&field.name, field.role) {
             (_, Role::Vptr) => format!("{path} (vtable pointer)"),
             (Some(index), _) if index.starts_with('[') => format!("{path}{index}"),
-            (Some(name), _) => format!(
-                "{path}.{}",
-                name.strip_prefix("__").filter(|rest| rest.parse::<u32>().is_ok()).unwrap_or(name)
-            ),
+            (Some(name), _) => format!("{path}.{}", tuple_index(name)),
             (None, _) => path.to_owned(),
         };
         match &field.body {

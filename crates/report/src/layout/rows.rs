@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use memlens_analysis::layout::owner_of_closure;
-use memlens_analysis::names::{shorten, shorten_cpp};
+use memlens_analysis::names::{shorten, shorten_cpp, tuple_index};
 use memlens_model::Language;
 
 use super::{AWAITEE, Base, Body, Field, Hole, Role, Variant};
@@ -126,10 +126,8 @@ pub fn largest_wait(body: &Body) -> Option<&Variant> {
 
 /// A member's name as the source has it: rustc writes `__0` for `.0`, and `_ref__x` for a borrowed capture.
 pub fn member_label(name: &str) -> Cow<'_, str> {
-    match (name.strip_prefix("__"), name.strip_prefix("_ref__")) {
-        (Some(index), _) if !index.is_empty() && index.bytes().all(|digit| digit.is_ascii_digit()) => {
-            format!(".{index}").into()
-        }
+    match (tuple_index(name), name.strip_prefix("_ref__")) {
+        (index, _) if index != name => format!(".{index}").into(),
         (_, Some(captured)) => format!("&{}", captured.replace("__", ".")).into(),
         _ => name.into(),
     }

@@ -124,7 +124,7 @@ impl<'a> Search<'_, 'a> {
             return Some(Finding { user: None, usages, census });
         }
         let mut origins = Origins::new(&namer, self.sources);
-        let mut describer = Describer::new(&namer, self.syntax);
+        let describer = Describer::new(&namer, self.syntax);
         let uses = found.into_iter().map(|each| {
             let index = each.instruction;
             let (place, call) = (origins.line(index), origins.call(index));
