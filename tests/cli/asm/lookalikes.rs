@@ -1,7 +1,7 @@
 //! Code that looks like something that it is not, where a name would be wrong.
 
 use super::{assert_line, operands};
-use crate::support::{Scratch, items};
+use crate::support::{Scratch, find, items};
 
 const ARM: &str = "arm-linux-gnueabihf-gcc";
 
@@ -20,6 +20,45 @@ fn the_end_of_an_array_is_not_its_neighbour() {
         let paths: Vec<_> = taken.iter().map(|each| each["path"].as_str().unwrap_or("none")).collect();
         assert_eq!(paths, ["a", "b", "first"], "{compiler}");
     }
+}
+
+#[test]
+fn an_end_made_in_one_instruction_is_not_its_neighbour() {
+    let source = "void range(int *, int *), copy(int *, const int *), ints(int *), floats(float *);
+        void pair(void) { int a[4], b[4]; range(a, a + 4); range(b, b + 4); }
+        void typed(void) { int a[4]; float x[4]; int b[4]; ints(a + 4); ints(b + 4); floats(x + 4); }
+        void copied(void) { int a[4], b[4]; copy(a, b); copy(b, a); }";
+    for compiler in ["gcc -O2", "clang-19 -O2"] {
+        let listing = Scratch::with("a.c", source).json(&["asm", "a.c", "--cc", compiler]);
+        let named = |function, register: &str| -> Vec<_> {
+            let all = items(&find(&listing["functions"], "name", function)["instructions"]).iter();
+            let own = all.filter(|each| each["text"].as_str().unwrap().contains(register));
+            own.filter_map(|each| each["memory"][0]["path"].as_str()).collect()
+        };
+        assert_eq!(named("pair", " rsi,"), [""; 0], "{compiler}");
+        assert_eq!(named("typed", " rdi,"), [""; 0], "{compiler}");
+        assert!(["a", "b"].iter().all(|name| named("copied", "").contains(name)), "{compiler}");
+    }
+}
+
+#[test]
+fn a_temporary_does_not_take_the_name_of_its_slot() {
+    let c = "struct big { long v[8]; }; void use(void *);
+        void f(void) {
+            { use(&(struct big){{7, 8}}); }
+            { struct big x; x.v[1] = 1; use(&x); }
+        }";
+    let text = listing(c, "gcc");
+    assert_line(&text, &["x.v[1] = 1"]);
+    assert!(!text.contains("x.v[0]") && text.matches("&x").count() == 1, "{text}");
+    let cpp = "struct big { long v[8]; big(int); ~big(); }; void use(const big &);
+        void f() {
+            use(big(2));
+            { big x(1); x.v[1] = 1; use(x); }
+        }";
+    let text = Scratch::with("a.cc", cpp).text(&["asm", "a.cc", "--cc", "clang++-19 -O2"]);
+    let (temporary, variable) = text.split_once("~big").unwrap();
+    assert!(!temporary.contains("&x") && variable.contains("x.v[1] = 1"), "{text}");
 }
 
 #[test]
@@ -85,7 +124,7 @@ fn a_guessed_stack_pointer_names_no_slot() {
 }
 
 #[test]
-fn a_stack_pointer_that_the_unwind_table_contradicts_names_no_slot() {
+fn a_case_after_padding_has_its_own_stack_pointer() {
     let source = "void use(long *);
         int f(int k) {
             long a[3];
@@ -99,7 +138,9 @@ fn a_stack_pointer_that_the_unwind_table_contradicts_names_no_slot() {
             return 0;
         }";
     let text = listing(source, "gcc -O2");
-    assert_line(&text, &["jmp rax"]);
+    for words in ["jmp rax", "a[0] = 1", "a[1] = 2", "a[2] = 5", "&a[1]", "&a[2]"] {
+        assert_line(&text, &[words]);
+    }
     assert!(!text.contains("return address") && !text.contains("incoming"), "{text}");
 }
 

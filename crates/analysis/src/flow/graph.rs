@@ -49,6 +49,11 @@ struct Link {
     falls_through: bool,
 }
 
+/// Whether an instruction does nothing, as padding and data do.
+pub(super) fn is_idle(code: &Code, instruction: &Instruction) -> bool {
+    matches!(instruction.control, Control::Next | Control::Stop) && code.operations(instruction).is_empty()
+}
+
 impl Graph {
     pub fn new(code: &Code, positions: &Positions, entry: usize, surroundings: &dyn Surroundings) -> Self {
         let instructions = code.instructions();
@@ -196,15 +201,11 @@ impl Graph {
         if self.reached == self.blocks.len() {
             return;
         }
-        let is_idle = |instruction: &Instruction| {
-            matches!(instruction.control, Control::Next | Control::Stop)
-                && code.operations(instruction).is_empty()
-        };
         let mut orphans: Vec<usize> = (0..self.blocks.len()).collect();
         orphans.retain(|&orphan| {
             let block = &self.blocks[orphan];
             block.position == UNVISITED
-                && !code.instructions()[block.instructions.clone()].iter().all(is_idle)
+                && !code.instructions()[block.instructions.clone()].iter().all(|each| is_idle(code, each))
         });
         let mut follows_orphan = vec![false; self.blocks.len()];
         for &successor in orphans.iter().flat_map(|&orphan| &self.blocks[orphan].successors) {

@@ -2,6 +2,7 @@
 
 use memlens_isa::Register;
 
+use super::graph::is_idle;
 use super::solver::Pass;
 use super::step::constant_value;
 use super::value::Kind;
@@ -26,13 +27,17 @@ impl Pass<'_> {
         }
         self.step.registers[machine.stack_pointer.index()] =
             Value::from(Atom::CFA).plus(-machine.entry_depth());
-        if is_entry { Reach::Entry } else { self.place_orphan(first) }
+        if is_entry { Reach::Entry } else { self.place_orphan(block) }
     }
 
     /// Sets the stack pointer and the frame pointer of a block that no edge reaches.
-    fn place_orphan(&mut self, first: usize) -> Reach {
+    fn place_orphan(&mut self, block: usize) -> Reach {
         let (machine, stack_pointer) = (self.step.machine, self.step.machine.stack_pointer);
-        let stated = self.step.unwinding_base(self.step.code.instructions()[first].address);
+        // Padding before it has the rule of the code above, which is often an epilogue's.
+        let code = self.step.code;
+        let instructions = &code.instructions()[self.step.graph.blocks[block].instructions.clone()];
+        let first = instructions.iter().find(|each| !is_idle(code, each)).unwrap_or(&instructions[0]);
+        let stated = self.step.unwinding_base(first.address);
         if let Some(body) = self.body_stack_pointer() {
             self.step.registers[stack_pointer.index()] = body;
         }

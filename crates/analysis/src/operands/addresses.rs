@@ -1,7 +1,7 @@
 //! The instructions that take an address, as opposed to those that work out a part of one.
 
 use memlens_isa::{Control, Operand as Input, Operation, Operator, Register, RegisterSet};
-use memlens_model::{Arch, TypeId, TypeKind};
+use memlens_model::{Arch, TypeId};
 
 use super::bindings::Tie;
 use super::locate::{Origin, Route};
@@ -61,61 +61,6 @@ impl<'a> Namer<'_, 'a> {
         (!self.is_past_end(address, instruction)).then_some((route, address))
     }
 
-    /// Whether an instruction works an address out from an array or a symbol that ends just there.
-    fn is_past_end(&self, address: Value, instruction: usize) -> bool {
-        let (values, code, own) = (self.flow.values(), self.code(), self.flow.instructions()[instruction]);
-        let relocations = code.relocations(own.address..own.end());
-        if !relocations.is_empty() {
-            return relocations.iter().any(|relocation| {
-                let symbols = relocation.defined.map(|start| code.symbols_at(start)).unwrap_or_default();
-                symbols.iter().any(|symbol| {
-                    symbol.name == relocation.symbol
-                        && symbol.size > 0
-                        && values.address(address) == Some(symbol.address.plus(symbol.size))
-                })
-            });
-        }
-        let machine = self.flow.machine();
-        // Every local counts from these, whatever lies where they point.
-        let is_frame = |register| register == machine.stack_pointer || register == self.facts.base.register;
-        let inputs =
-            self.flow.operations(instruction).iter().fold(RegisterSet::EMPTY, |all, each| all | each.reads());
-        (inputs & machine.general).iter().filter(|register| !is_frame(*register)).any(|register| {
-            self.register_before(instruction, register).is_some_and(|input| {
-                let distance = values.resolved(address).distance_from(values.resolved(input));
-                distance.is_some_and(|distance| {
-                    distance > 0 && self.ends_array(input, distance, instruction) == Some(true)
-                })
-            })
-        })
-    }
-
-    /// Whether an address is that of an element of an array that ends `distance` bytes further on.
-    fn ends_array(&self, address: Value, distance: i64, instruction: usize) -> Option<bool> {
-        let (types, route) = (self.types()?, self.find(address, Want::bytes(1), instruction)?);
-        let (mut ty, mut is_row) = (route.start, false);
-        for step in route.hit.steps.iter().skip(route.is_shifted.into()) {
-            match step {
-                Step::Member { ty: inner, .. } | Step::Base { ty: inner, .. } => {
-                    (ty, is_row) = (*inner, false)
-                }
-                Step::Variant(_) => {}
-                Step::Index(index) => {
-                    let TypeKind::Array { element, count, .. } = types.peel(ty).1.kind else { return None };
-                    let left = count.and_then(|count| {
-                        count.checked_sub(index.constant as u64)?.checked_mul(types.size(element)?)
-                    });
-                    // The end of a row is the next row.
-                    if !is_row && index.terms.is_empty() && left == Some(distance as u64) {
-                        return Some(true);
-                    }
-                    (ty, is_row) = (element, true);
-                }
-            }
-        }
-        Some(false)
-    }
-
     /// Of all that starts at an address, what the code goes on to use it as, unless it is a step on the way to
     /// another address. `outermost` is the route to the largest.
     fn as_taken(
@@ -141,11 +86,10 @@ impl<'a> Namer<'_, 'a> {
             Fate::Used if bound.is_some() || is_whole_static => bound,
             Fate::Used | Fate::Completed => return None,
         };
-        Some(
-            wanted
-                .and_then(|target| self.find(address, Want::Start(Some(target)), instruction))
-                .unwrap_or(outermost),
-        )
+        let route = wanted.and_then(|target| self.find(address, Want::Start(Some(target)), instruction));
+        let user = if let Fate::Passed(user) = fate { user } else { None };
+        Some(route.unwrap_or(outermost))
+            .filter(|route| !self.may_be_end((address, route), wanted, user, instruction))
     }
 
     /// The value that an instruction makes in a way that addresses are made, and the register that gets it.

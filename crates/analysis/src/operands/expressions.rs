@@ -334,6 +334,8 @@ impl<'a> Namer<'_, 'a> {
             .filter(|target| self.types().is_some_and(|types| unaliased(types, *target).1 != TypeKind::Void));
         let route = target.and_then(|_| self.find(address, Want::Start(target), instruction));
         let route = route.or_else(|| self.find(address, Want::Start(None), instruction));
+        let route =
+            route.filter(|route| !self.may_be_end((address, route), target, Some(instruction), instruction));
         let place = route.and_then(|route| self.place(&route, instruction));
         place.map(Subject::Place).or_else(|| self.constant_at(address, instruction))
     }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use memlens_model::Compiler;
+
 use super::Namer;
 use super::bindings::Resident;
 use super::linear::Linear;
@@ -12,6 +14,9 @@ use crate::flow::StackAddress;
 
 /// How many instructions before its scope a variable may be set up.
 const MAX_LEAD: usize = 24;
+
+/// Without optimisation, gcc shares only slots of at least this size.
+const MIN_SHARED_SIZE: u64 = 32;
 
 impl<'a> Namer<'_, 'a> {
     /// The variable that holds the byte at `origin`, and the way from there to `address`, which the
@@ -72,6 +77,12 @@ impl<'a> Namer<'_, 'a> {
             .min_by_key(demerit)
             .or_else(|| {
                 let first = candidates().next()?;
+                if self.is_unoptimised
+                    && self.compiler() == Some(Compiler::Gcc)
+                    && first.size >= MIN_SHARED_SIZE
+                {
+                    return None;
+                }
                 if self.is_unoptimised && candidates().all(|other| other.part.variable == first.part.variable)
                 {
                     return Some(first);
@@ -92,11 +103,11 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// The instructions whose variables one may be setting up: rustc starts a scope after the initialiser, and
-    /// optimisers move stores up. A store reaches to the next call, and an address past it.
+    /// optimisers move stores up. That reaches to the next call, and for an address in Rust past it.
     fn lead(&self, instruction: usize, is_store: bool) -> impl Iterator<Item = usize> {
         let end = (self.flow.block_around(instruction).end + 1).min(instruction + MAX_LEAD);
         let mut calls = (instruction + 1..end).filter(|index| self.call_at(*index).is_some());
-        instruction + 1..calls.nth(usize::from(!is_store)).map_or(end, |call| call + 1)
+        instruction + 1..calls.nth(usize::from(!is_store && self.is_rust())).map_or(end, |call| call + 1)
     }
 
     /// Whether an instruction is in the function, inlined or not, that has a variable.
@@ -116,6 +127,9 @@ impl<'a> Namer<'_, 'a> {
                 variable.declared.as_ref().filter(|_| !variable.parameter)?,
                 self.scopes.body_of(variable.scope),
             );
+            // clang gives no line to code that it has merged or moved.
+            let mut before = (self.flow.block_around(instruction).start..=instruction).rev().take(MAX_LEAD);
+            let instruction = before.find(|each| self.file_and_line(*each).is_some()).unwrap_or(instruction);
             let inside = body.outwards(self.scopes.at(instruction)).take_while(|(id, _)| *id > home);
             let line = match inside.filter_map(|(_, scope)| scope.inlined.as_ref()).last() {
                 Some(call) => call.line.clone()?,

@@ -15,6 +15,7 @@ mod bindings;
 mod bits;
 mod calls;
 mod constants;
+mod ends;
 mod expressions;
 mod integers;
 mod linear;
@@ -36,7 +37,7 @@ mod vptr;
 use std::cell::{Cell, OnceCell, RefCell};
 
 use memlens_isa::{Register, RegisterSet};
-use memlens_model::{Function, ScopeId, StaticPlace, TypeId};
+use memlens_model::{Compiler, Function, ScopeId, StaticPlace, TypeId};
 use smallvec::SmallVec;
 
 use self::bindings::Bindings;
@@ -351,6 +352,10 @@ impl<'r, 'a> Namer<'r, 'a> {
 
     fn body(&self) -> Option<&'r Function<'a>> {
         self.function.body.as_ref()
+    }
+
+    fn compiler(&self) -> Option<Compiler> {
+        Some(self.function.heading.prototype.as_ref()?.producer.compiler)
     }
 
     fn operand(&self, instruction: usize, access: &Access) -> Operand {

@@ -149,12 +149,7 @@ impl<'a> Namer<'_, 'a> {
             Some(Typed { place: StaticPlace::Address(start?), name: from_symbol(name).1, ty: *ty })
         };
         // gcc declares all that a unit uses, unless it optimises at link time.
-        let is_gcc = self
-            .function
-            .heading
-            .prototype
-            .as_ref()
-            .is_some_and(|own| own.producer.compiler == Compiler::Gcc);
+        let is_gcc = self.compiler() == Some(Compiler::Gcc);
         let elsewhere = || {
             let is_elsewhere = symbol?.size > 0
                 && !symbol?.name.starts_with(".L")

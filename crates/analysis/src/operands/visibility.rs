@@ -12,6 +12,9 @@ use super::spelling::roomy;
 use crate::ownership::Owner;
 use crate::statics::own_name;
 
+/// How far an optimiser is taken to move an instruction out of its scope.
+const MAX_MOVE: usize = 32;
+
 /// How a variable's name reads at an instruction. Later variants are worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Visibility {
@@ -82,8 +85,19 @@ impl Namer<'_, '_> {
         let scope = body.variables[index].scope;
         let shadows = |other: &Variable| other.scope > scope || !self.scopes.holds(scope, at);
         self.is_in_body(index, at)
+            && self.is_near(scope, at)
             && self.visibility(index, at) != Visibility::Misleading
             && !self.namesakes(index, self.scopes.body_of(scope), at).any(shadows)
+    }
+
+    /// Whether an instruction is in a scope, or may have been moved out of it. A variable of a scope further
+    /// off can have the same value, as in another case of a switch, but is not what the source means here.
+    fn is_near(&self, scope: ScopeId, at: usize) -> bool {
+        self.scopes.holds(scope, at) || {
+            let block = self.flow.block_around(at);
+            let mut near = block.start.max(at.saturating_sub(MAX_MOVE))..block.end.min(at + MAX_MOVE);
+            near.any(|other| self.scopes.holds(scope, other))
+        }
     }
 
     /// The variables in scope in a function's body that have a variable's name, but not its value.

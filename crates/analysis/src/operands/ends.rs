@@ -1,0 +1,124 @@
+//! The end of an array, which has the address of whatever follows it.
+
+use memlens_isa::RegisterSet;
+use memlens_model::{Compiler, TypeId, TypeKind};
+
+use super::Namer;
+use super::locate::{Origin, Route};
+use super::members::{Step, Want, is_alike, is_open};
+use crate::flow::Value;
+
+impl<'a> Namer<'_, 'a> {
+    /// Whether an instruction works an address out from an array or a symbol that ends just there.
+    pub(super) fn is_past_end(&self, address: Value, instruction: usize) -> bool {
+        let (values, code, own) = (self.flow.values(), self.code(), self.flow.instructions()[instruction]);
+        let relocations = code.relocations(own.address..own.end());
+        if !relocations.is_empty() {
+            return relocations.iter().any(|relocation| {
+                let symbols = relocation.defined.map(|start| code.symbols_at(start)).unwrap_or_default();
+                symbols.iter().any(|symbol| {
+                    symbol.name == relocation.symbol
+                        && symbol.size > 0
+                        && values.address(address) == Some(symbol.address.plus(symbol.size))
+                })
+            });
+        }
+        let machine = self.flow.machine();
+        // Every local counts from these, whatever lies where they point.
+        let is_frame = |register| register == machine.stack_pointer || register == self.facts.base.register;
+        let inputs =
+            self.flow.operations(instruction).iter().fold(RegisterSet::EMPTY, |all, each| all | each.reads());
+        (inputs & machine.general).iter().filter(|register| !is_frame(*register)).any(|register| {
+            self.register_before(instruction, register).is_some_and(|input| {
+                let distance = values.resolved(address).distance_from(values.resolved(input));
+                distance.is_some_and(|distance| {
+                    distance > 0 && self.ends_array(input, distance, instruction) == Some(true)
+                })
+            })
+        })
+    }
+
+    /// Whether an address is that of an element of an array that ends `distance` bytes further on.
+    fn ends_array(&self, address: Value, distance: i64, instruction: usize) -> Option<bool> {
+        let (types, route) = (self.types()?, self.find(address, Want::bytes(1), instruction)?);
+        let (mut ty, mut is_row) = (route.start, false);
+        for step in route.hit.steps.iter().skip(route.is_shifted.into()) {
+            match step {
+                Step::Member { ty: inner, .. } | Step::Base { ty: inner, .. } => {
+                    (ty, is_row) = (*inner, false)
+                }
+                Step::Variant(_) => {}
+                Step::Index(index) => {
+                    let TypeKind::Array { element, count, .. } = types.peel(ty).1.kind else { return None };
+                    let left = count.and_then(|count| {
+                        count.checked_sub(index.constant as u64)?.checked_mul(types.size(element)?)
+                    });
+                    // The end of a row is the next row.
+                    if !is_row && index.terms.is_empty() && left == Some(distance as u64) {
+                        return Some(true);
+                    }
+                    (ty, is_row) = (element, true);
+                }
+            }
+        }
+        Some(false)
+    }
+
+    /// Whether the address of a variable may be meant as the end of the array below it. It is a pointer to
+    /// `target`, if that is known, for the instruction `user`. `route` leads to what suits that best.
+    pub(super) fn may_be_end(
+        &self,
+        (address, route): (Value, &Route<'a>),
+        target: Option<TypeId>,
+        user: Option<usize>,
+        instruction: usize,
+    ) -> bool {
+        let is_variable = |route: &Route| matches!(route.origin, Origin::Variable { .. } | Origin::Static(_));
+        let Some(types) = self.types().filter(|_| is_variable(route)) else { return false };
+        let target = target.filter(|target| is_open(types, *target));
+        let suits = |ty| {
+            target.is_none_or(|target| {
+                is_alike(types, types.innermost_element(ty), types.innermost_element(target))
+            })
+        };
+        // How long the range is that it would end, unless only the array suits.
+        let length = match suits(route.hit.ty) {
+            true if let Some(length) = user.and_then(|call| self.range_length(address, call)) => length,
+            true => return false,
+            false => 1,
+        };
+        let Some(below) = self.find(address.plus(-1), Want::bytes(1), instruction).filter(is_variable) else {
+            return false;
+        };
+        let size = types.size(below.start).unwrap_or(0);
+        matches!(types.peel(below.start).1.kind, TypeKind::Array { .. })
+            && suits(below.start)
+            && length <= size
+            && self
+                .find(address, Want::Start(None), instruction)
+                .is_some_and(|next| next.hit.steps.is_empty())
+    }
+
+    /// How far an argument of a call is past the one before it, if the two can be a range.
+    fn range_length(&self, end: Value, call: usize) -> Option<u64> {
+        let values = self.flow.values();
+        let is_static = values.stack_address(end).is_none();
+        // An object's relocation names the array. Without optimisation an end takes a second instruction,
+        // except that gcc folds a static's.
+        if is_static && !self.code().binary.kind.is_linked()
+            || self.is_unoptimised && !(is_static && self.compiler() == Some(Compiler::Gcc))
+        {
+            return None;
+        }
+        let mut pairs = self.call_at(call).map(|_| self.flow.machine().arguments.windows(2))?;
+        let pair = pairs.find(|pair| self.register_before(call, pair[1]) == Some(end))?;
+        let start = values.resolved(self.register_before(call, pair[0])?);
+        let length =
+            u64::try_from(values.resolved(end).distance_from(start)?).ok().filter(|length| *length > 0)?;
+        let (arguments, types) = (self.arguments(call), self.types()?);
+        let ty = |register| {
+            arguments.iter().find(|each| each.register == register).map(|each| types.spell(each.ty))
+        };
+        ty(pair[0]).zip(ty(pair[1])).is_none_or(|(first, second)| first == second).then_some(length)
+    }
+}
