@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_isa::{Control, Register, RegisterSet};
+use memlens_isa::{Control, Destination, Register, RegisterSet};
 use memlens_model::{Anchor, Function, Location, Piece};
 use smallvec::SmallVec;
 
@@ -68,9 +68,14 @@ fn is_credible(flow: &Flow, register: Register, during: &Range<usize>) -> bool {
         flow.results(before).iter().any(|(set, _)| *set == register)
             || flow.instructions()[before].control != Control::Next
     };
+    // The sum may have been merged with another, which a jump leads to.
+    let leaves = |control| match control {
+        Control::Jump(Destination::Direct(target)) => flow.instruction_at(target).is_none(),
+        _ => control != Control::Next,
+    };
     during.len() != 1
         || during.start.checked_sub(1).is_none_or(is_set)
-        || flow.instructions()[during.start].control != Control::Next
+        || leaves(flow.instructions()[during.start].control)
         || flow.operations(during.start).iter().any(|operation| operation.reads().contains(register))
 }
 
