@@ -359,7 +359,7 @@ fn plus(expression: Expression, constant: i64) -> Expression {
 
 /// The address of what a path leads to.
 pub fn address_of(path: &str) -> String {
-    path.strip_prefix('*').map_or_else(|| format!("&{path}"), str::to_owned)
+    path.strip_prefix('*').map_or_else(|| ["&", path].concat(), str::to_owned)
 }
 
 /// A number that an instruction holds, as memory for the value decoder.

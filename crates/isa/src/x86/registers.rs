@@ -63,16 +63,17 @@ pub(crate) static I386: Machine = Machine {
 
 pub(super) fn name(number: usize, size: u32) -> String {
     const OLD: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
+    const NEW: [&str; 8] = ["r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
     match (number, size) {
         (0..4, 1) => OLD[number].replace('x', "l"),
-        (4..8, 1) => format!("{}l", OLD[number]),
+        (4..8, 1) => [OLD[number], "l"].concat(),
         (0..8, 2) => OLD[number].into(),
-        (0..8, 4) => format!("e{}", OLD[number]),
-        (0..8, _) => format!("r{}", OLD[number]),
-        (8..16, 1) => format!("r{number}b"),
-        (8..16, 2) => format!("r{number}w"),
-        (8..16, 4) => format!("r{number}d"),
-        (8..16, _) => format!("r{number}"),
+        (0..8, 4) => ["e", OLD[number]].concat(),
+        (0..8, _) => ["r", OLD[number]].concat(),
+        (8..16, 1) => [NEW[number - 8], "b"].concat(),
+        (8..16, 2) => [NEW[number - 8], "w"].concat(),
+        (8..16, 4) => [NEW[number - 8], "d"].concat(),
+        (8..16, _) => NEW[number - 8].into(),
         (_, 64) => format!("zmm{}", number - 16),
         (_, 32) => format!("ymm{}", number - 16),
         _ => format!("xmm{}", number - 16),
