@@ -83,7 +83,7 @@ pageTest("a value switches between meaning and bytes, and a float is taken apart
   const seen = () => Promise.all([".value", ".octets"].map((part) => float.locator(part).isVisible()));
   await click(float.locator(".called"));
   const readings = await texts(pane(page, "Chosen"), "dd");
-  assert.ok(readings.includes("0x429a0000") && readings.includes("1.203125 × 2^6 = 77.0"), String(readings));
+  assert.match(readings.join("\n"), /^0x429a0000\b[^]*^1\.203125 × 2\^6 = 77\.0$/m);
   await press(page, "b");
   assert.deepEqual(await seen(), [true, false]);
   await press(page, "b");
