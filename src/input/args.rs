@@ -16,6 +16,9 @@ pub struct InputArgs {
     /// A binary, library or object, or a C, C++ or Rust source or header
     #[arg(value_name = "INPUT")]
     pub path: Option<PathBuf>,
+    /// The part of a universal Mach-O file to read, such as arm64 or x86_64
+    #[arg(long)]
+    arch: Option<String>,
     /// Declarations or statements to compile, in place of INPUT
     #[arg(short = 'e', value_name = "SNIPPET", allow_hyphen_values = true, help_heading = "Compiling")]
     pub snippet: Option<String>,
@@ -95,10 +98,17 @@ impl InputArgs {
                 }
                 let name = path.display().to_string();
                 terminal::start_progress(format!("reading {}", memlens_report::text::printable(&name)));
-                return Ok(Program { name, image: Image::open(store, path)?, compiled: None });
+                return Ok(Program {
+                    name,
+                    image: Image::open_for(store, path, self.arch.as_deref())?,
+                    compiled: None,
+                });
             }
             (None, None) => bail!("nothing to read: give a file, or a snippet with -e"),
         };
+        if self.arch.is_some() {
+            bail!("--arch chooses a part of a universal file; for a source, give --target");
+        }
         terminal::start_progress("compiling".into());
         crate::interrupt::watch();
         let split = |flags: &String| {

@@ -1,6 +1,6 @@
 //! What each target's ABI says and debug info does not: alignments, and the sizes of a few types.
 
-use memlens_model::{Arch, Compiler, Encoding, Target};
+use memlens_model::{Arch, Compiler, Encoding, Platform, Target};
 
 /// The alignment of a scalar inside a record.
 pub(crate) fn scalar_align(target: Target, encoding: Encoding, size: u64, is_bit_int: bool) -> u64 {
@@ -22,6 +22,8 @@ pub(crate) fn vector_align(target: Target, size: u64) -> u64 {
     let limit = match target.arch {
         Arch::Arm => 8,
         Arch::Aarch64 => 16,
+        // As long as AVX is not turned on, which debug info does not tell.
+        _ if target.platform == Platform::Apple => 16,
         _ => u64::MAX,
     };
     largest_power_of_two_in(size).min(limit)
@@ -35,7 +37,7 @@ pub(crate) fn atomic(target: Target, compiler: Compiler, size: u64) -> (u64, Opt
     }
     // clang pads to a power of two whatever one instruction could then update.
     let widest = match (target.arch, target.pointer_size) {
-        (Arch::I386 | Arch::Arm, _) | (Arch::Mips, 8) => 8,
+        (Arch::I386 | Arch::Arm | Arch::Wasm, _) | (Arch::Mips, 8) => 8,
         (Arch::Mips | Arch::PowerPc, 4) => 4,
         _ => 16,
     };

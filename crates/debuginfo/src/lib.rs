@@ -9,7 +9,7 @@ mod unwind;
 use std::path::PathBuf;
 
 use memlens_image::Image;
-use memlens_model::{Binary, DebugInfo, UnwindTables};
+use memlens_model::{Binary, DebugInfo, Platform, UnwindTables};
 
 /// Why a program's debug info could not be opened.
 #[derive(Debug, thiserror::Error)]
@@ -27,13 +27,22 @@ pub enum Error {
 
 /// Opens the debug info of an image, following its links to companion files.
 ///
-/// This is the one place that chooses a reader: for the image's own debug info, or else its companion's.
+/// This is the one place that chooses a reader: for the image's own debug info, or else its companion's,
+/// or else that of the objects which it lists.
 pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
     if let Some(own) = read(image, image)? {
         return Ok(own);
     }
     let separate = image.separate_debug_file()?.map(|holder| read(image, &holder)).transpose()?;
-    separate.flatten().ok_or_else(|| Error::Absent(image.path().to_owned()))
+    if let Some(separate) = separate.flatten() {
+        return Ok(separate);
+    }
+    let objects = image.debug_map().unwrap_or_default();
+    if let Some(dwarf) = dwarf::Dwarf::of_members(image, &objects) {
+        return Ok(Box::new(dwarf));
+    }
+    let refused = image.members().unwrap_or(&objects).refused.first();
+    Err(refused.map_or_else(|| Error::Absent(image.path().to_owned()), |error| error.clone().into()))
 }
 
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.
@@ -56,5 +65,9 @@ pub fn unwind_tables<'s>(
     if let Some(members) = image.members() {
         return Ok(Box::new(unwind::Joined::load(members)?));
     }
-    Ok(Box::new(unwind::Tables::load(image, binary, debug_file)?))
+    let tables = unwind::Tables::load(image, binary, debug_file)?;
+    if image.target().platform == Platform::Apple {
+        return Ok(Box::new(unwind::Compact::load(image, binary, tables)?));
+    }
+    Ok(Box::new(tables))
 }

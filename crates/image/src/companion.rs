@@ -91,7 +91,7 @@ pub(crate) fn search<'s>(
             looked.push(place);
             continue;
         }
-        match Image::open(image.store(), &place).map(|found| (verify(&found), found)) {
+        match image.open_companion(&place).map(|found| (verify(&found), found)) {
             Ok((Ok(()), found)) => return Ok(found),
             Ok((Err(reason), _)) => mismatched.push(format!("{} {reason}", place.display())),
             Err(error) => mismatched.push(error.to_string()),

@@ -6,11 +6,13 @@ use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Targ
 
 use crate::archive::{self, Archive};
 use crate::elf::Elf;
+use crate::macho::MachO;
 use crate::{Cause, Error, Image, Store, foreign};
 
 /// A file's headers. An enum, because a boxed [`Container`] would make `'s` invariant.
 pub(crate) enum Format<'s> {
     Elf(Elf<'s>),
+    MachO(MachO<'s>),
     Archive(Archive<'s>),
 }
 
@@ -18,6 +20,9 @@ impl<'s> Format<'s> {
     pub(crate) fn parse(store: &'s Store, path: &Path, data: &'s [u8]) -> Result<Self, Cause> {
         if Elf::recognises(data) {
             return Elf::parse(data).map(Self::Elf);
+        }
+        if MachO::recognises(data) {
+            return MachO::parse(data).map(Self::MachO);
         }
         if archive::recognises(data) {
             return Archive::parse(store, path, data).map(Self::Archive);
@@ -28,6 +33,7 @@ impl<'s> Format<'s> {
     pub(crate) fn container(&self) -> &dyn Container<'s> {
         match self {
             Self::Elf(file) => file,
+            Self::MachO(file) => file,
             Self::Archive(file) => file,
         }
     }

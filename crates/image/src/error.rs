@@ -39,7 +39,7 @@ pub enum Cause {
         needed: u64,
     },
     /// It is in another format, named if its first bytes tell.
-    #[error("not an ELF file{}", .0.map(|kind| format!(": it looks like {kind}")).unwrap_or_default())]
+    #[error("not an ELF, Mach-O, PE or WebAssembly file{}", .0.map(|kind| format!(": it looks like {kind}")).unwrap_or_default())]
     Foreign(Option<&'static str>),
     /// It is an object that leaves code and data to the linker's optimiser.
     #[error(
@@ -59,6 +59,25 @@ pub enum Cause {
     /// It is an archive without an object that can be read, for this reason if it has any.
     #[error("this archive holds no object{}", .0.as_ref().map(|why| format!(" that can be read: {why}")).unwrap_or_default())]
     NoMembers(Option<String>),
+    /// It is for several processors and none was chosen, or it is not for the chosen one.
+    #[error("{}", match wanted {
+        Some(wanted) => format!("it is for {held}, not for {wanted}"),
+        None => format!("this universal file is for {held}; choose one with --arch"),
+    })]
+    Architecture {
+        /// The one that was chosen.
+        wanted: Option<String>,
+        /// The names of those that it is for.
+        held: String,
+    },
+    /// It is an object that a program's debug map lists, and is not there.
+    #[error(
+        "this object holds debug info of the program, and is missing; build again, or keep the dSYM that dsymutil makes"
+    )]
+    MissingObject,
+    /// It is an object that a program's debug map lists, and has changed in this way.
+    #[error("this object has changed since the program was linked: {0}; link again")]
+    StaleObject(String),
     /// One of its members cannot be read.
     #[error("{0}")]
     Member(Box<Error>),

@@ -1,10 +1,9 @@
 //! Names the formats that people give by mistake.
 
 const MAGICS: &[(&[u8], &str)] = &[
-    (b"\xcf\xfa\xed\xfe", "a Mach-O file"),
-    (b"\xce\xfa\xed\xfe", "a Mach-O file"),
-    (b"\xfe\xed\xfa", "a Mach-O file"),
-    (b"\xca\xfe\xba\xbe", "a universal Mach-O file or a Java class"),
+    (b"\xce\xfa\xed\xfe", "a 32-bit or big-endian Mach-O file; memlens reads those for arm64 and x86-64"),
+    (b"\xfe\xed\xfa", "a 32-bit or big-endian Mach-O file; memlens reads those for arm64 and x86-64"),
+    (b"\xca\xfe\xba\xbe", "a Java class"),
     (b"MZ", "a Windows executable (PE)"),
     (b"\x64\x86", "a Windows object (COFF)"),
     (b"Microsoft C/C++ MSF", "a Windows PDB"),
@@ -19,7 +18,7 @@ const MAGICS: &[(&[u8], &str)] = &[
     (b"PK\x03\x04", "a zip archive"),
 ];
 
-/// What a file that is not ELF looks like.
+/// What a file in another format looks like.
 pub(crate) fn describe(data: &[u8]) -> Option<&'static str> {
     if data.get(0x202..0x206) == Some(b"HdrS") {
         return Some("a compressed Linux kernel; give its vmlinux");

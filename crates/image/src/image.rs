@@ -7,7 +7,8 @@ use memlens_model::{Address, Binary, FileMemory, Mark, Name, Relocation, Symbol,
 
 use crate::archive::{Archive, Members};
 use crate::container::{Container, Format};
-use crate::{Error, Store, companion};
+use crate::macho::{self, universal};
+use crate::{Cause, Error, Store, companion};
 
 /// An executable, a library, an object or a file of debug info.
 #[derive(Clone)]
@@ -23,7 +24,26 @@ pub struct Image<'s> {
 impl<'s> Image<'s> {
     /// Maps a file and reads its headers.
     pub fn open(store: &'s Store, path: &Path) -> Result<Self, Error> {
-        Self::of_bytes(store, path.to_owned(), store.map(path).map_err(|cause| cause.of(path))?)
+        Self::open_for(store, path, None)
+    }
+
+    /// The same for one processor, by a name such as `arm64`. A universal file with several needs that.
+    pub fn open_for(store: &'s Store, path: &Path, arch: Option<&str>) -> Result<Self, Error> {
+        let mapped = match store.map(path) {
+            Err(Cause::Folder) => macho::file_in_bundle(path).and_then(|file| store.map(&file)),
+            mapped => mapped,
+        };
+        let bytes =
+            mapped.and_then(|bytes| universal::choose(bytes, arch)).map_err(|cause| cause.of(path))?;
+        let image = Self::of_bytes(store, path.to_owned(), bytes)?;
+        arch.map_or(Ok(()), |arch| universal::confirm(&image, arch)).map_err(|cause| cause.of(path))?;
+        Ok(image)
+    }
+
+    /// Opens a file that belongs with this one: of a universal file, the part for the same processor.
+    pub(crate) fn open_companion(&self, path: &Path) -> Result<Self, Error> {
+        let bytes = self.store.map(path).and_then(|bytes| universal::slice_like(bytes, self));
+        Self::of_bytes(self.store, path.to_owned(), bytes.map_err(|cause| cause.of(path))?)
     }
 
     /// Several files as one, with each a member. Those that are linked add only their types.
@@ -143,7 +163,7 @@ impl<'s> Image<'s> {
             found = self.container().find_debug_file(self)?;
             Ok(found.as_ref().map(|file| file.path.clone()))
         });
-        path.clone()?.map(|path| found.map_or_else(|| Self::open(self.store, &path), Ok)).transpose()
+        path.clone()?.map(|path| found.map_or_else(|| self.open_companion(&path), Ok)).transpose()
     }
 
     /// Its separate debug file, if it needs one and that can be found.

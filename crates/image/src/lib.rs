@@ -3,7 +3,6 @@
 //! An [`Image`] is one file, or an archive of them. Opening it reads only its headers; sections are inflated and
 //! relocated when they are asked for. Every byte is borrowed from a [`Store`].
 
-#[allow(dead_code)]
 mod archive;
 mod bytes;
 mod companion;
@@ -13,14 +12,17 @@ mod error;
 mod foreign;
 mod image;
 mod inflate;
+mod macho;
 mod moves;
 mod placement;
 #[allow(dead_code)]
 mod sizes;
 mod store;
+mod threads;
 
 pub use archive::{Member, Members};
 pub use error::{Cause, Error};
 pub use image::Image;
+pub use macho::CompactUnwind;
 pub use moves::Moves;
 pub use store::Store;

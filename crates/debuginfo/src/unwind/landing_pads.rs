@@ -1,18 +1,18 @@
 //! The table of call sites that C++ and Rust keep for a function in `.gcc_except_table`.
 
-use gimli::{DwEhPe, FrameDescriptionEntry, Reader};
+use gimli::{DwEhPe, Reader};
 use memlens_model::{Address, LandingPad};
 
 use super::Tables;
 use crate::dwarf::Slice;
 
 impl<'s> Tables<'s> {
-    pub(super) fn landing_pads(&self, fde: &FrameDescriptionEntry<Slice<'s>>) -> Option<Vec<LandingPad>> {
-        let address = Address(fde.lsda()?.direct().ok()?);
+    /// The pads of a function, from its table at `address`.
+    pub(super) fn landing_pads(&self, address: Address, function: Address) -> Option<Vec<LandingPad>> {
         let tables = &self.exception_tables;
         let &(start, mut bytes) = tables[..tables.partition_point(|(start, _)| *start <= address)].last()?;
         bytes.skip(usize::try_from(address.offset_from(start)?).ok()?).ok()?;
-        read(bytes, Address(fde.initial_address())).ok()
+        read(bytes, function).ok()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Opening lists where each description's code lies. A description's instructions are run when it is
 //! asked for. These tables only ever add to what the code itself shows, so damage is passed over.
 
+mod compact;
 mod landing_pads;
 mod members;
 
@@ -16,9 +17,10 @@ use gimli::{
 };
 use memlens_image::{Error, Image};
 use memlens_model::{
-    Address, Anchor, Arch, Binary, CfaRule, Contents, RegisterNumber, Save, UnwindTables, Unwinding,
+    Address, Anchor, Arch, Binary, CfaRule, Contents, RegisterNumber, Save, Section, UnwindTables, Unwinding,
 };
 
+pub use self::compact::Compact;
 pub use self::members::Joined;
 use crate::dwarf::{Slice, slice_of};
 use crate::live::LiveCode;
@@ -59,12 +61,13 @@ impl<'s> Tables<'s> {
         loaded.set_vendor(vendor);
         debug.set_address_size(binary.target.pointer_size);
         debug.set_vendor(vendor);
-        let start =
-            |name| binary.sections.iter().find(|each| each.name == name).map_or(0, |each| each.address.0);
+        let start = |name| {
+            binary.sections.iter().find(|each| bare_name(each) == name).map_or(0, |each| each.address.0)
+        };
         let bases = BaseAddresses::default()
-            .set_eh_frame(start(".eh_frame"))
-            .set_text(start(".text"))
-            .set_got(start(".got"));
+            .set_eh_frame(start("eh_frame"))
+            .set_text(start("text"))
+            .set_got(start("got"));
 
         let live = LiveCode::of(image);
         let mut descriptions = list(&loaded, &bases, &live, false);
@@ -73,7 +76,7 @@ impl<'s> Tables<'s> {
         descriptions.dedup_by_key(|each| each.code.clone());
 
         let mut exception_tables = Vec::new();
-        for section in binary.sections.iter().filter(|each| each.name.starts_with(".gcc_except_table")) {
+        for section in binary.sections.iter().filter(|each| bare_name(each).starts_with("gcc_except_tab")) {
             if let Contents::Stored(bytes) = section.contents {
                 exception_tables.push((section.address, slice_of(image, bytes)));
             }
@@ -88,7 +91,12 @@ impl<'s> Tables<'s> {
             return_address: RegisterNumber(fde.cie().return_address_register().0),
             cfa: Vec::new(),
             saves: Vec::new(),
-            landing_pads: self.landing_pads(&fde).unwrap_or_default(),
+            landing_pads: fde
+                .lsda()
+                .and_then(|table| {
+                    self.landing_pads(Address(table.direct().ok()?), Address(fde.initial_address()))
+                })
+                .unwrap_or_default(),
         };
         let based = |expression: &UnwindExpression<usize>| {
             let mut operations = expression.get(section).ok()?.operations(fde.cie().encoding());
@@ -158,6 +166,11 @@ impl UnwindTables for Tables<'_> {
             self.run(&self.loaded, found.offset)
         }
     }
+}
+
+/// A section's name without the dot of ELF or the underscores of Mach-O.
+fn bare_name<'n>(section: &'n Section) -> &'n str {
+    section.name.trim_start_matches(['.', '_'])
 }
 
 fn list<'s, S: UnwindSection<Slice<'s>>>(

@@ -10,6 +10,7 @@ use object::{Endianness, elf};
 
 use super::{Elf, SectionHeader, role};
 use crate::Cause;
+use crate::placement::common_section;
 
 /// What the program headers say.
 #[derive(Default)]
@@ -163,16 +164,6 @@ impl<'s> Elf<'s> {
 
     fn common_section(&self) -> Option<Section<'s>> {
         let range = self.is_object().then(|| self.placement().common_range.clone()).flatten()?;
-        Some(Section {
-            name: "COMMON".into(),
-            address: Address(range.start),
-            size: range.end - range.start,
-            contents: Contents::Zeros,
-            permissions: Permissions { read: true, write: true, execute: false },
-            sealed: false,
-            role: Role::Common,
-            segment: None,
-            member: None,
-        })
+        Some(common_section(range))
     }
 }

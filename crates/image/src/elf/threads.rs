@@ -45,16 +45,8 @@ impl<'s> Elf<'s> {
                 links.slots.push((Address(entry.offset), target));
             })?;
         }
-        if let Some(block) = binary.thread_block() {
-            let own = self
-                .symbols(binary, None)?
-                .into_iter()
-                .filter(|symbol| binary.section(symbol.section).is_thread_local() && symbol.size > 0);
-            let placed = own.filter_map(|symbol| Some((symbol.address.offset_from(block)?, symbol)));
-            links.symbols.extend(
-                placed.map(|(start, symbol)| (start..start.saturating_add(symbol.size), symbol.name)),
-            );
-            links.symbols.sort_by_key(|(bytes, _)| bytes.start);
+        if binary.thread_block().is_some() {
+            links.symbols = crate::threads::symbols_in_block(binary, self.symbols(binary, None)?);
         }
         links.slots.sort_by_key(|(address, _)| *address);
         Ok(links)
