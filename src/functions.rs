@@ -7,7 +7,7 @@ use anyhow::Context;
 use memlens::compile::{self, Compiled, Product};
 use memlens_analysis::functions::{CodeMap, Functions, Listed, Match, Reader, Relation};
 use memlens_analysis::names::Pattern;
-use memlens_model::{Contents, DebugInfo};
+use memlens_model::{Arch, Contents, DebugInfo};
 use memlens_report::text::list;
 
 use crate::commands::{Outcome, no_match};
@@ -24,6 +24,13 @@ pub fn with_functions<T>(
     then: impl FnOnce(&Functions) -> T,
 ) -> anyhow::Result<T> {
     let image = &program.image;
+    if image.target().arch == Arch::Wasm {
+        anyhow::bail!(
+            "{}: memlens does not decode WebAssembly, whose frames and calls the engine decides; \
+             `layout` and `map` work on it",
+            program.name
+        );
+    }
     let binary = image.binary()?;
     let mut code_sections =
         binary.sections.iter().filter(|section| section.permissions.execute && section.size > 0).peekable();

@@ -7,12 +7,14 @@ use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Targ
 use crate::archive::{self, Archive};
 use crate::elf::Elf;
 use crate::macho::MachO;
+use crate::wasm::Wasm;
 use crate::{Cause, Error, Image, Store, foreign};
 
 /// A file's headers. An enum, because a boxed [`Container`] would make `'s` invariant.
 pub(crate) enum Format<'s> {
     Elf(Elf<'s>),
     MachO(MachO<'s>),
+    Wasm(Wasm<'s>),
     Archive(Archive<'s>),
 }
 
@@ -24,6 +26,9 @@ impl<'s> Format<'s> {
         if MachO::recognises(data) {
             return MachO::parse(data).map(Self::MachO);
         }
+        if Wasm::recognises(data) {
+            return Wasm::parse(store, data).map(Self::Wasm);
+        }
         if archive::recognises(data) {
             return Archive::parse(store, path, data).map(Self::Archive);
         }
@@ -34,6 +39,7 @@ impl<'s> Format<'s> {
         match self {
             Self::Elf(file) => file,
             Self::MachO(file) => file,
+            Self::Wasm(file) => file,
             Self::Archive(file) => file,
         }
     }

@@ -7,7 +7,6 @@ const MAGICS: &[(&[u8], &str)] = &[
     (b"MZ", "a Windows executable (PE)"),
     (b"\x64\x86", "a Windows object (COFF)"),
     (b"Microsoft C/C++ MSF", "a Windows PDB"),
-    (b"\0asm", "WebAssembly"),
     (b"BC\xc0\xde", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
     (b"\xde\xc0\x17\x0b", "LLVM bitcode; give the linked program, or compile with -fno-lto"),
     (b"#!", "a script"),

@@ -19,6 +19,7 @@ mod placement;
 mod sizes;
 mod store;
 mod threads;
+mod wasm;
 
 pub use archive::{Member, Members};
 pub use error::{Cause, Error};

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use memlens_model::{
-    Address, Binary, FileMemory, Role, Section, SectionId, StaticPlace, StaticVariable, Symbol,
+    Address, Arch, Binary, FileMemory, Role, Section, SectionId, StaticPlace, StaticVariable, Symbol,
 };
 use rayon::prelude::*;
 
@@ -138,7 +138,9 @@ impl<'a> Join<'_, 'a> {
                 let holds_no_variables = |(_, section): (_, &Section)| {
                     matches!(section.role, Role::Linking | Role::Notes | Role::Stubs)
                 };
-                address.0 == 0 || memory.section_at(address).is_none_or(holds_no_variables)
+                // wasm-ld gives them the last address, and a library of its making starts at 0.
+                address.0 == 0 && self.binary.target.arch != Arch::Wasm
+                    || memory.section_at(address).is_none_or(holds_no_variables)
             }
         }
     }

@@ -71,8 +71,10 @@ impl<'s> Entry<'_, 's> {
 
 /// The place of a variable that is a static or a thread-local as a whole.
 pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) -> Option<StaticPlace> {
+    let (expression, is_per_thread) = unit.without_base(expression);
     let mut operations = expression.operations(unit.raw.encoding());
     let fold = operations.try_fold(Fold::Empty, |fold, operation| Some(fold.then(unit, operation.ok()?)))?;
+    let fold = if is_per_thread { fold.then(unit, Operation::TLS) } else { fold };
     match unit.placed(fold.finish(&[])?)? {
         Location::Static(place) => Some(place),
         _ => None,

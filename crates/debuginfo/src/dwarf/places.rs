@@ -5,11 +5,13 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use gimli::Expression;
 use memlens_image::{Image, Member, Moves};
 use memlens_model::{
     Address, LineRow, LineSequence, LineTable, Location, Platform, StaticPlace, ThreadTarget,
 };
 
+use super::Slice;
 use super::ranges::CodeSections;
 use super::unit::Unit;
 
@@ -87,6 +89,21 @@ impl<'s> Unit<'_, 's> {
             }
             other => other,
         })
+    }
+
+    /// WebAssembly adds a static's address to a global that holds a library's base, or the thread-local block.
+    /// This is the expression without that sum, and whether the global is the block's.
+    pub fn without_base(&self, expression: Expression<Slice<'s>>) -> (Expression<Slice<'s>>, bool) {
+        /// `DW_OP_WASM_location`, for a global whose index takes four bytes.
+        const GLOBAL: [u8; 2] = [gimli::DW_OP_WASM_location.0, 3];
+        let rest = expression.0.slice().strip_prefix(&GLOBAL).and_then(<[u8]>::split_first_chunk);
+        match rest.and_then(|(global, rest)| Some((global, rest.strip_suffix(&[gimli::DW_OP_plus.0])?))) {
+            Some((global, address)) => (
+                Expression(Slice::new(address, self.endian)),
+                self.holder.image.thread_base_global() == Some(u32::from_le_bytes(*global)),
+            ),
+            None => (expression, false),
+        }
     }
 
     fn thread_offset(&self, stated: u64) -> Option<u64> {
