@@ -91,9 +91,7 @@ fn own<'f>(functions: &'f Functions, compiled: &Compiled, among: &[&'f Listed]) 
         let line = heading.prototype?.declared?;
         // A Rust crate gets its empty `main` at the end of its own root.
         let is_main = |name: &String| heading.name.strip_prefix(name) == Some("::main");
-        if compiled.product == Product::LinkedWithEmptyMain
-            && compiled.crate_name.as_ref().is_some_and(is_main)
-        {
+        if compiled.product == Product::LinkedWithEmptyMain && compiled.crates.iter().any(is_main) {
             return None;
         }
         (compiled.is_own_file(&line.file) && !compile::is_generated(&heading.name))

@@ -1,3 +1,37 @@
 //! Shows how a C, C++ or Rust program's types and variables become bytes.
+//!
+//! This is the library behind the `memlens` command. [Open](Program::open) a file that has debug info, and ask
+//! for a [layout](Program::layout), its [statics](Program::statics) or a [frame](Program::frame). The answers
+//! are those of `memlens … --json`.
+//!
+//! # A crate that asserts its own layouts
+//!
+//! A test can open the program that it runs in. rustc describes only the types that code uses, and Cargo's
+//! `test` profile has debug info by default.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/own_layouts.rs")]
+//! ```
 
-pub mod compile;
+extern crate self as memlens;
+
+#[doc(hidden)]
+pub mod cli;
+mod commands;
+pub(crate) mod compile;
+mod config;
+mod functions;
+mod input;
+mod interrupt;
+mod library;
+mod linker_script;
+mod modules;
+mod recorded;
+mod sources;
+mod terminal;
+
+use cli::complain;
+pub use library::{Base, Error, Field, Frame, Hole, Layout, Program, Slot, Static, Variant};
+
+/// Types are followed by recursion, up to a limit that a thread with this stack has room for.
+const STACK_SIZE: usize = 64 << 20;

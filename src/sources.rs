@@ -2,13 +2,15 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use foldhash::HashMap;
 use md5::{Digest, Md5};
 use memlens::compile::Compiled;
+use memlens_image::{Image, debuginfod};
 use memlens_model::SourceFile;
 use memlens_report::asm::{Source, SourceText, Sources};
 
@@ -20,11 +22,35 @@ const MAX_FILE_SIZE: u64 = 64 << 20;
 /// How much text is kept before all is dropped.
 const MAX_KEPT: usize = 32 << 20;
 
+static REMAPPINGS: OnceLock<Vec<Remapping>> = OnceLock::new();
+
+/// A folder of the build, and where its files are now.
+#[derive(Clone, Debug)]
+pub struct Remapping {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+impl FromStr for Remapping {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (from, to) = text.split_once('=').ok_or("give two folders, as in /build/app=src")?;
+        Ok(Self { from: from.into(), to: to.into() })
+    }
+}
+
+/// Sets the remappings of every program that this process reads.
+pub fn remap(remappings: Vec<Remapping>) {
+    REMAPPINGS.get_or_init(|| remappings);
+}
+
 /// The source files of one program.
 pub struct SourceFiles<'p> {
     /// Present if the program was compiled just now, so that nothing has changed since.
     compiled: Option<&'p Compiled>,
     built: Option<SystemTime>,
+    build_id: Option<Vec<u8>>,
     kept: Mutex<Kept>,
 }
 
@@ -36,24 +62,42 @@ struct Kept {
 
 impl<'p> SourceFiles<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { compiled: program.compiled.as_ref(), ..Self::of_binary(program.image.path()) }
+        Self { compiled: program.compiled.as_ref(), ..Self::of_binary(&program.image) }
     }
 
-    pub fn of_binary(path: &Path) -> Self {
-        let built = fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
-        Self { compiled: None, built, kept: Mutex::default() }
+    pub fn of_binary(image: &Image) -> Self {
+        let built = fs::metadata(image.path()).and_then(|metadata| metadata.modified()).ok();
+        Self { compiled: None, built, build_id: image.build_id().map(Vec::from), kept: Mutex::default() }
     }
 
+    /// The first that is still what was compiled: a remapped file, the one at its own path, a server's.
     fn read(&self, file: &SourceFile) -> Option<Source> {
         let path = Path::new(&*file.path);
-        let current = |bytes: &[u8]| Source::Current(Arc::new(SourceText::new(bytes)));
         if let Some(snippet) = self
             .compiled
             .and_then(|compiled| compiled.snippet.as_ref())
             .filter(|snippet| path.ends_with(snippet.file_name))
         {
-            return Some(current(snippet.text.as_bytes()));
+            return Some(Source::Current(Arc::new(SourceText::new(snippet.text.as_bytes()))));
         }
+        let moved = |each: &Remapping| Some(each.to.join(path.strip_prefix(&each.from).ok()?));
+        let remapped = REMAPPINGS.get().into_iter().flatten().filter_map(moved);
+        let id = self.build_id.as_ref().filter(|_| self.compiled.is_none());
+        let served = std::iter::once_with(|| debuginfod::source(id?, &file.path)).flatten();
+        // A copy is as new as its download or checkout, so only a digest can tell that it differs.
+        let places = remapped.map(|copy| (copy, None)).chain([(path.to_owned(), self.built)]);
+        let mut changed = None;
+        for (place, built) in places.chain(served.map(|copy| (copy, None))) {
+            match self.read_at(&place, file, built) {
+                Some(Source::Changed) => changed = Some(Source::Changed),
+                None => {}
+                current => return current,
+            }
+        }
+        changed
+    }
+
+    fn read_at(&self, path: &Path, file: &SourceFile, built: Option<SystemTime>) -> Option<Source> {
         let metadata = fs::metadata(path)
             .ok()
             .filter(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_SIZE)?;
@@ -62,11 +106,9 @@ impl<'p> SourceFiles<'p> {
         let has_changed = match file.md5 {
             _ if self.compiled.is_some() => false,
             Some(digest) => Md5::digest(&bytes)[..] != digest,
-            None => {
-                metadata.modified().ok().zip(self.built).is_some_and(|(modified, built)| modified > built)
-            }
+            None => metadata.modified().ok().zip(built).is_some_and(|(modified, built)| modified > built),
         };
-        Some(if has_changed { Source::Changed } else { current(&bytes) })
+        Some(if has_changed { Source::Changed } else { Source::Current(Arc::new(SourceText::new(&bytes))) })
     }
 }
 

@@ -75,7 +75,8 @@ fn show<'a>(
     json: bool,
 ) -> anyhow::Result<Outcome> {
     let input = program.describe(functions.debug);
-    let Some(choice) = choose(functions, program, &args.names, args.all) else {
+    let is_few = args.all || !args.names.is_empty() || program.source().is_some();
+    let Some(choice) = is_few.then(|| choose(functions, program, &args.names, args.all)).flatten() else {
         terminal::show(&Largest::new(input, functions, TOP_FUNCTIONS), json)?;
         return Ok(Outcome::Fine);
     };

@@ -16,6 +16,10 @@ const TOP_FRAMES: usize = 20;
 
 /// What is in each byte of a function's stack frame?
 #[derive(clap::Args, Debug)]
+#[command(after_help = "Examples:
+  memlens frame -e 'int a = 5;'
+  memlens frame overflow.c main --flags -fstack-protector-strong
+  memlens frame vmlinux --top 10")]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
@@ -50,7 +54,9 @@ fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> an
     let outcome = choice.as_ref().map_or(Outcome::Fine, |choice| choice.outcome);
     match choice {
         Some(choice) if choice.functions.is_empty() && outcome != Outcome::Fine && !json => {}
-        Some(choice) if args.top.is_none() => {
+        Some(choice)
+            if args.top.is_none() && (args.all || !args.names.is_empty() || program.source().is_some()) =>
+        {
             let frames = Frames {
                 input,
                 functions,

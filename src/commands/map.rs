@@ -141,7 +141,7 @@ fn show(
         Map::matches(input, statics, &find_statics(statics, patterns, program, &mut outcome))
     } else if args.all {
         Map::all(input, statics)
-    } else if let (Some(compiled), None) = (&program.compiled, args.top) {
+    } else if let (Some(compiled), None) = (program.source(), args.top) {
         Map::own(input, statics, &own_statics(statics, compiled))
     } else {
         Map::largest(input, statics, args.top.unwrap_or(TOP_STATICS))

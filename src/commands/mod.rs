@@ -7,6 +7,7 @@ mod diff;
 mod frame;
 mod history;
 mod layout;
+mod manual;
 mod map;
 mod overview;
 pub mod run;
@@ -19,8 +20,11 @@ use anyhow::bail;
 use memlens_analysis::names::Pattern;
 use memlens_report::text::list;
 
+pub use self::layout::Selection;
+pub use self::map::with_statics;
 use crate::complain;
 use crate::input::InputArgs;
+use crate::sources::Remapping;
 
 /// Shows how a C, C++ or Rust program's types and variables become bytes.
 ///
@@ -41,12 +45,15 @@ pub struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     input: InputArgs,
-    /// Words after INPUT, which mean that INPUT was meant as a command
+    /// More sources, or else a sign that INPUT was meant as a command
     #[arg(hide = true)]
     stray: Vec<String>,
     /// Print one JSON document
     #[arg(long, global = true)]
     json: bool,
+    /// Look in TO for the sources that were in FROM when they were compiled
+    #[arg(long, global = true, value_name = "FROM=TO")]
+    source_map: Vec<Remapping>,
 }
 
 #[derive(clap::Subcommand, Debug)]
@@ -64,6 +71,8 @@ enum Command {
     Diff(diff::Args),
     Check(check::Args),
     Demo(demo::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// How a command ended, as its exit status.
@@ -77,9 +86,13 @@ pub enum Outcome {
 }
 
 impl Cli {
-    pub fn run(self) -> anyhow::Result<Outcome> {
+    pub fn run(mut self) -> anyhow::Result<Outcome> {
+        crate::sources::remap(self.source_map);
+        if self.input.path.as_ref().is_some_and(|path| path.is_file()) {
+            self.input.add_sources(std::mem::take(&mut self.stray))?;
+        }
         let command = match (self.command, &self.input.path) {
-            (Some(command), _) if self.input == InputArgs::default() => command,
+            (Some(command), _) if self.input.is_empty() => command,
             (Some(_), _) => bail!("the command comes first, as in: memlens layout INPUT"),
             (None, Some(word)) if !self.stray.is_empty() => {
                 let (word, cli) = (word.to_string_lossy(), <Self as clap::CommandFactory>::command());
@@ -91,6 +104,8 @@ impl Cli {
             (None, _) => return overview::run(&self.input, self.json),
         };
         match command {
+            Command::Completions(args) => manual::completions(args),
+            Command::Man(args) => manual::man(args),
             Command::Demo(args) => demo::run(args, self.json),
             Command::Diff(args) => diff::run(args, self.json),
             Command::Check(args) => check::run(args, self.json),

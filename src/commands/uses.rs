@@ -30,7 +30,7 @@ pub struct Args {
     input: InputArgs,
     /// A member, as type.member; a static, or a member of one; or a type, for all its members
     #[arg(value_name = "NAME")]
-    name: Option<String>,
+    names: Vec<String>,
     /// List only the instructions that write it
     #[arg(long)]
     writes: bool,
@@ -40,7 +40,10 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
-    let names = args.input.with_names(args.name.take().into_iter().collect());
+    // `node.c` may be both a member and a source.
+    let last = args.names.pop();
+    let names: Vec<_> =
+        args.input.with_names(std::mem::take(&mut args.names)).into_iter().chain(last).collect();
     let [name] = <[String; 1]>::try_from(names)
         .ok()
         .context("give one member or static, as in: memlens uses INPUT node.next")?;

@@ -17,6 +17,15 @@ pub enum Language {
 }
 
 impl Language {
+    /// The variable of the environment that names its compiler.
+    pub(super) fn compiler_variable(self) -> &'static str {
+        match self {
+            Language::C => "CC",
+            Language::Cpp => "CXX",
+            Language::Rust => "RUSTC",
+        }
+    }
+
     pub(super) fn snippet_file_name(self) -> &'static str {
         match self {
             Language::C => "snippet.c",

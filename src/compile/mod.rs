@@ -1,4 +1,4 @@
-//! Turns a source, header or snippet into an ELF file with debug info, with the user's own compiler.
+//! Turns a source, header, snippet or project into a file with debug info, with the user's own compiler.
 //!
 //! The first attempt is the likeliest reading of the input, with every probe: generated code that makes
 //! the compiler describe something unused. Usually that is the only run. After a failure, the probes that
@@ -6,6 +6,8 @@
 //! those of the likeliest reading without probes.
 
 mod c;
+mod cargo;
+mod database;
 mod language;
 mod own_files;
 mod rust;
@@ -14,13 +16,17 @@ mod target;
 mod tests;
 mod tool;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use tempfile::TempDir;
 
+pub use cargo::{Project, wrapper};
+pub use database::Database;
 pub use language::{Language, language_of, scalar_names};
 use own_files::OwnFiles;
 
@@ -56,6 +62,10 @@ pub enum Variables {
 pub struct Request {
     /// What to compile.
     pub source: Source,
+    /// More C and C++ sources of the same program.
+    pub companions: Vec<PathBuf>,
+    /// Where C and C++ files get their project's flags.
+    pub database: Database,
     /// The language, or `None` to tell it from the extension or the text.
     pub language: Option<Language>,
     /// The compiler's command, which may be several words. Otherwise `CC`, `CXX` or `RUSTC` names it.
@@ -95,11 +105,11 @@ pub struct Snippet {
     pub text: String,
 }
 
-/// A compiler's output. Dropping it deletes the file.
+/// A compiler's output. Dropping it deletes the files, unless they are a project's.
 #[derive(Debug)]
 pub struct Compiled {
-    /// The ELF file.
-    pub output: PathBuf,
+    /// The file, or each of several that were not linked together.
+    pub outputs: Vec<PathBuf>,
     /// The kind of file it is.
     pub product: Product,
     /// The language that the source was compiled as.
@@ -110,8 +120,10 @@ pub struct Compiled {
     pub warnings: String,
     /// The snippet, if the source was one.
     pub snippet: Option<Snippet>,
-    /// The first part of every Rust name in the source.
-    pub crate_name: Option<String>,
+    /// The user's own Rust crates, whose names start all others.
+    pub crates: Vec<String>,
+    /// Whether Cargo built it, so that there may be too much to show it all.
+    pub is_project: bool,
     /// Each type expression that compiled, with the name of a static variable that points to that type.
     /// For Rust's `str`, `[T]` and `dyn Trait`, which have no size, it points to a reference to them.
     /// A plain name that the debug info holds anyway gets no probe.
@@ -119,8 +131,8 @@ pub struct Compiled {
     /// For each record whose alignment the compiler was asked for, the typedef whose size is that alignment.
     pub alignments: HashMap<String, String>,
     own_files: OwnFiles,
-    /// Set once the last attempt is over.
-    folder: Option<TempDir>,
+    /// Filled once the last attempt is over.
+    folders: Vec<TempDir>,
 }
 
 impl Compiled {
@@ -129,6 +141,19 @@ impl Compiled {
         let path = Path::new(path);
         self.snippet.as_ref().is_some_and(|snippet| path.ends_with(snippet.file_name))
             || self.own_files.contains(path)
+    }
+
+    /// Takes in another source of the same program.
+    fn absorb(&mut self, other: Compiled) {
+        if matches!(self.product, Product::Object | Product::Unlinked { .. }) {
+            self.outputs.extend(other.outputs);
+        }
+        self.warnings += &other.warnings;
+        self.probes.extend(other.probes);
+        // A name may mean another record in each source.
+        self.alignments.clear();
+        self.own_files.extend(other.own_files);
+        self.folders.extend(other.folders);
     }
 }
 
@@ -185,6 +210,17 @@ pub enum Error {
         /// The target.
         target: String,
     },
+    /// A project's `compile_commands.json` is of no use.
+    #[error("cannot use {}: {cause}\n--no-compile-commands does without it", path.display())]
+    Database {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// Cargo gave nothing to read, or too much, as this sentence says.
+    #[error("{0}")]
+    Project(String),
     /// The compiler refused the source.
     #[error("`{command}` failed:\n{}", diagnostics.trim_end())]
     Rejected {
@@ -197,24 +233,43 @@ pub enum Error {
 
 /// Compiles the request's source. The program is never run, and nothing is written beside it.
 pub fn compile(request: &Request) -> Result<Compiled, Error> {
-    let text = match &request.source {
-        Source::Snippet(text) => text.clone(),
-        Source::File(path) => {
-            let bytes = fs::read(path).map_err(|source| Error::Read { path: path.clone(), source })?;
-            String::from_utf8_lossy(&bytes).into_owned()
-        }
+    let companion = |path: &PathBuf| {
+        compile_unit(&Request { source: Source::File(path.clone()), ..request.clone() }, None)
     };
+    let others: Vec<_> = request.companions.par_iter().map(companion).collect();
+    let others = others.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut compiled = compile_unit(request, Some(&others))?;
+    others.into_iter().for_each(|other| compiled.absorb(other));
+    Ok(compiled)
+}
+
+/// Compiles one source. If the program's other objects are given, it is linked with them.
+fn compile_unit(request: &Request, others: Option<&[Compiled]>) -> Result<Compiled, Error> {
+    let (text, settings) = match &request.source {
+        Source::Snippet(text) => (text.clone(), None),
+        Source::File(path) if request.language.or(language_of(path)) == Some(Language::Rust) => {
+            (read_text(path)?, None)
+        }
+        Source::File(path) => (read_text(path)?, database::apply(request, path)?),
+    };
+    let (request, origin) = settings.as_ref().map_or((request, ""), |(request, origin)| (request, origin));
     let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
     let mut compiled = first_success(language::candidates(request, &text), |language| {
         let job = Job { request, language, text: &text, folder: folder.path() };
         match language {
-            Language::C | Language::Cpp => c::compile(&job),
+            Language::C | Language::Cpp => c::compile(&job, others),
             Language::Rust => rust::compile(&job),
         }
     })?;
-    compiled.folder = Some(folder);
+    compiled.description += origin;
+    compiled.folders.push(folder);
     Ok(compiled)
+}
+
+fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = fs::read(path).map_err(|source| Error::Read { path: path.to_owned(), source })?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// A request, read as one language.
@@ -264,6 +319,13 @@ impl Probe {
     /// Upper case keeps rustc's naming lint quiet, and the last `_` keeps one name from starting another.
     fn name(number: usize) -> String {
         format!("__MEMLENS_{number}_")
+    }
+
+    /// The name of a type expression's probe, which is the same in each unit and each process.
+    fn name_for(expression: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        expression.hash(&mut hasher);
+        format!("__MEMLENS_TYPE_{:X}_", hasher.finish())
     }
 
     /// The value of [`Compiled::probes`].

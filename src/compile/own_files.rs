@@ -5,19 +5,33 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Default)]
-pub(super) struct OwnFiles(Vec<PathBuf>);
+pub(super) struct OwnFiles {
+    files: Vec<PathBuf>,
+    /// All that is in these is the user's too.
+    folders: Vec<PathBuf>,
+}
 
 impl OwnFiles {
     /// Files are kept as the compiler spelled them. Generated ones are left out.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>) -> OwnFiles {
-        OwnFiles(paths.into_iter().filter(|path| !super::is_generated(&path.to_string_lossy())).collect())
+        let files = paths.into_iter().filter(|path| !super::is_generated(&path.to_string_lossy()));
+        OwnFiles { files: files.collect(), folders: Vec::new() }
+    }
+
+    pub fn under(folders: impl IntoIterator<Item = PathBuf>) -> OwnFiles {
+        OwnFiles { files: Vec::new(), folders: folders.into_iter().collect() }
+    }
+
+    pub fn extend(&mut self, other: OwnFiles) {
+        self.files.extend(other.files);
     }
 
     pub fn contains(&self, path: &Path) -> bool {
         let resolved = |path: &Path| fs::canonicalize(path).ok();
         let same =
             |own: &PathBuf| own == path || resolved(own).is_some_and(|own| Some(own) == resolved(path));
-        self.0.iter().filter(|own| own.file_name() == path.file_name()).any(same)
+        self.folders.iter().any(|folder| path.starts_with(folder))
+            || self.files.iter().filter(|own| own.file_name() == path.file_name()).any(same)
     }
 }
 

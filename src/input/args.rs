@@ -1,24 +1,33 @@
 //! The arguments that name an input, and opening it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use memlens::compile::{self, Language, Purpose, Request, Source};
+use memlens_analysis::catalog::{self, Meaning};
+use memlens_analysis::names::Pattern;
 use memlens_image::{Image, Store};
 use memlens_model::Arch;
 
 use super::Program;
+use super::cargo::CargoArgs;
+use crate::compile::{self, Compiled, Database, Language, Project, Purpose, Request, Source};
 use crate::{complain, terminal};
 
 /// The arguments that say what to read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct InputArgs {
-    /// A binary, library or object, or a C, C++ or Rust source or header
+    /// A binary, library or object; C or C++ sources, a header, or a Rust source; or a Cargo project
     #[arg(value_name = "INPUT")]
     pub path: Option<PathBuf>,
     /// The part of a universal Mach-O file to read, such as arm64 or x86_64
     #[arg(long)]
     arch: Option<String>,
+    /// The sources that follow the first.
+    #[arg(skip)]
+    companions: Vec<PathBuf>,
+    /// The project around the current folder is the INPUT, as for `cargo memlens`
+    #[arg(long, global = true, hide = true)]
+    cargo: bool,
     /// Declarations or statements to compile, in place of INPUT
     #[arg(short = 'e', value_name = "SNIPPET", allow_hyphen_values = true, help_heading = "Compiling")]
     pub snippet: Option<String>,
@@ -31,9 +40,23 @@ pub struct InputArgs {
     /// Flags for the compiler, such as '-O2 -DPACKED'
     #[arg(long, allow_hyphen_values = true, help_heading = "Compiling")]
     flags: Vec<String>,
+    /// Look for headers in this folder too
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = "Compiling")]
+    includes: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Compiling")]
+    definitions: Vec<String>,
+    /// Take a source's flags from this file [default: the nearest compile_commands.json]
+    #[arg(long, value_name = "PATH", help_heading = "Compiling")]
+    compile_commands: Option<PathBuf>,
+    /// Take no flags from compile_commands.json
+    #[arg(long, conflicts_with = "compile_commands", help_heading = "Compiling")]
+    no_compile_commands: bool,
     /// The target to compile for: a triple, or a name such as i386, aarch64, arm, riscv64 or windows
     #[arg(long, help_heading = "Compiling")]
     target: Vec<String>,
+    #[command(flatten)]
+    project: CargoArgs,
 }
 
 fn language(name: &str) -> Result<Language, &'static str> {
@@ -46,12 +69,40 @@ fn language(name: &str) -> Result<Language, &'static str> {
 }
 
 impl InputArgs {
-    /// With a snippet there is no INPUT, so the first word is a NAME too.
+    /// Whether nothing was given.
+    pub fn is_empty(&self) -> bool {
+        *self == Self { cargo: self.cargo, ..Self::default() }
+    }
+
+    /// Sorts the words into inputs and NAMEs, and gives the NAMEs.
+    ///
+    /// Where an option gives the input, the first word is a NAME too. Sources after a source are inputs.
     pub fn with_names(&mut self, mut names: Vec<String>) -> Vec<String> {
-        if let Some(first) = self.path.take_if(|_| self.snippet.is_some()) {
+        let is_given = self.snippet.is_some() || self.project.manifest_path.is_some();
+        let is_name = |word: &mut PathBuf| is_given || self.cargo && !Project::is_named_by(word);
+        if let Some(first) = self.path.take_if(is_name) {
             names.insert(0, first.to_string_lossy().into_owned());
         }
+        let is_c =
+            |path: &Path| path.is_file() && compile::language_of(path).is_some_and(|it| it != Language::Rust);
+        if self.path.as_deref().is_some_and(is_c) {
+            let sources = names.iter().take_while(|word| is_c(word.as_ref())).count();
+            self.companions.extend(names.drain(..sources).map(PathBuf::from));
+        }
         names
+    }
+
+    /// Takes the words after INPUT, for a command that has no NAMEs.
+    pub fn add_sources(&mut self, words: Vec<String>) -> anyhow::Result<()> {
+        if words.is_empty() {
+            return Ok(());
+        }
+        match self.with_names(words).first() {
+            Some(word) => bail!(
+                "unexpected `{word}`: only C and C++ sources can follow a source, and a program's arguments follow --"
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The input once for each target, if there are several.
@@ -83,16 +134,25 @@ impl InputArgs {
         if self.target.len() > 1 {
             bail!("only `memlens layout` compares targets; give one --target");
         }
-        let source = match (&self.snippet, &self.path) {
+        let here = self.cargo.then_some(Path::new("."));
+        let path = self.path.as_deref().or(self.project.manifest_path.as_deref());
+        let source = match (&self.snippet, path.or(here.filter(|_| self.snippet.is_none()))) {
             (Some(_), Some(path)) => bail!("give either {} or a snippet, not both", path.display()),
+            (None, None) => bail!("nothing to read: give a file, or a snippet with -e"),
+            (None, Some(path)) if Some(path) == here || Project::is_named_by(path) => {
+                return self.open_project(store, path, purpose, type_expressions);
+            }
+            _ if self.project != CargoArgs::default() => {
+                bail!("Cargo's flags need a project as the INPUT, as in: memlens layout . --release")
+            }
             (Some(snippet), None) => Source::Snippet(snippet.clone()),
             (None, Some(path)) if self.lang.is_some() || compile::language_of(path).is_some() => {
-                Source::File(path.clone())
+                Source::File(path.to_owned())
             }
             (None, Some(path)) => {
-                if self.cc.is_some() || !self.target.is_empty() || !self.flags.is_empty() {
+                if self.steers_compiler() || !self.target.is_empty() {
                     bail!(
-                        "{}: --cc, --flags and --target apply to sources only; if this is one, add --lang",
+                        "{}: --cc, --flags, -I, -D and --target apply to sources only; if this is one, add --lang",
                         path.display()
                     );
                 }
@@ -104,21 +164,23 @@ impl InputArgs {
                     compiled: None,
                 });
             }
-            (None, None) => bail!("nothing to read: give a file, or a snippet with -e"),
         };
         if self.arch.is_some() {
             bail!("--arch chooses a part of a universal file; for a source, give --target");
         }
         terminal::start_progress("compiling".into());
         crate::interrupt::watch();
-        let split = |flags: &String| {
-            shlex::split(flags).with_context(|| format!("--flags has an open quote: {flags}"))
-        };
         let compiled = compile::compile(&Request {
             source,
+            companions: self.companions.clone(),
+            database: match &self.compile_commands {
+                Some(path) => Database::At(path.clone()),
+                None if self.no_compile_commands => Database::Ignored,
+                None => Database::Nearest,
+            },
             language: self.lang,
             compiler: self.cc.clone(),
-            flags: self.flags.iter().map(split).collect::<anyhow::Result<Vec<_>>>()?.concat(),
+            flags: self.compiler_flags()?,
             target: self.target.first().cloned(),
             purpose,
             type_expressions: type_expressions.to_vec(),
@@ -128,13 +190,69 @@ impl InputArgs {
         }
         let path = self.path.as_ref().map(|path| path.display().to_string());
         let name = path.or_else(|| Some(compiled.snippet.as_ref()?.file_name.to_owned())).unwrap_or_default();
-        let image = Image::open(store, &compiled.output)?;
-        if image.target().arch == Arch::Other {
-            bail!(
-                "`{}` compiles for a processor that memlens does not know; it knows x86, Arm, AArch64, RISC-V, PowerPC and MIPS",
-                compiled.description
-            );
-        }
-        Ok(Program { name, image, compiled: Some(compiled) })
+        open_compiled(store, name, compiled)
     }
+
+    fn steers_compiler(&self) -> bool {
+        self.cc.is_some()
+            || [&self.flags, &self.includes, &self.definitions].iter().any(|list| !list.is_empty())
+    }
+
+    fn compiler_flags(&self) -> anyhow::Result<Vec<String>> {
+        let mut flags: Vec<_> = self.includes.iter().map(|folder| format!("-I{folder}")).collect();
+        flags.extend(self.definitions.iter().map(|definition| format!("-D{definition}")));
+        for line in &self.flags {
+            flags.extend(shlex::split(line).with_context(|| format!("--flags has an open quote: {line}"))?);
+        }
+        Ok(flags)
+    }
+
+    /// Builds a Cargo project, and builds it again for the type expressions that it does not describe.
+    fn open_project<'s>(
+        &self,
+        store: &'s Store,
+        path: &Path,
+        purpose: Purpose,
+        type_expressions: &[String],
+    ) -> anyhow::Result<Program<'s>> {
+        if self.steers_compiler() {
+            bail!("--cc, --flags, -I and -D do not apply to a Cargo project; set RUSTFLAGS or a profile");
+        }
+        terminal::start_progress("building with Cargo".into());
+        let project = self.project.project(path.to_owned(), self.target.first().cloned());
+        let build = project.build(purpose)?;
+        let program = open_compiled(store, build.name(), build.compiled(&[]))?;
+        let missing = undescribed(&program, type_expressions);
+        if missing.is_empty() {
+            return Ok(program);
+        }
+        build.describe_types(&missing)?;
+        open_compiled(store, program.name, build.compiled(&missing))
+    }
+}
+
+fn open_compiled(store: &Store, name: String, compiled: Compiled) -> anyhow::Result<Program<'_>> {
+    let image = match &compiled.outputs[..] {
+        [only] => Image::open(store, only)?,
+        several => Image::open_all(store, several)?,
+    };
+    if image.target().arch == Arch::Other {
+        bail!(
+            "`{}` compiles for a processor that memlens does not know; it knows x86, Arm, AArch64, RISC-V, PowerPC and MIPS",
+            compiled.description
+        );
+    }
+    Ok(Program { name, image, compiled: Some(compiled) })
+}
+
+/// The names that nothing in a program's debug info answers to.
+fn undescribed(program: &Program, names: &[String]) -> Vec<String> {
+    let debug = (!names.is_empty()).then(|| memlens_debuginfo::open(&program.image).ok()).flatten();
+    let patterns: Vec<_> = names.iter().map(|name| Pattern::new(name)).collect();
+    let meanings = debug.map(|debug| catalog::find(&*debug, &patterns, compile::is_generated));
+    let answers = names.iter().zip(meanings.unwrap_or_default());
+    answers
+        .filter(|(_, meaning)| matches!(meaning, Meaning::Nothing(_)))
+        .map(|(name, _)| name.clone())
+        .collect()
 }

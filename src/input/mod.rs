@@ -1,6 +1,7 @@
-//! The program that a command is about: a file, or a source that is compiled first.
+//! The program that a command is about: a file, or a source or project that is compiled first.
 
 mod args;
+mod cargo;
 
 use memlens::compile::Compiled;
 use memlens_image::Image;
@@ -23,6 +24,11 @@ pub struct Program<'s> {
 }
 
 impl Program<'_> {
+    /// What was compiled, if it is so little that all of the user's part is shown where no NAME is given.
+    pub fn source(&self) -> Option<&Compiled> {
+        self.compiled.as_ref().filter(|compiled| !compiled.is_project)
+    }
+
     /// The program as reports describe it.
     pub fn describe(&self, debug: Option<&dyn DebugInfo>) -> memlens_report::Input {
         memlens_report::Input {

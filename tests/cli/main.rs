@@ -1,7 +1,9 @@
 //! The `memlens` command, held against what compilers and binutils say.
 
 mod asm;
+mod cargo;
 mod check;
+mod debuginfod;
 mod demo;
 mod diff;
 mod explain;
@@ -10,8 +12,10 @@ mod frame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod history;
 mod layout;
+mod manual;
 mod map;
 mod overview;
+mod projects;
 mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod run;

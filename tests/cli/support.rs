@@ -43,6 +43,7 @@ impl Scratch {
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
     }
 
@@ -62,7 +63,9 @@ impl Scratch {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_memlens"));
         command.args(args).current_dir(&self.0);
-        for name in ["CC", "CXX", "RUSTC", "CLICOLOR_FORCE", "NO_COLOR"] {
+        for name in
+            ["CC", "CXX", "RUSTC", "CLICOLOR_FORCE", "NO_COLOR", "CARGO_TARGET_DIR", "DEBUGINFOD_URLS"]
+        {
             command.env_remove(name);
         }
         command

@@ -5,7 +5,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Cause, Error, Image};
+use crate::{Cause, Error, Image, debuginfod};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
@@ -25,11 +25,15 @@ pub(crate) fn separate_debug_file<'s>(image: &Image<'s>) -> Result<Option<Image<
         (_, _, Some((_, checksum))) if crc32fast::hash(found.bytes()) == *checksum => Ok(()),
         _ => Err("is from another build: its checksum differs".to_owned()),
     };
-    let name = link.as_ref().map_or("", |(name, _)| name);
-    match search(image, name, places, verify) {
+    let name = link.as_ref().map_or("a separate file", |(name, _)| name);
+    match search_with_id(image, name, (places, image.build_id()), verify) {
         Ok(found) => Ok(Some(found)),
         // Nearly every file has a build ID, which does not promise that debug info exists.
-        Err(_) if link.is_none() => Ok(None),
+        Err(Error { cause: Cause::MissingCompanion { mismatched, .. }, .. })
+            if link.is_none() && mismatched.is_empty() =>
+        {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }
@@ -49,7 +53,7 @@ pub(crate) fn supplementary_file<'s>(image: &Image<'s>) -> Result<Option<Image<'
         let own = SharedLink::of(found).ok().flatten().map(|own| own.id);
         same_id(link.id, own.or(found.build_id()).unwrap_or_default())
     };
-    search(image, &link.name, places, verify).map(Some)
+    search_with_id(image, &link.name, (places, Some(link.id)), verify).map(Some)
 }
 
 /// The name and ID of a supplementary file. In DWARF 5 that file has one too, without a name.
@@ -79,9 +83,27 @@ pub(crate) fn search<'s>(
     places: Vec<PathBuf>,
     verify: impl Fn(&Image) -> Result<(), String>,
 ) -> Result<Image<'s>, Error> {
+    search_with_id(image, name, (places, None), verify)
+}
+
+/// After the places, debuginfod is asked for the file that has this build ID.
+fn search_with_id<'s>(
+    image: &Image<'s>,
+    name: &str,
+    (places, id): (Vec<PathBuf>, Option<&[u8]>),
+    verify: impl Fn(&Image) -> Result<(), String>,
+) -> Result<Image<'s>, Error> {
     let mut seen = vec![real_path(image.path())];
     let (mut looked, mut mismatched) = (Vec::new(), Vec::new());
-    for place in places {
+    let served = std::iter::once_with(|| debuginfod::debug_file(image.store(), id?).transpose()).flatten();
+    for place in places.into_iter().map(Ok).chain(served) {
+        let place = match place {
+            Ok(place) => place,
+            Err(trouble) => {
+                mismatched.push(trouble);
+                continue;
+            }
+        };
         let real = real_path(&place);
         if seen.contains(&real) {
             continue;
@@ -116,6 +138,6 @@ pub(crate) fn same_id(wanted: &[u8], found: &[u8]) -> Result<(), String> {
     Err(format!("is from another build: its ID is {}, not {}", hex(found), hex(wanted)))
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -7,6 +7,7 @@ mod archive;
 mod bytes;
 mod companion;
 mod container;
+pub mod debuginfod;
 mod elf;
 mod error;
 mod foreign;

@@ -37,6 +37,11 @@ impl Store {
         self.files.iter().map(|(path, map)| (path.as_path(), &map[..]))
     }
 
+    /// The files that stand in for the file system, if some do.
+    pub(crate) fn held_paths(&self) -> Option<impl Iterator<Item = &Path>> {
+        self.held.as_ref().map(|held| held.keys().map(PathBuf::as_path))
+    }
+
     /// Maps a whole file.
     pub(crate) fn map(&self, path: &Path) -> Result<&[u8], Cause> {
         if let Some(held) = &self.held {

@@ -36,6 +36,9 @@ use crate::terminal;
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
+    /// More C or C++ sources of the same program
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
     /// Write a new memlens.toml with this build's figures as its budgets
     #[arg(long, group = "form", conflicts_with = "json")]
     init: bool,
@@ -101,6 +104,7 @@ impl Budgets {
 }
 
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
+    args.input.add_sources(std::mem::take(&mut args.sources))?;
     let config = if args.init { Config::default() } else { load(&args.config)? };
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Global), &[])?;

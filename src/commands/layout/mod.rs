@@ -15,7 +15,7 @@ use memlens_report::layout::{
 };
 use memlens_report::reorder::{Reorder, Reordering};
 
-pub use self::select::Search;
+pub use self::select::{Search, Selection};
 use super::Outcome;
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
@@ -185,7 +185,7 @@ fn show(
     types: Vec<TypeReport>,
     json: bool,
 ) -> std::io::Result<()> {
-    let ranks = !args.all && args.names.is_empty() && (program.compiled.is_none() || args.top.is_some());
+    let ranks = !args.all && args.names.is_empty() && (program.source().is_none() || args.top.is_some());
     let order = args.order(ranks);
     let mut types = arrange(types, order);
     if let Some(question) = args.question() {

@@ -20,6 +20,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn of(named: Named, entries: Vec<TypeEntry>) -> Self {
+        Self { groups: vec![(named, entries)], alignments: HashMap::default() }
+    }
+
     /// Builds the reports in parallel. `choose` sees each type with a way to build its report.
     pub fn reports(
         &self,
@@ -154,12 +158,12 @@ impl<'a> Search<'a> {
 
     /// The types that a source declares; for a snippet, or if there are none, those of its variables too.
     fn declared_by(&self, compiled: &Compiled) -> Vec<(Named, Vec<TypeEntry>)> {
-        let is_own =
-            |types: &Types<'_>, entry: TypeEntry| match (types.declared(entry.id), &compiled.crate_name) {
-                (Some(line), _) => compiled.is_own_file(&line.file),
-                (None, Some(own)) => types.name(entry.id).is_some_and(|name| root_of(&name) == Some(own)),
-                (None, None) => false,
-            };
+        let is_own = |types: &Types<'_>, entry: TypeEntry| match types.declared(entry.id) {
+            Some(line) => compiled.is_own_file(&line.file),
+            None => types
+                .name(entry.id)
+                .is_some_and(|name| compiled.crates.iter().any(|own| root_of(&name) == Some(own))),
+        };
         // A typedef in a class, or of a record, only repeats what is shown anyway.
         let is_new_alias = |types: &Types<'_>, entry: TypeEntry| {
             matches!(types.get(entry.id).kind, TypeKind::Alias(_))

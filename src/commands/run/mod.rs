@@ -40,6 +40,9 @@ pub const OWN_FAILURE: u8 = 125;
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
+    /// More C or C++ sources of the same program
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
     /// Where to put the recording [default: the input's name, with .mlrec]
     #[arg(short, long, value_name = "FILE.mlrec")]
     output: Option<PathBuf>,
@@ -64,9 +67,10 @@ pub struct Args {
 }
 
 /// Records the run, and gives the exit status.
-pub fn run(args: Args) -> u8 {
+pub fn run(mut args: Args) -> u8 {
     let store = Store::default();
-    let run = || {
+    let mut run = || {
+        args.input.add_sources(std::mem::take(&mut args.sources))?;
         let engine = record::engine(if args.single_step { Pace::SingleStep } else { Pace::Fast })?;
         let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
         check_runnable(&program)?;

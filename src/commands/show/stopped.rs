@@ -85,7 +85,7 @@ fn show(
     let snapshot = process.snapshot();
     let (image, debug) = modules.program(snapshot.modules.first().context(NoProgram)?).context(NoProgram)?;
     let program = Program::new(snapshot.target, &modules).context("its code cannot be decoded")?;
-    let sources = SourceFiles::of_binary(image.path());
+    let sources = SourceFiles::of_binary(image);
     let source = |line: &SourceLine| {
         Some(sources.get(&SourceFile { path: line.file.clone(), md5: None }).line(line.line)?.to_owned())
     };

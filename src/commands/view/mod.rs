@@ -42,6 +42,9 @@ const MEGABYTE: f64 = 1e6;
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
+    /// More C or C++ sources of the same program
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
     /// Where to write the page [default: the input's name with .html, in this folder]
     #[arg(short, long, value_name = "PAGE.html")]
     output: Option<PathBuf>,
@@ -91,7 +94,8 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
+pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
+    args.input.add_sources(std::mem::take(&mut args.sources))?;
     let destination =
         |input: &Path, has_extension| Destination::new(args.output.clone(), input, has_extension);
     let (destination, (page, outcome)) = match args.input.path.as_deref() {

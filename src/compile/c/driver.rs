@@ -15,13 +15,13 @@ impl Driver {
     /// The user's compiler or the system's. For another target, the first of: that compiler if it can
     /// reach the target, a cross gcc, any clang.
     pub fn find(job: &Job) -> Result<Driver, Error> {
-        let (variable, system, gcc, clang) = match job.language {
-            Language::Cpp => ("CXX", "c++", "g++", "clang++"),
-            _ => ("CC", "cc", "gcc", "clang"),
+        let (system, gcc, clang) = match job.language {
+            Language::Cpp => ("c++", "g++", "clang++"),
+            _ => ("cc", "gcc", "clang"),
         };
         let installed = |name: &str| which::which(name).is_ok().then(|| Tool::new(name));
         let any_clang = || installed(clang).or_else(|| newest_versioned(clang));
-        let tool = Tool::chosen(job.request.compiler.as_deref(), variable)?
+        let tool = Tool::chosen(job.request.compiler.as_deref(), job.language.compiler_variable())?
             .or_else(|| installed(system).or_else(|| installed(gcc)).or_else(any_clang))
             .unwrap_or_else(|| Tool::new(system));
         let driver = Driver::new(tool);

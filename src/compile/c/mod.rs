@@ -26,7 +26,8 @@ use driver::Driver;
 const IGNORED_FLAGS: &str =
     "-g0 -s -Wl,-s -Wl,-S -Wl,--strip-all -Wl,--strip-debug -S -E -M -MM -MD -fsyntax-only";
 
-pub(super) fn compile(job: &Job) -> Result<Compiled, Error> {
+/// Compiles a source, and links it with the program's `others`, if those are given and a program is wanted.
+pub(super) fn compile(job: &Job, others: Option<&[Compiled]>) -> Result<Compiled, Error> {
     let mut build = Build { job, driver: Driver::find(job)?, freestanding: false };
     let probes = probes::probes(job, &build.driver);
     let mut compiled = match &job.request.source {
@@ -43,8 +44,10 @@ pub(super) fn compile(job: &Job) -> Result<Compiled, Error> {
             super::first_success(readings, |text| build.compile(&Unit::Text(text), probes.clone()))
         }
     }?;
-    if job.request.purpose != Purpose::Types && !job.request.flags.iter().any(|flag| flag == "-c") {
-        build.link(&mut compiled)?;
+    let wants_program =
+        job.request.purpose != Purpose::Types && !job.request.flags.iter().any(|flag| flag == "-c");
+    if let Some(others) = others.filter(|_| wants_program) {
+        build.link(&mut compiled, others)?;
     }
     Ok(compiled)
 }
@@ -81,17 +84,18 @@ impl Build<'_> {
             }
         };
         Ok(Compiled {
-            output,
+            outputs: vec![output],
             product: Product::Object,
             language: job.language,
             description: self.describe(),
             warnings: self.tidy(&messages),
             snippet: job.snippet(),
-            crate_name: None,
+            crates: Vec::new(),
+            is_project: false,
             probes: Probe::expressions(&probes),
             alignments: Probe::alignments(&probes),
             own_files: OwnFiles::new(own_files::prerequisites(&rule)),
-            folder: None,
+            folders: Vec::new(),
         })
     }
 
@@ -133,31 +137,36 @@ impl Build<'_> {
     }
 
     /// Replaces the object by an executable, or says why not.
-    fn link(&self, compiled: &mut Compiled) -> Result<(), Error> {
+    fn link(&self, compiled: &mut Compiled, others: &[Compiled]) -> Result<(), Error> {
         let job = self.job;
+        let units = || [&*compiled].into_iter().chain(others);
+        let objects: Vec<_> = units().flat_map(|unit| &unit.outputs).collect();
         let output = job.folder.join("__memlens_program");
         let link = |empty_main: Option<&Path>| {
             let mut command = self.driver.tool.command();
-            command.arg(&compiled.output).args(self.shaping_flags()).args(self.unused_flags_allowed());
+            command.args(&objects).args(self.shaping_flags()).args(self.unused_flags_allowed());
             if let Some(path) = empty_main {
                 self.add_source(&mut command, path);
             }
-            if job.language == Language::Cpp && !self.driver.tool.describe([]).contains("++") {
+            if units().any(|unit| unit.language == Language::Cpp)
+                && !self.driver.tool.describe([]).contains("++")
+            {
                 command.arg("-lstdc++");
             }
             self.driver.tool.run(command.arg("-o").arg(&output), &output)
         };
         let needs_no_main = ["-shared", "-nostdlib", "-nostartfiles"].iter().any(|flag| job.has_flag(flag));
-        let (product, outcome) = if needs_no_main || defines_main(&compiled.output, job.text) {
-            (Product::Linked, link(None)?)
-        } else {
-            let path = job.folder.join("__memlens_main");
-            fs::write(&path, "#line 1 \"__memlens_main\"\nint main(void) { return 0; }\n")?;
-            (Product::LinkedWithEmptyMain, link(Some(&path))?)
-        };
+        let (product, outcome) =
+            if needs_no_main || objects.iter().any(|object| defines_main(object, job.text)) {
+                (Product::Linked, link(None)?)
+            } else {
+                let path = job.folder.join("__memlens_main");
+                fs::write(&path, "#line 1 \"__memlens_main\"\nint main(void) { return 0; }\n")?;
+                (Product::LinkedWithEmptyMain, link(Some(&path))?)
+            };
         let messages = job.without_folder(&outcome.messages);
         if outcome.succeeded {
-            (compiled.output, compiled.product) = (output, product);
+            (compiled.outputs, compiled.product) = (vec![output], product);
         } else {
             compiled.product = Product::Unlinked { reason: tool::link_failure(&messages) };
         }

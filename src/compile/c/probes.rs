@@ -1,5 +1,7 @@
 //! Code that follows a C or C++ source, to make the compiler describe or keep what nothing uses.
 
+use std::collections::BTreeSet;
+
 use super::outline::{self, Kind, Piece, TYPE_KEYWORDS};
 use super::tokens::{self, is_identifier};
 use super::{Driver, headers};
@@ -7,8 +9,8 @@ use crate::compile::{Job, Language, Probe, Purpose, count_uses, is_among, words}
 
 pub fn probes(job: &Job, driver: &Driver) -> Vec<Probe> {
     let mut probes = Vec::new();
-    for expression in &job.request.type_expressions {
-        probes.extend(type_probe(job, expression, Probe::name(probes.len())));
+    for expression in job.request.type_expressions.iter().collect::<BTreeSet<_>>() {
+        probes.extend(type_probe(job, expression, Probe::name_for(expression)));
     }
     if job.request.purpose == Purpose::Types {
         probes.extend(alignment_probes(job));

@@ -12,8 +12,7 @@ use super::survey::{Place, Survey};
 use crate::compile::{Job, Purpose};
 
 pub fn add_probes(survey: &mut Survey, job: &Job) {
-    let is_optimised = |flag: &String| flag == "-O" || flag.contains("opt-level=") && !flag.ends_with("=0");
-    if job.request.purpose == Purpose::Types || job.request.flags.iter().any(is_optimised) {
+    if job.request.purpose == Purpose::Types || super::is_optimised(job) {
         return;
     }
     let library = if survey.is_no_std { "core" } else { "std" };

@@ -12,9 +12,13 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// Makes a fresh mirror inside `folder`, with these texts at these absolute paths, which have no `..`.
+    /// Makes a fresh mirror as `folder`, with these texts at these absolute paths, which have no `..`.
     pub fn create(folder: &Path, files: &[(&Path, String)]) -> io::Result<Mirror> {
-        let mirror = Mirror { root: tempfile::tempdir_in(folder)?.keep() };
+        let mirror = Mirror { root: folder.to_owned() };
+        // An interrupted run leaves links, through which a copy would be written over its original.
+        if folder.exists() {
+            fs::remove_dir_all(folder)?;
+        }
         // Files come first: written after the links, one could land among the user's own.
         for (path, text) in files {
             let copy = mirror.copy_of(path);
@@ -41,8 +45,20 @@ impl Mirror {
         )
     }
 
+    /// Makes a dependency file name the originals, whose times tell Cargo whether to build again.
+    pub fn restore_paths_in(&self, rule: &Path) -> io::Result<()> {
+        let copies = self.copy_of(Path::new("/")).join("").to_string_lossy().replace(' ', "\\ ");
+        fs::write(rule, fs::read_to_string(rule)?.replace(&copies, std::path::MAIN_SEPARATOR_STR))
+    }
+
     pub fn original(&self, copy: &Path) -> Option<PathBuf> {
         Some(Path::new("/").join(copy.strip_prefix(&self.root).ok()?))
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.root);
     }
 }
 

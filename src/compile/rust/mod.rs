@@ -17,31 +17,32 @@ use std::{fs, thread};
 use super::own_files::{self, OwnFiles};
 use super::tool::{self, Outcome, Tool};
 use super::{Compiled, Error, Job, Probe, Product, Purpose, Source, is_word_character, target};
-use edits::Insertion;
-use mirror::Mirror;
-use survey::Survey;
+pub(super) use mirror::Mirror;
+pub(super) use survey::{Keep, Survey};
 
 /// syn recurses once for each level of nesting, so it gets a large stack and no text deeper than this.
 const PARSER_STACK_BYTES: usize = 256 << 20;
 const DEEPEST_NESTING: usize = 2000;
 
 pub(super) fn compile(job: &Job) -> Result<Compiled, Error> {
-    let mut tool =
-        Tool::chosen(job.request.compiler.as_deref(), "RUSTC")?.unwrap_or_else(|| Tool::new("rustc"));
+    let mut tool = Tool::chosen(job.request.compiler.as_deref(), job.language.compiler_variable())?
+        .unwrap_or_else(|| Tool::new("rustc"));
     if let Some(target) = job.request.target.as_deref().filter(|_| !job.has_flag("--target")) {
         tool.arguments.push(format!("--target={}", target::rust_triple(target)));
     }
-    let parse_and_compile = || match &job.request.source {
+    with_parser_stack(|| match &job.request.source {
         Source::File(path) => Build::new(job, &tool, tool::path_argument(path), job.text)?.run(),
         Source::Snippet(text) => super::first_success(snippet::readings(text), |text| {
             let path = job.folder.join(job.language.snippet_file_name());
             fs::write(&path, &text)?;
             Build::new(job, &tool, path, &text)?.run()
         }),
-    };
+    })
+}
+
+pub(super) fn with_parser_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     thread::scope(|scope| {
-        let parser =
-            thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse_and_compile)?;
+        let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, work)?;
         parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -60,12 +61,11 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn new(job: &'a Job, tool: &'a Tool, root: PathBuf, text: &str) -> Result<Build<'a>, Error> {
-        let real_root = fs::canonicalize(folder_of(&root))?.join(root.file_name().unwrap_or_default());
-        let mut survey = Survey::of_crate(real_root, text, job);
+        let mut survey = Survey::of_crate(&root, text, Keep::for_job(job))?;
         let crate_name = flag_value(job, "--crate-name").or(survey.crate_name.clone()).unwrap_or_else(|| {
             root.file_stem().unwrap_or_default().to_string_lossy().replace(|c| !is_word_character(c), "_")
         });
-        expressions::add_probes(&mut survey, &job.request.type_expressions, &crate_name);
+        survey.add_expressions(&job.request.type_expressions, &crate_name);
         last_lets::add_probes(&mut survey, job);
         let product = match job.request.purpose {
             Purpose::Types => Product::Object,
@@ -89,24 +89,26 @@ impl<'a> Build<'a> {
         let job = self.job;
         let (output, rule) = (job.folder.join("__memlens_output"), job.folder.join("__memlens.d"));
         loop {
-            let mirror = self.mirror()?;
+            let main = (self.product == Product::LinkedWithEmptyMain).then_some("fn main() {}");
+            let mirror = self.survey.mirror(&job.folder.join("__memlens_copy"), main)?;
             let Outcome { succeeded, messages } = self.run_once(mirror.as_ref(), &output, &rule)?;
             let shown = job.without_folder(&edits::hide_insertions(&messages));
             if succeeded {
                 let original =
                     |path: PathBuf| mirror.as_ref().and_then(|mirror| mirror.original(&path)).unwrap_or(path);
                 return Ok(Compiled {
-                    output,
+                    outputs: vec![output],
                     description: self.describe(),
                     product: self.product,
                     language: job.language,
                     warnings: shown,
                     snippet: job.snippet(),
-                    crate_name: Some(self.crate_name),
+                    crates: vec![self.crate_name],
+                    is_project: false,
                     probes: Probe::expressions(self.survey.probes.iter().map(AsRef::as_ref)),
                     alignments: Default::default(),
                     own_files: OwnFiles::new(own_files::prerequisites(&rule).into_iter().map(original)),
-                    folder: None,
+                    folders: Vec::new(),
                 });
             }
             if !self.adapt_to(&messages) {
@@ -147,26 +149,6 @@ impl<'a> Build<'a> {
         matches!(self.product, Product::Linked | Product::LinkedWithEmptyMain)
     }
 
-    /// A copy of the crate with the generated code, if there is any.
-    fn mirror(&self) -> Result<Option<Mirror>, Error> {
-        let mut insertions = vec![Vec::new(); self.survey.files.len()];
-        for placed in &self.survey.probes {
-            insertions[placed.place.file]
-                .push(Insertion { offset: placed.place.offset, code: &placed.probe.code });
-        }
-        if let Some(root) = self.survey.files.first().filter(|_| self.product == Product::LinkedWithEmptyMain)
-        {
-            insertions[0].push(Insertion { offset: root.text.len(), code: "fn main() {}" });
-        }
-        if insertions.iter().all(Vec::is_empty) {
-            return Ok(None);
-        }
-        let files = self.survey.files.iter().zip(insertions);
-        let copies: Vec<_> =
-            files.map(|(file, code)| (&*file.path, edits::insert(&file.text, code))).collect();
-        Ok(Some(Mirror::create(self.job.folder, &copies)?))
-    }
-
     fn run_once(&self, mirror: Option<&Mirror>, output: &Path, rule: &Path) -> Result<Outcome, Error> {
         let job = self.job;
         let mut command = self.tool.command();
@@ -198,9 +180,7 @@ impl<'a> Build<'a> {
             if job.snippet().is_some() { Path::new("") } else { self.root.parent().unwrap_or(&self.root) };
         let input = mirror.map_or(self.root.clone(), |mirror| mirror.copy_of(&self.survey.files[0].path));
         if input != self.root || job.snippet().is_some() {
-            let mut to = OsString::from("=");
-            to.push(shown_folder);
-            command.arg(tool::flag_with_path("--remap-path-prefix=", folder_of(&input), to));
+            command.arg(remapping(&input, shown_folder));
         }
         self.tool.run(command.arg(input), output)
     }
@@ -209,6 +189,13 @@ impl<'a> Build<'a> {
         let flags = self.job.request.flags.iter().map(String::as_str);
         self.tool.describe(["-g"].into_iter().chain(self.edition).chain(flags))
     }
+}
+
+/// The flag that makes a root file, and all beside it, seem to lie in another folder.
+pub(super) fn remapping(root: &Path, shown_folder: &Path) -> OsString {
+    let mut to = OsString::from("=");
+    to.push(shown_folder);
+    tool::flag_with_path("--remap-path-prefix=", folder_of(root), to)
 }
 
 /// Whether a text is safe to parse. Brackets and runs of prefix operators both nest.
@@ -224,6 +211,10 @@ fn is_shallow(text: &str) -> bool {
         }
         brackets + operators < DEEPEST_NESTING
     })
+}
+
+fn is_optimised(job: &Job) -> bool {
+    job.request.flags.iter().any(|flag| flag == "-O" || flag.contains("opt-level=") && !flag.ends_with("=0"))
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -12,7 +12,9 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Expr, GenericParam, Generics, Ident, ImplItem, Item, Lit, Meta, Signature};
 
-use crate::compile::{Job, Probe, Purpose, count_uses, words};
+use super::Mirror;
+use super::edits::{self, Insertion};
+use crate::compile::{Error, Job, Probe, Purpose, count_uses, words};
 
 #[derive(Default)]
 pub struct Survey {
@@ -60,25 +62,42 @@ pub struct Declaration {
 }
 
 impl Survey {
-    /// Surveys the crate whose root has this absolute path and text. What does not parse is left to rustc.
-    pub fn of_crate(root: PathBuf, text: &str, job: &Job) -> Survey {
+    /// Surveys the crate whose root has this path and text. What does not parse is left to rustc.
+    pub fn of_crate(root: &Path, text: &str, keep: Keep) -> Result<Survey, Error> {
         let mut survey = Survey::default();
-        let flags = job.request.flags.join(" ");
-        let keep = match job.request.purpose {
-            Purpose::Types => Keep::Nothing,
-            _ if job.has_flag("-O") || flags.contains("opt-level=") && !flags.contains("opt-level=0") => {
-                Keep::Unused
-            }
-            _ => Keep::Everything,
-        };
-        let folder = super::folder_of(&root).to_owned();
+        let folder = fs::canonicalize(super::folder_of(root))?;
+        let root = folder.join(root.file_name().unwrap_or_default());
         survey.add_file(root, text.to_owned(), folder, Vec::new(), keep);
-        survey
+        Ok(survey)
+    }
+
+    /// Adds a probe for each of the user's type expressions.
+    pub fn add_expressions(&mut self, expressions: &[String], crate_name: &str) {
+        super::expressions::add_probes(self, expressions, crate_name);
+    }
+
+    /// A copy of the crate in `folder`, with the probes and a last item. There is none without either.
+    pub fn mirror(&self, folder: &Path, last_item: Option<&str>) -> Result<Option<Mirror>, Error> {
+        let mut insertions = vec![Vec::new(); self.files.len()];
+        for placed in &self.probes {
+            insertions[placed.place.file]
+                .push(Insertion { offset: placed.place.offset, code: &placed.probe.code });
+        }
+        if let Some((root, code)) = self.files.first().zip(last_item) {
+            insertions[0].push(Insertion { offset: root.text.len(), code });
+        }
+        if insertions.iter().all(Vec::is_empty) {
+            return Ok(None);
+        }
+        let files = self.files.iter().zip(insertions);
+        let copies: Vec<_> =
+            files.map(|(file, code)| (&*file.path, edits::insert(&file.text, code))).collect();
+        Ok(Some(Mirror::create(folder, &copies)?))
     }
 
     /// Adds a probe, given its code as a function of its name.
     pub fn add_probe(&mut self, place: Place, expression: Option<String>, code: impl FnOnce(&str) -> String) {
-        let name = Probe::name(self.probes.len());
+        let name = expression.as_deref().map_or_else(|| Probe::name(self.probes.len()), Probe::name_for);
         self.probes.push(PlacedProbe { probe: Probe { code: code(&name), name, expression }, place });
     }
 
@@ -115,12 +134,22 @@ impl Survey {
 
 /// Which functions and statics get their address taken.
 #[derive(Clone, Copy, PartialEq)]
-enum Keep {
+pub enum Keep {
     Nothing,
     /// With optimisation, an address changes how a function's callers are compiled. So it is taken only of
     /// what is public, or is named nowhere else in its file.
     Unused,
     Everything,
+}
+
+impl Keep {
+    pub(super) fn for_job(job: &Job) -> Keep {
+        match job.request.purpose {
+            Purpose::Types => Keep::Nothing,
+            _ if super::is_optimised(job) => Keep::Unused,
+            _ => Keep::Everything,
+        }
+    }
 }
 
 struct Walker<'a> {

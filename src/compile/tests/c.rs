@@ -27,7 +27,7 @@ fn a_mixed_snippet_keeps_its_lines() {
         assert!(has_complete_type(&compiled, "s") && has_symbol(&compiled, "calls"));
         let b = entries(&compiled, "b");
         assert!(b.contains("snippet.c\")\n") && b.contains("DW_AT_decl_line\t(9)"), "{b}");
-        assert!(!b.contains(compiled.output.with_file_name("snippet.c").to_str().unwrap()), "{b}");
+        assert!(!b.contains(compiled.outputs[0].with_file_name("snippet.c").to_str().unwrap()), "{b}");
     }
 }
 
@@ -84,8 +84,11 @@ fn templates_are_instantiated() {
             compile(&with(compiler, Request { type_expressions, ..snippet(text, Purpose::Types) })).unwrap();
         assert_eq!(probed(&compiled), ["Box<int>", "std::pair<char, int>"]);
         for name in ["Box<int>", "Box<long( int)?>", "Keyed", "pair<char, int>"] {
-            let found =
-                output_of("llvm-dwarfdump-19", &["--regex", &format!("--name=^{name}$")], &compiled.output);
+            let found = output_of(
+                "llvm-dwarfdump-19",
+                &["--regex", &format!("--name=^{name}$")],
+                &compiled.outputs[0],
+            );
             assert!(found.contains("DW_AT_byte_size"), "{compiler}: {name}");
         }
     }

@@ -14,7 +14,17 @@ const LOCAL: Purpose = Purpose::Program(Variables::Local);
 
 fn request(source: Source, purpose: Purpose) -> Request {
     let (flags, type_expressions) = (Vec::new(), Vec::new());
-    Request { source, language: None, compiler: None, flags, target: None, purpose, type_expressions }
+    Request {
+        source,
+        companions: Vec::new(),
+        database: Database::Ignored,
+        language: None,
+        compiler: None,
+        flags,
+        target: None,
+        purpose,
+        type_expressions,
+    }
 }
 
 fn snippet(text: &str, purpose: Purpose) -> Request {
@@ -44,7 +54,7 @@ fn output_of(tool: &str, arguments: &[&str], file: &Path) -> String {
 
 /// The debug entries with a name.
 fn entries(compiled: &Compiled, name: &str) -> String {
-    output_of("llvm-dwarfdump-19", &[&format!("--name={name}")], &compiled.output)
+    output_of("llvm-dwarfdump-19", &[&format!("--name={name}")], &compiled.outputs[0])
 }
 
 fn has_complete_type(compiled: &Compiled, name: &str) -> bool {
@@ -52,8 +62,11 @@ fn has_complete_type(compiled: &Compiled, name: &str) -> bool {
 }
 
 fn has_symbol(compiled: &Compiled, name: &str) -> bool {
-    let symbols =
-        output_of("llvm-nm-19", &["--demangle", "--defined-only", "--just-symbol-name"], &compiled.output);
+    let symbols = output_of(
+        "llvm-nm-19",
+        &["--demangle", "--defined-only", "--just-symbol-name"],
+        &compiled.outputs[0],
+    );
     // Rust's names may end in a hash.
     symbols.lines().any(|symbol| symbol == name || symbol.starts_with(&format!("{name}::h")))
 }
@@ -95,7 +108,7 @@ fn a_missing_compiler_is_named() {
 #[test]
 fn the_folder_goes_with_the_result() {
     let compiled = compile(&snippet("int a;", Purpose::Types)).unwrap();
-    let folder = compiled.output.parent().unwrap().to_owned();
+    let folder = compiled.outputs[0].parent().unwrap().to_owned();
     assert!(folder.is_dir());
     drop(compiled);
     assert!(!folder.exists());

@@ -19,7 +19,7 @@ fn every_declared_type_is_described() {
     let folder = folder_with(&files);
     let path = |name| folder.path().join(name);
     let compiled = compile(&request(Source::File(path(files[0].0)), Purpose::Types)).unwrap();
-    assert_eq!((compiled.crate_name.as_deref(), &*compiled.warnings), (Some("my_app"), ""));
+    assert_eq!((&*compiled.crates[0], &*compiled.warnings), ("my_app", ""));
     for name in
         "Private InBlock Last Flat Child Tail Pair<i16> Far {async_fn_env#0} {closure_env#0}".split(' ')
     {
@@ -146,5 +146,5 @@ fn probes_leave_the_users_code_as_it_was() {
         own.map(|line| line.split(' ').nth(1).unwrap().to_owned()).collect()
     };
     assert_eq!(sizes(&plain).len(), 2);
-    assert_eq!(sizes(&compiled.output), sizes(&plain));
+    assert_eq!(sizes(&compiled.outputs[0]), sizes(&plain));
 }

@@ -1,0 +1,260 @@
+//! Builds a Cargo project, with debug info, in a target folder of its own.
+//!
+//! Cargo decides what is stale. For the workspace's own crates it runs memlens in place of rustc, and
+//! [`wrapper`] adds a probe for each type. Those probes take no bytes, so one build serves every command.
+
+pub mod wrapper;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+
+use super::own_files::OwnFiles;
+use super::{Compiled, Error, Language, Probe, Product, Purpose, Variables, target};
+
+/// Each try at a type expression is a run of Cargo, so a larger workspace has to be narrowed first.
+const MAX_CRATES_PROBED: usize = 4;
+
+/// A package or workspace, and what to build of it.
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// Its `Cargo.toml`, or a folder at or below that.
+    pub path: PathBuf,
+    /// The name of the profile.
+    pub profile: String,
+    /// Cargo's flags that choose packages and targets, such as `--bin=app`.
+    pub selection: Vec<String>,
+    /// Its other flags, such as `--features=std`.
+    pub flags: Vec<String>,
+    /// A target triple, or an architecture's short name.
+    pub target: Option<String>,
+}
+
+/// What Cargo made of a project.
+pub struct Build<'p> {
+    project: &'p Project,
+    target_folder: PathBuf,
+    chosen: Vec<Artifact>,
+    own_crates: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    target_directory: PathBuf,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    id: String,
+    default_run: Option<String>,
+}
+
+/// Cargo's message about a crate that it has built, or found fresh.
+#[derive(Deserialize)]
+struct Artifact {
+    package_id: String,
+    manifest_path: PathBuf,
+    target: Target,
+    filenames: Vec<PathBuf>,
+    executable: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+impl Project {
+    /// Whether an INPUT stands for a project.
+    pub fn is_named_by(path: &Path) -> bool {
+        let has_manifest = |folder: &Path| folder.join("Cargo.toml").is_file();
+        let is_inside = || std::env::current_dir().is_ok_and(|here| here.ancestors().any(has_manifest));
+        path.ends_with("Cargo.toml") || has_manifest(path) || path == Path::new(".") && is_inside()
+    }
+
+    /// Builds it. Types are read from all that was selected; any other purpose needs one program or library.
+    pub fn build(&self, purpose: Purpose) -> Result<Build<'_>, Error> {
+        let metadata = self.run(self.cargo("metadata").args(["--no-deps", "--format-version=1"]))?;
+        let metadata: Metadata = serde_json::from_slice(&metadata)
+            .map_err(|error| Error::Project(format!("cannot read what `cargo metadata` printed: {error}")))?;
+        let target_folder = metadata.target_directory.join("memlens");
+        let messages = self.run(self.building("build", &target_folder)?.args(&self.selection))?;
+        let lines = messages.split(|&byte| byte == b'\n');
+        let (mut chosen, rest): (Vec<_>, Vec<_>) = lines
+            .filter_map(|line| serde_json::from_slice::<Artifact>(line).ok())
+            .filter(|artifact| artifact.target.kind != ["custom-build"])
+            .partition(|artifact| artifact.was_asked_for(&target_folder));
+        chosen.sort_by(|a, b| a.file().cmp(&b.file()));
+        let is_own = |artifact: &&Artifact| chosen.iter().any(|own| own.package_id == artifact.package_id);
+        let own_crates =
+            chosen.iter().chain(&rest).filter(is_own).map(|own| own.target.name.replace('-', "_")).collect();
+        if purpose != Purpose::Types {
+            keep_one(&mut chosen, &metadata.packages)?;
+        }
+        if chosen.is_empty() {
+            return Err(Error::Project(format!("`{}` built no program or library", self.describe())));
+        }
+        let build = Build { project: self, target_folder, chosen, own_crates };
+        // rustc leaves the code of a library's small functions to their callers.
+        let is_rlib =
+            build.chosen[0].file().is_some_and(|file| file.extension().is_some_and(|it| it == "rlib"));
+        if is_rlib && purpose == Purpose::Program(Variables::Local) {
+            build.again(&build.chosen[0], &[wrapper::CODE.to_owned()])?;
+        }
+        Ok(build)
+    }
+
+    fn cargo(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        // rustup and Cargo look for their settings from the current folder.
+        let folder = if self.path.ends_with("Cargo.toml") { self.path.parent() } else { Some(&*self.path) };
+        command.current_dir(Path::new(".").join(folder.unwrap_or(&self.path)));
+        command.args([subcommand, "--quiet"]).stdin(Stdio::null());
+        command
+    }
+
+    fn building(&self, subcommand: &str, target_folder: &Path) -> Result<Command, Error> {
+        let mut command = self.cargo(subcommand);
+        command.args(["--message-format=json-render-diagnostics", "--profile", &self.profile]);
+        command.arg("--target-dir").arg(target_folder).args(&self.flags).args(self.target_flag());
+        for setting in ["debug=2", "strip='none'"] {
+            command.arg(format!("--config=profile.{}.{setting}", self.profile));
+        }
+        command.env("RUSTC_WORKSPACE_WRAPPER", std::env::current_exe()?).env(wrapper::SIGN, "1");
+        Ok(command)
+    }
+
+    fn target_flag(&self) -> Option<String> {
+        self.target.as_deref().map(|target| format!("--target={}", target::rust_triple(target)))
+    }
+
+    /// Gives what a command printed.
+    fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
+        let output = command.output().map_err(|error| {
+            Error::Project(format!("cannot run Cargo for {}: {error}", self.path.display()))
+        })?;
+        if !output.status.success() {
+            let diagnostics = String::from_utf8_lossy(&output.stderr).into_owned();
+            return Err(Error::Rejected { command: self.describe(), diagnostics });
+        }
+        Ok(output.stdout)
+    }
+
+    fn describe(&self) -> String {
+        let profile = match &*self.profile {
+            "dev" => None,
+            "release" => Some("--release".to_owned()),
+            other => Some(format!("--profile={other}")),
+        };
+        let flags =
+            self.selection.iter().chain(&self.flags).cloned().chain(profile).chain(self.target_flag());
+        flags.fold("cargo build".to_owned(), |line, flag| line + " " + &flag)
+    }
+}
+
+/// Prefers programs to libraries, and among programs the one that `cargo run` would start.
+fn keep_one(artifacts: &mut Vec<Artifact>, packages: &[Package]) -> Result<(), Error> {
+    let mut prefer = |test: &dyn Fn(&Artifact) -> bool| {
+        if artifacts.iter().any(test) {
+            artifacts.retain(test);
+        }
+    };
+    // Cargo builds a package's programs along with an integration test, which may start them.
+    prefer(&|artifact| artifact.target.kind == ["test"] || artifact.target.kind == ["bench"]);
+    prefer(&|artifact| artifact.executable.is_some());
+    prefer(&|artifact| {
+        let package = packages.iter().find(|package| package.id == artifact.package_id);
+        package.and_then(|package| package.default_run.as_ref()) == Some(&artifact.target.name)
+    });
+    if artifacts.len() < 2 {
+        return Ok(());
+    }
+    let choice = |artifact: &Artifact| match artifact.executable {
+        Some(_) => artifact.flag(),
+        None => format!("--package={}", artifact.package_name()),
+    };
+    let choices: Vec<_> = artifacts.iter().map(choice).collect();
+    Err(Error::Project(format!("this needs one program or library; choose with {}", choices.join(" or "))))
+}
+
+impl Artifact {
+    /// Cargo leaves the libraries that are only needed by others in subfolders of the profile's folder.
+    fn was_asked_for(&self, target_folder: &Path) -> bool {
+        let within = self.file().and_then(|file| file.strip_prefix(target_folder).ok());
+        self.executable.is_some()
+            || within.is_some_and(|path| path.iter().all(|part| part != "deps" && part != "build"))
+    }
+
+    /// The most complete of its files.
+    fn file(&self) -> Option<&Path> {
+        let with =
+            |wanted| self.filenames.iter().find(|file| file.extension().is_some_and(|it| it == wanted));
+        let library = || ["so", "dylib", "dll", "wasm", "rlib", "a", "lib"].into_iter().find_map(with);
+        self.executable.as_ref().or_else(library).map(PathBuf::as_path)
+    }
+
+    /// The flag that selects it in its package.
+    fn flag(&self) -> String {
+        match self.target.kind.first().map(String::as_str) {
+            Some(kind @ ("bin" | "example" | "test" | "bench")) => format!("--{kind}={}", self.target.name),
+            _ => "--lib".to_owned(),
+        }
+    }
+
+    /// An ID is `URL#NAME@VERSION`, or `URL#VERSION` where the URL ends in the name.
+    fn package_name(&self) -> &str {
+        let (url, fragment) = self.package_id.rsplit_once('#').unwrap_or((&self.package_id, ""));
+        fragment.split_once('@').map_or_else(|| url.rsplit('/').next().unwrap_or(url), |(name, _)| name)
+    }
+}
+
+impl Build<'_> {
+    /// The names of the targets that were built.
+    pub fn name(&self) -> String {
+        let mut names: Vec<_> = self.chosen.iter().map(|artifact| &*artifact.target.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        if names.len() > 3 { "the workspace".to_owned() } else { names.join(" and ") }
+    }
+
+    /// Builds again the first crate in which some of these are types, so that it describes them.
+    pub fn describe_types(&self, expressions: &[String]) -> Result<(), Error> {
+        let flags: Vec<_> = expressions.iter().map(|it| wrapper::TYPE.to_owned() + it).collect();
+        for artifact in self.chosen.iter().filter(|_| self.chosen.len() <= MAX_CRATES_PROBED) {
+            if self.again(artifact, &flags)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces an artifact by one with more probes, if they compile. Cargo keeps both builds.
+    fn again(&self, artifact: &Artifact, wrapper_flags: &[String]) -> Result<bool, Error> {
+        let mut command = self.project.building("rustc", &self.target_folder)?;
+        command.args(["--package", &artifact.package_id, &artifact.flag(), "--"]).args(wrapper_flags);
+        Ok(self.project.run(&mut command).is_ok())
+    }
+
+    /// Its files, in which each of `expressions` may have a probe.
+    pub fn compiled(&self, expressions: &[String]) -> Compiled {
+        let folders = self.chosen.iter().filter_map(|artifact| artifact.manifest_path.parent());
+        let is_linked = self.chosen.iter().all(|artifact| artifact.executable.is_some());
+        Compiled {
+            outputs: self.chosen.iter().filter_map(Artifact::file).map(Path::to_owned).collect(),
+            product: if is_linked { Product::Linked } else { Product::Object },
+            language: Language::Rust,
+            description: self.project.describe(),
+            warnings: String::new(),
+            snippet: None,
+            crates: self.own_crates.clone(),
+            is_project: true,
+            probes: expressions.iter().map(|it| (it.clone(), Probe::name_for(it))).collect(),
+            alignments: Default::default(),
+            own_files: OwnFiles::under(folders.map(Path::to_owned)),
+            folders: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Takes a C or C++ file's compiler and flags from `compile_commands.json`.
+//!
+//! A file that is not listed, as a header never is, borrows from the source that is most like it.
+
+mod command;
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use self::command::Invocation;
+use super::{Error, Request, language_of, read_text};
+
+const FILE_NAME: &str = "compile_commands.json";
+
+/// How many of the nearest sources are read to find one that includes a header.
+const MAX_SOURCES_READ: usize = 200;
+
+/// Where a file's flags come from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Database {
+    /// The first one in a folder around the file, or in a build folder there.
+    #[default]
+    Nearest,
+    /// This file, or the one in this folder.
+    At(PathBuf),
+    /// Only from the user.
+    Ignored,
+}
+
+#[derive(Deserialize)]
+struct Entry<'t> {
+    #[serde(borrow)]
+    directory: Cow<'t, str>,
+    #[serde(borrow)]
+    file: Cow<'t, str>,
+    /// These two are the bulk of the text, and only one entry's are needed.
+    #[serde(borrow)]
+    command: Option<&'t serde_json::value::RawValue>,
+    #[serde(borrow)]
+    arguments: Option<&'t serde_json::value::RawValue>,
+}
+
+/// The request with the project's settings under the user's own, and a phrase that says where they are from.
+pub(super) fn apply(request: &Request, file: &Path) -> Result<Option<(Request, String)>, Error> {
+    let file = fs::canonicalize(file).map_err(|source| Error::Read { path: file.to_owned(), source })?;
+    let (path, project) = match &request.database {
+        Database::Ignored => return Ok(None),
+        Database::At(path) if path.is_dir() => (path.join(FILE_NAME), None),
+        Database::At(path) => (path.clone(), None),
+        Database::Nearest => match file.ancestors().skip(1).find_map(|up| Some((find_in(up)?, Some(up)))) {
+            Some(found) => found,
+            None => return Ok(None),
+        },
+    };
+    let unusable = |cause: String| Error::Database { path: shown(&path), cause };
+    let text = read_text(&path)?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(it.to_string()))?;
+    let base = path.parent().unwrap_or(&path);
+    let sources = entries.iter().map(|entry| (entry, base.join(&*entry.directory).join(&*entry.file)));
+    let Some((entry, source)) = closest(sources.collect(), &file) else { return Ok(None) };
+
+    let invocation = Invocation::parse(entry, &base.join(&*entry.directory)).map_err(unusable)?;
+    let mut request = request.clone();
+    let is_header = file.extension().is_some_and(|extension| extension == "h");
+    let language = invocation.language(&source).filter(|_| is_header || source == file);
+    request.language = request.language.or(language);
+    invocation.apply(&mut request, project).map_err(unusable)?;
+    let borrowed = if source == file { String::new() } else { format!(" for {}", shown(&source).display()) };
+    Ok(Some((request, format!(", as {} says{borrowed}", shown(&path).display()))))
+}
+
+fn find_in(folder: &Path) -> Option<PathBuf> {
+    let is_build = |name: &str| name.starts_with("build") || name.starts_with("cmake-build") || name == "out";
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut builds: Vec<_> =
+        entries.filter(|it| it.file_name().to_str().is_some_and(is_build)).map(|it| it.path()).collect();
+    builds.sort();
+    [folder.to_owned()].into_iter().chain(builds).map(|it| it.join(FILE_NAME)).find(|path| path.is_file())
+}
+
+/// The entry for a file, or else the nearest that includes it, or else the nearest in its language.
+fn closest<'e>(mut sources: Vec<(&'e Entry, PathBuf)>, file: &Path) -> Option<(&'e Entry<'e>, PathBuf)> {
+    let is_file = |path: &Path| path.file_name() == file.file_name() && real(path) == file;
+    if let Some((entry, _)) = sources.iter().find(|(_, path)| is_file(path)) {
+        return Some((entry, file.to_owned()));
+    }
+    let is_either = file.extension().is_some_and(|extension| extension == "h");
+    sources
+        .retain(|(_, path)| language_of(path).is_some_and(|it| is_either || Some(it) == language_of(file)));
+    sources.sort_by_cached_key(|(_, path)| {
+        let shared = path.iter().zip(file).take_while(|(a, b)| a == b).count();
+        (path.file_stem() != file.file_stem(), usize::MAX - shared)
+    });
+    let name = file.file_name()?.to_str()?;
+    let names_it =
+        |line: &str| line.contains("include") && line.split(['"', '<', '>', '/']).any(|word| word == name);
+    let includes = |(_, path): &(_, PathBuf)| read_text(path).is_ok_and(|text| text.lines().any(names_it));
+    let best = sources.iter().take(MAX_SOURCES_READ).position(includes).unwrap_or(0);
+    sources.into_iter().nth(best).map(|(entry, path)| (entry, real(&path)))
+}
+
+fn real(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// A path as short as it can be said from the current folder.
+fn shown(path: &Path) -> PathBuf {
+    let (path, here) = (real(path), real(Path::new(".")));
+    match path.strip_prefix(&here) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+        Ok(inside) => super::tool::path_argument(inside),
+        Err(_) => path,
+    }
+}

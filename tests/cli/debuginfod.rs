@@ -1,0 +1,105 @@
+//! Debug files and sources that lie elsewhere: on elfutils' own server, or in another folder.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
+
+use crate::support::Scratch;
+
+const SOURCE: &str = "struct pair { char a; long b; } kept;\nint main(void) { kept.b = 41; return 0; }\n";
+
+/// A server on loopback for the files in `served`.
+struct Server {
+    process: Child,
+    url: String,
+}
+
+impl Server {
+    fn start(scratch: &Scratch) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        let mut command = Command::new("debuginfod");
+        command.args(["-F", "-d", ":memory:", "-p", &port]).arg(scratch.path("served"));
+        let process =
+            command.env_remove("DEBUGINFOD_URLS").stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let server = Self { process: process.unwrap(), url: format!("http://127.0.0.1:{port}") };
+        // It answers before it has read its folder.
+        let has_scanned = |attempt| {
+            std::thread::sleep(Duration::from_millis(100));
+            TcpStream::connect(format!("127.0.0.1:{port}")).is_ok()
+                && server
+                    .ask(scratch, &format!("attempt{attempt}"), "debuginfod-find", &["debuginfo", "./app"])
+                    .status
+                    .success()
+        };
+        assert!((0..600).any(has_scanned), "debuginfod did not start");
+        server
+    }
+
+    fn ask(&self, scratch: &Scratch, cache: &str, program: &str, arguments: &[&str]) -> Output {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(scratch.path("."));
+        command.env("DEBUGINFOD_URLS", &self.url).env("DEBUGINFOD_CACHE_PATH", scratch.path(cache));
+        command.env("no_proxy", "127.0.0.1").output().unwrap()
+    }
+
+    fn stop(&mut self) {
+        let _ = self.process.kill();
+        self.process.wait().unwrap();
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn printed(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+}
+
+#[test]
+fn a_stripped_program_gets_its_debug_info_and_source_from_the_server() {
+    let scratch = Scratch::new();
+    scratch.write("my src/app+.c", SOURCE);
+    scratch.sh("mkdir served && gcc -g -Wl,--build-id \"$PWD/my src/app+.c\" -o served/app && strip served/app -o app");
+    let mut server = Server::start(&scratch);
+    let memlens = env!("CARGO_BIN_EXE_memlens");
+    assert_eq!(scratch.run(&["layout", "app", "pair"]).status, 2, "a server was asked without the variable");
+
+    // A local source that is newer than the program is not trusted, so the server's is fetched.
+    scratch.sh("touch -d 2001-01-01 app");
+    let listing = printed(&server.ask(&scratch, "ours", memlens, &["asm", "app", "main"]));
+    assert!(listing.contains("kept.b = 41; return 0;"), "{listing}");
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    {
+        assert!(server.ask(&scratch, "ours", memlens, &["run", "./app"]).status.success());
+        assert_eq!(scratch.json(&["show", "app.mlrec", "kept.b"])["values"][0]["value"], "41");
+    }
+    let source = scratch.path("my src/app+.c");
+    for request in [&["debuginfo", "./app"][..], &["source", "./app", source.to_str().unwrap()]] {
+        assert!(server.ask(&scratch, "theirs", "debuginfod-find", request).status.success());
+    }
+
+    server.stop();
+    assert!(server.ask(&scratch, "ours", "debuginfod-find", &["debuginfo", "./app"]).status.success());
+    scratch.sh("rm -r 'my src'");
+    assert_eq!(printed(&server.ask(&scratch, "theirs", memlens, &["asm", "app", "main"])), listing);
+    let unreachable = server.ask(&scratch, "empty", memlens, &["layout", "app", "pair"]);
+    assert!(
+        unreachable.status.code() == Some(2) && printed(&unreachable).contains(&server.url),
+        "{unreachable:?}"
+    );
+}
+
+#[test]
+fn a_source_map_finds_sources_that_have_moved() {
+    let scratch = Scratch::with("app.c", SOURCE);
+    scratch.sh("gcc -g -fdebug-prefix-map=\"$PWD\"=/build/app-1.0 app.c -o app && mkdir checkout && mv app.c checkout");
+    assert!(!scratch.text(&["asm", "app", "main"]).contains("return 0;"));
+    assert!(
+        scratch
+            .text(&["asm", "app", "main", "--source-map", "/build/app-1.0=checkout"])
+            .contains("return 0;")
+    );
+}
