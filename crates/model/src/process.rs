@@ -168,7 +168,8 @@ impl Block {
 
     /// What it is called.
     pub fn name(&self) -> String {
-        format!("heap#{}", self.number)
+        let sort = if self.source == BlockSource::Mapping { "mapping" } else { "heap" };
+        format!("{sort}#{}", self.number)
     }
 
     /// Of some blocks' addresses, oldest first, the places of those that no later one overlaps, by address.

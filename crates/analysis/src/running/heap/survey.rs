@@ -94,7 +94,8 @@ impl<'m> Moment<'m, '_> {
             self.program.spell(own).trim_start_matches("const ")
                 == self.program.spell(*ty).trim_start_matches("const ")
         });
-        (is_same && !path.contains("heap#")).then(|| Object { path: path.clone(), ..object })
+        (is_same && !path.contains("heap#") && !path.contains("mapping#"))
+            .then(|| Object { path: path.clone(), ..object })
     }
 
     fn in_block_as(

@@ -84,7 +84,7 @@ impl<'q> Parser<'q> {
             return self.whole().filter(|_| self.eat(")"));
         } else if self.eat("$") {
             return self.word().map(Term::Register);
-        } else if self.eat("heap#") {
+        } else if self.eat("heap#") || self.eat("mapping#") {
             return self.word()?.parse().ok().map(Term::Block);
         }
         let before = self.rest;
