@@ -244,6 +244,7 @@ fn anonymous_types_are_compared_once_by_what_leads_to_them() {
         typedef struct { long f; } cell[2]; cell cells;
         typedef struct { int g, i; } both, *both_pointer; both_pointer p; both q;
         struct { int j, k; } state[3]; void *kept = state;
+        struct { int z; char m; } *far; void *also_kept = &far;
         enum { RED, GREEN, BLUE }; int colour = BLUE;
         typedef enum { NO, YES } answer; answer said;";
     for compiler in ["gcc -x c", "clang++-19 -x c++"] {
@@ -256,6 +257,8 @@ fn anonymous_types_are_compared_once_by_what_leads_to_them() {
             ("long f", "double f", "typeof(cell[0])"),
             ("g, i", "i, g", "struct both "),
             ("j, k", "j, l, k", "grows: state (.bss) by 12"),
+            ("j, k", "k, j", "typeof(state[0])"),
+            ("char m", "signed char n; char m", "typeof(far[0])"),
             ("GREEN, BLUE", "BLUE, GREEN", "enum { RED, ... }"),
             ("RED", "BLACK, RED", "RED goes from 0 to 1"),
             ("NO, YES", "YES, NO", "enum answer"),

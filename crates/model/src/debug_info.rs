@@ -21,6 +21,12 @@ pub trait DebugInfo: Sync {
     /// The variables with a fixed place, in file order.
     fn statics(&self) -> Vec<StaticVariable<'_>>;
 
+    /// For each static whose type is anonymous, or leads to an anonymous one through pointers and arrays, that
+    /// type and a hash that another build has only if the type is the same there.
+    fn anonymous_statics(&self) -> Vec<(TypeId, u64)> {
+        Vec::new()
+    }
+
     /// The Rust crates that have functions in the program, in file order.
     fn crates(&self) -> Vec<Crate>;
 

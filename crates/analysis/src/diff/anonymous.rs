@@ -4,18 +4,15 @@
 //! `typeof(config.extra[0])` behind a member, `typeof(handle[0])` behind a typedef, `typeof(state)` for a
 //! static, and `{ RED, ... }` for an enum that nothing leads to.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use memlens_model::{TypeId, TypeKind};
 
-use super::shape::{MAX_DEPTH, Shape, meaning};
+use super::shape::{MAX_DEPTH, Shape};
 use crate::ownership::Owners;
 use crate::{Types, names};
-
-/// How many types one digest takes in.
-const DIGEST_FUEL: u32 = 1000;
 
 /// An anonymous type behind a member.
 #[derive(Clone, Debug)]
@@ -107,55 +104,6 @@ fn of_enum(types: &Types<'_>, id: TypeId, owners: &Owners) -> Option<Shape> {
         aliases: shape.values.iter().map(|(name, _)| format!("{{{file} {place} {name}}}")).collect(),
         ..shape
     })
-}
-
-/// For a static's type that is or leads to an anonymous one, a hash that is the same in two builds only if
-/// its shapes are. Generated code has thousands of them, and this is many times quicker than a shape.
-pub(super) fn digest(types: &Types<'_>, ty: TypeId, file: Option<&str>) -> Option<Digest> {
-    behind(types, ty)?;
-    let (mut hasher, mut fuel) = (FixedState::default().build_hasher(), DIGEST_FUEL);
-    file.hash(&mut hasher);
-    let is_whole = take_in(types, ty, &mut hasher, &mut fuel).is_some();
-    Some(if is_whole { Digest::Of(hasher.finish()) } else { Digest::TooLarge })
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Digest {
-    Of(u64),
-    TooLarge,
-}
-
-fn take_in(types: &Types<'_>, id: TypeId, hasher: &mut impl Hasher, fuel: &mut u32) -> Option<()> {
-    *fuel = fuel.checked_sub(1)?;
-    let ty = types.get(id);
-    (std::mem::discriminant(&ty.kind), ty.size, ty.align).hash(hasher);
-    match ty.kind {
-        TypeKind::Record(_) if !ty.named => {
-            let record = types.reader().record(id);
-            for base in record.bases {
-                base.offset.hash(hasher);
-                take_in(types, base.ty, hasher, fuel)?;
-            }
-            for member in record.members {
-                (member.name, member.bit_offset, member.bit_width, member.align).hash(hasher);
-                take_in(types, member.ty, hasher, fuel)?;
-            }
-        }
-        TypeKind::Enum { .. } if !ty.named => {
-            types.enumerators(id).iter().for_each(|each| (&each.name, each.value).hash(hasher));
-        }
-        TypeKind::Array { element, count, .. } => {
-            count.hash(hasher);
-            take_in(types, element, hasher, fuel)?;
-        }
-        TypeKind::Alias(next) | TypeKind::Qualified(_, next) | TypeKind::Pointer { target: next, .. } => {
-            ty.named.then(|| types.spell(id)).hash(hasher);
-            take_in(types, next, hasher, fuel)?;
-        }
-        _ if ty.named => types.spell(id).hash(hasher),
-        _ => meaning(types, id, false, 0).hash(hasher),
-    }
-    Some(())
 }
 
 /// What tells an anonymous type of a build by whichever way it is reached: its line and its contents.

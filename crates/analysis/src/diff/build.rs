@@ -1,16 +1,21 @@
 //! One build, reduced to what is compared.
 
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use memlens_model::{DebugInfo, Language, TypeEntry, TypeId, TypeKind, TypeQuery};
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
-use super::anonymous::{self, Digest};
+use super::anonymous;
 use super::compare::is_alike;
 use super::pairing;
 use super::shape::{Shape, record_key};
 use crate::catalog::map_types;
 use crate::ownership::{Owner, Owners};
-use crate::statics::{Static, Statics, with_types};
+use crate::statics::{Statics, with_types};
 use crate::{Types, names};
 
 /// The types, sections, statics and frames of a build, by name.
@@ -31,15 +36,15 @@ pub struct Sized {
     /// Its bytes. Statics of one name are added up; of frames, the largest counts.
     pub size: u64,
     /// A static's section.
-    pub section: Option<String>,
+    pub section: Option<Arc<str>>,
     /// The keys of the records that it holds.
     pub(super) records: Vec<String>,
     /// The types of the statics, which are read only if these differ, each with its digest if it is anonymous.
-    pub(super) types: Vec<(Option<Digest>, TypeId)>,
+    pub(super) types: SmallVec<[(Option<u64>, TypeId); 1]>,
 }
 
 impl Sized {
-    fn digests(&self) -> impl Iterator<Item = Digest> {
+    fn digests(&self) -> impl Iterator<Item = u64> {
         self.types.iter().filter_map(|(digest, _)| *digest)
     }
 }
@@ -63,11 +68,7 @@ impl Build {
         is_asked: impl Fn(&str) -> bool + Sync,
     ) {
         let is_wanted = |(name, one): &(&String, &Sized)| {
-            let differs = |other: &Sized| {
-                one.size != other.size
-                    || one.digests().ne(other.digests())
-                    || one.digests().any(|digest| digest == Digest::TooLarge)
-            };
+            let differs = |other: &Sized| one.size != other.size || one.digests().ne(other.digests());
             new.statics
                 .get(*name)
                 .is_some_and(|other| differs(other) || one.digests().next().is_some() && is_asked(name))
@@ -167,13 +168,17 @@ impl Build {
         }
         let named: Vec<_> =
             statics.all().iter().filter(|each| !each.is_literal() && !is_hidden(&each.path())).collect();
-        let digest = |types: Option<&Types<'_>>, each: &&Static| {
-            anonymous::digest(types?, each.ty?, each.declared.as_ref().map(|line| line.file_name()))
-        };
+        // Generated code has thousands of anonymous types, so only those whose hashes differ get shapes.
+        let anonymous: HashMap<_, _> = debug.anonymous_statics().into_iter().collect();
+        let families: Vec<Arc<str>> =
+            statics.binary.sections.iter().map(|each| section_family(&each.name).into()).collect();
         self.statics.reserve(named.len());
-        for (each, digest) in named.iter().zip(with_types(Some(debug), &named, |each| each.ty, digest)) {
+        for each in named {
+            let file = || each.declared.as_ref().map(|line| line.file_name());
+            let digest =
+                each.ty.and_then(|ty| Some(FixedState::default().hash_one((anonymous.get(&ty)?, file()))));
             let total = self.statics.entry(without_numbers(&each.path())).or_default();
-            let section = section_family(&statics.binary.section(each.extent.section).name).to_owned();
+            let section = Arc::clone(&families[each.extent.section.0 as usize]);
             total.size = total.size.saturating_add(each.extent.size);
             total.section = total.section.take().into_iter().chain([section]).min();
             total.types.extend(each.ty.map(|ty| (digest, ty)));

@@ -236,7 +236,7 @@ pub(super) fn record_key(types: &Types<'_>, id: TypeId) -> Option<String> {
     types.record_name(id).map(|name| names::key(&name))
 }
 
-pub(super) fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
+fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
     let (peeled, ty) = types.peel(id);
     let inner = |id| if depth < MAX_DEPTH { meaning(types, id, rough, depth + 1) } else { String::new() };
     let size = types.size(peeled).unwrap_or(0);

@@ -156,7 +156,7 @@ impl<'a> Join<'_, 'a> {
 
 fn mentions(symbol: &str, name: &str) -> bool {
     let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
-    symbol.split('.').any(|part| part == name) || is_mangled && symbol.contains(name)
+    symbol == name || symbol.split('.').any(|part| part == name) || is_mangled && symbol.contains(name)
 }
 
 fn of_symbol<'a>(symbol: Symbol<'a>, variable: Option<StaticVariable<'a>>) -> Static<'a> {

@@ -39,7 +39,7 @@ fn bare(part: &str) -> &str {
 
 /// The last part of a name, without its template arguments.
 pub(crate) fn own(name: &str) -> &str {
-    bare(parts(name).last().unwrap_or_default())
+    bare(if name.contains(':') { parts(name).last().unwrap_or_default() } else { name })
 }
 
 /// The function that declares a static, and the static's name, as far as its symbol tells.

@@ -12,7 +12,8 @@ use super::unit::Unit;
 use super::{Dwarf, UnitSlot, statics};
 
 const QUALIFIERS: [gimli::DwTag; 2] = [gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
-const STEPS: [gimli::DwTag; 4] =
+/// The types that can stand between a name and an anonymous type.
+pub const STEPS: [gimli::DwTag; 4] =
     [QUALIFIERS[0], QUALIFIERS[1], gimli::DW_TAG_pointer_type, gimli::DW_TAG_array_type];
 const MAX_STEPS: usize = 8;
 
@@ -74,12 +75,12 @@ fn hash_selected<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>, query: Type
     unit.declarations(|entry| {
         if selects(session, &entry, query) {
             selected.push(entry);
-        } else if notes_statics && statics::is_static(&entry) {
-            variables.push(entry.offset);
+        } else if notes_statics {
+            variables.extend(statics::as_static(entry));
         }
     });
-    if let Some(outline) = unit.slot.outline.get().filter(|_| notes_statics) {
-        outline.statics.get_or_init(|| variables);
+    if notes_statics {
+        statics::Noted::keep(session, unit, &variables);
     }
     // Parents are known only once the walk is over.
     if unit.producer.language == Language::Rust {
@@ -157,11 +158,17 @@ fn names_anonymous_type<'u, 's>(
     entry: &Entry<'u, 's>,
     through: &[gimli::DwTag],
 ) -> bool {
+    entry.tag() == gimli::DW_TAG_typedef && leads_to_anonymous_type(session, entry, through)
+}
+
+/// The same of any entry that has a type.
+pub fn leads_to_anonymous_type<'u, 's>(
+    session: &'u Session<'_, 's>,
+    entry: &Entry<'u, 's>,
+    through: &[gimli::DwTag],
+) -> bool {
     let target = |entry: &Entry<'u, 's>| session.follow(entry, gimli::DW_AT_type);
-    entry.tag() == gimli::DW_TAG_typedef
-        && std::iter::successors(target(entry), |entry| {
-            through.contains(&entry.tag()).then(|| target(entry))?
-        })
+    std::iter::successors(target(entry), |entry| through.contains(&entry.tag()).then(|| target(entry))?)
         .take(MAX_STEPS)
         .last()
         .map(|target| session.defining(target))

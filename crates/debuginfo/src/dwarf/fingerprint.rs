@@ -28,12 +28,28 @@ enum Extent {
 pub struct Fingerprints<'u, 'd, 's> {
     session: &'u Session<'d, 's>,
     known: HashMap<u64, u64>,
+    /// Whether names count by their letters, and pointers by all but the named records and enums behind them.
+    between_builds: bool,
 }
 
 impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
     /// `expected` is about how many types will be asked for.
     pub fn new(session: &'u Session<'d, 's>, expected: usize) -> Self {
-        Self { session, known: HashMap::with_capacity_and_hasher(expected * 4, Default::default()) }
+        Self {
+            session,
+            known: HashMap::with_capacity_and_hasher(expected * 4, Default::default()),
+            between_builds: false,
+        }
+    }
+
+    /// For hashes that are compared with another build's.
+    pub fn between_builds(session: &'u Session<'d, 's>) -> Self {
+        Self { between_builds: true, ..Self::new(session, 0) }
+    }
+
+    /// The hash of an entry's type.
+    pub fn of_type(&mut self, entry: &Entry<'u, 's>) -> u64 {
+        self.target(entry, Extent::Layout)
     }
 
     /// The hash of a declaration's qualified name and layout.
@@ -82,7 +98,15 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
         if has_origin || lacks_template_arguments(entry) {
             self.assembled_name(entry)
         } else {
-            plain_name(entry)
+            self.plain_name(entry)
+        }
+    }
+
+    #[inline(always)]
+    fn plain_name(&self, entry: &Entry<'_, '_>) -> u64 {
+        match entry.merged_name_offset().filter(|_| !self.between_builds) {
+            Some(offset) => offset as u64 + 1,
+            None => entry.bytes(gimli::DW_AT_name).map_or(0, |name| FixedState::default().hash_one(name)),
         }
     }
 
@@ -93,19 +117,19 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
     fn contents(&mut self, entry: &Entry<'u, 's>, extent: Extent) -> u64 {
         let (tag, name) = (entry.tag(), self.name(entry));
         let hash = mix(u64::from(tag.0), name);
-        if name != 0 && extent == Extent::Spelling {
+        if name != 0 && extent == Extent::Spelling && !(self.between_builds && tag == gimli::DW_TAG_typedef) {
             return hash;
         }
         let hash =
             mix(mix(hash, number(entry, gimli::DW_AT_byte_size)), number(entry, gimli::DW_AT_alignment));
         match tag {
-            _ if is_record(tag) && extent == Extent::Spelling => hash,
+            _ if is_record(tag) && extent == Extent::Spelling && !self.between_builds => hash,
             _ if is_record(tag) => self.members(entry, hash),
             gimli::DW_TAG_enumeration_type => entry
                 .children()
                 .filter(|child| child.tag() == gimli::DW_TAG_enumerator)
                 .fold(hash, |hash, child| {
-                    mix(mix(hash, plain_name(&child)), value(&child, gimli::DW_AT_const_value))
+                    mix(mix(hash, self.plain_name(&child)), value(&child, gimli::DW_AT_const_value))
                 }),
             gimli::DW_TAG_array_type => {
                 let bound = |range: Entry<'_, '_>| {
@@ -139,7 +163,7 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
                             bits.into_iter().fold(position, |hash, name| mix(hash, value(&child, name)));
                     }
                     let member = mix(
-                        plain_name(&child) ^ position.rotate_left(32),
+                        self.plain_name(&child) ^ position.rotate_left(32),
                         self.target(&child, Extent::Layout),
                     );
                     hash = mix(hash, member ^ number(&child, gimli::DW_AT_alignment));
@@ -152,14 +176,6 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
             }
         }
         hash
-    }
-}
-
-#[inline(always)]
-fn plain_name(entry: &Entry<'_, '_>) -> u64 {
-    match entry.merged_name_offset() {
-        Some(offset) => offset as u64 + 1,
-        None => entry.bytes(gimli::DW_AT_name).map_or(0, |name| FixedState::default().hash_one(name)),
     }
 }
 

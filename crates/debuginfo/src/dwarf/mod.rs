@@ -150,6 +150,10 @@ impl DebugInfo for Dwarf<'_> {
         self.scan(statics::of_unit).into_iter().flatten().collect()
     }
 
+    fn anonymous_statics(&self) -> Vec<(TypeId, u64)> {
+        statics::anonymous(self)
+    }
+
     fn crates(&self) -> Vec<Crate> {
         crates::list(self)
     }

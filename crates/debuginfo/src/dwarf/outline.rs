@@ -8,6 +8,7 @@ use memlens_model::Language;
 
 use super::MAX_DEPTH;
 use super::entry::{Entry, Step, is_record};
+use super::statics::Noted;
 use super::unit::Unit;
 
 const NO_SCOPE: u32 = u32::MAX;
@@ -19,7 +20,7 @@ pub struct Outline {
     /// The Rust structs that a fat pointer points at, sorted.
     unsized_records: Vec<u32>,
     /// The variables with a fixed place, if a walk for something else has noted them.
-    pub statics: OnceLock<Vec<u32>>,
+    pub statics: OnceLock<Noted>,
 }
 
 struct Scope {

@@ -3,23 +3,67 @@
 use gimli::AttributeValue;
 use memlens_model::{ExternalVariable, Name, StaticPlace, StaticVariable, TypeId};
 
+use super::catalog::{STEPS, leads_to_anonymous_type};
 use super::entry::Entry;
+use super::fingerprint::Fingerprints;
 use super::session::Session;
 use super::unit::Unit;
-use super::{MAX_DEPTH, files, locations};
+use super::{Dwarf, MAX_DEPTH, UnitSlot, files, locations};
 
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
-    let Some(noted) = unit.slot.outline.get().and_then(|outline| outline.statics.get()) else {
-        return defined(session, unit, |_| {});
-    };
-    let entries = noted.iter().filter_map(|offset| unit.entry(*offset));
-    entries.filter_map(|entry| Some(describe(session, entry, place(&entry)?))).collect()
+    let Some(noted) = Noted::of(unit.slot) else { return defined(session, unit, |_| {}) };
+    let describe = |&(offset, place)| Some(describe(session, unit.entry(offset)?, place));
+    noted.places.iter().filter_map(describe).collect()
 }
 
-/// Whether an entry is a variable with a fixed place.
+/// The types of statics that lead to anonymous ones, each with a fingerprint that holds between builds.
+pub fn anonymous(dwarf: &Dwarf<'_>) -> Vec<(TypeId, u64)> {
+    dwarf.scan_where(
+        |slot| Noted::of(slot).is_none(),
+        |session, unit| {
+            let mut placed = Vec::new();
+            unit.declarations(|entry| placed.extend(as_static(entry)));
+            Noted::keep(session, unit, &placed);
+        },
+    );
+    dwarf.units.iter().filter_map(Noted::of).flat_map(|noted| &noted.anonymous).copied().collect()
+}
+
+/// What is kept of a unit's statics, so that one walk serves several questions.
+pub struct Noted {
+    places: Vec<(u32, StaticPlace)>,
+    anonymous: Vec<(TypeId, u64)>,
+}
+
+impl Noted {
+    fn of<'u>(slot: &'u UnitSlot<'_>) -> Option<&'u Self> {
+        slot.outline.get()?.statics.get()
+    }
+
+    /// Keeps the statics of a unit that has been walked.
+    pub fn keep<'u, 's>(
+        session: &'u Session<'_, 's>,
+        unit: &Unit<'_, 's>,
+        placed: &[(Entry<'u, 's>, StaticPlace)],
+    ) {
+        let mut fingerprints = Fingerprints::between_builds(session);
+        let anonymous = placed.iter().filter_map(|(entry, _)| {
+            let typed = session.origins(*entry).find(|origin| origin.has(gimli::DW_AT_type))?;
+            leads_to_anonymous_type(session, &typed, &STEPS)
+                .then(|| (typed.type_id(), fingerprints.of_type(&typed)))
+        });
+        let places = placed.iter().map(|(entry, place)| (entry.offset, *place)).collect();
+        let noted = Self { places, anonymous: anonymous.collect() };
+        if let Some(outline) = unit.slot.outline.get() {
+            outline.statics.get_or_init(|| noted);
+        }
+    }
+}
+
+/// An entry with its place, if it is a variable that has a fixed one.
 #[inline(always)]
-pub fn is_static(entry: &Entry<'_, '_>) -> bool {
-    entry.tag() == gimli::DW_TAG_variable && place(entry).is_some()
+pub fn as_static<'u, 's>(entry: Entry<'u, 's>) -> Option<(Entry<'u, 's>, StaticPlace)> {
+    (entry.tag() == gimli::DW_TAG_variable).then(|| Some((entry, place(&entry)?)))?
 }
 
 /// The statics of a unit. Each other variable goes to `unplaced`.

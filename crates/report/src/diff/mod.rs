@@ -99,14 +99,14 @@ pub struct Resized {
 
 impl From<&Resize<'_>> for Resized {
     fn from(resize: &Resize<'_>) -> Self {
-        let section = resize.new.or(resize.old).and_then(|each| each.section.clone());
+        let section = resize.new.or(resize.old).and_then(|each| each.section.as_deref().map(String::from));
         Self {
             name: resize.name.to_owned(),
             old_size: resize.old.map(|each| each.size),
             new_size: resize.new.map(|each| each.size),
             old_section: resize
                 .old
-                .and_then(|each| each.section.clone())
+                .and_then(|each| each.section.as_deref().map(String::from))
                 .filter(|old| Some(old) != section.as_ref()),
             section,
         }
