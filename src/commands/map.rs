@@ -79,7 +79,7 @@ pub fn open_debug_info<'s>(program: &Program<'s>) -> (Option<Box<dyn DebugInfo +
         Err(memlens_debuginfo::Error::Image(error)) => {
             complain(&error.to_string());
             // A distribution's binaries all name a debug file, which few people install.
-            let is_stripped = matches!(error.cause, Cause::MissingCompanion { .. })
+            let is_stripped = matches!(&error.cause, Cause::MissingCompanion { mismatched, .. } if mismatched.is_empty())
                 && error.path == program.image.path()
                 && !program.image.has_section(".debug_info");
             (None, if is_stripped { Outcome::Fine } else { Outcome::Failed })

@@ -30,8 +30,9 @@ const ARCHITECTURES: &[Architecture] = &[
     ),
     architecture("win32 i386-pc-windows-msvc", "i686-pc-windows-msvc-elf", "i686-pc-windows-msvc"),
     architecture("windows-arm64", "aarch64-pc-windows-msvc-elf", "aarch64-pc-windows-msvc"),
-    architecture("macos darwin macos-arm64 arm64-apple-darwin", "arm64-apple-macos", "aarch64-apple-darwin"),
-    architecture("macos-x86_64 macos-x86-64", "x86_64-apple-macos", "x86_64-apple-darwin"),
+    // Without a version, clang assumes a macOS that has no thread-locals.
+    architecture("macos arm64-apple-macos arm64-apple-darwin", "arm64-apple-macos11", "aarch64-apple-darwin"),
+    architecture("macos-x86_64 x86_64-apple-macos", "x86_64-apple-macos11", "x86_64-apple-darwin"),
     architecture("wasm32 wasm", "wasm32-unknown-unknown", "wasm32-unknown-unknown"),
     architecture("wasm64", "wasm64-unknown-unknown", "wasm64-unknown-unknown"),
     architecture("mips", "mips-linux-gnu", "mips-unknown-linux-gnu"),

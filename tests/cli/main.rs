@@ -8,6 +8,7 @@ mod demo;
 mod diff;
 mod explain;
 mod film;
+mod formats;
 mod frame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod history;

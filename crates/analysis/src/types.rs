@@ -18,6 +18,7 @@ pub(crate) const MAX_NESTING: usize = 256;
 /// Reads types and remembers them. Make one for each thread and each batch of work.
 pub struct Types<'d> {
     reader: Box<dyn TypeReader<'d> + 'd>,
+    debug: &'d dyn DebugInfo,
     target: Target,
     types: Memo<Type>,
     peeled: Memo<(TypeId, Type)>,
@@ -47,6 +48,7 @@ impl<'d> Types<'d> {
     pub fn new(debug: &'d dyn DebugInfo) -> Self {
         Self {
             reader: debug.reader(),
+            debug,
             target: debug.target(),
             types: Memo::default(),
             peeled: Memo::default(),
@@ -63,6 +65,11 @@ impl<'d> Types<'d> {
     /// The machine that the program was built for.
     pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// The member of an archive that describes a type.
+    pub fn member_of(&self, id: TypeId) -> Option<&'d str> {
+        self.debug.member_of(id)
     }
 
     /// The reader underneath, for what needs no ABI.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memlens_model::{Arch, Target};
+use memlens_model::{Arch, Platform, Target};
 
 use crate::{Register, RegisterSet, aarch64, arm, riscv, x86};
 
@@ -65,6 +65,7 @@ impl Machine {
         match (target.arch, target.pointer_size) {
             (Arch::X86_64, _) => Some(&x86::X86_64),
             (Arch::I386, _) => Some(&x86::I386),
+            (Arch::Aarch64, _) if target.platform == Platform::Apple => Some(&aarch64::APPLE),
             (Arch::Aarch64, _) => Some(&aarch64::AARCH64),
             (Arch::Arm, _) => Some(&arm::ARM),
             (Arch::RiscV, 4) => Some(&riscv::RV32),

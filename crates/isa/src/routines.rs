@@ -26,7 +26,7 @@ pub(crate) fn substitute(lift: &mut Lift, length: usize, callee: Address, progra
         Family::Aarch64 => {}
     }
     // These keep the registers that carry arguments, and the stack probes also the one with the size.
-    if matches!(name, "fentry__" | "rust_probestack" | "chkstk" | "_chkstk_ms")
+    if matches!(name, "fentry__" | "rust_probestack" | "chkstk" | "_chkstk_ms" | "_chkstk_darwin")
         && matches!(lift.control, Control::Call(_))
     {
         lift.control = Control::Next;

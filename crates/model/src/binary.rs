@@ -196,6 +196,8 @@ pub enum Role {
     ThreadData,
     /// Thread-locals that start as zero.
     ThreadZeroed,
+    /// For each thread-local, a function that code calls to get its address, and that function's arguments.
+    ThreadDescriptors,
     /// Variables of which a kernel gives each processor a copy.
     PerCpu,
     /// Lists of functions to run at start and at exit.

@@ -1,6 +1,7 @@
 //! A program as its instructions see it: bytes, constants, and the names of addresses.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use memlens_isa::{Content, Machine, Program};
 use memlens_model::{
@@ -126,9 +127,14 @@ impl<'a> CodeMap<'a> {
                     .map(|named| Named { route: Route::Stub, ..named })
                     .or_else(|| self.within_symbol(address))
             }
-            Some(Role::AddressTable) | None => self.through_slot(address),
+            Some(Role::AddressTable | Role::ThreadDescriptors) | None => self.through_slot(address),
             Some(_) => self.within_symbol(address),
         }
+    }
+
+    /// The member of an archive that holds an address.
+    pub fn member_at(&self, address: Address) -> Option<Arc<str>> {
+        self.memory.section_at(address)?.1.member.clone()
     }
 
     /// An object's relocations within some of its code. They have been applied to the code's bytes.

@@ -15,8 +15,8 @@ use crate::flow::{Analyser, Constant, Node, Reach, Surroundings};
 /// More bytes than any stub has before its jump.
 const STUB_SIZE: u64 = 24;
 
-/// What the address of every stub is a multiple of.
-const ALIGNMENT: u64 = 4;
+/// What the address of every stub is a multiple of. Mach-O's take six bytes on x86-64.
+const ALIGNMENT: u64 = 2;
 
 /// `bx pc`, with which a stub that Thumb code jumps to goes on as Arm code after four bytes.
 const LEAVE_THUMB: [u8; 2] = [0x78, 0x47];

@@ -1,7 +1,7 @@
 //! Thread-locals, however the code finds them, and variables of other files, which it finds in the GOT.
 
 use memlens_isa::Register;
-use memlens_model::{Name, StaticPlace, ThreadTarget, TypeId, Wanted};
+use memlens_model::{Name, Platform, StaticPlace, ThreadTarget, TypeId, Wanted};
 
 use super::linear::Linear;
 use super::locate::{Origin, Route, indexed};
@@ -40,13 +40,10 @@ impl<'a> Namer<'_, 'a> {
     /// The thread-local whose distance from the thread pointer, or whose address, an atom is.
     fn thread_target(&self, atom: Atom, has_pointer: bool) -> Option<ThreadTarget<'a>> {
         let (values, machine, slots) = (self.flow.values(), self.flow.machine(), &self.globals.threads.slots);
-        let slot = |value: Value| {
-            let found = slots.binary_search_by_key(&values.address(value)?, |(address, _)| *address).ok()?;
-            Some(slots[found].1.clone())
-        };
         match values.node(atom) {
-            Node::Load(load) if has_pointer => {
-                slot(load.address).or_else(|| self.relocated(load.instruction, Wanted::ThreadSlot))
+            Node::Load(load) if has_pointer => self.loaded_from_slot(&load),
+            Node::Returned { call, register } if self.code().binary.target.platform == Platform::Apple => {
+                self.apple_descriptor(call).filter(|_| machine.results.first() == Some(&register))
             }
             // Descriptors, and i386's `___tls_get_addr`, take the slot in the register of the result.
             Node::Returned { call, register }
@@ -55,14 +52,40 @@ impl<'a> Namer<'_, 'a> {
                 let is_for_tls = has_pointer || self.callee(call)?.name?.ends_with("tls_get_addr");
                 let carrier: Register =
                     if has_pointer { register } else { *machine.arguments.first().unwrap_or(&register) };
-                slot(self.register_before(call, carrier).filter(|_| is_for_tls)?)
+                self.thread_slot(self.register_before(call, carrier).filter(|_| is_for_tls)?)
             }
             _ => None,
         }
     }
 
+    /// The thread-local that the slot at an address leads to.
+    fn thread_slot(&self, address: Value) -> Option<ThreadTarget<'a>> {
+        let slots = &self.globals.threads.slots;
+        let found =
+            slots.binary_search_by_key(&self.flow.values().address(address)?, |(slot, _)| *slot).ok()?;
+        Some(slots[found].1.clone())
+    }
+
+    fn loaded_from_slot(&self, load: &Load) -> Option<ThreadTarget<'a>> {
+        self.thread_slot(load.address).or_else(|| self.relocated(load.instruction, Wanted::ThreadSlot))
+    }
+
+    /// The thread-local whose address a call returns on Apple's systems. The callee is the first word of a
+    /// descriptor, which is either in this file or found through a slot.
+    fn apple_descriptor(&self, call: usize) -> Option<ThreadTarget<'a>> {
+        let values = self.flow.values();
+        let Node::Load(callee) = values.sole_node(self.call_at(call)?.target)? else { return None };
+        match values.sole_node(callee.address) {
+            Some(Node::Load(descriptor)) => self.loaded_from_slot(&descriptor),
+            _ => self.thread_slot(callee.address),
+        }
+    }
+
     /// Whether a call is through a thread-local's descriptor, and so changes no register but the result's.
     pub(super) fn is_descriptor_call(&self, call: usize) -> bool {
+        if self.code().binary.target.platform == Platform::Apple {
+            return self.apple_descriptor(call).is_some();
+        }
         let (values, slots) = (self.flow.values(), &self.globals.threads.slots);
         let slot = || match values.sole_node(self.call_at(call)?.target)? {
             Node::Load(load) => values.address(load.address),
@@ -93,8 +116,10 @@ impl<'a> Namer<'_, 'a> {
             .filter(|(bytes, _)| bytes.contains(&origin));
         let (place, own) = (StaticPlace::ThreadLocal(origin), self.unit_statics());
         let is_declared = symbol.is_some_and(|(_, name)| own.declared.contains_key(name));
+        // `strip -x` takes the symbols of all of a Mach-O file's thread-locals.
+        let is_variable = symbol.is_some() || self.code().binary.target.platform == Platform::Apple;
         let elsewhere =
-            || (!is_declared && symbol.is_some()).then(|| self.typed_at(self.globals.all(), place, None))?;
+            || (!is_declared && is_variable).then(|| self.typed_at(self.globals.all(), place, None))?;
         let Some((typed, types)) =
             self.typed_at(&own.defined, place, None).or_else(elsewhere).zip(self.types())
         else {

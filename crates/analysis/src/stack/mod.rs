@@ -166,6 +166,11 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         self.nodes[node].function.map_or(node, |function| self.node_of(function))
     }
 
+    /// The member of an archive that holds a node's function.
+    pub fn member(&self, node: NodeId) -> Option<std::sync::Arc<str>> {
+        self.functions.code.member_at(self.nodes[node].function?.code.start)
+    }
+
     /// The functions and the imports that a typed name stands for.
     pub fn matching(&self, pattern: &Pattern) -> Vec<NodeId> {
         let found = self.functions.matching(pattern);

@@ -1,7 +1,7 @@
 //! Where virtual calls go: to one slot of the vtable of each class that may derive from the static one.
 
 use foldhash::{HashMap, HashSet};
-use memlens_model::{Address, BinaryKind, DebugInfo, Role, Symbol, TypeEntry, TypeId, TypeQuery};
+use memlens_model::{Address, BinaryKind, DebugInfo, Platform, Role, Symbol, TypeEntry, TypeId, TypeQuery};
 
 use super::Gap;
 use super::body::{Body, Call, Key};
@@ -61,7 +61,9 @@ impl<'f, 'a> Vtables<'f, 'a> {
 
     fn overriders(&mut self, functions: &'f Functions<'a>, class: &str, offset: u64) -> Overriders<'f> {
         let (code, debug) = (&functions.code, functions.debug?);
-        let is_dynamic = code.binary.sections.iter().any(|section| section.role == Role::Linking);
+        // Apple's programs are all linked dynamically, with the loader's tables in no section.
+        let is_dynamic = code.binary.target.platform == Platform::Apple
+            || code.binary.sections.iter().any(|section| section.role == Role::Linking);
         if is_dynamic && is_of_runtime(class) {
             return None;
         }

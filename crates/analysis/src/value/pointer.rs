@@ -1,6 +1,6 @@
 //! Pointers, named by what they point at.
 
-use memlens_model::{Language, RecordKind, TypeId, TypeKind};
+use memlens_model::{Arch, Language, RecordKind, TypeId, TypeKind};
 
 use super::scalar::{is_character, mask};
 use super::{Aim, MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
@@ -48,14 +48,18 @@ impl Writer<'_> {
             return self.offset(offset);
         }
         let Some(address) = self.number(word).map(|number| number as u64) else { return self.push("?") };
+        let is_wasm = self.decoder.target.arch == Arch::Wasm;
+        if is_wasm && pointee.is_some_and(|p| unaliased(p.types, p.ty).1 == TypeKind::Function) {
+            return self.write(format_args!("function {address} of the table"));
+        }
         match places.aim(address, pointee.and_then(|pointee| pointee_size(pointee.types, pointee.ty))) {
             Some(Aim::Live(_)) if self.c_string(pointee, address, true) => return,
             Some(Aim::Live(text) | Aim::Closed(text)) => return self.push(&text),
             None => {}
         }
         let object = places.object_at(address).filter(|_| slot != Slot::Number);
-        // Firmware has code and constants at small addresses.
-        let is_doubtful = slot == Slot::Either && address < SMALL;
+        // Firmware has code and constants at small addresses. WebAssembly's data always starts there.
+        let is_doubtful = slot == Slot::Either && address < SMALL && !is_wasm;
         let object = object.filter(|object| !is_doubtful || object.is_function || object.address == address);
         if slot != Slot::Number && self.c_string(pointee, address, object.is_some()) {
             return;

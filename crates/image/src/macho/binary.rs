@@ -79,7 +79,7 @@ pub(super) fn role(section: &SectionHeader) -> Role {
     match (section.kind(), &*section.name) {
         (S_THREAD_LOCAL_REGULAR, _) => Role::ThreadData,
         (S_THREAD_LOCAL_ZEROFILL, _) => Role::ThreadZeroed,
-        (S_THREAD_LOCAL_VARIABLES, _) => Role::Linking,
+        (S_THREAD_LOCAL_VARIABLES, _) => Role::ThreadDescriptors,
         (S_ZEROFILL | S_GB_ZEROFILL, _) => Role::Zeroed,
         (S_CSTRING_LITERALS, _) => Role::Strings,
         (S_4BYTE_LITERALS | S_8BYTE_LITERALS | S_16BYTE_LITERALS, _) => Role::Constants,
@@ -89,7 +89,7 @@ pub(super) fn role(section: &SectionHeader) -> Role {
         (S_MOD_INIT_FUNC_POINTERS | S_MOD_TERM_FUNC_POINTERS | S_INIT_FUNC_OFFSETS, _) => Role::Constructors,
         (S_SYMBOL_STUBS, _) | (_, "__stub_helper") if section.is_code() => Role::Stubs,
         _ if section.is_code() => Role::Code,
-        (_, "__const" | "__ustring") if section.segment_name == b"__TEXT" => Role::Constants,
+        (_, "__const" | "__literals" | "__ustring") if section.segment_name == b"__TEXT" => Role::Constants,
         (_, "__const") => Role::RelocatedConstants,
         (_, "__data") => Role::Data,
         (_, "__eh_frame" | "__unwind_info" | "__gcc_except_tab") => Role::Unwinding,

@@ -27,7 +27,7 @@ impl<'s> MachO<'s> {
             let index = usize::from(raw.n_sect()) - 1;
             let Some(section) = ids.get(index).copied().flatten() else { continue };
             let (home, name) = (binary.section(section), file.raw_name(raw));
-            if !home.contains(address) {
+            if !home.contains(address) || home.role == Role::ThreadDescriptors {
                 continue;
             }
             // The assembler's own labels still mark where something starts.
@@ -37,18 +37,15 @@ impl<'s> MachO<'s> {
                 continue;
             }
             let thread_local = name.strip_suffix(THREAD_SUFFIX);
-            let (kind, size) = match home.role {
-                _ if is_descriptor(&self.sections[index]) => {
-                    (SymbolKind::Label, super::threads::DESCRIPTOR_SIZE)
-                }
-                Role::Unwinding => (SymbolKind::Label, 0),
-                _ if home.permissions.execute => (SymbolKind::Function, 0),
-                _ => (SymbolKind::Data, 0),
+            let kind = match home.role {
+                Role::Unwinding => SymbolKind::Label,
+                _ if home.permissions.execute => SymbolKind::Function,
+                _ => SymbolKind::Data,
             };
             symbols.push(Symbol {
                 name: source_name(thread_local.unwrap_or(name)),
                 address,
-                size,
+                size: 0,
                 size_is_bound: false,
                 section,
                 kind,

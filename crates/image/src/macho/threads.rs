@@ -10,7 +10,7 @@ use super::symbols::THREAD_SUFFIX;
 use super::{MachO, SectionHeader};
 use crate::Cause;
 
-pub(super) const DESCRIPTOR_SIZE: u64 = 24;
+const DESCRIPTOR_SIZE: u64 = 24;
 const PLACE_OFFSET: u64 = 16;
 
 impl<'s> MachO<'s> {

@@ -28,6 +28,9 @@ pub(crate) static AARCH64: Machine = Machine {
     real_name: name,
 };
 
+/// Apple's variant, which has a red zone.
+pub(crate) static APPLE: Machine = Machine { red_zone: 128, ..AARCH64 };
+
 fn name(number: usize, size: u32) -> String {
     let prefix = match (number, size) {
         (31, _) => return "sp".into(),

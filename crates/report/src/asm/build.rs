@@ -40,6 +40,7 @@ impl<'r, 'a> Listings<'r, 'a> {
             symbol: heading.symbol.as_ref().map(|symbol| symbol.to_string()),
             address: shown(code, listed.code.start),
             section: section.map(|(_, section)| section.name.to_string()),
+            member: code.member_at(listed.code.start),
             size: all.iter().map(|each| u64::from(each.length)).sum(),
             declared: declared.map(Into::into),
             files: Vec::new(),

@@ -69,6 +69,9 @@ struct Listing<'r> {
     /// In an object, the section that addresses count from.
     #[serde(skip_serializing_if = "Option::is_none")]
     section: Option<String>,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<Arc<str>>,
     size: u64,
     declared: Option<Place>,
     /// The files that its instructions come from.

@@ -89,7 +89,7 @@ impl Listing<'_> {
             .pad(3)
             .plain(&count(self.size, "byte"));
         if let Some(section) = &self.section {
-            text.plain(" in ").plain(section);
+            text.plain(" in ").plain(section).in_member(self.member.as_deref());
         }
         if let Some(declared) = &self.declared {
             text.pad(3).add(Style::Note, &declared.short());

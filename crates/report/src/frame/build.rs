@@ -76,6 +76,7 @@ impl FrameReport {
                 .as_ref()
                 .and_then(|prototype| prototype.declared.clone())
                 .map(Into::into),
+            member: reader.functions.code.member_at(listed.code.start),
             size: frame.size,
             dynamic: frame.dynamic,
             red_zone: frame.red_zone,

@@ -53,6 +53,9 @@ struct FrameReport {
     address: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     declared: Option<Place>,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<Arc<str>>,
     size: u64,
     dynamic: bool,
     red_zone: u64,

@@ -52,10 +52,13 @@ impl FrameReport {
         title(&self.function, self.symbol.as_deref())
     }
 
-    /// Its line, or else its address.
+    /// Its line, or else its address, and its archive's member.
     pub fn origin(&self) -> Option<String> {
         let address = || self.address.clone().filter(|address| *address != self.function);
-        self.declared.as_ref().map(crate::Place::short).or_else(address)
+        match (self.declared.as_ref().map(crate::Place::short).or_else(address), &self.member) {
+            (Some(line), Some(member)) => Some(format!("{line}, in {member}")),
+            (place, member) => place.or(member.as_deref().map(str::to_owned)),
+        }
     }
 
     pub(super) fn extent(&self) -> String {

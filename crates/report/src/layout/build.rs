@@ -95,6 +95,7 @@ impl<'t, 'd> Builder<'t, 'd> {
             wasted_bits: 0,
             declared: declared.map(Into::into),
             origin: None,
+            member: types.member_of(shown).map(str::to_owned),
             typedef: (shown != id && matches!(types.get(id).kind, TypeKind::Alias(_))).then(|| self.name(id)),
             variable,
             body: Body::default(),

@@ -56,6 +56,9 @@ pub struct TypeReport {
     /// The unit that it was read from; for Rust, a file of its crate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    /// The first member of an archive that describes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
     /// The typedef that it was asked for by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typedef: Option<String>,

@@ -76,12 +76,13 @@ pub fn title(report: &TypeReport) -> String {
     [keyword, if report.anonymous && !keyword.is_empty() { "{...} " } else { "" }, &name].concat()
 }
 
-/// Where a type comes from: its line, and if it has a namesake its unit too.
+/// Where a type comes from: its line, and its archive's member, or if it has a namesake its unit.
 pub fn origin(report: &TypeReport) -> String {
     let place = report.declared.as_ref().map(crate::Place::short);
     let is_elsewhere =
         |unit: &&String| report.declared.as_ref().is_none_or(|place| !place.file.ends_with(unit.as_str()));
-    match (place, report.origin.as_ref().filter(|_| report.has_namesake).filter(is_elsewhere)) {
+    let unit = report.origin.as_ref().filter(|_| report.has_namesake).filter(is_elsewhere);
+    match (place, report.member.as_ref().or(unit)) {
         (Some(place), Some(unit)) => format!("{place}, in {unit}"),
         (place, unit) => place.or(unit.cloned()).unwrap_or_default(),
     }

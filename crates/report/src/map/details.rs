@@ -38,6 +38,9 @@ fn write_place(text: &mut Text, memory: &Memory, variable: &Variable) {
     let section = memory.section(variable.section_id);
     label(text, "section").plain(&format!("{} ({}): ", section.name, section.permissions));
     text.plain(wording::reason(variable.reason)).end_line();
+    if let Some(member) = variable.member {
+        label(text, "member").plain(member).end_line();
+    }
     if let Some(address) = variable.address {
         let meaning = match section.role {
             Role::PerCpu => "from a base that each CPU has for itself",

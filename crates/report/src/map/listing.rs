@@ -45,7 +45,8 @@ pub(super) fn write_by_section(
             add_remainder(&mut table, section, variables);
         }
         out.text(|text| {
-            text.end_line().add(Style::Title, section.name).pad(3).plain(&count(section.memory_size, "byte"));
+            text.end_line().add(Style::Title, section.name).in_member(section.member);
+            text.pad(3).plain(&count(section.memory_size, "byte"));
             text.pad(3).line(Style::Note, wording::reason(Reason::usual(section.role)));
             table.write(text, 2);
         })?;
@@ -95,8 +96,15 @@ fn add_remainder(table: &mut Table, section: &Section, variables: &[Variable]) {
 
 pub(super) fn write_ranked(text: &mut Text, variables: &[Variable]) {
     let folders = has_several_folders(variables);
-    let mut table =
-        Table::new(&[Right, Left(MAX_RANKED_NAME), Left(MAX_RANKED_NAME), Left(24), Right, Left(40)]);
+    let mut table = Table::new(&[
+        Right,
+        Left(MAX_RANKED_NAME),
+        Left(MAX_RANKED_NAME),
+        Left(24),
+        Right,
+        Left(40),
+        Left(40),
+    ]);
     for variable in variables {
         table.number(Style::Plain, variable.size).cell(Style::Plain, &elided(&variable.path()));
         table
@@ -107,6 +115,9 @@ pub(super) fn write_ranked(text: &mut Text, variables: &[Variable]) {
             Style::Note,
             &variable.declared.as_ref().map(|place| line(place, folders)).unwrap_or_default(),
         );
+        if let Some(member) = variable.member {
+            table.cell(Style::Note, "in ").append(member);
+        }
         table.end_row();
     }
     table.write(text, 2);

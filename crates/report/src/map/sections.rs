@@ -37,6 +37,9 @@ struct Segment {
 #[derive(Serialize)]
 pub(super) struct Section<'a> {
     pub name: &'a str,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<&'a str>,
     address: Hex,
     /// Where its bytes are put at first, such as in flash, if not where they are used.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +77,7 @@ impl<'a> Memory<'a> {
         main.truncate(MAX_MAIN_SECTIONS);
         let section = |(id, section): (SectionId, &'a memlens_model::Section)| Section {
             name: &section.name,
+            member: section.member.as_deref(),
             address: Hex(if binary.kind.is_linked() { section.address.0 } else { 0 }),
             load_address: binary.load_address(id).map(|address| Hex(address.0)),
             permissions: section.permissions.to_string(),
@@ -155,7 +159,8 @@ impl<'a> Memory<'a> {
         let sealed = section.sealed.then(|| "read-only once loaded".to_owned());
         let copied = section.load_address.map(|address| format!("stored at {address}"));
         let holds = Some(wording::contents(section.role).to_owned()).filter(|holds| !holds.is_empty());
-        let notes: Vec<_> = [holds, sealed, copied].into_iter().flatten().collect();
+        let member = section.member.map(|member| format!("in {member}"));
+        let notes: Vec<_> = [holds, sealed, copied, member].into_iter().flatten().collect();
         table.cell(Style::Note, &notes.join("; ")).end_row();
     }
 

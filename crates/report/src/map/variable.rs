@@ -25,6 +25,9 @@ pub(super) struct Variable<'a> {
     #[serde(rename = "type")]
     pub ty: Option<Arc<str>>,
     pub section: &'a str,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<&'a str>,
     /// In an object, the offset in the section. Thread-locals of linked files and common symbols have none.
     pub address: Option<Hex>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,6 +92,7 @@ impl<'a> Variable<'a> {
             kind: if each.is_literal() { "literal" } else { "variable" },
             ty: description.ty,
             section: &section.name,
+            member: section.member.as_deref(),
             address: address.map(Hex),
             thread_offset,
             size: extent.size,

@@ -64,6 +64,7 @@ pub(super) fn contents(role: Role) -> &'static str {
         Role::RelocatedConstants => "constants that hold addresses",
         Role::Data => "variables with initial values",
         Role::Zeroed => "variables that start as zero",
+        Role::ThreadDescriptors => "how code finds each thread-local",
         Role::Common => "variables that the linker will put in .bss",
         Role::ThreadData => "thread-locals with initial values",
         Role::ThreadZeroed => "thread-locals that start as zero",

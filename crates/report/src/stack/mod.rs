@@ -4,6 +4,7 @@ mod text;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use memlens_analysis::demangle;
 use memlens_analysis::functions::Reader;
@@ -37,6 +38,9 @@ pub struct Stacks {
 #[derive(Serialize)]
 struct Root {
     function: String,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<Arc<str>>,
     kind: &'static str,
     depth: u64,
     bounded: bool,
@@ -168,6 +172,7 @@ impl Stacks {
             let (path, (causes, more_causes)) = (depths.path(root.node), depths.causes_of(root.node));
             Root {
                 function: graph.name(root.node).into_owned(),
+                member: graph.member(root.node),
                 kind: kind_name(root.kind),
                 depth: depths.depth(root.node),
                 bounded: causes.is_empty(),

@@ -35,7 +35,8 @@ pub(super) fn write(text: &mut Text, stacks: &Stacks) {
 }
 
 fn add_root(table: &mut Table, root: &Root, stacks: &Stacks) {
-    table.cell(Style::Title, &cut(&root.function, NAME_WIDTH));
+    let member = root.member.as_ref().map(|member| format!(" in {member}")).unwrap_or_default();
+    table.cell(Style::Title, &cut(&[&*root.function, &member].concat(), NAME_WIDTH));
     table.cell(Style::Note, if matches!(root.kind, "named" | "uncalled") { "" } else { root.kind });
     let mut lines = fold(root, if stacks.in_full { usize::MAX } else { MOST_STEPS });
     if root.bounded {

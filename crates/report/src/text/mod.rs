@@ -75,6 +75,14 @@ impl Text {
         self.buffer.reserve(bytes);
     }
 
+    /// Names the member of an archive that holds what was just written, if there is one.
+    pub fn in_member(&mut self, member: Option<&str>) -> &mut Self {
+        match member {
+            Some(member) => self.add(Style::Note, " in ").add(Style::Note, member),
+            None => self,
+        }
+    }
+
     /// Adds spaces.
     pub fn pad(&mut self, mut count: usize) -> &mut Self {
         const SPACES: &str = "                                                                ";

@@ -51,6 +51,9 @@ pub struct Uses {
 struct User {
     name: String,
     symbol: Option<String>,
+    /// The member of an archive that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<Arc<str>>,
     uses: Vec<Use>,
 }
 
@@ -153,6 +156,7 @@ impl<'a> Search<'_, 'a> {
         let user = User {
             name: heading.name.to_string(),
             symbol: heading.symbol.as_ref().map(|symbol| symbol.to_string()),
+            member: self.functions.code.member_at(listed.code.start),
             uses: uses.collect(),
         };
         Some(Finding { user: Some(user), usages, census })

@@ -12,7 +12,9 @@ const MAX_TEXT_WIDTH: usize = 38;
 
 impl User {
     pub(super) fn write(&self, text: &mut Text) {
-        text.line(Style::Title, &crate::frame::title(&self.name, self.symbol.as_deref()));
+        text.add(Style::Title, &crate::frame::title(&self.name, self.symbol.as_deref()))
+            .in_member(self.member.as_deref())
+            .end_line();
         let width = self
             .uses
             .iter()
