@@ -33,7 +33,7 @@ pub struct Args {
     at: Option<When>,
     #[command(flatten)]
     focus: Focus,
-    /// List every write, however many there are
+    /// List and check every write, however many there are
     #[arg(long)]
     all: bool,
 }
@@ -75,7 +75,8 @@ fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome>
         .as_ref()
         .is_some_and(|block| start < block.end && block.start < start.plus(size));
     ensure!(!is_environment, "{path} is in the environment, whose values are not shown");
-    let mut writes = Writes::new(run, (&moment, number), (&answer, start), recorded.input.clone(), args.all)?;
+    let mut writes =
+        Writes::new(run, (&state, &moment), (&answer, start), recorded.input.clone(), (args.all, json))?;
     writes.notes.splice(0..0, notes);
     terminal::show(&writes, json)?;
     Ok(Outcome::Fine)

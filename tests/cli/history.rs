@@ -156,6 +156,42 @@ fn odd_values_say_what_they_are() {
 }
 
 #[test]
+fn a_long_run_keeps_its_types_its_numbers_and_its_strays() {
+    let source = "void *malloc(unsigned long), free(void *);
+        struct node { long value; struct node *next; } *kept;
+        struct pair { double x, y; } *point;
+        struct { int row[4], total; } sums;
+        long count;
+        static void *get(unsigned long size) { return malloc(size); }
+        static void churn(void) {
+            for (int round = 0; round < 6000; round++) {
+                struct node *fresh = get(sizeof *fresh);
+                for (int i = 0; i < 50; i++) count++;
+                free(kept);
+                kept = fresh;
+            }
+        }
+        int main(void) {
+            churn();
+            point = get(sizeof *point);
+            for (int i = 0; i <= 4; i++) sums.row[i] = 7;
+            churn();
+            return 0;
+        }";
+    let scratch = recorded_source(source, "gcc");
+    let end = scratch.json(&["show", "run.mlrec", "heap#6001", "heap#12001"]);
+    assert_eq!(column(&end["values"], "type"), ["struct pair", "struct node"]);
+    assert!(end["heap_totals"]["live"] == 2 && end["heap_totals"]["freed"] == 11_999);
+    let earlier = scratch.json(&["show", "run.mlrec", "--at", "churn#2", "heap#6001", "heap#6000"]);
+    assert_eq!(column(&earlier["values"], "type"), ["struct pair", "struct node"]);
+    let text = scratch.text(&["history", "run.mlrec", "sums.total"]);
+    assert!(text.contains("4 bytes past the end of sums.row"), "{text}");
+    let text = scratch.text(&["history", "run.mlrec", "count"]);
+    assert!(text.contains("599,950 writes more"), "{text}");
+    assert!(text.trim_end().ends_with("600000"), "{text}");
+}
+
+#[test]
 fn two_runs_show_what_the_linker_fixed() {
     let scratch = Scratch::with_lesson("storage.c");
     for (flags, is_fixed) in [("-no-pie", true), ("-fPIE -pie", false)] {

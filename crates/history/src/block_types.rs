@@ -5,17 +5,27 @@
 //! most blocks that are alive together share. And blocks of one size from one call share the type of the first,
 //! unless that call is in a wrapper that returns `void *`. A pointer that was stored before its block was born
 //! dangles from an earlier block at that address, and says nothing.
+//!
+//! Where that would take too many moments or too large a heap, the type is the one that the code gives the block's
+//! address as soon as it has it (`first_uses`).
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{BlockType, BlockTypes, Moment, Pointer};
 use memlens_isa::Control;
-use memlens_model::{RunAddress, TypeId, TypeKind};
+use memlens_model::{Block, RunAddress, TypeId, TypeKind};
 
-use crate::Run;
-use crate::replay::Allocation;
+use crate::replay::{self, Allocation, HeapChange};
+use crate::{Error, Run, first_uses};
+
+/// How many steps of a block's life count, and how many are searched at a time for the first block of a sort.
+const HORIZON: u64 = 1 << 20;
+
+/// From this number on, a block may be one of so many that a survey is slow.
+const MANY_BLOCKS: u64 = 5000;
 
 /// How many steps after its birth a block is looked for, where its roundest moment does not tell.
 const DELAYS: [u64; 5] = [16, 6, 2, 64, 512];
@@ -28,20 +38,60 @@ const MAX_DATED: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Known {
-    /// The first block of each sort, and how many sorts came before it.
-    firsts: OnceCell<HashMap<Sort, (usize, usize)>>,
-    /// For each block at an address that an earlier one had, the step that gave the address out again.
-    reused: OnceCell<HashMap<usize, u64>>,
-    types: RefCell<HashMap<usize, Option<BlockType>>>,
-    surveys: RefCell<HashMap<u64, Rc<HashMap<usize, BlockType>>>>,
+    firsts: RefCell<Firsts>,
+    are_few: OnceCell<bool>,
+    /// By the blocks' numbers.
+    types: RefCell<HashMap<u64, Option<BlockType>>>,
+    surveyed: RefCell<HashMap<u64, Option<BlockType>>>,
+    surveys: RefCell<HashMap<u64, Rc<HashMap<u64, BlockType>>>>,
+}
+
+/// The first block of each sort, and how many sorts came before it, as far as the run has been searched.
+#[derive(Default)]
+struct Firsts {
+    found: HashMap<Sort, (Allocation, usize)>,
+    searched: Option<u64>,
+    newest: Option<Block>,
 }
 
 /// A call, a size, and whether the call had allocated before: `make_shared` and `format!` allocate several things.
 type Sort = (RunAddress, u64, bool);
 
-fn sort_of(all: &[Allocation], index: usize) -> Option<Sort> {
-    let (block, before) = (&all[index].block, index.checked_sub(1).map(|index| &all[index].block));
-    Some((block.allocated?.pc, block.size, before.is_some_and(|before| before.allocated == block.allocated)))
+fn sort_of(Allocation { block, follows, .. }: &Allocation) -> Option<Sort> {
+    Some((block.allocated?.pc, block.size, *follows))
+}
+
+impl Firsts {
+    fn add(&mut self, new: Allocation) {
+        let rank = self.found.len();
+        self.newest = Some(new.block.clone());
+        if let Some(sort) = sort_of(&new) {
+            self.found.entry(sort).or_insert((new, rank));
+        }
+    }
+
+    fn of(
+        &mut self,
+        recording: &replay::Recording,
+        sort: Sort,
+    ) -> Result<Option<(Allocation, usize)>, Error> {
+        while !self.found.contains_key(&sort) && self.searched < Some(recording.steps()) {
+            let Some(from) = self.searched else {
+                recording.allocations_at(recording.first())?.into_iter().for_each(|each| self.add(each));
+                self.searched = Some(recording.first());
+                continue;
+            };
+            self.searched = Some(from + HORIZON);
+            recording.heap_changes(from..=from + HORIZON, |change| {
+                if let HeapChange::Allocated(mut new) = change.clone() {
+                    new.follow(self.newest.as_ref());
+                    self.add(new);
+                }
+                ControlFlow::<()>::Continue(())
+            })?;
+        }
+        Ok(self.found.get(&sort).cloned())
+    }
 }
 
 /// A block that is resized in place keeps its pointers, and so its age.
@@ -56,49 +106,88 @@ fn reuses(all: &[Allocation]) -> HashMap<usize, u64> {
     reused
 }
 
-impl BlockTypes for Run<'_, '_> {
-    fn of(&self, index: usize) -> Option<BlockType> {
-        let all = self.recording.allocations().ok().filter(|all| index < all.len())?;
-        let firsts = self.block_types.firsts.get_or_init(|| {
-            let mut firsts = HashMap::default();
-            for (index, sort) in (0..all.len()).filter_map(|index| Some((index, sort_of(all, index)?))) {
-                let before = firsts.len();
-                firsts.entry(sort).or_insert((index, before));
-            }
-            firsts
-        });
-        let shared = sort_of(all, index).filter(|(pc, ..)| self.is_in_wrapper(*pc) != Some(true));
-        let own_rank = if all.len() <= MAX_THOROUGH { index } else { usize::MAX };
-        let (index, rank) = shared.map_or((index, own_rank), |sort| firsts[&sort]);
-        let infer = || {
-            self.moments_of(&all[index], rank < MAX_THOROUGH)
-                .find_map(|moment| self.survey(moment).get(&index).copied())
-        };
-        *self.block_types.types.borrow_mut().entry(index).or_insert_with(infer)
+/// Gives types to the blocks of one state.
+pub(crate) struct Typist<'m, 'r, 'a> {
+    pub run: &'m Run<'r, 'a>,
+    pub state: &'m replay::Moment<'m>,
+}
+
+impl BlockTypes for Typist<'_, '_, '_> {
+    fn of(&self, moment: &Moment, block: &Block) -> Option<BlockType> {
+        let all = self.state.allocations();
+        let own = &all[all.binary_search_by_key(&block.number, |each| each.block.number).ok()?];
+        // A damaged chunk is reported by whatever replays it.
+        let infer = || self.run.infer(moment, own).ok().flatten();
+        *self.run.block_types.types.borrow_mut().entry(block.number).or_insert_with(infer)
     }
 }
 
 impl Run<'_, '_> {
+    fn infer(&self, moment: &Moment, own: &Allocation) -> Result<Option<BlockType>, Error> {
+        let known = &self.block_types;
+        let are_few = *known
+            .are_few
+            .get_or_init(|| self.recording.allocates_at_most(MAX_THOROUGH as u64).unwrap_or(false));
+        let is_wrapped = own.block.allocated.is_some_and(|call| self.is_in_wrapper(call.pc) == Some(true));
+        let is_costly = if is_wrapped { !are_few } else { own.direct && own.block.number > MANY_BLOCKS };
+        if is_costly && own.born >= self.recording.first() {
+            let targets = self.first_uses(own, self.end_of(own, own.born + first_uses::STEPS)?)?;
+            let found = moment.best_block_type(&targets, &own.block);
+            if found.is_some() || is_wrapped {
+                return Ok(found);
+            }
+        }
+        let shared = sort_of(own)
+            .filter(|_| !is_wrapped)
+            .map(|sort| known.firsts.borrow_mut().of(self.recording, sort));
+        let (model, is_thorough) = match shared.transpose()?.flatten() {
+            Some((first, rank)) => (first, rank < MAX_THOROUGH),
+            None => (own.clone(), are_few),
+        };
+        if let Some(found) = known.surveyed.borrow().get(&model.block.number) {
+            return Ok(*found);
+        }
+        let mut moments = self.moments_of(&model, is_thorough)?;
+        let found = moments.find_map(|moment| self.survey(moment).get(&model.block.number).copied());
+        Ok(*known.surveyed.borrow_mut().entry(model.block.number).or_insert(found))
+    }
+
+    /// The moment at which a block is freed, or else `limit` if that is sooner.
+    fn end_of(&self, block: &Allocation, limit: u64) -> Result<u64, Error> {
+        let is_its_end = |change: &HeapChange| match change {
+            HeapChange::Released { address, moment, .. } if *address == block.block.address => {
+                ControlFlow::Break(*moment)
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        let died = match block.died {
+            None => self.recording.heap_changes(block.born..=limit, is_its_end)?,
+            died => died,
+        };
+        Ok(died.map_or(limit, |died| died.min(limit)))
+    }
+
     fn is_in_wrapper(&self, pc: RunAddress) -> Option<bool> {
         let file = self.file_at(pc)?;
         let result = file.reader.types()?.peel(file.routine(pc)?.heading.prototype.as_ref()?.result).1;
         Some(matches!(result.kind, TypeKind::Pointer { target: TypeId::VOID, .. }))
     }
 
-    fn moments_of(&self, allocation: &Allocation, is_thorough: bool) -> impl Iterator<Item = u64> {
-        let first = allocation.born.max(self.recording.first());
-        let last = allocation
-            .died
-            .map_or(u64::MAX, |died| died.saturating_sub(1))
-            .min(self.recording.end())
-            .max(first);
+    fn moments_of(
+        &self,
+        block: &Allocation,
+        is_thorough: bool,
+    ) -> Result<impl Iterator<Item = u64> + use<>, Error> {
+        let first = block.born.max(self.recording.first());
+        let last =
+            self.end_of(block, first + HORIZON)?.saturating_sub(1).min(self.recording.end()).max(first);
         let roundest = (first ^ last).checked_ilog2().map_or(first, |bit| last >> bit << bit);
         let own = DELAYS
             .map(|delay| first + delay)
             .into_iter()
             .chain([last])
             .filter(move |&moment| is_thorough && moment <= last);
-        [roundest].into_iter().chain(own)
+        Ok([roundest].into_iter().chain(own))
     }
 
     /// Whether own code last stored a pointer before a step. A library may store the same value again unseen.
@@ -107,23 +196,27 @@ impl Run<'_, '_> {
         Some(write.step < step && self.instruction(write.pc)?.control == Control::Next)
     }
 
-    fn survey(&self, moment: u64) -> Rc<HashMap<usize, BlockType>> {
+    /// The types that the pointers of a moment give, by the blocks' numbers.
+    fn survey(&self, moment: u64) -> Rc<HashMap<u64, BlockType>> {
         let take = || {
-            let all = self.recording.allocations().unwrap_or_default();
-            let (reused, mut dated) = (self.block_types.reused.get_or_init(|| reuses(all)), 0);
+            let state = self.recording.moment(moment).ok()?;
+            let (all, mut dated) = (state.allocations(), 0);
+            let reused = reuses(all);
             let mut is_stale = |pointer: &Pointer, index: usize| {
                 reused.get(&index).filter(|_| pointer.handle.is_none()).is_some_and(|&step| {
                     dated += 1;
                     dated <= MAX_DATED && self.was_stored_before(pointer, step, moment) == Some(true)
                 })
             };
-            let state = self.recording.moment(moment).ok();
-            Rc::new(
-                state
-                    .map(|state| Moment::new(self.program, &state).surveyed_types(&mut is_stale))
-                    .unwrap_or_default(),
-            )
+            let types = Moment::new(self.program, &state).surveyed_types(&mut is_stale);
+            Some(types.into_iter().map(|(index, found)| (all[index].block.number, found)).collect())
         };
-        Rc::clone(self.block_types.surveys.borrow_mut().entry(moment).or_insert_with(take))
+        Rc::clone(
+            self.block_types
+                .surveys
+                .borrow_mut()
+                .entry(moment)
+                .or_insert_with(|| Rc::new(take().unwrap_or_default())),
+        )
     }
 }

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use memlens_analysis::flow::{Access, StackBase};
 use memlens_analysis::frame::{Content, is_unoptimised};
 use memlens_analysis::ownership::Owner;
-use memlens_isa::{Control, Operand, Operation, Operator, Sum};
-use memlens_model::RunAddress;
+use memlens_isa::{Control, Destination, Operand, Operation, Operator, Sum};
+use memlens_model::{Address, RunAddress};
 
 use crate::Run;
 
@@ -32,6 +32,8 @@ pub struct Instruction {
     pub(crate) canary: Option<i64>,
     /// How it writes the address that it stores to, if that can be anywhere.
     pub(crate) roaming_store: Option<Sum>,
+    /// Whether it may store to a canary or a return address, other than as a call does.
+    pub(crate) may_hit_guard: bool,
     /// The places, from the CFA, whose addresses it works out.
     pub(crate) takes: Vec<i64>,
 }
@@ -74,7 +76,14 @@ impl Run<'_, '_> {
             .slots
             .iter()
             .find(|slot| matches!(slot.content, Content::Canary(_)) && slot.base == StackBase::Cfa);
+        let lowest_guard = canary.map_or(-8, |slot| slot.offset);
+        let reaches_guard = |store: &Access| {
+            let offset = values.stack_address(store.address).and_then(|place| place.cfa_offset());
+            values.address(store.address).is_none()
+                && offset.is_none_or(|offset| offset.saturating_add(store.size.max(1).into()) > lowest_guard)
+        };
         Some(Instruction {
+            may_hit_guard: store.is_some_and(reaches_guard),
             control: flow.instructions()[index].control,
             is_entry: address == routine.listed.code.start,
             is_unoptimised: function.body.as_ref().is_some_and(is_unoptimised),
@@ -136,18 +145,43 @@ impl Run<'_, '_> {
     /// The name of the library's function that an instruction calls or jumps to. That of a call through a
     /// pointer is empty.
     pub fn library_callee(&self, pc: RunAddress) -> Option<Rc<str>> {
-        let find = || {
-            self.instruction(pc).filter(|instruction| instruction.control != Control::Next)?;
-            let file = self.file_at(pc)?;
-            let namer = file.namer(file.routine(pc)?)?;
-            let callee = namer.callee(namer.function().flow.instruction_at(file.module.at_link_time(pc))?)?;
-            let routine = callee.address.and_then(|address| file.routine(file.module.at_run_time(address)));
+        if let Some(known) = self.code.callees.borrow().get(&pc) {
+            return known.clone();
+        }
+        let mut callees = self.code.callees.borrow_mut();
+        callees.extend(self.find_callees(pc).into_iter().flatten());
+        callees.entry(pc).or_default().clone()
+    }
+
+    /// That of an instruction, and of the indirect calls and jumps around it: naming one takes a pass over them all.
+    fn find_callees(&self, pc: RunAddress) -> Option<Vec<(RunAddress, Option<Rc<str>>)>> {
+        let file = self.file_at(pc)?;
+        let is_own = |address: Address| {
+            let routine = file.routine(file.module.at_run_time(address));
             let declared = routine.and_then(|routine| routine.heading.prototype.as_ref()?.declared.as_ref());
-            declared
-                .is_none_or(|line| Owner::of_file(&line.file) != Owner::Own)
-                .then(|| plain_name(&callee.name.unwrap_or_default()).into())
+            declared.is_some_and(|line| Owner::of_file(&line.file) == Owner::Own)
         };
-        self.code.callees.borrow_mut().entry(pc).or_insert_with(find).clone()
+        let direct = |control| match control {
+            Control::Call(Destination::Direct(to))
+            | Control::Jump(Destination::Direct(to))
+            | Control::Branch(_, to) => Some(to),
+            _ => None,
+        };
+        let control = self.instruction(pc)?.control;
+        if control == Control::Next || direct(control).is_some_and(is_own) {
+            return None;
+        }
+        let namer = file.namer(file.routine(pc)?)?;
+        let name = |index: usize| {
+            let callee = namer.callee(index).filter(|callee| !callee.address.is_some_and(is_own))?;
+            Some(plain_name(&callee.name.unwrap_or_default()).into())
+        };
+        let instructions = namer.function().flow.instructions().iter().enumerate();
+        let chosen = instructions.filter(|(_, each)| {
+            file.module.at_run_time(each.address) == pc
+                || each.control != Control::Next && direct(each.control).is_none()
+        });
+        Some(chosen.map(|(index, each)| (file.module.at_run_time(each.address), name(index))).collect())
     }
 }
 

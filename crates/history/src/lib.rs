@@ -12,9 +12,11 @@
 
 mod block_types;
 mod code;
+mod first_uses;
 mod lifetime;
 mod panics;
 mod strays;
+mod suspects;
 mod unwritten;
 mod when;
 mod writes;
@@ -23,11 +25,12 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use memlens_analysis::running::{File, Moment, Program};
-use memlens_model::{Module, RunAddress};
+use memlens_model::{Module, Process, RunAddress};
 pub use memlens_process::replay::{self, Error, Recording};
 
 pub use self::code::Instruction;
 pub use self::strays::{Offence, Stray, Strays, Victim};
+pub use self::suspects::Suspects;
 pub use self::when::{Missed, Resolved, When};
 pub use self::writes::{History, Lifetime};
 
@@ -40,20 +43,25 @@ pub struct Run<'r, 'a> {
     modules: &'r [(Range<u64>, Module)],
     code: code::Known,
     block_types: block_types::Known,
+    pointers: first_uses::Known,
     landings: OnceCell<foldhash::HashSet<u64>>,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
     /// Starts with nothing worked out.
     pub fn new(recording: &'r Recording, program: &'r Program<'a>) -> Result<Self, Error> {
-        let (code, block_types, landings) = Default::default();
-        Ok(Self { recording, program, modules: recording.modules()?, code, block_types, landings })
+        let (code, block_types, pointers, landings) = Default::default();
+        Ok(Self { recording, program, modules: recording.modules()?, code, block_types, pointers, landings })
     }
 
     /// What a state of the process means.
     pub fn view<'m>(&'m self, state: &'m replay::Moment) -> Moment<'m, 'a> {
-        let mut moment = Moment::new(self.program, state);
-        moment.set_block_types(self);
+        self.view_of(state, state)
+    }
+
+    fn view_of<'m>(&'m self, state: &'m replay::Moment, process: &'m dyn Process) -> Moment<'m, 'a> {
+        let mut moment = Moment::new(self.program, process);
+        moment.set_block_types(block_types::Typist { run: self, state });
         moment.set_masked(state.masked());
         moment
     }

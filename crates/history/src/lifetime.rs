@@ -2,11 +2,12 @@
 //!
 //! A call began when its return address was written, which the index of writes finds without replaying.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use memlens_analysis::running::{Activation, Moment};
 use memlens_isa::Control;
-use memlens_model::{BlockEvent, Language, Process, RunAddress, ScopeId};
+use memlens_model::{BlockEvent, Language, RunAddress, ScopeId};
 use memlens_process::format::words::RSP;
 
 use crate::replay::Arrival;
@@ -14,6 +15,12 @@ use crate::{Error, Run};
 
 /// How many writes to a return address, and how many entries of a function, are tried.
 const MAX_TRIES: usize = 64;
+
+/// How many bytes of code may come before a function's first push: an `endbr64`.
+const MAX_BEFORE_PUSH: u64 = 4;
+
+/// How many steps are searched at a time for the entry to a scope.
+const STRIDE: u64 = 1 << 16;
 
 impl Run<'_, '_> {
     /// The moment before a call's first step, unless that came before the recording did.
@@ -51,31 +58,30 @@ impl Run<'_, '_> {
     ) -> Result<Option<u64>, Error> {
         // A library that calls back again and again writes the same return address, which leaves no trace.
         let is_own = call.is_some_and(|call| self.library_callee(call.pc).is_none_or(|name| name.is_empty()));
-        let (first, mut entries) = (call.map_or(0, |call| call.step + 1), Vec::new());
-        self.recording.arrivals(
-            first,
-            |pc| pc == entry,
-            |Arrival { step, .. }| {
-                entries.extend((step <= now).then_some(step));
-                if is_own && step == first || step >= now {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            },
-        )?;
-        if is_own && entries == [first] {
+        let first = call.map_or(0, |call| call.step + 1);
+        let is_entry = |pc| pc == entry;
+        if is_own
+            && self.recording.arrivals_in(first..first + 1, is_entry, |_| ControlFlow::Break(()))?.is_some()
+        {
             return Ok(Some(first));
         }
-        for &step in entries.iter().rev().take(MAX_TRIES) {
-            let state = self.recording.moment(step)?;
-            if state
-                .snapshot()
-                .threads
-                .first()
-                .and_then(|thread| state.words(thread.id))
-                .is_some_and(|words| words[RSP] == slot.0)
-            {
+        // A function that starts with a push has not been entered at this depth since the last such write.
+        let push = self.recording.last_write(slot.moved(-8)..slot, now)?;
+        let push =
+            push.filter(|push| push.pc.offset_from(entry).is_some_and(|offset| offset <= MAX_BEFORE_PUSH));
+        let (last, mut entries) = (push.map_or(now, |push| push.step), VecDeque::new());
+        self.recording.arrivals_in(first..last + 1, is_entry, |Arrival { step, .. }| {
+            entries.truncate(MAX_TRIES - 1);
+            entries.push_front(step);
+            ControlFlow::<()>::Continue(())
+        })?;
+        for step in entries {
+            let mut is_it = false;
+            self.recording.trace(step..step + 1, |_, words| {
+                is_it = words[RSP] == slot.0;
+                ControlFlow::Break(())
+            })?;
+            if is_it {
                 return Ok(Some(step));
             }
         }
@@ -113,11 +119,6 @@ impl Run<'_, '_> {
             let address = file.module.at_link_time(pc);
             routine.heading.ranges.iter().any(|range| range.contains(&address)) && !scope.contains(address)
         };
-        let mut outside = Vec::new();
-        self.recording.arrivals(start.max(now.saturating_sub(window)), is_outside, |arrival| {
-            outside.extend((arrival.step < now).then_some(arrival));
-            if arrival.step < now { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
         // Deeper calls of the same function enter and return outside the scope too.
         let is_deeper = |other: &&Activation| {
             other.cfa < call.cfa
@@ -129,14 +130,25 @@ impl Run<'_, '_> {
         };
         let has_begun = |other: &&Activation| file.module.at_link_time(other.pc) != routine.listed.code.start;
         let mut depth = moment.stack(0).activations.iter().filter(is_deeper).filter(has_begun).count() as i64;
-        let is_own = |arrival: &&Arrival| {
+        let mut is_own = |arrival: &&Arrival| {
             let instruction = self.instruction(arrival.pc);
             depth += i64::from(instruction.as_ref().is_some_and(|each| each.control == Control::Return));
             let own = depth == 0;
             depth -= i64::from(instruction.is_some_and(|each| each.is_entry));
             own
         };
-        let entered = outside.iter().rev().find(is_own).map_or(start, |arrival| arrival.step + 1);
-        Ok(Some(entered))
+        let (oldest, mut end) = (start.max(now.saturating_sub(window)), now);
+        while end > oldest {
+            let (steps, mut outside) = (oldest.max((end - 1) / STRIDE * STRIDE)..end, Vec::new());
+            end = steps.start;
+            self.recording.arrivals_in(steps, is_outside, |arrival| {
+                outside.push(arrival);
+                ControlFlow::<()>::Continue(())
+            })?;
+            if let Some(arrival) = outside.iter().rev().find(&mut is_own) {
+                return Ok(Some(arrival.step + 1));
+            }
+        }
+        Ok(Some(start))
     }
 }

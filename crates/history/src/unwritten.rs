@@ -9,12 +9,12 @@ use foldhash::HashMap;
 use memlens_analysis::running::{Activation, FrameId, Moment, SlotKind};
 use memlens_model::{BlockSource, RunAddress, ScopeId};
 
-use crate::replay::{Allocation, Arrival};
+use crate::replay::Allocation;
 use crate::{Error, Run, replay};
 
 /// How many frames of each thread and how many of the newest blocks are looked at, and how large each may be.
 const MAX_FRAMES: usize = 16;
-const MAX_BLOCKS: usize = 8;
+const MAX_BLOCKS: u64 = 8;
 const MAX_SIZE: u64 = 1 << 20;
 
 /// How many steps are searched: back for the entry to a scope, and on from a variable's address being taken.
@@ -35,7 +35,7 @@ impl<'a> Run<'_, 'a> {
                 self.add_unwritten(&moment, id, state.number(), &mut unwritten)?;
             }
         }
-        self.add_unwritten_blocks(state.number(), &mut unwritten)?;
+        self.add_unwritten_blocks(state.allocations(), state.number(), &mut unwritten)?;
         moment.set_unwritten(unwritten);
         Ok(moment)
     }
@@ -82,12 +82,15 @@ impl<'a> Run<'_, 'a> {
         Ok(())
     }
 
-    fn add_unwritten_blocks(&self, now: u64, found: &mut Vec<Range<RunAddress>>) -> Result<(), Error> {
-        let all = self.recording.allocations()?;
-        let born = all[..all.partition_point(|each| each.born <= now)].iter().rev().take(MAX_BLOCKS);
-        for block in
-            born.filter(|each| each.died.is_none_or(|died| died > now) && each.block.size <= MAX_SIZE)
-        {
+    fn add_unwritten_blocks(
+        &self,
+        all: &[Allocation],
+        now: u64,
+        found: &mut Vec<Range<RunAddress>>,
+    ) -> Result<(), Error> {
+        let newest = all.last().map_or(0, |last| last.block.number);
+        let born = all.iter().rev().take_while(|each| newest - each.block.number < MAX_BLOCKS);
+        for block in born.filter(|each| each.died.is_none() && each.block.size <= MAX_SIZE) {
             if self.first_chance_in_block(block, now)? >= now {
                 found.extend(self.unwritten_in(
                     block.block.address.plus(block.filled)..block.block.range().end,
@@ -113,7 +116,10 @@ impl<'a> Run<'_, 'a> {
 
     /// The first step before `now` at which a library may have written to a block unseen, or else `now`.
     pub(crate) fn first_chance_in_block(&self, block: &Allocation, now: u64) -> Result<u64, Error> {
-        if block.direct && block.block.source == BlockSource::Allocator {
+        if block.direct
+            && block.block.source == BlockSource::Allocator
+            && block.born >= self.recording.first()
+        {
             self.first_chance(block.born, now)
         } else {
             Ok(0)
@@ -140,17 +146,18 @@ impl<'a> Run<'_, 'a> {
                     .instruction(pc)
                     .is_some_and(|each| each.takes_address_in(&(offset(bytes.start)..offset(bytes.end))))
         };
-        let taken =
-            self.recording.arrivals(start, takes_address, |arrival| ControlFlow::Break(arrival.step))?;
-        taken.filter(|&step| step < now).map_or(Ok(now), |taken| self.first_chance(taken, now))
+        let taken = self
+            .recording
+            .arrivals_in(start..now, takes_address, |arrival| ControlFlow::Break(arrival.step))?;
+        taken.map_or(Ok(now), |taken| self.first_chance(taken, now))
     }
 
     fn first_chance(&self, from: u64, now: u64) -> Result<u64, Error> {
         let last = now.min(from.saturating_add(MAX_SEARCHED));
         let is_harmful = |pc| self.library_callee(pc).is_some_and(|name| !HARMLESS.contains(&&*name));
-        let visit = |Arrival { step, pc }| {
-            if step >= last || is_harmful(pc) { ControlFlow::Break(step) } else { ControlFlow::Continue(()) }
-        };
-        Ok(self.recording.arrivals(from, |_| true, visit)?.unwrap_or(last))
+        Ok(self
+            .recording
+            .arrivals_in(from..last, is_harmful, |arrival| ControlFlow::Break(arrival.step))?
+            .unwrap_or(last))
     }
 }

@@ -1,15 +1,15 @@
 //! The writes to an object during its lifetime.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use memlens_analysis::running::{Activation, Holder, Moment};
-use memlens_model::{RunAddress, ScopeId};
+use memlens_model::{Block, RunAddress, ScopeId};
 
-use crate::replay::{Origin, Write};
-use crate::{Error, Run, Strays};
+use crate::replay::{HeapChange, Origin, Write};
+use crate::{Error, Run, Suspects};
 
-/// How many steps before a suspect write are replayed to see where the run of writes began.
-const LEAD_IN: u64 = 50_000;
+/// How many steps apart the writes are that first tell about where a lifetime ends.
+const SPACING: u64 = 1 << 14;
 
 /// What happened to some bytes.
 pub struct History {
@@ -21,28 +21,33 @@ pub struct History {
     pub meaningful: u64,
     /// The step from which a library may have written the rest without changing them.
     pub stale_until: u64,
-    /// The writes, in order, each cut to those bytes.
-    pub writes: Vec<Write>,
-    /// Those of the run's stray writes that may be among them.
-    pub strays: Strays,
+    /// The writes are those after the first of these and up to the last: see [`Run::each_write`].
+    pub moments: RangeInclusive<u64>,
+    /// Finds the strays among them, once it has been given each.
+    pub suspects: Suspects,
 }
 
 /// How long an object lasts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lifetime {
     /// As long as the program, for all that is known.
     Run,
     /// As long as one call, or one pass through a block in it.
     Call,
-    /// From the allocation of the block at this place in the heap's list, until its bytes are given out again.
-    Block(usize),
+    /// From the allocation of this block, until its bytes are given out again.
+    Block(Block),
 }
 
 impl Run<'_, '_> {
-    /// The writes to some bytes during the lifetime of the object that has them at moment `now`.
-    pub fn history(&self, moment: &Moment, now: u64, bytes: Range<RunAddress>) -> Result<History, Error> {
-        let site = moment.site_without_block(bytes.start);
-        let (lifetime, start, (meaningful, stale_until), mut writes) = match site.holder {
+    /// The writes to some bytes during the lifetime of the object that has them at a moment.
+    pub fn history(
+        &self,
+        (state, moment): (&crate::replay::Moment, &Moment),
+        bytes: Range<RunAddress>,
+    ) -> Result<History, Error> {
+        let (site, now, end) =
+            (moment.site_without_block(bytes.start), state.number(), self.recording.steps());
+        let (lifetime, moments, (meaningful, stale_until)) = match site.holder {
             Holder::Variable(id) | Holder::Slot(id, _) => {
                 let is_it = |each: &&memlens_analysis::running::Variable| {
                     each.object.range().is_some_and(|own| own.contains(&bytes.start))
@@ -55,40 +60,34 @@ impl Run<'_, '_> {
                 let first = start.map_or(0, |start| {
                     start.saturating_sub(u64::from(call.return_slot == Some(bytes.start)))
                 });
-                let mut writes = self.recording.writes(bytes.clone(), first..=self.recording.steps())?;
-                writes.truncate(self.count_while_alive(&writes, now, (call, scope, start))?);
+                let last = self.last_while_alive(&bytes, now, (call, scope, start))?;
                 let is_fresh = start.is_some() && Some(bytes.end) <= call.cfa;
-                let until = if is_fresh {
-                    self.first_chance_in_frame(call, &bytes, (first, self.recording.steps()))?
-                } else {
-                    0
-                };
-                (Lifetime::Call, first, (0, until), writes)
+                let until =
+                    if is_fresh { self.first_chance_in_frame(call, &bytes, (first, last))? } else { 0 };
+                (Lifetime::Call, first..=last, (0, until))
             }
             Holder::Block(index) => {
-                let all = self.recording.allocations()?;
-                let own = &all[index];
-                let overlaps = |range: Range<RunAddress>| range.start < bytes.end && bytes.start < range.end;
-                let heir = all[index + 1..].iter().find(|later| overlaps(later.block.range()));
+                let own = &state.allocations()[index];
+                let heir = self.recording.heap_changes(now..=end, |change| match change {
+                    HeapChange::Allocated(new)
+                        if new.block.address < bytes.end && bytes.start < new.block.range().end =>
+                    {
+                        ControlFlow::Break(new.born)
+                    }
+                    _ => ControlFlow::Continue(()),
+                })?;
                 // Of what happens when the heir is allocated, nothing is the program's doing.
-                let last =
-                    heir.map_or(self.recording.steps(), |heir| heir.born.saturating_sub(1).max(own.born));
+                let last = heir.map_or(end, |born| born - 1);
                 let filled = own.block.address.plus(own.filled).offset_from(bytes.start).unwrap_or(0);
                 (
-                    Lifetime::Block(index),
-                    own.born,
+                    Lifetime::Block(own.block.clone()),
+                    own.born..=last,
                     (filled, self.first_chance_in_block(own, last)?),
-                    self.recording.writes(bytes.clone(), own.born..=last)?,
                 )
             }
-            _ => (
-                Lifetime::Run,
-                0,
-                (u64::MAX, 0),
-                self.recording.writes(bytes.clone(), 0..=self.recording.steps())?,
-            ),
+            _ => (Lifetime::Run, 0..=end, (u64::MAX, 0)),
         };
-        writes.retain(|write| matches!(write.origin, Origin::Instruction | Origin::Library));
+        let start = *moments.start();
         // Whatever it holds when a recording starts late may have been written before.
         let meaningful = if start < self.recording.first() { u64::MAX } else { meaningful };
         let state = self.recording.moment(start.max(self.recording.first()))?;
@@ -97,24 +96,29 @@ impl Run<'_, '_> {
             bytes.start,
             bytes.end.0 - bytes.start.0,
         );
-        let initial = self.view(&state).bytes(&object, u64::MAX);
+        let initial = self.view_of(&state, &state.narrowed(None)).bytes(&object, u64::MAX);
         let is_plain_variable = matches!(site.holder, Holder::Variable(_) | Holder::Section { .. });
-        let is_suspect = |write: &&Write| {
-            !is_plain_variable
-                || write.origin == Origin::Library
-                || write
-                    .by
-                    .and_then(|by| self.instruction(by.pc))
-                    .is_some_and(|each| each.roaming_store.is_some())
-        };
-        let mut suspects = writes.iter().filter(is_suspect).map(|write| write.moment);
-        let strays = match suspects.next() {
-            Some(first) => {
-                self.strays(first.saturating_sub(LEAD_IN)..suspects.next_back().unwrap_or(first), u64::MAX)?
-            }
-            None => Strays::default(),
-        };
-        Ok(History { lifetime, initial, meaningful, stale_until, writes, strays })
+        Ok(History {
+            lifetime,
+            initial,
+            meaningful,
+            stale_until,
+            moments,
+            suspects: Suspects::new(is_plain_variable),
+        })
+    }
+
+    /// Hands `visit` the program's and libraries' writes to some bytes, each cut to those.
+    pub fn each_write(
+        &self,
+        bytes: &Range<RunAddress>,
+        moments: &RangeInclusive<u64>,
+        mut visit: impl FnMut(&Write) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.recording.each_write(bytes.clone(), moments.clone(), |write| match write.origin {
+            Origin::Instruction | Origin::Library => visit(write),
+            _ => Ok(()),
+        })
     }
 
     /// When a scope of a call began: none if the call is outside it, and unknown if that was not recorded.
@@ -131,21 +135,20 @@ impl Run<'_, '_> {
         }
     }
 
-    /// How many of the writes come while a scope that is alive at `now` still is, found by bisection.
-    fn count_while_alive(
+    /// The moment of the last write to some bytes while a scope that is alive at `now` still is, or else `now`.
+    fn last_while_alive(
         &self,
-        writes: &[Write],
+        bytes: &Range<RunAddress>,
         now: u64,
         (call, scope, start): (&Activation, ScopeId, Option<u64>),
-    ) -> Result<usize, Error> {
+    ) -> Result<u64, Error> {
         let function = |call: &Activation| {
             self.file_at(call.place)?.routine(call.place).map(|routine| routine.listed.code.start)
         };
-        let is_alive = |write: &Write| {
-            // What a library writes after the last step of a call is seen only at the next step.
-            let number = write.moment - u64::from(write.origin == Origin::Instruction);
+        let is_alive = |number: u64| {
             let state = self.recording.moment(number)?;
-            let then = self.view(&state);
+            let narrowed = state.narrowed(None);
+            let then = self.view_of(&state, &narrowed);
             let mut calls =
                 (0..then.snapshot.threads.len()).flat_map(|thread| &then.stack(thread).activations);
             let Some(same) = calls.find(|other| other.cfa == call.cfa && function(other) == function(call))
@@ -154,11 +157,32 @@ impl Run<'_, '_> {
             };
             Ok::<_, Error>(self.start_of(&then, same, scope, number)? == Some(start))
         };
-        let (mut alive, mut dead) = (writes.partition_point(|write| write.moment <= now), writes.len());
-        while alive < dead {
-            let middle = alive + (dead - alive) / 2;
-            if is_alive(&writes[middle])? { alive = middle + 1 } else { dead = middle }
+        // There may be too many writes to hold, so a few of them are tried first, and then those between two.
+        let (mut last, mut bound) = (now, self.recording.steps());
+        for spacing in [SPACING, 0] {
+            let (mut tried, mut newest) = (Vec::<(u64, u64)>::new(), None);
+            self.each_write(bytes, &(last..=bound), |write| {
+                // What a library writes after the last step of a call is seen only at the next step.
+                newest = Some((write.moment, write.moment - u64::from(write.origin == Origin::Instruction)));
+                let is_far = tried.last().is_none_or(|(before, _)| write.moment - before >= spacing);
+                tried.extend(newest.take_if(|_| is_far));
+                Ok(())
+            })?;
+            tried.extend(newest);
+            // Most variables last for all of the writes, or for very few.
+            let (mut alive, mut dead, mut middle) = (0, tried.len(), tried.len().saturating_sub(1));
+            while alive < dead {
+                if is_alive(tried[middle].1)? {
+                    alive = middle + 1
+                } else {
+                    dead = middle
+                }
+                middle = (alive + (dead - alive) / 2).min(2 * alive);
+            }
+            last = tried[..alive].last().map_or(last, |(moment, _)| *moment);
+            let Some((moment, _)) = tried.get(dead) else { break };
+            bound = *moment;
         }
-        Ok(alive)
+        Ok(last)
     }
 }

@@ -5,6 +5,7 @@
 
 mod address;
 mod binary;
+mod blocks;
 mod code;
 mod debug_info;
 mod file_memory;
@@ -24,6 +25,7 @@ mod variable;
 
 pub use address::{Address, FileOffset, RunAddress};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
+pub use blocks::{Blocks, ByAddress};
 pub use code::{Mark, Relocation, RelocationForm, Wanted};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Address, Memory, Permissions, RegisterNumber, RunAddress, Target};
+use crate::{Address, Blocks, Memory, Permissions, RegisterNumber, RunAddress, Target};
 
 /// A process at one moment. Its [`Memory`] may lack what never changes in its modules' files.
 pub trait Process: Memory {
@@ -24,9 +25,8 @@ pub struct Snapshot {
     pub regions: Vec<Region>,
     /// The program, then its libraries.
     pub modules: Vec<Module>,
-    /// The blocks allocated so far, oldest first, if allocations were watched. A freed block may share
-    /// addresses with later ones.
-    pub blocks: Option<Vec<Block>>,
+    /// The blocks so far, if allocations were watched.
+    pub blocks: Option<Arc<Blocks>>,
     /// Where the environment's `NAME=value` strings lie. Views show only the names.
     pub environment: Option<Range<RunAddress>>,
     /// The signal that is about to end it, or did.
@@ -170,44 +170,6 @@ impl Block {
     pub fn name(&self) -> String {
         let sort = if self.source == BlockSource::Mapping { "mapping" } else { "heap" };
         format!("{sort}#{}", self.number)
-    }
-
-    /// Of some blocks' addresses, oldest first, the places of those that no later one overlaps, by address.
-    pub fn uppermost(ranges: impl Iterator<Item = Range<RunAddress>>) -> Vec<usize> {
-        let with_a_byte = |(place, Range { start, end }): (usize, Range<RunAddress>)| {
-            (start, place, end.max(RunAddress(start.0.saturating_add(1))))
-        };
-        let mut all: Vec<_> = ranges.enumerate().map(with_a_byte).collect();
-        all.sort_unstable_by_key(|(start, ..)| *start);
-        let (mut kept, mut rest) = (Vec::with_capacity(all.len()), &mut all[..]);
-        // Each cluster of blocks that overlap is settled by itself, and most are a single block.
-        while let Some(&(_, first, mut reach)) = rest.first() {
-            let overlaps = |(start, _, end): &&(RunAddress, usize, RunAddress)| {
-                *start < reach && {
-                    reach = reach.max(*end);
-                    true
-                }
-            };
-            let count = 1 + rest[1..].iter().take_while(overlaps).count();
-            let cluster;
-            (cluster, rest) = rest.split_at_mut(count);
-            if count == 1 {
-                kept.push(first);
-                continue;
-            }
-            cluster.sort_unstable_by_key(|(_, place, _)| *place);
-            let mut latest = std::collections::BTreeMap::new();
-            for &(start, place, end) in &*cluster {
-                while let Some((&other, &(_, other_end))) = latest.range(..end).next_back()
-                    && other_end > start
-                {
-                    latest.remove(&other);
-                }
-                latest.insert(start, (place, end));
-            }
-            kept.extend(latest.into_values().map(|(place, _)| place));
-        }
-        kept
     }
 }
 

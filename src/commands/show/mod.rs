@@ -170,6 +170,7 @@ impl Args {
             one_thread,
             one_frame,
             all: self.all,
+            is_for_json: json,
             source,
         };
         let answers: Vec<_> =

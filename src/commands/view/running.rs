@@ -48,11 +48,12 @@ impl Sources for Embedded {
 
 pub fn of_recording(args: &Args, recorded: &Recorded) -> anyhow::Result<(Page, Outcome)> {
     ensure!(args.program.is_none(), "a recording holds its program, so --program is not needed");
-    let (recording, mut notes) = (recorded.run.recording, Vec::new());
+    let recording = recorded.run.recording;
+    let mut notes = Vec::from_iter(memlens_report::history::missing_start(recording));
     let start = match &args.at {
         Some(when) => recorded.moment(when, &mut notes)?,
         None if matches!(recording.ending(), Ending::Killed(_)) => recording.end(),
-        None => 0,
+        None => recording.first(),
     };
     let store = recording.store()?;
     let (_, main) = recording.modules()?.first().context("the recording has no program")?;

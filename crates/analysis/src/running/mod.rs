@@ -50,9 +50,9 @@ pub struct Moment<'m, 'a> {
     pub snapshot: &'m Snapshot,
     process: &'m dyn Process,
     stacks: Vec<OnceCell<Stack>>,
-    heap: OnceCell<Option<Heap<'m>>>,
+    heap: OnceCell<Option<Heap>>,
     survey: OnceCell<heap::Survey>,
-    block_types: Option<&'m dyn BlockTypes>,
+    block_types: Option<Box<dyn BlockTypes + 'm>>,
     /// By rising address.
     unwritten: Vec<Range<RunAddress>>,
     masked: &'m [(u64, Range<RunAddress>)],

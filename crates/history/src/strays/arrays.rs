@@ -141,9 +141,9 @@ impl Search<'_, '_, '_> {
         if streak.stray.is_some() || holds(&streak.safe, bytes) {
             return streak.stray;
         }
-        let moment = self.run.view(&self.state);
-        let Some(bounds) = Bounds::at(&moment, streak.last.start, streak.stride.unsigned_abs()) else {
-            let root = moment.site(bytes.start).root.and_then(|root| root.range());
+        let find = |moment: &Moment| Bounds::at(moment, streak.last.start, streak.stride.unsigned_abs());
+        let Some(bounds) = self.glance(streak.last.start, find) else {
+            let root = self.glance(bytes.start, |moment| moment.site(bytes.start).root?.range());
             streak.safe = root.unwrap_or(bytes.start.moved(-4096)..bytes.start.plus(4096));
             return None;
         };
@@ -167,7 +167,8 @@ impl Search<'_, '_, '_> {
         if streak.stride < 0 && !bounds.around.is_empty() {
             return None;
         }
-        streak.stray = self.start(bounds.offence, excuses);
+        let named = Bounds::at(&self.run.view(&self.state), streak.last.start, streak.stride.unsigned_abs());
+        streak.stray = self.start(named.unwrap_or(bounds).offence, excuses);
         streak.stray
     }
 
@@ -178,13 +179,14 @@ impl Search<'_, '_, '_> {
             streak.stride == 1 && streak.last.end == bytes.start && streak.displacement == sum.displacement
         };
         let streak = streaks.iter_mut().find(ends_here).filter(|_| write.after == [0])?;
+        // The next array may have a loop of its own.
         let is_elsewhere = || {
-            let moment = self.run.view(&self.state);
-            // The next array may have a loop of its own.
-            moment
-                .holders(bytes.start, None)
-                .iter()
-                .any(|object| object.address() == Some(bytes.start) && moment.elements(object).is_some())
+            self.glance(bytes.start, |moment| {
+                let starts_array = |object: &Object| {
+                    object.address() == Some(bytes.start) && moment.elements(object).is_some()
+                };
+                moment.holders(bytes.start, None).iter().any(starts_array)
+            })
         };
         if streak.stray.is_none() && (holds(&streak.safe, bytes) || is_elsewhere()) {
             return None;
@@ -213,14 +215,15 @@ impl Search<'_, '_, '_> {
         if base > bytes.start || streak.based.start == base && holds(&streak.based, bytes) {
             return None;
         }
-        let moment = self.run.view(&self.state);
-        let site = moment.site_without_block(base);
         let size = bytes.end.0 - bytes.start.0;
-        let is_its_array = |root: &Object| {
-            root.address() == Some(base)
-                && moment.elements(root).is_some_and(|(_, count)| count > 1 && count * size == root.size)
+        let find = |moment: &Moment| {
+            let is_its_array = |root: &Object| {
+                root.address() == Some(base)
+                    && moment.elements(root).is_some_and(|(_, count)| count > 1 && count * size == root.size)
+            };
+            Bounds::new(moment, &moment.site_without_block(base).root.filter(is_its_array)?, &[])
         };
-        let bounds = site.root.filter(is_its_array).and_then(|root| Bounds::new(&moment, &root, &[]));
+        let bounds = self.glance(base, find);
         streak.based = bounds.as_ref().map_or(base..RunAddress(u64::MAX), |bounds| bounds.bytes.clone());
         let bounds = bounds.filter(|bounds| !holds(&bounds.bytes, bytes))?;
         let is_same =

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memlens_analysis::running::{Moment, Object};
 use memlens_model::{Memory, RunAddress};
-use memlens_process::format::words::Words;
+use memlens_process::format::words::{RSP, Words};
 
 use super::arrays::Bounds;
 use super::{Offence, Search};
@@ -45,13 +45,12 @@ fn buffers(function: &str) -> Option<(Range<usize>, Extent)> {
 impl Search<'_, '_, '_> {
     /// The bytes that a step's call filled, each run with its fault if it left its variable or its array.
     pub(super) fn filled_buffers(
-        &self,
+        &mut self,
         step: &Step,
         before: &Words,
     ) -> Vec<(Range<RunAddress>, Option<Offence>)> {
         let name = self.run.library_callee(step.pc).unwrap_or_default();
         let Some((arguments, extent)) = buffers(&name) else { return Vec::new() };
-        let moment = self.run.view(&self.state);
         let argument = |place: usize| before[ARGUMENTS[place]];
         let writes =
             || step.writes.iter().filter(|write| write.origin == Origin::Library).map(|write| &write.whole);
@@ -67,7 +66,7 @@ impl Search<'_, '_, '_> {
                 Extent::Returned(length) => {
                     (self.state.words(step.thread)?[RESULT].cast_signed().max(0) as u64, argument(length))
                 }
-                Extent::String => (string_size(&moment, start)?, 0),
+                Extent::String => (string_size(&self.state, start)?, 0),
             };
             let bytes = start..RunAddress(start.0.checked_add(size)?);
             // Only the terminator may have been there already. `%c` and `%d` write no string at all.
@@ -75,26 +74,45 @@ impl Search<'_, '_, '_> {
                 write.start < bytes.end && write.end.plus(1) >= bytes.end && write.end > start
             };
             let is_text = || {
-                Bounds::at(&moment, start, 1).is_some()
-                    || moment.heap().is_some_and(|heap| heap.live_at(start).is_some())
+                self.glance(start, |moment| {
+                    Bounds::at(moment, start, 1).is_some()
+                        || moment.heap().is_some_and(|heap| heap.live_at(start).is_some())
+                })
             };
             (size > 0
                 && (extent != Extent::String
                     || writes().any(reaches) && (!name.ends_with("scanf") || is_text())))
             .then_some(())?;
-            Some((
-                bytes.clone(),
-                overrun(&moment, &bytes, (extent != Extent::String).then_some(start.plus(asked))),
-            ))
+            let asked_end = (extent != Extent::String).then_some(start.plus(asked));
+            let is_known = |(frame, known): &(u64, Range<RunAddress>)| {
+                *frame == before[RSP] && known.start == start && bytes.end <= known.end
+            };
+            let is_fault = !self.harmless.get(&step.pc).is_some_and(is_known)
+                && self.glance(start, |moment| overrun(moment, &bytes, asked_end)).is_some();
+            let offence = is_fault.then(|| overrun(&self.run.view(&self.state), &bytes, asked_end)).flatten();
+            Some((bytes, offence))
         };
-        arguments.take(count).filter_map(fill).collect()
+        let filled: Vec<_> = arguments.take(count).filter_map(fill).collect();
+        // A block's address may be another type's by the next call.
+        let is_fixed = |start| {
+            self.blocks
+                .before(self.state.allocations(), start)
+                .is_none_or(|each| !each.block.range().contains(&start))
+        };
+        if let [(bytes, None)] = &filled[..]
+            && extent == Extent::String
+            && is_fixed(bytes.start)
+        {
+            self.harmless.insert(step.pc, (before[RSP], bytes.clone()));
+        }
+        filled
     }
 }
 
 /// The size of a string, with its terminator.
-fn string_size(moment: &Moment, start: RunAddress) -> Option<u64> {
+fn string_size(memory: &dyn Memory, start: RunAddress) -> Option<u64> {
     let mut byte = [0];
-    (1..MAX_STRING).find(|size| !moment.read(start.plus(size - 1).0, &mut byte) || byte == [0])
+    (1..MAX_STRING).find(|size| !memory.read(start.plus(size - 1).0, &mut byte) || byte == [0])
 }
 
 /// The variable or the array that some bytes run out of. A function of raw memory, which was asked to go on up

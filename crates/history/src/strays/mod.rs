@@ -1,6 +1,6 @@
 //! Writes that land where they should not.
 //!
-//! The steps are replayed with a shadow of each thread's calls and of the heap. Three things are certain faults:
+//! The steps that may matter are replayed with a shadow of each thread's calls and of the heap. Three things are certain faults:
 //! a write to a live call's canary or return address (`calls`), to a freed block, or just past a block (`blocks`).
 //! Machine code does not say which array a pointer came from, so running past an array is told from the way that
 //! it is written: by a loop or an index (`arrays`), or by a library's function that fills a buffer (`library`).
@@ -11,12 +11,13 @@ mod blocks;
 mod calls;
 mod library;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
 use memlens_isa::Control;
-use memlens_model::{BlockEvent, Process, RunAddress};
+use memlens_model::{Block, BlockEvent, RunAddress};
 use memlens_process::format::words::{RSP, Words};
 
 use self::blocks::Blocks;
@@ -28,8 +29,11 @@ use crate::{Error, Run};
 const MAX_STRAYS: usize = 256;
 const MAX_NAMED: usize = 256;
 
-/// How many steps one search replays at most.
-const MAX_STEPS: u64 = 2_000_000;
+/// What the parts of a search cost, in steps that are passed over: one that is checked, a write in it, and a look
+/// at what holds an address.
+const STEP_COST: u64 = 12;
+const WRITE_COST: u64 = 6;
+const LOOK_COST: u64 = 1500;
 
 /// The stray writes of a stretch of a run.
 #[derive(Debug, Default)]
@@ -38,6 +42,8 @@ pub struct Strays {
     pub list: Vec<Stray>,
     /// The step at which the search was given up, if it was.
     pub unchecked_from: Option<u64>,
+    /// How much of its budget it took.
+    pub cost: u64,
 }
 
 /// A run of writes with one fault.
@@ -65,10 +71,10 @@ pub enum Offence {
         /// Its bytes.
         bytes: Range<RunAddress>,
     },
-    /// It runs past the end of the block at this place in the heap's list.
-    PastBlock(usize),
+    /// It runs past the end of this block.
+    PastBlock(Block),
     /// It is to a block that has been freed.
-    Freed(usize),
+    Freed(Block),
     /// It is to a canary or a return address, which the victims name.
     Guarded,
 }
@@ -92,26 +98,22 @@ struct Search<'s, 'r, 'a> {
     run: &'s Run<'r, 'a>,
     state: replay::Moment<'r>,
     threads: HashMap<u32, Calls>,
-    blocks: Blocks<'r>,
+    blocks: Blocks,
     found: Vec<Stray>,
+    /// For each call of a library, its stack pointer and the bytes that it last filled without a fault.
+    harmless: HashMap<RunAddress, (u64, Range<RunAddress>)>,
+    cost: Cell<u64>,
 }
 
 impl<'r> Run<'r, '_> {
-    /// The stray writes of some steps, of which no more than `budget` are replayed.
+    /// The stray writes of some steps, as far as they can be checked in the time that `budget` plain ones take.
     pub fn strays(&self, steps: Range<u64>, budget: u64) -> Result<Strays, Error> {
         let steps = steps.start.max(self.recording.first())..steps.end;
         let end = steps.end.min(self.recording.steps());
-        let last = end.min(steps.start.saturating_add(budget.min(MAX_STEPS)));
         let state = self.recording.moment(steps.start)?;
-        let threads = Calls::of_each_thread(self, &self.view(&state));
-        let mut search = Search {
-            run: self,
-            state,
-            threads,
-            blocks: Blocks::new(self.recording.allocations()?),
-            found: Vec::new(),
-        };
-        let mut thread = search.state.snapshot().threads.first().map_or(0, |thread| thread.id);
+        let threads = Calls::of_each_thread(self, &self.view_of(&state, &state.narrowed(None)));
+        let (blocks, found, harmless, cost) = Default::default();
+        let mut search = Search { run: self, state, threads, blocks, found, harmless, cost };
         // A run of writes that is under way at the end may yet turn out to be no fault.
         let is_open = |search: &Search| {
             search.found.last().is_some_and(|last| {
@@ -119,13 +121,23 @@ impl<'r> Run<'r, '_> {
                     && last.writes.last().is_some_and(|(by, _)| search.state.number() < by.step + 1000)
             })
         };
-        while search.found.len() < MAX_STRAYS && (search.state.number() < last || is_open(&search)) {
-            search.blocks.catch_up(search.state.number());
-            let before = search.state.words(thread).copied();
+        let is_due = |search: &Search| {
+            search.state.number() < end && search.cost.get() + (search.state.number() - steps.start) < budget
+        };
+        let mut may_skip = false;
+        while search.found.len() < MAX_STRAYS && (is_due(&search) || is_open(&search)) {
+            if may_skip {
+                search.skip(end)?;
+            }
+            search.blocks.catch_up(search.state.allocations(), search.state.number());
+            let before = search.state.acting().map(|(_, words)| *words);
             let Some(step) = search.state.advance()? else { break };
-            let before = before.filter(|_| step.thread == thread).or_else(|| search.words_before(&step));
-            thread = step.thread;
-            before.iter().for_each(|before| search.check(&step, before));
+            search.cost.update(|cost| cost + STEP_COST + WRITE_COST * step.writes.len() as u64);
+            let control = before.and_then(|before| search.check(&step, &before));
+            // The step after a return or a library shows which calls are left.
+            may_skip = control != Some(Control::Return)
+                && step.library_registers.is_empty()
+                && search.state.acting().is_some_and(|(thread, _)| thread == step.thread);
         }
         let reached = search.state.number();
         let is_excused = |stray: &Stray| {
@@ -138,24 +150,47 @@ impl<'r> Run<'r, '_> {
                 .is_none_or(|(_, bytes)| stray.excuses.iter().any(|record| fills(record, bytes.end)))
         };
         search.found.retain(|stray| !is_excused(stray));
-        Ok(Strays { list: search.found, unchecked_from: (reached < end).then_some(reached) })
+        Ok(Strays {
+            list: search.found,
+            unchecked_from: (reached < end).then_some(reached),
+            cost: search.cost.get() + (reached - steps.start),
+        })
     }
 }
 
 impl Search<'_, '_, '_> {
-    /// The general registers before a step, from those after it.
-    fn words_before(&self, step: &Step) -> Option<Words> {
-        let mut words = *self.state.words(step.thread)?;
-        for change in
-            step.library_registers.iter().chain(&step.registers).filter(|change| change.register.0 < 16)
+    /// Passes over the steps that can be no fault and neither start nor end a call, up to the one before `end`.
+    fn skip(&mut self, end: u64) -> Result<(), Error> {
+        let (run, from) = (self.run, self.state.number());
+        self.state.skip(end.saturating_sub(1), |pc| {
+            run.instruction(pc).is_some_and(|each| {
+                each.is_entry
+                    || each.control == Control::Return
+                    || each.may_hit_guard
+                    || each.roaming_store.is_some()
+            })
+        })?;
+        if let Some(call) =
+            self.state.acting().and_then(|(thread, _)| self.threads.get_mut(&thread)?.innermost())
         {
-            words[usize::from(change.register.0)] = change.before as u64;
+            call.steps += self.state.number() - from;
         }
-        Some(words)
+        Ok(())
     }
 
-    fn check(&mut self, step: &Step, before: &Words) {
-        let Some(instruction) = self.run.instruction(step.pc) else { return };
+    /// Asks something about an address, of a moment that has no other block than its own, which is quick.
+    fn glance<T>(&self, address: RunAddress, ask: impl FnOnce(&Moment) -> T) -> T {
+        self.cost.update(|cost| cost + LOOK_COST);
+        let block = self.blocks.before(self.state.allocations(), address).map(|each| &each.block);
+        let narrowed = self.state.narrowed(block);
+        let mut moment = self.run.view_of(&self.state, &narrowed);
+        moment.skip_paths();
+        ask(&moment)
+    }
+
+    /// Checks a step, and gives what its instruction does next.
+    fn check(&mut self, step: &Step, before: &Words) -> Option<Control> {
+        let instruction = self.run.instruction(step.pc)?;
         let mut calls = self.threads.remove(&step.thread).unwrap_or_default();
         calls.enter(self.run, step.pc, &instruction, RunAddress(before[RSP]));
         let (by, is_checked) = (BlockEvent { step: step.number, pc: step.pc }, !calls.is_in_allocator());
@@ -163,9 +198,9 @@ impl Search<'_, '_, '_> {
             let guard = calls.guard_hit(&write.whole, step.pc);
             let outside =
                 calls.innermost().and_then(|call| self.past_array(call, &instruction, (write, before)));
-            let on_heap = instruction
-                .roaming_store
-                .and_then(|_| self.blocks.check(&write.whole, RunAddress(before[RSP])));
+            let on_heap = instruction.roaming_store.and_then(|_| {
+                self.blocks.check(self.state.allocations(), &write.whole, RunAddress(before[RSP]))
+            });
             self.report(by, &write.whole, outside, on_heap, guard);
         }
         // A library that does not come back to its caller may have unwound any frames, and used their bytes.
@@ -175,7 +210,7 @@ impl Search<'_, '_, '_> {
             let filled = self.filled_buffers(step, before);
             for (bytes, outside) in &filled {
                 let (on_heap, guard) = (
-                    self.blocks.check(bytes, RunAddress(before[RSP])),
+                    self.blocks.check(self.state.allocations(), bytes, RunAddress(before[RSP])),
                     calls.guard_hit(bytes, RunAddress(0)),
                 );
                 let index = outside.clone().and_then(|offence| self.start(offence, Vec::new()));
@@ -192,6 +227,7 @@ impl Search<'_, '_, '_> {
             }
         }
         self.threads.insert(step.thread, calls);
+        Some(instruction.control)
     }
 
     /// Starts a stray, and gives its place in the list.

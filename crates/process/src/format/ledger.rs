@@ -40,12 +40,14 @@ pub struct Allocation {
     pub family: Family,
     /// Whether the program's own code called the allocator. `printf`'s buffer and a `Vec`'s are not direct.
     pub direct: bool,
+    /// Whether its call had allocated before it, as `make_shared` and `format!` do.
+    pub follows: bool,
 }
 
 /// The start or the end of a block. `realloc` ends one and starts another.
 #[derive(Clone, Debug)]
 pub enum HeapChange {
-    /// A new block. Its number is 0, since only a ledger counts them.
+    /// A new block. It has no number until it [follows](Allocation::follow) another.
     Allocated(Allocation),
     /// The end of the block at an address.
     Released {
@@ -64,7 +66,13 @@ impl Allocation {
         let source = if family == Family::Mapping { BlockSource::Mapping } else { BlockSource::Allocator };
         let (address, allocated) = (RunAddress(address), by.map(BlockEvent::from));
         let block = Block { number: 0, address, size, source, allocated, is_freed: false, freed: None };
-        Self { block, born, died: None, filled, family, direct }
+        Self { block, born, died: None, filled, family, direct, follows: false }
+    }
+
+    /// Gives it its place in the run, after the block before it.
+    pub fn follow(&mut self, before: Option<&Block>) {
+        self.block.number = before.map_or(1, |before| before.number.saturating_add(1));
+        self.follows = before.is_some_and(|before| before.allocated == self.block.allocated);
     }
 
     fn end(&mut self, moment: u64, by: Option<BlockEvent>) {
@@ -101,6 +109,7 @@ struct Entry {
     filled: u64,
     family: Family,
     direct: bool,
+    follows: bool,
     by: Option<Caller>,
     /// How long it lived, and who freed it.
     end: Option<(u64, Option<Caller>)>,
@@ -108,10 +117,8 @@ struct Entry {
 
 #[derive(Clone, Default)]
 pub(crate) struct Ledger {
-    /// Oldest first.
+    /// Oldest first. The newest is never dropped.
     pub list: Vec<Allocation>,
-    /// How many blocks there have been.
-    pub allocated: u64,
     /// The place of the latest block at each address, among the first `indexed`.
     places: HashMap<RunAddress, usize>,
     indexed: usize,
@@ -124,8 +131,7 @@ impl Ledger {
     pub fn apply(&mut self, change: HeapChange) -> Option<usize> {
         match change {
             HeapChange::Allocated(mut new) => {
-                self.allocated = self.allocated.saturating_add(1);
-                new.block.number = self.allocated;
+                new.follow(self.list.last().map(|last| &last.block));
                 self.list.push(new);
                 Some(self.list.len() - 1)
             }
@@ -162,10 +168,15 @@ impl Ledger {
         self.indexed = 0;
     }
 
+    /// How many blocks there have been.
+    pub fn allocated(&self) -> u64 {
+        self.list.last().map_or(0, |last| last.block.number)
+    }
+
     /// Its entries, before compression.
     pub fn encode(&self) -> Vec<u8> {
         let (mut bytes, mut last) = (Vec::new(), (0, 0, 0));
-        for &Allocation { ref block, born, died, filled, family, direct } in &self.list {
+        for &Allocation { ref block, born, died, filled, family, direct, follows } in &self.list {
             let caller = |by: Option<BlockEvent>, moment| {
                 by.map(|by| Caller::new(Call { step: by.step, pc: by.pc.0 }, moment))
             };
@@ -177,6 +188,7 @@ impl Ledger {
                 filled,
                 family,
                 direct,
+                follows,
                 by: caller(block.allocated, born),
                 end: died.map(|died| (died - born, caller(block.freed, died))),
             };
@@ -188,7 +200,7 @@ impl Ledger {
 
     /// The ledger that was stored at a moment, unless its entries contradict that.
     pub fn decode(mut bytes: &[u8], allocated: u64, moment: u64) -> Option<Self> {
-        /// About how many bytes an entry takes.
+        /// Less than an entry takes, which leaves room for the changes that follow.
         const ENTRY_SIZE: usize = 8;
         let (mut list, mut number, mut born, mut address) = (Vec::new(), 0u64, 0u64, 0u64);
         list.try_reserve(bytes.len() / ENTRY_SIZE).ok()?;
@@ -203,13 +215,13 @@ impl Ledger {
             let Entry { size, filled, family, direct, by, end, .. } = entry;
             let new = NewBlock { address, size, filled, family, direct };
             let mut new = Allocation::new(new, born, by.and_then(|by| by.at(born)));
-            new.block.number = number;
+            (new.block.number, new.follows) = (number, entry.follows);
             if let Some((life, by)) = end {
                 let died = born.checked_add(life).filter(|died| *died <= moment)?;
                 new.end(died, by.and_then(|by| by.at(died)).map(BlockEvent::from));
             }
             list.push(new);
         }
-        Some(Self { list, allocated, ..Self::default() })
+        Some(Self { list, ..Self::default() })
     }
 }

@@ -98,7 +98,7 @@ pub enum FileRole {
     Source,
 }
 
-/// The head of a chunk's record.
+/// The head of a chunk's record. From version 2 on, a few ranges follow it that cover the cells of its index.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ChunkHead {
     pub steps: u32,
@@ -154,6 +154,7 @@ pub(crate) fn span(start: u64, size: u64) -> Range<u64> {
 }
 
 /// What two ranges have in common, if anything.
+#[inline]
 pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> Option<Range<u64>> {
     Some(a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())
 }

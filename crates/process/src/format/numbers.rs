@@ -27,6 +27,16 @@ fn put_long(column: &mut Vec<u8>, mut number: u64) {
 
 #[inline(always)]
 pub fn take(column: &mut &[u8]) -> Option<u64> {
+    match column.split_first() {
+        Some((&byte @ ..0x80, rest)) => {
+            *column = rest;
+            Some(byte.into())
+        }
+        _ => take_long(column),
+    }
+}
+
+fn take_long(column: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = *column.split_off_first()?;

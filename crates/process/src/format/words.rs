@@ -38,11 +38,23 @@ const RUNS: [(u16, usize, u16, usize); 6] = [
 pub fn registers(words: &Words) -> impl Iterator<Item = (RegisterNumber, u128)> {
     RUNS.into_iter().flat_map(move |(number, first, count, width)| {
         (0..count).map(move |index| {
-            let parts = &words[first + usize::from(index) * width..][..width];
-            let value = parts.iter().rev().fold(0, |value, part| value << 64 | u128::from(*part));
-            (RegisterNumber(number + index), value)
+            (RegisterNumber(number + index), value(&words[first + usize::from(index) * width..][..width]))
         })
     })
+}
+
+/// The value of a register that has these words.
+pub fn value(words: &[u64]) -> u128 {
+    words.iter().rev().fold(0, |value, part| value << 64 | u128::from(*part))
+}
+
+/// The register that has a word, if that has a DWARF number, with all of its words.
+pub fn register_with(word: usize) -> Option<(RegisterNumber, std::ops::Range<usize>)> {
+    let (number, first, _, width) = RUNS
+        .into_iter()
+        .find(|(_, first, count, width)| (*first..first + usize::from(*count) * width).contains(&word))?;
+    let index = (word - first) / width;
+    Some((RegisterNumber(number + index as u16), first + index * width..first + (index + 1) * width))
 }
 
 /// The word that holds a register, or its low half.
@@ -67,6 +79,7 @@ pub fn differing(old: &Words, new: &Words) -> u128 {
 }
 
 /// The words that have a bit in `mask`, in rising order.
+#[inline]
 pub fn each(mut mask: u128) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let word = (mask != 0).then(|| mask.trailing_zeros() as usize)?;

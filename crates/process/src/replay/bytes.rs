@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::keyframes::Slot;
 use super::stores::{Store, Stores};
 use super::{Error, Recording, once};
-use crate::format::{PAGE_SIZE, by_page};
+use crate::format::{PAGE_SIZE, by_page, copy_small};
 
 const PAGE: usize = PAGE_SIZE as usize;
 
@@ -75,12 +75,22 @@ impl<'r> Bytes<'r> {
         let records = vec![OnceLock::new(); recording.contents.keyframes.records.len()];
         let base = Base { recording, keyframes, records, cleared: Vec::new() };
         let mut bytes = Self { base, written: HashMap::default() };
-        for wave in (first..end).collect::<Vec<_>>().chunks(WAVE) {
-            for stores in wave.par_iter().map(|place| recording.stores(*place)).collect::<Vec<_>>() {
-                let stores = stores?;
-                let mut due = stores.list.iter().take_while(|store| store.moment <= moment);
-                due.try_for_each(|store| bytes.apply(&stores, store))?;
-            }
+        let places: Vec<_> = (first..end).collect();
+        let decode =
+            |wave: &[usize]| wave.par_iter().map(|place| recording.stores(*place)).collect::<Vec<_>>();
+        let mut decoded = Vec::new();
+        // Each wave is decoded while the one before it is applied.
+        for wave in places.chunks(WAVE).chain([&[][..]]) {
+            let apply = || {
+                decoded.into_iter().try_for_each(|stores: Result<std::sync::Arc<Stores>, Error>| {
+                    let stores = stores?;
+                    let mut due = stores.list.iter().take_while(|store| store.moment <= moment);
+                    due.try_for_each(|store| bytes.apply(&stores, store))
+                })
+            };
+            let (applied, next) = rayon::join(apply, || decode(wave));
+            applied?;
+            decoded = next;
         }
         Ok(bytes)
     }
@@ -93,9 +103,18 @@ impl<'r> Bytes<'r> {
         Ok(())
     }
 
+    #[inline]
     pub fn apply(&mut self, stores: &Stores, store: &Store) -> Result<(), Error> {
         if let Some(bytes) = stores.bytes(store, &store.range) {
-            return self.write(store.range.start, bytes);
+            let (number, offset) = (store.range.start / PAGE_SIZE, (store.range.start % PAGE_SIZE) as usize);
+            return match self.written.get_mut(&number).filter(|_| (1..=PAGE - offset).contains(&bytes.len()))
+            {
+                Some(page) => {
+                    copy_small(&mut page[offset..], bytes);
+                    Ok(())
+                }
+                None => self.write(store.range.start, bytes),
+            };
         }
         let pages = store.range.start / PAGE_SIZE..store.range.end / PAGE_SIZE;
         self.written.retain(|number, _| !pages.contains(number));

@@ -8,7 +8,8 @@ use super::{Error, Recording, inflate};
 use crate::format::framing::Body;
 use crate::format::numbers::{take, take_change};
 use crate::format::{
-    CELL_SIZE, ChunkHead, Column, MAX_CHUNK_STEPS, MAX_COLUMN_SIZE, MAX_STORE, SiteEntry, Timed, words,
+    CELL_SIZE, ChunkHead, Column, MAX_CHUNK_STEPS, MAX_COLUMN_SIZE, MAX_STORE, SiteEntry, Timed, overlap,
+    words,
 };
 
 /// Where a chunk is in the file and in the run.
@@ -16,6 +17,8 @@ pub(super) struct Chunk {
     /// The number of its first step.
     pub first: u64,
     head: ChunkHead,
+    /// Ranges that hold all the cells that it changes, if they are known.
+    cover: Option<Vec<Range<u64>>>,
     pub body: Body,
 }
 
@@ -29,6 +32,8 @@ pub(super) struct Site {
     pub pc: u64,
     pub next: u64,
     pub words: u128,
+    /// How many words those are.
+    pub registers: u8,
     pub stored: u8,
     /// Where its numbers start among those of all sites.
     pub slots: usize,
@@ -44,18 +49,24 @@ pub(super) struct Flow {
 }
 
 impl Chunk {
-    pub fn new(head: ChunkHead, body: Body, first: u64) -> Option<Self> {
+    pub fn new(head: ChunkHead, cover: Option<Vec<Range<u64>>>, body: Body, first: u64) -> Option<Self> {
         let packed: u64 = head.columns.iter().map(|(packed, _)| u64::from(*packed)).sum();
         let is_sound = head.steps <= MAX_CHUNK_STEPS
             && head.columns.len() >= Column::COUNT
             && head.columns.iter().all(|(_, plain)| u64::from(*plain) <= MAX_COLUMN_SIZE)
             && packed == body.range.len() as u64;
-        is_sound.then_some(Self { first, head, body })
+        is_sound.then_some(Self { first, head, cover, body })
     }
 
     /// The moments that it has events for: those of its steps, and the one after them.
     pub fn moments(&self) -> Range<u64> {
         self.first..self.first + u64::from(self.head.steps) + 1
+    }
+
+    /// Whether its head leaves it open that some of these bytes change.
+    pub fn may_touch(&self, bytes: &Range<u64>) -> bool {
+        let cells = bytes.start / CELL_SIZE..bytes.end.div_ceil(CELL_SIZE);
+        self.cover.as_ref().is_none_or(|cover| cover.iter().any(|range| overlap(range, &cells).is_some()))
     }
 
     pub fn has(&self, column: Column) -> bool {
@@ -157,7 +168,10 @@ impl Columns<'_> {
             next = pc.wrapping_add_signed(to_next);
             end += SiteEntry::slots(words, stored);
             let is_sound = words >> words::COUNT == 0 && usize::from(stored) <= MAX_STORE;
-            is_sound.then_some((Site { pc, next, words, stored, slots }, count))
+            is_sound.then_some((
+                Site { pc, next, words, registers: words.count_ones() as u8, stored, slots },
+                count,
+            ))
         };
         let entries =
             self.values(Column::Sites).filter(|entries| entries.len() <= self.chunk.head.steps as usize);
@@ -186,9 +200,10 @@ impl Columns<'_> {
     /// The register words that the steps set, one step after another.
     pub fn register_values(&self, flow: &Flow) -> Option<Vec<u64>> {
         let bytes = self.bytes(Column::Registers)?;
-        let (mut rest, mut latest, mut values) = (&bytes[..], vec![0; flow.slots], Vec::new());
+        let (mut rest, mut latest, mut values) =
+            (&bytes[..], vec![0; flow.slots], Vec::with_capacity(bytes.len()));
         for site in flow.steps.iter().map(|site| &flow.sites[*site as usize]) {
-            for slot in &mut latest[site.slots..][..site.words.count_ones() as usize] {
+            for slot in &mut latest[site.slots..][..site.registers.into()] {
                 values.push(take_change(&mut rest, slot)?);
             }
         }

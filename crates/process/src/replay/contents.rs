@@ -9,7 +9,7 @@ use crate::format::framing::{self, Body, Record, kind};
 use crate::format::{BlocksHead, Ending, FileHead, MAGIC, Run, Start, VERSION};
 
 /// Bodies up to this offset are checked at once, and later ones when they are read.
-const CHECKED_AT_ONCE: usize = 16 << 20;
+const CHECKED_AT_ONCE: usize = 4 << 20;
 
 /// More steps than any run has, and few enough to add to.
 const MAX_STEPS: u64 = 1 << 62;
@@ -57,7 +57,8 @@ impl Contents {
             kind::PAGES => self.keyframes.add_pages(parse(head)?, body),
             kind::KEYFRAME => self.keyframes.close(parse(head)?, self.chunks.len()),
             kind::CHUNK => {
-                let chunk = Chunk::new(parse(head)?, body, self.steps)?;
+                let (head, rest) = postcard::take_from_bytes(head).ok()?;
+                let chunk = Chunk::new(head, parse(rest), body, self.steps)?;
                 self.steps = chunk.moments().end - 1;
                 self.chunks.push(chunk);
             }

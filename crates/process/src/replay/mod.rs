@@ -10,8 +10,9 @@
 //! | Threads, regions, modules, blocks and memory | [`Recording::moment`], which is a `Process` |
 //! | The steps from there on, with what each changed | [`Moment::advance`] |
 //! | Who wrote some bytes | [`Recording::writes`], [`last_write`](Recording::last_write), [`written`](Recording::written) |
+//! | Only the registers of some steps | [`Recording::trace`] |
 //! | When an instruction ran | [`Recording::arrivals`] |
-//! | Blocks, output and signals of the whole run | [`Recording::allocations`], [`output`](Recording::output), [`signals`](Recording::signals) |
+//! | Blocks, output and signals of the whole run | [`Recording::heap_changes`], [`output`](Recording::output), [`signals`](Recording::signals) |
 //! | Modules as `Image`s, and sources | [`Recording::store`], [`source`](Recording::source) |
 //!
 //! Opening reads only the heads of records. A moment is the nearest keyframe before it, whose pages are
@@ -20,20 +21,21 @@
 mod bytes;
 mod chunk;
 mod contents;
+mod cursor;
 mod cut;
 mod error;
 mod heap;
 mod keyframes;
 mod moment;
 mod notes;
+mod recent;
 mod search;
 mod stores;
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use memlens_image::Store;
 use memmap2::Mmap;
@@ -41,8 +43,9 @@ use zstd::zstd_safe::DCtx;
 
 use self::contents::Contents;
 pub use self::error::{Cause, Error};
-pub use self::moment::{Moment, RegisterChange, Step};
+pub use self::moment::{Moment, Narrowed, RegisterChange, Step};
 pub use self::notes::Output;
+use self::recent::Recent;
 pub use self::search::{Arrival, Write};
 use crate::format::framing::Body;
 pub use crate::format::{Allocation, Ending, Family, HeapChange, Origin, Run, Signal};
@@ -55,8 +58,10 @@ pub struct Recording {
     contents: Contents,
     notes: OnceLock<notes::Notes>,
     allocations: OnceLock<Vec<Allocation>>,
-    /// The writes of the chunks that were last asked for.
-    recent: Mutex<VecDeque<(usize, Arc<stores::Stores>)>>,
+    recent_stores: Recent<stores::Stores>,
+    recent_steps: Recent<cursor::Steps>,
+    recent_flows: Recent<chunk::Flow>,
+    recent_heap: Recent<Vec<HeapChange>>,
 }
 
 impl Recording {
@@ -81,8 +86,19 @@ impl Recording {
             Ok((Contents::read(&file)?, file))
         };
         let (contents, file) = open().map_err(|cause| Error { path: path.to_owned(), cause })?;
-        let (notes, allocations, recent) = Default::default();
-        Ok(Self { path: path.to_owned(), file, contents, notes, allocations, recent })
+        let (notes, allocations, recent_stores, recent_steps, recent_flows, recent_heap) = Default::default();
+        let path = path.to_owned();
+        Ok(Self {
+            path,
+            file,
+            contents,
+            notes,
+            allocations,
+            recent_stores,
+            recent_steps,
+            recent_flows,
+            recent_heap,
+        })
     }
 
     /// What was run.

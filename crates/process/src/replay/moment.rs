@@ -1,22 +1,20 @@
 //! The process at one moment, and the steps from there on.
 
-use std::collections::BTreeMap;
-use std::iter::Peekable;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use std::vec;
 
 use memlens_model::{
-    Arch, Fault, Memory, Process, Region, RegisterNumber, RunAddress, Snapshot, Target, Thread,
+    Arch, Block, Blocks, Fault, Memory, Process, Region, RegisterNumber, RunAddress, Snapshot, Target, Thread,
 };
 
 use super::bytes::Bytes;
-use super::chunk::Flow;
+use super::chunk::Site;
+use super::cursor::Cursor;
 use super::notes::Notes;
 use super::stores::Stores;
-use super::{Allocation, Cause, Ending, Error, Origin, Recording, Write};
+use super::{Allocation, Cause, Ending, Error, HeapChange, Origin, Recording, Write};
+use crate::format::Ledger;
 use crate::format::words::{self, Words};
-use crate::format::{Change, Column, Mapping};
 
 const TARGET: Target = Target::new(Arch::X86_64, 8);
 
@@ -27,11 +25,19 @@ const TARGET: Target = Target::new(Arch::X86_64, 8);
 pub struct Moment<'r> {
     recording: &'r Recording,
     notes: &'r Notes,
-    allocations: &'r [Allocation],
     number: u64,
     bytes: Bytes<'r>,
     cursor: Cursor,
+    rest: Rest,
+    ledger: Ledger,
+    blocks: OnceLock<Arc<Blocks>>,
     snapshot: OnceLock<Snapshot>,
+}
+
+/// A moment of whose heap only one block is known, if any. It costs the same however many there are.
+pub struct Narrowed<'m> {
+    moment: &'m Moment<'m>,
+    snapshot: Snapshot,
 }
 
 /// One instruction of the program's own code, and all that changed until the next.
@@ -51,6 +57,8 @@ pub struct Step {
     pub library_registers: Vec<RegisterChange>,
     /// The instruction's writes, then those of libraries, which may be for an earlier step's call.
     pub writes: Vec<Write>,
+    /// The blocks that were allocated or freed, in order, by their places among the moment's allocations.
+    pub blocks: Vec<usize>,
 }
 
 /// A register with a new value.
@@ -64,18 +72,14 @@ pub struct RegisterChange {
     pub after: u128,
 }
 
-/// The threads and regions at some point of a chunk, and the rest of that chunk.
-struct Cursor {
-    place: usize,
-    flow: Flow,
-    values: vec::IntoIter<u64>,
-    changes: Peekable<vec::IntoIter<(u64, Change)>>,
+/// A chunk's changes to memory and to the heap, with how many of each have been applied.
+struct Rest {
     stores: Arc<Stores>,
     stores_done: usize,
-    /// Each thread's ID, program counter and registers.
-    threads: Vec<(u32, u64, Words)>,
-    current: usize,
-    regions: BTreeMap<u64, Mapping>,
+    heap: Arc<Vec<HeapChange>>,
+    heap_done: usize,
+    /// For each site, once it has been asked, whether [`Moment::skip`] stops there.
+    stops: Vec<Option<bool>>,
 }
 
 impl Recording {
@@ -86,67 +90,22 @@ impl Recording {
         } else if number < self.first() {
             return Err(self.error(Cause::BeforeStart { asked: number, first: self.first() }));
         }
-        let (bytes, (allocations, notes)) =
-            rayon::join(|| Bytes::at(self, number), || (self.allocations(), self.notes()));
-        let (bytes, allocations, notes) = (bytes?, allocations?, notes?);
-        let mut cursor = Cursor::new(self, self.contents.chunk_of(number))?;
-        let first = self.contents.chunks[cursor.place].first;
-        for moment in first..number {
-            cursor.change(moment);
-            cursor.step((moment - first) as usize);
-        }
-        cursor.change(number);
-        cursor.stores_done = cursor.stores.list.partition_point(|store| store.moment <= number);
-        Ok(Moment { recording: self, notes, allocations, number, bytes, cursor, snapshot: OnceLock::new() })
+        let place = self.contents.chunk_of(number);
+        let others = || (self.ledger(place..place + 1, number), Cursor::at(self, number), self.notes());
+        let (bytes, (ledger, cursor, notes)) = rayon::join(|| Bytes::at(self, number), others);
+        let (bytes, ledger, cursor, notes, mut rest) =
+            (bytes?, ledger?, cursor?, notes?, Rest::new(self, place)?);
+        rest.stores_done = rest.stores.list.partition_point(|store| store.moment <= number);
+        rest.heap_done = rest.heap.partition_point(|change| change.moment() <= number);
+        let (blocks, snapshot) = Default::default();
+        Ok(Moment { recording: self, notes, number, bytes, cursor, rest, ledger, blocks, snapshot })
     }
 }
 
-impl Cursor {
+impl Rest {
     fn new(recording: &Recording, place: usize) -> Result<Self, Error> {
-        let stores = recording.stores(place)?;
-        recording.decode(place, |columns| {
-            let flow = columns.flow()?;
-            let values = columns.register_values(&flow)?.into_iter();
-            let changes = columns.events(Column::Changes)?.into_iter().peekable();
-            let (threads, regions) = Default::default();
-            Some(Self { place, flow, values, changes, stores, stores_done: 0, threads, current: 0, regions })
-        })
-    }
-
-    /// Applies the changes that a moment is the first to show.
-    fn change(&mut self, moment: u64) {
-        while let Some((_, change)) = self.changes.next_if(|(due, _)| *due <= moment) {
-            match change {
-                Change::Thread { id, pc, words } => {
-                    let known = self.threads.iter().position(|thread| thread.0 == id);
-                    self.current = known.unwrap_or(self.threads.len());
-                    self.threads.extend(known.is_none().then_some((id, pc, [0; words::COUNT])));
-                    let thread = &mut self.threads[self.current];
-                    thread.1 = pc;
-                    for (word, value) in
-                        words.into_iter().filter(|(word, _)| usize::from(*word) < words::COUNT)
-                    {
-                        thread.2[usize::from(word)] = value;
-                    }
-                }
-                Change::ThreadEnd(id) => {
-                    self.threads.retain(|thread| thread.0 != id);
-                    self.current = 0;
-                }
-                Change::Map(mapping) => drop(self.regions.insert(mapping.range.start, mapping)),
-                Change::Unmap(start) => drop(self.regions.remove(&start)),
-            }
-        }
-    }
-
-    /// Applies a step of the chunk to the registers, and gives its instruction and where that led.
-    fn step(&mut self, index: usize) -> (u64, u64) {
-        let site = &self.flow.sites[self.flow.steps[index] as usize];
-        if let Some((_, pc, words)) = self.threads.get_mut(self.current) {
-            *pc = site.next;
-            words::each(site.words).zip(&mut self.values).for_each(|(word, value)| words[word] = value);
-        }
-        (site.pc, site.next)
+        let (stores, heap) = (recording.stores(place)?, recording.heap_of(place)?);
+        Ok(Self { stores, stores_done: 0, heap, heap_done: 0, stops: Vec::new() })
     }
 }
 
@@ -166,50 +125,106 @@ impl Moment<'_> {
         &self.notes.masked[..self.notes.masked.partition_point(|(since, _)| *since <= self.number)]
     }
 
+    /// The blocks so far, as in its snapshot. One keeps its place as this moment advances.
+    pub fn allocations(&self) -> &[Allocation] {
+        &self.ledger.list
+    }
+
+    /// The same moment without the rest of the heap.
+    pub fn narrowed(&self, block: Option<&Block>) -> Narrowed<'_> {
+        Narrowed {
+            moment: self,
+            snapshot: self.take_snapshot(Blocks::new(block.into_iter().cloned().collect()).into()),
+        }
+    }
+
+    /// The thread that takes the next step, with its registers.
+    pub fn acting(&self) -> Option<(u32, &Words)> {
+        self.cursor.threads.get(self.cursor.current).map(|(id, _, words)| (*id, words))
+    }
+
+    /// Takes steps, far faster than [`advance`](Self::advance) does, until moment `until` or an instruction that
+    /// it `stops` at. It also stops before a step that anything else follows: a library, a thread, or a new chunk.
+    /// `stops` is asked about an instruction only now and then, so it must keep to its answer.
+    pub fn skip(&mut self, until: u64, stops: impl Fn(RunAddress) -> bool) -> Result<(), Error> {
+        let (Rest { stores, stores_done, heap, heap_done, stops: known }, cursor) =
+            (&mut self.rest, &mut self.cursor);
+        let flow = Arc::clone(&cursor.steps.flow);
+        known.resize(flow.sites.len(), None);
+        let next_in_heap = heap.get(*heap_done).map_or(u64::MAX, HeapChange::moment);
+        let next_event = cursor.next_change().min(next_in_heap).min(cursor.first + flow.steps.len() as u64);
+        self.snapshot.take();
+        while self.number < until.min(next_event.saturating_sub(1)) {
+            let site = flow.steps[(self.number - cursor.first) as usize] as usize;
+            let own = usize::from(flow.sites[site].stored > 0);
+            if *known[site].get_or_insert_with(|| stops(RunAddress(flow.sites[site].pc)))
+                || stores.list.get(*stores_done + own).is_some_and(|other| other.moment <= self.number + 1)
+            {
+                break;
+            }
+            if let Some(store) = stores.list.get(*stores_done).filter(|_| own > 0) {
+                self.bytes.apply(stores, store)?;
+                *stores_done += 1;
+            }
+            cursor.step(self.number);
+            self.number += 1;
+        }
+        Ok(())
+    }
+
     /// Takes the next step, and becomes the moment after it. The last moment has none.
     pub fn advance(&mut self) -> Result<Option<Step>, Error> {
         let (recording, number) = (self.recording, self.number);
         if number == recording.steps() {
             return Ok(None);
         }
-        let (thread, _, before) =
-            self.cursor.threads.get(self.cursor.current).copied().unwrap_or((0, 0, [0; words::COUNT]));
-        let (pc, next) =
-            self.cursor.step((number - recording.contents.chunks[self.cursor.place].first) as usize);
-        let after = self.words(thread).copied().unwrap_or(before);
+        let (thread, before) = self.acting().map_or((0, [0; words::COUNT]), |(id, words)| (id, *words));
+        let &Site { pc, next, words: set, .. } = self.cursor.site(number);
+        self.cursor.step(number);
+        let registers = register_changes(&before, self.words(thread).unwrap_or(&before), set);
+        let (pc, next, (library_registers, writes, blocks)) =
+            (RunAddress(pc), RunAddress(next), Default::default());
+        let mut step = Step { number, thread, pc, next, registers, library_registers, writes, blocks };
         self.number += 1;
         self.snapshot.take();
-        let mut writes = Vec::new();
-        self.catch_up(&mut writes)?;
-        while self.cursor.place < recording.contents.chunk_of(self.number) {
-            self.cursor = Cursor::new(recording, self.cursor.place + 1)?;
-            self.catch_up(&mut writes)?;
+        let ends_chunk = self.number - self.cursor.first == self.cursor.steps.flow.steps.len() as u64;
+        let after =
+            (ends_chunk || self.cursor.next_change() <= self.number).then(|| self.words(thread).copied());
+        self.catch_up(&mut step)?;
+        while ends_chunk && self.cursor.place < recording.contents.chunk_of(self.number) {
+            let place = self.cursor.place + 1;
+            (self.cursor, self.rest) = (Cursor::new(recording, place)?, Rest::new(recording, place)?);
+            self.catch_up(&mut step)?;
         }
-        let registers = register_changes(&before, &after);
-        let library_registers = register_changes(&after, self.words(thread).unwrap_or(&after));
-        let (pc, next) = (RunAddress(pc), RunAddress(next));
-        Ok(Some(Step { number, thread, pc, next, registers, library_registers, writes }))
+        if let Some((Some(after), now)) = after.as_ref().zip(self.words(thread)) {
+            step.library_registers = register_changes(after, now, words::differing(after, now));
+        }
+        Ok(Some(step))
     }
 
     /// Applies what the chunk has for this moment.
-    fn catch_up(&mut self, writes: &mut Vec<Write>) -> Result<(), Error> {
-        let cursor = &mut self.cursor;
-        cursor.change(self.number);
-        for store in
-            cursor.stores.list[cursor.stores_done..].iter().take_while(|store| store.moment <= self.number)
-        {
-            cursor.stores_done += 1;
+    fn catch_up(&mut self, step: &mut Step) -> Result<(), Error> {
+        let Rest { stores, stores_done, heap, heap_done, .. } = &mut self.rest;
+        self.cursor.change(self.number);
+        for store in stores.list[*stores_done..].iter().take_while(|store| store.moment <= self.number) {
+            *stores_done += 1;
             if store.origin == Origin::Mapping {
-                self.bytes.apply(&cursor.stores, store)?;
+                self.bytes.apply(stores, store)?;
             } else {
-                let write = Write::new(&cursor.stores, store, &store.range);
-                writes.push(Write { before: self.bytes.replace(store.range.start, &write.after)?, ..write });
+                let write = Write::new(stores, store, &store.range);
+                step.writes
+                    .push(Write { before: self.bytes.replace(store.range.start, &write.after)?, ..write });
             }
+        }
+        for change in heap[*heap_done..].iter().take_while(|change| change.moment() <= self.number) {
+            *heap_done += 1;
+            step.blocks.extend(self.ledger.apply(change.clone()));
+            self.blocks.take();
         }
         Ok(())
     }
 
-    fn take_snapshot(&self) -> Snapshot {
+    fn take_snapshot(&self, blocks: Arc<Blocks>) -> Snapshot {
         let (number, Cursor { threads, current, regions, .. }) = (self.number, &self.cursor);
         let signal = match self.recording.ending() {
             Ending::Killed(signal) if number == self.recording.steps() => Some(signal),
@@ -227,23 +242,12 @@ impl Moment<'_> {
         let mut threads: Vec<_> = threads.iter().map(thread).collect();
         threads.sort_by_key(|thread| Some(thread.id) != first);
         let loaded = self.notes.modules.iter().filter(|(life, _)| life.contains(&number));
-        let born = self.allocations.iter().take_while(|allocation| allocation.born <= number);
         Snapshot {
             target: TARGET,
             threads,
             regions: regions.values().map(Region::from).collect(),
             modules: loaded.map(|(_, module)| module.clone()).collect(),
-            blocks: Some(
-                born.map(|each| {
-                    let is_freed = each.died.is_some_and(|died| died <= number);
-                    memlens_model::Block {
-                        is_freed,
-                        freed: each.block.freed.filter(|_| is_freed),
-                        ..each.block.clone()
-                    }
-                })
-                .collect(),
-            ),
+            blocks: Some(blocks),
             environment: self.notes.environment.clone(),
             fault: signal
                 .map(|signal| Fault { signal: signal.number, address: signal.address.map(RunAddress) }),
@@ -251,13 +255,19 @@ impl Moment<'_> {
     }
 }
 
-fn register_changes(before: &Words, after: &Words) -> Vec<RegisterChange> {
-    if before == after {
-        return Vec::new();
-    }
-    let pairs =
-        words::registers(before).zip(words::registers(after)).filter(|(before, after)| before != after);
-    pairs.map(|((register, before), (_, after))| RegisterChange { register, before, after }).collect()
+/// The registers that changed, of those that have some words.
+fn register_changes(before: &Words, after: &Words, set: u128) -> Vec<RegisterChange> {
+    let changed =
+        words::each(set).filter(|word| before[*word] != after[*word]).filter_map(words::register_with);
+    let change = |(register, own): (RegisterNumber, Range<usize>)| RegisterChange {
+        register,
+        before: words::value(&before[own.clone()]),
+        after: words::value(&after[own]),
+    };
+    let mut changes: Vec<_> = changed.map(change).collect();
+    changes.sort_unstable_by_key(|change| change.register.0);
+    changes.dedup();
+    changes
 }
 
 impl Memory for Moment<'_> {
@@ -276,6 +286,20 @@ impl Memory for Moment<'_> {
 
 impl Process for Moment<'_> {
     fn snapshot(&self) -> &Snapshot {
-        self.snapshot.get_or_init(|| self.take_snapshot())
+        let blocks =
+            || Blocks::new(self.allocations().iter().map(|each| each.block.clone()).collect()).into();
+        self.snapshot.get_or_init(|| self.take_snapshot(Arc::clone(self.blocks.get_or_init(blocks))))
+    }
+}
+
+impl Memory for Narrowed<'_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        self.moment.read(address, buffer)
+    }
+}
+
+impl Process for Narrowed<'_> {
+    fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
     }
 }

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::bytes::Bytes;
 use super::stores::{Store, Stores};
 use super::{Error, Recording};
-use crate::format::{Origin, overlap};
+use crate::format::{Origin, copy_small, overlap};
 
 /// How many chunks are searched side by side.
-const WAVE: usize = 16;
+const WAVE: usize = 8;
 
 /// A change to some bytes.
 ///
@@ -37,8 +37,21 @@ pub struct Write {
 }
 
 impl Write {
+    /// Becomes a copy of another, in the room that it has.
+    pub fn copy_from(&mut self, other: &Self) {
+        let (mut before, mut after) = (std::mem::take(&mut self.before), std::mem::take(&mut self.after));
+        before.clone_from(&other.before);
+        after.clone_from(&other.after);
+        *self = Self { before, after, whole: other.whole.clone(), ..*other };
+    }
+
     /// The `part` of a store, with no bytes before it yet.
     pub(super) fn new(stores: &Stores, store: &Store, part: &Range<u64>) -> Self {
+        let zeros = || vec![0; (part.end - part.start) as usize];
+        Self { after: stores.bytes(store, part).map_or_else(zeros, Vec::from), ..Self::bare(store, part) }
+    }
+
+    fn bare(store: &Store, part: &Range<u64>) -> Self {
         Self {
             by: store.by.map(BlockEvent::from),
             moment: store.moment,
@@ -46,9 +59,7 @@ impl Write {
             whole: RunAddress(store.range.start)..RunAddress(store.range.end),
             address: RunAddress(part.start),
             before: Vec::new(),
-            after: stores
-                .bytes(store, part)
-                .map_or_else(|| vec![0; (part.end - part.start) as usize], Vec::from),
+            after: Vec::new(),
         }
     }
 }
@@ -70,25 +81,47 @@ impl Recording {
         bytes: Range<RunAddress>,
         moments: RangeInclusive<u64>,
     ) -> Result<Vec<Write>, Error> {
-        let (bytes, moments) = (bytes.start.0..bytes.end.0, self.kept(moments));
-        let mut memory = Bytes::at(self, *moments.start())?;
         let mut all = Vec::new();
+        self.each_write(bytes, moments, |write| {
+            all.push(write.clone());
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Hands those writes to `visit` one by one, and holds no more of them than a few chunks have.
+    pub fn each_write(
+        &self,
+        bytes: Range<RunAddress>,
+        moments: RangeInclusive<u64>,
+        mut visit: impl FnMut(&Write) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (bytes, moments) = (bytes.start.0..bytes.end.0, self.kept(moments));
+        let mut memory = vec![0; bytes.end.saturating_sub(bytes.start) as usize];
+        Bytes::at(self, *moments.start())?.read(bytes.start, &mut memory)?;
         let places: Vec<_> = self.chunks_between(&moments).collect();
+        let (mut before, mut after) = Default::default();
         for wave in places.chunks(WAVE) {
-            let search = |place: &usize| {
-                let Some(stores) = self.stores_if_touching(*place, &bytes)? else { return Ok(Vec::new()) };
-                Ok(among(&stores, &bytes, &moments)
-                    .map(|(store, part)| Write::new(&stores, store, &part))
-                    .collect())
-            };
-            for found in wave.par_iter().map(search).collect::<Vec<Result<_, Error>>>() {
-                all.append(&mut found?);
+            for stores in
+                wave.par_iter().map(|place| self.stores_if_touching(*place, &bytes)).collect::<Vec<_>>()
+            {
+                let Some(stores) = stores? else { continue };
+                for (store, part) in among(&stores, &bytes, &moments) {
+                    let own =
+                        &mut memory[(part.start - bytes.start) as usize..(part.end - bytes.start) as usize];
+                    own.clone_into(&mut before);
+                    match stores.bytes(store, &part) {
+                        Some(new) => copy_small(own, new),
+                        None => own.fill(0),
+                    }
+                    own.clone_into(&mut after);
+                    let write = Write { before, after, ..Write::bare(store, &part) };
+                    visit(&write)?;
+                    (before, after) = (write.before, write.after);
+                }
             }
         }
-        for write in &mut all {
-            write.before = memory.replace(write.address.0, &write.after)?;
-        }
-        Ok(all)
+        Ok(())
     }
 
     /// The step that last wrote any of `bytes` by a moment. For a return address, that is the frame's call.
@@ -134,25 +167,40 @@ impl Recording {
         &self,
         first: u64,
         wanted: impl Fn(RunAddress) -> bool,
+        visit: impl FnMut(Arrival) -> ControlFlow<T>,
+    ) -> Result<Option<T>, Error> {
+        self.arrivals_in(first..self.steps(), wanted, visit)
+    }
+
+    /// The same among some steps.
+    pub fn arrivals_in<T>(
+        &self,
+        steps: Range<u64>,
+        wanted: impl Fn(RunAddress) -> bool,
         mut visit: impl FnMut(Arrival) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
-        let first = first.max(self.first());
-        for place in self.contents.chunk_of(first)..self.contents.chunks.len() {
-            let found = self.decode(place, |columns| {
-                let chosen: Vec<_> =
-                    columns.sites()?.iter().map(|(site, _)| wanted(RunAddress(site.pc))).collect();
-                if !chosen.contains(&true) {
-                    return Some(None);
+        let steps = steps.start.max(self.first())..steps.end;
+        let places = self.chunks_between(&(steps.start..=steps.end.saturating_sub(1)));
+        for place in places.filter(|_| !steps.is_empty()) {
+            // A short search has its chunks decoded already, and a long one passes most by their sites.
+            if self.recent_flows.known(place).is_none()
+                && !self
+                    .decode(place, |columns| columns.sites())?
+                    .iter()
+                    .any(|(site, _)| wanted(RunAddress(site.pc)))
+            {
+                continue;
+            }
+            let (flow, first) = (self.flow(place)?, self.contents.chunks[place].first);
+            let mut chosen = vec![None; flow.sites.len()];
+            for step in steps.start.max(first)..steps.end.min(first + flow.steps.len() as u64) {
+                let site = flow.steps[(step - first) as usize] as usize;
+                let pc = || RunAddress(flow.sites[site].pc);
+                if *chosen[site].get_or_insert_with(|| wanted(pc()))
+                    && let ControlFlow::Break(found) = visit(Arrival { step, pc: pc() })
+                {
+                    return Ok(Some(found));
                 }
-                let flow = columns.flow()?;
-                let steps = (columns.chunk.first..).zip(flow.steps.iter().map(|site| *site as usize));
-                let arrival =
-                    |(step, site): (u64, usize)| Arrival { step, pc: RunAddress(flow.sites[site].pc) };
-                let mut arrivals = steps.filter(|(step, site)| chosen[*site] && *step >= first).map(arrival);
-                Some(arrivals.try_for_each(&mut visit).break_value())
-            })?;
-            if found.is_some() {
-                return Ok(found);
             }
         }
         Ok(None)
@@ -174,13 +222,10 @@ impl Recording {
                 continue;
             }
             let visit = |Arrival { step, .. }| {
-                if step + 1 >= chunk.moments().end {
-                    return ControlFlow::Break(None);
-                }
                 passed += 1;
-                if passed >= count { ControlFlow::Break(Some(step)) } else { ControlFlow::Continue(()) }
+                if passed >= count { ControlFlow::Break(step) } else { ControlFlow::Continue(()) }
             };
-            if let Some(step) = self.arrivals(chunk.first, &wanted, visit)?.flatten() {
+            if let Some(step) = self.arrivals_in(chunk.first..chunk.moments().end - 1, &wanted, visit)? {
                 return Ok(Ok(step));
             }
         }
@@ -191,7 +236,7 @@ impl Recording {
         self.first().max(*moments.start())..=self.first().max(*moments.end())
     }
 
-    fn chunks_between(&self, moments: &RangeInclusive<u64>) -> RangeInclusive<usize> {
+    pub(super) fn chunks_between(&self, moments: &RangeInclusive<u64>) -> RangeInclusive<usize> {
         self.contents.chunk_of(*moments.start())..=self.contents.chunk_of(*moments.end())
     }
 
@@ -200,7 +245,9 @@ impl Recording {
         place: usize,
         bytes: &Range<u64>,
     ) -> Result<Option<std::sync::Arc<Stores>>, Error> {
-        self.decode(place, |columns| columns.touches(bytes))?.then(|| self.stores(place)).transpose()
+        let touches = self.contents.chunks[place].may_touch(bytes)
+            && self.decode(place, |columns| columns.touches(bytes))?;
+        touches.then(|| self.stores(place)).transpose()
     }
 }
 

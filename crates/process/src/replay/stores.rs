@@ -1,15 +1,12 @@
 //! A chunk's changes to memory, in order: the stores of its steps, merged with its write events.
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use super::chunk::Columns;
+use super::chunk::{Columns, Flow};
 use super::{Error, Recording};
 use crate::format::numbers::take_change;
 use crate::format::{Call, Column, Origin, PAGE_SIZE, WriteEvent, span};
-
-/// How many chunks stay decoded, because a view asks about many variables of the same few.
-const KEPT_CHUNKS: usize = 8;
 
 pub(super) struct Store {
     /// The first moment that shows it.
@@ -28,15 +25,15 @@ pub(super) struct Stores {
 
 impl Stores {
     /// What a store puts at some of its addresses, unless it clears them.
+    #[inline]
     pub fn bytes(&self, store: &Store, part: &Range<u64>) -> Option<&[u8]> {
         let start = store.bytes? as usize + (part.start - store.range.start) as usize;
         Some(&self.bytes[start..][..(part.end - part.start) as usize])
     }
 
-    pub fn decode(columns: &Columns) -> Option<Self> {
+    fn decode(columns: &Columns, flow: &Flow) -> Option<Self> {
         let mut bytes = columns.bytes(Column::Bytes)?;
-        let mut events = events(columns, bytes.len())?.into_iter().peekable();
-        let flow = columns.flow()?;
+        let mut events = events(columns, bytes.len())?.into_iter();
         let (addresses, values) = (columns.bytes(Column::Addresses)?, columns.bytes(Column::Values)?);
         let mut list = Vec::with_capacity(addresses.len().min(flow.steps.len()) + events.len());
         let (mut addresses, mut values, mut latest) = (&addresses[..], &values[..], vec![0; flow.slots]);
@@ -45,13 +42,13 @@ impl Stores {
             if site.stored == 0 {
                 continue;
             }
-            while let Some(event) = events.next_if(|event| event.moment <= step) {
-                list.push(event);
+            while events.as_slice().first().is_some_and(|event| event.moment <= step) {
+                list.extend(events.next());
             }
-            let slots = &mut latest[site.slots + site.words.count_ones() as usize..];
+            let slots = &mut latest[site.slots + usize::from(site.registers)..];
             let (address, start) = (take_change(&mut addresses, &mut slots[0])?, bytes.len());
             for slot in &mut slots[1..=usize::from(site.stored).div_ceil(8)] {
-                bytes.extend(take_change(&mut values, slot)?.to_le_bytes());
+                bytes.extend_from_slice(&take_change(&mut values, slot)?.to_le_bytes());
             }
             let (range, by) = (span(address, site.stored.into()), Some(Call { step, pc: site.pc }));
             list.push(Store {
@@ -92,14 +89,9 @@ fn events(columns: &Columns, available: usize) -> Option<Vec<Store>> {
 impl Recording {
     /// The stores of the chunk at `place`.
     pub(super) fn stores(&self, place: usize) -> Result<Arc<Stores>, Error> {
-        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, stores)) = recent().iter().find(|(known, _)| *known == place) {
-            return Ok(Arc::clone(stores));
-        }
-        let stores = Arc::new(self.decode(place, Stores::decode)?);
-        let mut recent = recent();
-        recent.truncate(KEPT_CHUNKS - 1);
-        recent.push_front((place, Arc::clone(&stores)));
-        Ok(stores)
+        self.recent_stores.get(place, || {
+            let flow = self.flow(place)?;
+            self.decode(place, |columns| Stores::decode(columns, &flow))
+        })
     }
 }

@@ -219,8 +219,12 @@ impl Chunk {
     }
 
     /// The head and the body of its record, given the cells that changed. It is then empty again.
-    pub fn finish(&mut self, cells: Vec<Range<u64>>, output: &mut Output) -> (ChunkHead, Vec<u8>) {
-        let mut end = 0;
+    pub fn finish(
+        &mut self,
+        cells: Vec<Range<u64>>,
+        output: &mut Output,
+    ) -> ((ChunkHead, Vec<Range<u64>>), Vec<u8>) {
+        let (cover, mut end) = (cover(&cells), 0);
         for range in cells {
             put(&mut self.columns[Column::Index as usize], range.start - end);
             put(&mut self.columns[Column::Index as usize], range.end - range.start);
@@ -244,8 +248,24 @@ impl Chunk {
         site_numbers.clear();
         latest.clear();
         *self = Self { columns, sites, site_numbers, latest, ..Self::default() };
-        (head, packed.concat())
+        ((head, cover), packed.concat())
     }
+}
+
+/// A few ranges that cover some rising ones, leaving out the widest gaps.
+fn cover(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
+    const MAX_GAPS: usize = 15;
+    let mut firsts: Vec<_> = (1..ranges.len()).collect();
+    if firsts.len() > MAX_GAPS {
+        firsts.select_nth_unstable_by_key(MAX_GAPS, |at| {
+            std::cmp::Reverse(ranges[*at].start - ranges[at - 1].end)
+        });
+        firsts.truncate(MAX_GAPS);
+    }
+    firsts.extend([0, ranges.len()]);
+    firsts.sort_unstable();
+    firsts.dedup();
+    firsts.windows(2).map(|pair| ranges[pair[0]].start..ranges[pair[1] - 1].end).collect()
 }
 
 /// Up to eight bytes as a number.

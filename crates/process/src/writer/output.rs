@@ -91,7 +91,7 @@ impl Output {
         let body = self.compress(&entries);
         self.record(
             kind::BLOCKS,
-            &BlocksHead { allocated: ledger.allocated, size: entries.len() as u64 },
+            &BlocksHead { allocated: ledger.allocated(), size: entries.len() as u64 },
             &body,
         );
     }

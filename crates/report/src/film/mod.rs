@@ -32,9 +32,10 @@ use crate::text::{count, grouped};
 /// for a run of up to so many steps.
 const MAX_STEPS_WITH_LIFETIMES: u64 = 2_000;
 
-/// Each moment unwinds every frame and lists every block. A film ends once it has passed so many of them.
+/// Each moment unwinds every frame, and each change to the heap sorts every block. A film ends once it has passed so many of them.
 const MAX_WORK: usize = 30_000_000;
 const WORK_OF_A_FRAME: usize = 16;
+const WORK_OF_A_BLOCK: usize = 2;
 
 /// How many bytes of the program's output are embedded: the last that a film's end has seen.
 const MAX_OUTPUT: usize = 256 << 10;
@@ -107,7 +108,8 @@ impl Film {
     ) -> Result<Self, Error> {
         let total = run.recording.steps();
         loop {
-            let first = moment.saturating_sub(steps / 2).min(total.saturating_sub(steps));
+            let first =
+                moment.saturating_sub(steps / 2).min(total.saturating_sub(steps)).max(run.recording.first());
             let film = Self::of_moments(run, first..=total.min(first.saturating_add(steps)), room, reading)?;
             if film.moments().contains(&moment) {
                 return Ok(film);
@@ -125,24 +127,29 @@ impl Film {
         let recording = run.recording;
         let mut film = Self { first: *moments.start(), steps: Some(recording.steps()), ..Self::default() };
         film.exit = matches!(recording.ending(), Ending::Exited(_)).then(|| recording.end());
-        let (mut state, allocations) = (recording.moment(film.first)?, recording.allocations()?);
+        let mut state = recording.moment(film.first)?;
         let (mut step, mut fixed, mut work) = (None::<Step>, HashMap::default(), 0);
         let is_short = recording.steps() <= MAX_STEPS_WITH_LIFETIMES;
-        let own_blocks = allocations.iter().map(|_| std::cell::OnceCell::new()).collect::<Vec<_>>();
+        let mut own_blocks = Vec::new();
         loop {
+            let allocations = state.allocations();
+            own_blocks.resize_with(allocations.len(), std::cell::OnceCell::new);
             let moment = if is_short { run.view_with_lifetimes(&state)? } else { run.view(&state) };
             let is_own = |index: usize| *own_blocks[index].get_or_init(|| is_users(run, &allocations[index]));
             if let Some(step) = &step {
                 let fixed = fixed.entry(step.pc).or_insert_with(|| Fixed::new(run, step.pc));
-                let did = changes(run, &moment, step, fixed)?.into_iter();
+                let did = changes(run, (allocations, &moment), step, fixed)?.into_iter();
                 let did = did.map(|Change { kind, name, text, .. }| film.changes.number((kind, name, text)));
                 film.did.push(did.collect());
             }
             film.add(&moment, step.as_ref(), is_short, &is_own, reading);
             let frames =
                 (0..moment.snapshot.threads.len().min(1)).map(|thread| moment.stack(thread).frames.len());
-            work +=
-                WORK_OF_A_FRAME * frames.sum::<usize>() + moment.heap().map_or(0, |heap| heap.blocks.len());
+            work += WORK_OF_A_FRAME * frames.sum::<usize>();
+            work += step
+                .as_ref()
+                .filter(|step| !step.blocks.is_empty())
+                .map_or(0, |_| WORK_OF_A_BLOCK * allocations.len());
             if state.number() >= *moments.end() || work > MAX_WORK || film.size() > room {
                 film.conclude(run, &moment)?;
                 return Ok(film);

@@ -1,8 +1,11 @@
 //! Where each of a run's own things lived.
 
+use std::ops::ControlFlow;
+
 use memlens_analysis::running::{Area, Moment};
+use memlens_history::replay::{Allocation, HeapChange};
 use memlens_history::{Error, Run};
-use memlens_model::{BlockSource, RunAddress};
+use memlens_model::{Block, BlockSource, RunAddress};
 
 use super::origin;
 
@@ -15,8 +18,54 @@ pub(super) struct Home {
     pub linked: Option<u64>,
 }
 
+/// The program's own blocks over a whole recording.
+#[derive(Default)]
+pub(super) struct Census {
+    /// The first block of each call that allocated.
+    firsts: Vec<Block>,
+    /// How many blocks the allocator gave and how many bytes, and then the same of `mmap`.
+    totals: [(u64, u64); 2],
+    /// The first moment that has the last of them.
+    pub last_born: Option<u64>,
+}
+
+impl Census {
+    pub fn new(run: &Run) -> Result<Self, Error> {
+        let (recording, mut census, mut sites) =
+            (run.recording, Self::default(), foldhash::HashSet::default());
+        let mut add = |each: &Allocation| {
+            if is_users(run, each) {
+                let (count, bytes) =
+                    &mut census.totals[usize::from(each.block.source == BlockSource::Mapping)];
+                (*count, *bytes) = (*count + 1, bytes.saturating_add(each.block.size));
+                census.firsts.extend(
+                    sites.insert(each.block.allocated.map(|call| call.pc)).then(|| each.block.clone()),
+                );
+                census.last_born = Some(each.born);
+            }
+        };
+        recording
+            .allocations_at(recording.first())?
+            .iter()
+            .filter(|each| each.died.is_none())
+            .for_each(&mut add);
+        recording.heap_changes(recording.first()..=recording.steps(), |change| {
+            if let HeapChange::Allocated(new) = change {
+                add(new);
+            }
+            ControlFlow::<()>::Continue(())
+        })?;
+        Ok(census)
+    }
+
+    /// How many blocks and bytes came from a source.
+    pub fn total(&self, source: BlockSource) -> (u64, u64) {
+        self.totals[usize::from(source == BlockSource::Mapping)]
+    }
+}
+
 /// The outermost own call and its variables, the statics, and the first block of each call that allocated.
-pub(super) fn homes(run: &Run, end: &Moment) -> Result<Vec<Home>, Error> {
+pub(super) fn homes(run: &Run, end: &Moment, census: &Census) -> Vec<Home> {
     let mut homes = Vec::new();
     let mut add = |name: &str, address: RunAddress, area: Option<Area>| {
         let program = end.snapshot.modules.first().filter(|module| module.range.contains(&address));
@@ -52,25 +101,20 @@ pub(super) fn homes(run: &Run, end: &Moment) -> Result<Vec<Home>, Error> {
     for (_, object) in end.statics(0) {
         object.address().into_iter().for_each(|address| add(&object.path, address, None));
     }
-    let mut sites = foldhash::HashSet::default();
-    for allocation in run.recording.allocations()? {
-        let Some(call) =
-            allocation.block.allocated.filter(|call| is_users(run, allocation) && sites.insert(call.pc))
-        else {
-            continue;
-        };
-        let area = if allocation.block.source == BlockSource::Mapping { Area::Mapping } else { Area::Heap };
+    for block in &census.firsts {
+        let Some(call) = block.allocated else { continue };
+        let area = if block.source == BlockSource::Mapping { Area::Mapping } else { Area::Heap };
         let name = origin(run, call.pc)
             .1
             .map_or_else(|| "a block".into(), |place| format!("a block from {}", place.short()));
-        add(&name, allocation.block.address, Some(area));
+        add(&name, block.address, Some(area));
     }
     homes.sort_by_key(|home| (home.area, home.address));
-    Ok(homes)
+    homes
 }
 
 /// Whether a block is the program's own, rather than something that the C library or a panic keeps for itself.
-pub(crate) fn is_users(run: &Run, allocation: &memlens_history::replay::Allocation) -> bool {
+pub(crate) fn is_users(run: &Run, allocation: &Allocation) -> bool {
     let is_of_a_container = allocation.family != memlens_history::replay::Family::Malloc
         && allocation.block.source != BlockSource::Mapping;
     let is_copy =

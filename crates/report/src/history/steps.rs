@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
 use memlens_analysis::value::quote;
-use memlens_history::replay::{Origin, RegisterChange, Step, Write};
+use memlens_history::replay::{Allocation, Origin, RegisterChange, Step, Write};
 use memlens_history::{Error, Run};
 use memlens_isa::{Control, Operation, Syntax};
 use memlens_model::{BlockSource, RegisterNumber, RunAddress, SourceLine};
@@ -107,7 +107,7 @@ impl Steps {
             let source = place
                 .as_ref()
                 .and_then(|place| source(&SourceLine { file: place.file.clone(), line: place.line }));
-            let changes = changes(run, &run.view(&state), &step, fixed)?;
+            let changes = changes(run, (state.allocations(), &run.view(&state)), &step, fixed)?;
             trace.push(StepReport {
                 step: step.number,
                 thread: step.thread,
@@ -164,8 +164,13 @@ fn describe(run: &Run, pc: RunAddress) -> Option<Fixed> {
     Some(Fixed { text, sets })
 }
 
-/// What a step did, given the moment after it.
-pub(crate) fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> Result<Vec<Change>, Error> {
+/// What a step did, given the moment after it, with its blocks.
+pub(crate) fn changes(
+    run: &Run,
+    (all, after): (&[Allocation], &Moment),
+    step: &Step,
+    fixed: &Fixed,
+) -> Result<Vec<Change>, Error> {
     let stores = step.writes.iter().filter(|write| write.origin == Origin::Instruction);
     let is_call = run.instruction(step.pc).is_some_and(|each| matches!(each.control, Control::Call(_)));
     let in_library = run.file_at(step.next).and_then(|file| file.routine(step.next)).is_none()
@@ -193,7 +198,7 @@ pub(crate) fn changes(run: &Run, after: &Moment, step: &Step, fixed: &Fixed) -> 
             .filter_map(|change| register(after, change, fixed)),
     );
     if in_library {
-        changes.extend(library(run, after, step)?);
+        changes.extend(library(run, (all, after), step)?);
         let result =
             run.program.machine.results.first().and_then(|result| run.program.machine.dwarf_number(*result));
         let returned =
@@ -277,9 +282,8 @@ fn store(after: &Moment, write: &Write, is_call: bool) -> Change {
 }
 
 /// What a library did to the program's own objects, to the heap and to the output.
-fn library(run: &Run, after: &Moment, step: &Step) -> Result<Vec<Change>, Error> {
+fn library(run: &Run, (all, after): (&[Allocation], &Moment), step: &Step) -> Result<Vec<Change>, Error> {
     let (mut changes, mut objects) = (Vec::new(), Vec::<Object>::new());
-    let all = run.recording.allocations()?;
     let now = step.number + 1;
     for write in step.writes.iter().filter(|write| write.origin == Origin::Library) {
         if objects.len() > MAX_NAMED
@@ -309,32 +313,24 @@ fn library(run: &Run, after: &Moment, step: &Step) -> Result<Vec<Change>, Error>
         .take(MAX_NAMED)
         .map(|object| format!("{} = {}", object.path, value_text(after, object, MAX_TEXT).0));
     let written: Vec<_> = written.chain((objects.len() > MAX_NAMED).then(|| "more".into())).collect();
-    let new = all.partition_point(|each| each.born < now)..all.partition_point(|each| each.born <= now);
-    for index in new.take(MAX_NAMED).filter(|&index| all[index].died != Some(now)) {
+    let mut changed = step.blocks.clone();
+    changed.sort_unstable();
+    for &index in changed.iter().filter(|index| all[**index].died.is_none()).take(MAX_NAMED) {
         let verb = if all[index].block.source == BlockSource::Mapping { "mapped" } else { "allocated" };
         changes.push(Change::said(
             "allocation",
             format!("{verb} {} ({})", all[index].block.name(), count(all[index].block.size, "byte")),
         ));
     }
-    let freed = all
-        .iter()
-        .enumerate()
-        .take_while(|(_, each)| each.born < now)
-        .filter(|(_, each)| each.died == Some(now));
-    changes.extend(
-        freed
-            .take(MAX_NAMED)
-            .map(|(_, each)| Change::said("release", format!("freed {}", each.block.name()))),
-    );
+    let freed = changed.iter().map(|index| &all[*index]).filter(|each| each.born < now).take(MAX_NAMED);
+    changes.extend(freed.map(|each| Change::said("release", format!("freed {}", each.block.name()))));
     changes.extend(
         (!written.is_empty()).then(|| Change::said("library", format!("wrote {}", list(&written, "and")))),
     );
-    let printed: Vec<u8> = run
-        .recording
-        .output()?
+    let output = run.recording.output()?;
+    let printed: Vec<u8> = output[output.partition_point(|output| output.moment < now)..]
         .iter()
-        .filter(|output| output.moment == now)
+        .take_while(|output| output.moment == now)
         .flat_map(|output| &output.bytes)
         .copied()
         .take(4 * MAX_TEXT)

@@ -59,10 +59,8 @@ impl Finding {
                     format!("{size} {side} of {path}, {}{into}", crate::show::wording::with_article(ty)),
                 )
             }
-            Offence::PastBlock(index) => {
-                ("heap_overrun", format!("past the end of {}", block(run, *index, false)?))
-            }
-            Offence::Freed(index) => ("freed", format!("to {}", block(run, *index, true)?)),
+            Offence::PastBlock(own) => ("heap_overrun", format!("past the end of {}", block(run, own))),
+            Offence::Freed(own) => ("freed", format!("to {}", block(run, own))),
             Offence::Guarded => ("guarded", format!("over {}", list(&victims, "and"))),
         };
         let named = stray
@@ -87,16 +85,9 @@ pub(crate) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress)
                 if offset < 0 { "before the start" } else { "past the end" }
             )
         }
-        Offence::PastBlock(index) => format!(
-            ", past the end of {}",
-            run.recording.allocations().map_or(String::new(), |all| all[*index].block.name())
-        ),
-        Offence::Freed(index) => {
-            let freed = run
-                .recording
-                .allocations()
-                .ok()
-                .and_then(|all| origin(run, all.get(*index)?.block.freed?.pc).1);
+        Offence::PastBlock(block) => format!(", past the end of {}", block.name()),
+        Offence::Freed(block) => {
+            let freed = block.freed.and_then(|call| origin(run, call.pc).1);
             format!(
                 ", after the block was freed{}",
                 freed.map_or_else(String::new, |place| format!(" at {}", place.short()))
@@ -118,14 +109,11 @@ fn victim(victim: &Victim) -> String {
     }
 }
 
-fn block(run: &Run, index: usize, is_freed: bool) -> Option<String> {
-    let block = &run.recording.allocations().ok()?.get(index)?.block;
+fn block(run: &Run, block: &memlens_model::Block) -> String {
     let at = |verb: &str, event: Option<memlens_model::BlockEvent>| {
         Some(format!(" {verb} at {}", origin(run, event?.pc).1?.short()))
     };
-    let events: Vec<_> = at("allocated", block.allocated)
-        .into_iter()
-        .chain(at("freed", block.freed.filter(|_| is_freed)))
-        .collect();
-    Some(format!("{}, a block of {}{}", block.name(), count(block.size, "byte"), events.join(" and")))
+    let events: Vec<_> =
+        at("allocated", block.allocated).into_iter().chain(at("freed", block.freed)).collect();
+    format!("{}, a block of {}{}", block.name(), count(block.size, "byte"), events.join(" and"))
 }

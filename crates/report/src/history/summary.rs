@@ -1,22 +1,26 @@
 //! What `memlens run` ends with: where each kind of variable lived, what went wrong, and what to try next.
 
 use std::io;
+use std::ops::ControlFlow;
 
 use memlens_analysis::running::{Area, Moment, Reach};
-use memlens_history::replay::Ending;
-use memlens_history::{Error, Run, When};
+use memlens_history::replay::{Allocation, Ending, HeapChange};
+use memlens_history::{Error, Run, Stray, When};
 use memlens_model::{BlockSource, SourceLine};
 use serde::Serialize;
 
-use super::homes::{homes, is_users};
-use super::origin;
+use super::homes::{Census, homes, is_users};
 use super::strays::Finding;
+use super::{missing_start, origin};
 use crate::show::{area_name, wording};
 use crate::text::{Column, Style, Table, Text, count, grouped, list};
 use crate::{Output, Report};
 
-/// How many steps are checked for stray writes. A replay must not take longer than the run did.
-const MAX_CHECKED: u64 = 250_000;
+/// What the search for stray writes may cost, in plain steps: at least this much, or else a share of the run's
+/// steps. Some last steps are checked besides, since a crash is what most often needs explaining.
+const MIN_BUDGET: u64 = 2_000_000;
+const SHARE: u64 = 8;
+const LAST_STEPS: u64 = 50_000;
 
 /// How many names, findings and leaking lines are listed.
 const MAX_NAMES: usize = 5;
@@ -50,20 +54,15 @@ impl Summary {
         let recording = run.recording;
         let state = recording.moment(recording.end())?;
         let end = run.view(&state);
-        let strays = run.strays(0..recording.steps(), MAX_CHECKED)?;
-        let mut findings: Vec<_> = strays.list.iter().filter_map(|stray| Finding::new(run, stray)).collect();
+        let (census, last) = (Census::new(run)?, recording.allocations_at(recording.steps())?);
+        let (strays, unchecked) = strays(run)?;
+        let mut findings: Vec<_> = strays.iter().filter_map(|stray| Finding::new(run, stray)).collect();
         let mut said = foldhash::HashSet::default();
         findings.retain(|finding| said.insert(finding.site()));
         let more = findings.drain(findings.len().min(MAX_FINDINGS)..).count();
         let more = (more > 0).then(|| format!("{} more lines made stray writes.", grouped(more as u64)));
-        let unchecked = strays.unchecked_from.map(|step| {
-            format!(
-                "Only the first {} were checked for stray writes; `history` checks those to one object.",
-                count(step, "step")
-            )
-        });
         let command = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
-        let next = match (findings.first(), fullest_moment(run)?) {
+        let next = match (findings.first(), fullest_moment(run, census.last_born)?) {
             (Some(first), _) => {
                 vec![command(&["history", path, &first.query, "--at", &first.step.to_string()])]
             }
@@ -75,18 +74,37 @@ impl Summary {
         };
         Ok(Self {
             steps: recording.steps(),
-            regions: rows(run, &end)?,
+            regions: rows(run, &end, &census, &last),
             fault: end.snapshot.fault.map(|fault| fault_line(&end, fault)),
             leaks: if matches!(recording.ending(), Ending::Exited(_)) {
-                leaks(run, &end)?
+                leaks(run, &end, &last)
             } else {
                 Vec::new()
             },
-            notes: more.into_iter().chain(unchecked).collect(),
+            notes: more.into_iter().chain(missing_start(recording)).chain(unchecked).collect(),
             findings,
             next,
         })
     }
+}
+
+/// The stray writes that can be found in little time, with a sentence on the steps that were left out.
+fn strays(run: &Run) -> Result<(Vec<Stray>, Option<String>), Error> {
+    let (first, end) = (run.recording.first(), run.recording.steps());
+    let mut strays = run.strays(first..end, MIN_BUDGET.max((end - first) / SHARE))?;
+    let Some(reached) = strays.unchecked_from else { return Ok((strays.list, None)) };
+    let resumed = end.saturating_sub(LAST_STEPS);
+    let last = run.strays(resumed..end, u64::MAX)?;
+    strays.list.extend(last.list);
+    let left_out = [reached..resumed, last.unchecked_from.unwrap_or(end).max(reached)..end];
+    let left_out = left_out.iter().filter(|steps| !steps.is_empty());
+    let left_out: Vec<_> =
+        left_out.map(|steps| format!("{} to {}", grouped(steps.start), grouped(steps.end - 1))).collect();
+    let sentence = format!(
+        "Steps {} were not checked for stray writes; `history` checks those to one object anywhere.",
+        list(&left_out, "and")
+    );
+    Ok((strays.list, (!left_out.is_empty()).then_some(sentence)))
 }
 
 fn fault_line(end: &Moment, fault: memlens_model::Fault) -> String {
@@ -99,11 +117,21 @@ fn fault_line(end: &Moment, fault: memlens_model::Fault) -> String {
 }
 
 /// The moment just before the program starts to give its blocks back, if it has any.
-fn fullest_moment(run: &Run) -> Result<Option<String>, Error> {
-    let own = || run.recording.allocations().into_iter().flatten().filter(|each| is_users(run, each));
-    let born = own().next_back().map(|last| last.born);
-    let releases = own().filter(|each| each.died > born).filter_map(|each| each.block.freed);
-    let Some(first) = releases.min_by_key(|call| call.step) else { return Ok(None) };
+fn fullest_moment(run: &Run, born: Option<u64>) -> Result<Option<String>, Error> {
+    let Some(from) = born.map(|born| born.max(run.recording.first())) else { return Ok(None) };
+    let live = run
+        .recording
+        .allocations_at(from)?
+        .into_iter()
+        .filter(|each| each.died.is_none() && is_users(run, each));
+    let live: foldhash::HashSet<_> = live.map(|each| each.block.address).collect();
+    let first = run.recording.heap_changes(from..=run.recording.steps(), |change| match change {
+        HeapChange::Released { address, by: Some(call), .. } if live.contains(address) => {
+            ControlFlow::Break(*call)
+        }
+        _ => ControlFlow::Continue(()),
+    })?;
+    let Some(first) = first.filter(|call| call.step >= run.recording.first()) else { return Ok(None) };
     // A line says more than a number, if its first arrival is late enough.
     let Some(place) = origin(run, first.pc).1 else { return Ok(Some(first.step.to_string())) };
     let arrival = run.resolve(&When::Line(SourceLine::file_name_of(&place.file).into(), place.line, 1))?;
@@ -111,18 +139,19 @@ fn fullest_moment(run: &Run) -> Result<Option<String>, Error> {
     Ok(Some(if is_as_good { place.short() } else { first.step.to_string() }))
 }
 
-fn rows(run: &Run, end: &Moment) -> Result<Vec<Row>, Error> {
-    let all = run.recording.allocations()?;
+/// A row for each sort of memory, given the blocks that the run leaves.
+fn rows(run: &Run, end: &Moment, census: &Census, last: &[Allocation]) -> Vec<Row> {
     let mut rows = Vec::new();
-    for homes in homes(run, end)?.chunk_by(|a, b| a.area == b.area) {
+    for homes in homes(run, end, census).chunk_by(|a, b| a.area == b.area) {
         let mut names: Vec<_> = homes.iter().take(MAX_NAMES).map(|home| home.name.clone()).collect();
         names.extend(
             (homes.len() > MAX_NAMES).then(|| format!("{} more", grouped((homes.len() - MAX_NAMES) as u64))),
         );
         let blocks = |source| {
-            let own = || all.iter().filter(move |each| each.block.source == source && is_users(run, each));
-            let (total, left) =
-                (own().count() as u64, own().filter(|each| each.died.is_none()).count() as u64);
+            let is_left = |each: &&Allocation| {
+                each.died.is_none() && each.block.source == source && is_users(run, each)
+            };
+            let ((total, bytes), left) = (census.total(source), last.iter().filter(is_left).count() as u64);
             let fate = match (left, total) {
                 (0, 1) => "given back".into(),
                 (0, _) => "all given back".into(),
@@ -132,11 +161,7 @@ fn rows(run: &Run, end: &Moment) -> Result<Vec<Row>, Error> {
                 _ if left == total => "not given back".into(),
                 _ => format!("{} not given back", grouped(left)),
             };
-            format!(
-                "{} ({}), {fate}",
-                count(total, "block"),
-                count(own().fold(0, |sum: u64, each| sum.saturating_add(each.block.size)), "byte")
-            )
+            format!("{} ({}), {fate}", count(total, "block"), count(bytes, "byte"))
         };
         let holds = match homes[0].area {
             Area::Heap => blocks(BlockSource::Allocator),
@@ -152,27 +177,23 @@ fn rows(run: &Run, end: &Moment) -> Result<Vec<Row>, Error> {
         ));
     }
     rows.sort_by_key(|(address, _)| *address);
-    Ok(rows.into_iter().map(|(_, row)| row).collect())
+    rows.into_iter().map(|(_, row)| row).collect()
 }
 
 /// A sentence for each line whose blocks nothing points to once the program's own code is over.
-fn leaks(run: &Run, end: &Moment) -> Result<Vec<String>, Error> {
-    let all = run.recording.allocations()?;
+fn leaks(run: &Run, end: &Moment, last: &[Allocation]) -> Vec<String> {
+    let Some(heap) = end.heap() else { return Vec::new() };
     // Destructors of statics and the runtime may free a block after the last step.
-    let kept: Vec<_> = (0..all.len())
-        .filter(|&index| {
-            all[index].died.is_none()
-                && all[index].block.allocated.is_some()
-                && all[index].born <= run.recording.end()
-                && !run.is_of_panic(&all[index])
-        })
-        .collect();
-    let Some(reach) = (!kept.is_empty()).then(|| end.reach(true)).flatten() else { return Ok(Vec::new()) };
+    let is_kept =
+        |each: &&Allocation| each.died.is_none() && each.block.allocated.is_some() && !run.is_of_panic(each);
+    let kept: Vec<_> =
+        last.iter().filter(is_kept).filter_map(|each| heap.numbered(each.block.number)).collect();
+    let Some(reach) = (!kept.is_empty()).then(|| end.reach(true)).flatten() else { return Vec::new() };
     let mut lost: Vec<_> = kept.into_iter().filter(|&index| reach.get(index) == Some(&Reach::Lost)).collect();
-    lost.sort_by_key(|&index| all[index].block.allocated.map(|call| call.pc));
+    lost.sort_by_key(|&index| heap.blocks[index].allocated.map(|call| call.pc));
     let sentence = |blocks: &[usize]| {
-        let place = all[blocks[0]].block.allocated.and_then(|call| origin(run, call.pc).1);
-        let bytes = blocks.iter().fold(0u64, |sum, &index| sum.saturating_add(all[index].block.size));
+        let place = heap.blocks[blocks[0]].allocated.and_then(|call| origin(run, call.pc).1);
+        let bytes = blocks.iter().fold(0u64, |sum, &index| sum.saturating_add(heap.blocks[index].size));
         let ty = end
             .block_object(blocks[0])
             .and_then(|object| end.type_name(&object))
@@ -184,8 +205,8 @@ fn leaks(run: &Run, end: &Moment) -> Result<Vec<String>, Error> {
             count(bytes, "byte")
         )
     };
-    let site = |index: usize| all[index].block.allocated.map(|call| call.pc);
-    Ok(lost.chunk_by(|&a, &b| site(a) == site(b)).take(MAX_FINDINGS).map(sentence).collect())
+    let site = |index: usize| heap.blocks[index].allocated.map(|call| call.pc);
+    lost.chunk_by(|&a, &b| site(a) == site(b)).take(MAX_FINDINGS).map(sentence).collect()
 }
 
 impl Summary {

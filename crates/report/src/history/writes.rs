@@ -1,13 +1,15 @@
 //! The report of `memlens history`.
 
+use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Answer, MASKED, Moment, Object};
 use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, Write};
-use memlens_history::{Error, History, Lifetime, Run, Stray};
-use memlens_model::{Endian, RunAddress};
+use memlens_history::{Error, History, Lifetime, Offence, Run, Stray};
+use memlens_model::{BlockEvent, Endian, RunAddress};
 use serde::Serialize;
 
 use super::strays::{Finding, remark};
@@ -27,7 +29,7 @@ const MAX_LISTED: usize = 25;
 const MAX_REPLAYED: usize = 500;
 
 /// From this distance on it is quicker to seek a moment than to step to it.
-const SEEK_DISTANCE: u64 = 4000;
+const SEEK_DISTANCE: u64 = 500_000;
 
 /// The writes to one object.
 #[derive(Debug, Serialize)]
@@ -54,12 +56,13 @@ pub struct Writes {
     pub notes: Vec<String>,
     #[serde(skip)]
     writes: Vec<WriteReport>,
-    #[serde(skip)]
-    all: bool,
 }
 
 #[derive(Debug, Serialize)]
 struct WriteReport {
+    /// How many writes came before it.
+    #[serde(skip)]
+    index: usize,
     /// Null if a library wrote before the program's first step.
     step: Option<u64>,
     function: Option<String>,
@@ -89,92 +92,79 @@ struct Teller<'t, 'r, 'm, 'a> {
     bytes: Vec<Option<u8>>,
     /// What the bytes held at first, with the step from which that may be a value.
     stale: Option<(u64, Vec<Option<u8>>)>,
-    strays: HashMap<u64, &'t Stray>,
+    /// By the steps of their writes, each with its place among all.
+    strays: HashMap<u64, (usize, &'t Stray)>,
     origins: HashMap<RunAddress, (Option<String>, Option<Place>)>,
     state: Option<memlens_history::replay::Moment<'r>>,
 }
 
 impl Writes {
-    /// The history of what a query names at moment `now`, which must be in memory at `start`.
+    /// The history of what a query names at a moment, which must be in memory at `start`. Unless `all` are asked
+    /// for, or they are for JSON, only the writes that the text lists are described.
     pub fn new<'a>(
         run: &Run<'_, 'a>,
-        (moment, now): (&Moment<'_, 'a>, u64),
+        (state, moment): (&memlens_history::replay::Moment, &Moment<'_, 'a>),
         (answer, start): (&Answer, RunAddress),
         input: Input,
-        all: bool,
+        (all, is_for_json): (bool, bool),
     ) -> Result<Self, Error> {
         let object = &answer.object;
         let own = start..RunAddress(start.0.saturating_add(object.size));
-        let History { lifetime, initial, meaningful, stale_until, mut writes, strays } =
-            run.history(moment, now, own.clone())?;
-        if object.bits.is_some() {
-            let mut put_back = HashMap::default();
-            writes.retain(|write| {
-                let pc = write.by.filter(|_| write.origin == Origin::Instruction).map(|by| by.pc);
-                let kept = pc.and_then(|pc| *put_back.entry(pc).or_insert_with(|| run.bits_put_back(pc)));
-                // A neighbour's assignment stores the bitfield's bits as they were.
-                changes(object, write)
-                    || kept.is_none_or(|kept| own_bits(object, write.whole.start) & !u128::from(kept) != 0)
-            });
-        }
-        let steps: foldhash::HashSet<_> = writes.iter().filter_map(|write| Some(write.by?.step)).collect();
-        let hits = |(by, bytes): &&(memlens_model::BlockEvent, std::ops::Range<RunAddress>)| {
-            steps.contains(&by.step) && bytes.start < own.end.plus(1) && own.start < bytes.end
-        };
-        let related: Vec<_> = strays.list.iter().filter(|stray| stray.writes.iter().any(|write| hits(&write)) || matches!(&stray.offence, memlens_history::Offence::Outside { bytes, .. } if *bytes == own)).collect();
-        let by_step = related
-            .iter()
-            .flat_map(|stray| stray.writes.iter().filter(hits).map(|(by, _)| (by.step, *stray)))
-            .collect();
-        let bytes = (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
-        let mut teller = Teller {
+        let History { lifetime, initial, meaningful, stale_until, moments, mut suspects } =
+            run.history((state, moment), own.clone())?;
+        let bytes: Vec<_> =
+            (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
+        let teller = |strays| Teller {
             run,
             moment,
             object,
             start,
-            bytes,
-            stale: Some((stale_until, initial)),
-            strays: by_step,
+            bytes: bytes.clone(),
+            stale: Some((stale_until, initial.clone())),
+            strays,
             origins: HashMap::default(),
             state: None,
         };
-        let has_pointers = moment.may_hold_pointers(object);
-        let initial = teller
-            .bytes
-            .iter()
-            .all(Option::is_some)
-            .then(|| teller.stored_value())
-            .filter(|_| lifetime != Lifetime::Call || meaningful > 0);
-        let allocated = match lifetime {
-            Lifetime::Block(index) => run.recording.allocations()?[index]
-                .block
-                .allocated
-                .filter(|call| call.step >= run.recording.first()),
+        let is_every = all || is_for_json;
+        let mut told = teller(HashMap::default())
+            .tell_all(&own, &moments, is_every, |write| suspects.add(run, write))?;
+        let (strays, sampled_from) = suspects.strays(run, all)?;
+        let hits = |(_, bytes): &&(BlockEvent, Range<RunAddress>)| {
+            bytes.start < own.end.plus(1) && own.start < bytes.end
+        };
+        let by_step = strays.iter().enumerate().flat_map(|(place, stray)| {
+            stray.writes.iter().filter(hits).map(move |(by, _)| (by.step, (place, stray)))
+        });
+        // Strays are rare, so the writes are read a second time only if there are any.
+        if let Some(by_step) = Some(by_step.collect::<HashMap<_, _>>()).filter(|all| !all.is_empty()) {
+            told = teller(by_step).tell_all(&own, &moments, is_every, |_| {})?;
+        }
+        let (writes, related) = told;
+        let has_value = bytes.iter().all(Option::is_some) && (lifetime != Lifetime::Call || meaningful > 0);
+        let initial = has_value.then(|| moment.value_of(object, &bytes, MAX_TEXT));
+        let allocated = match &lifetime {
+            Lifetime::Block(block) => block.allocated.filter(|call| call.step >= run.recording.first()),
             _ => None,
         };
         let filler = allocated.map(|call| {
             let name = run.library_callee(call.pc).filter(|name| !name.is_empty());
             name.map_or_else(|| "the allocator".into(), |name| name.to_string())
         });
-        // What one call of a library wrote is one write.
-        let calls: Vec<_> = writes
-            .chunk_by(|a, b| {
-                a.origin == Origin::Library && (a.origin, a.by, a.moment) == (b.origin, b.by, b.moment)
-            })
-            .collect();
-        let is_replayed =
-            |index: usize| has_pointers && (index < MAX_REPLAYED || index + MAX_REPLAYED >= calls.len());
-        let writes = calls
-            .iter()
-            .enumerate()
-            .map(|(index, parts)| teller.tell(parts, is_replayed(index)))
-            .collect::<Result<_, _>>()?;
-        let unchecked = strays
-            .unchecked_from
-            .map(|step| format!("Writes from step {} on were not checked for overruns.", grouped(step)));
+        let is_related = |(place, stray): &(usize, &Stray)| {
+            related.contains(place)
+                || matches!(&stray.offence, Offence::Outside { bytes, .. } if *bytes == own)
+        };
+        let findings =
+            strays.iter().enumerate().filter(is_related).filter_map(|(_, stray)| Finding::new(run, stray));
+        let unchecked = sampled_from.map(|step| {
+            format!(
+                "From step {} on, only each instruction's first and last write was checked for overruns; --all checks every one.",
+                grouped(step)
+            )
+        });
         Ok(Self {
             input,
-            step: now,
+            step: state.number(),
             steps: run.recording.steps(),
             path: object.path.clone(),
             ty: moment.type_name(object),
@@ -188,28 +178,101 @@ impl Writes {
             },
             initial,
             filler,
-            findings: related.iter().filter_map(|stray| Finding::new(run, stray)).collect(),
+            findings: findings.collect(),
             notes: missing_start(run.recording).into_iter().chain(unchecked).collect(),
             writes,
-            all,
         })
     }
 }
 
 impl Teller<'_, '_, '_, '_> {
-    fn tell(&mut self, parts: &[Write], is_replayed: bool) -> Result<WriteReport, Error> {
-        let (first, last) = (&parts[0], &parts[parts.len() - 1]);
-        let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
+    /// Describes every write, or else the first, the last and the strays; and gives the places of those strays.
+    fn tell_all(
+        &mut self,
+        own: &Range<RunAddress>,
+        moments: &std::ops::RangeInclusive<u64>,
+        is_every: bool,
+        mut note: impl FnMut(&Write),
+    ) -> Result<(Vec<WriteReport>, foldhash::HashSet<usize>), Error> {
+        let (run, object) = (self.run, self.object);
+        let has_pointers = self.moment.may_hold_pointers(object);
+        let edge = if is_every { MAX_REPLAYED } else { MAX_LISTED };
+        let (mut reports, mut related, mut count, mut strays) =
+            (Vec::new(), foldhash::HashSet::default(), 0, 0);
+        let mut pass_on = |parts: &[Write], is_late: bool| {
+            let stray = parts[0].by.and_then(|by| self.strays.get(&by.step));
+            related.extend(stray.map(|(place, _)| *place));
+            strays += usize::from(stray.is_some());
+            let is_chosen = is_late || count < edge || stray.is_some() && strays <= MAX_LISTED;
+            let changed = self.apply(parts);
+            if is_chosen || is_every {
+                reports.push(self.tell(parts, (count, changed), has_pointers && is_chosen)?);
+            }
+            count += 1;
+            Ok(())
+        };
+        // Each write waits until it is known not to be one of the last. What one call of a library wrote is one.
+        let (mut waiting, mut put_back) = (VecDeque::<Vec<Write>>::new(), HashMap::default());
+        run.each_write(own, moments, |write| {
+            note(write);
+            // A neighbour's assignment stores a bitfield's bits as they were.
+            let pc = write
+                .by
+                .filter(|_| object.bits.is_some() && write.origin == Origin::Instruction)
+                .map(|by| by.pc);
+            let kept = pc.and_then(|pc| *put_back.entry(pc).or_insert_with(|| run.bits_put_back(pc)));
+            if kept.is_some_and(|kept| {
+                own_bits(object, write.whole.start) & !u128::from(kept) == 0 && !changes(object, write)
+            }) {
+                return Ok(());
+            }
+            let call = |write: &Write| (write.origin, write.by, write.moment);
+            let has_room = waiting.len() < edge;
+            match waiting
+                .back_mut()
+                .filter(|last| write.origin == Origin::Library && call(&last[0]) == call(write))
+            {
+                Some(last) => last.push(write.clone()),
+                None if has_room => waiting.push_back(vec![write.clone()]),
+                None => {
+                    let mut oldest = waiting.pop_front().unwrap_or_default();
+                    pass_on(&oldest, false)?;
+                    oldest.truncate(1);
+                    oldest[0].copy_from(write);
+                    waiting.push_back(oldest);
+                }
+            }
+            Ok(())
+        })?;
+        waiting.iter().try_for_each(|parts| pass_on(parts, true))?;
+        Ok((reports, related))
+    }
+
+    /// Takes in the parts of one write, and says whether they changed anything.
+    fn apply(&mut self, parts: &[Write]) -> bool {
         let mut changed = false;
-        if let Some((_, stale)) = self.stale.take_if(|(until, _)| first.by.is_none_or(|by| by.step >= *until))
+        if let Some((_, stale)) =
+            self.stale.take_if(|(until, _)| parts[0].by.is_none_or(|by| by.step >= *until))
         {
             self.bytes.iter_mut().zip(stale).for_each(|(byte, stale)| *byte = byte.or(stale));
         }
         for part in parts {
-            let own = &mut self.bytes[offset(part.address)..][..part.after.len()];
+            let own = &mut self.bytes[(part.address.0 - self.start.0) as usize..][..part.after.len()];
             changed |= changes(self.object, part) || own.contains(&None);
             own.iter_mut().zip(&part.after).for_each(|(to, byte)| *to = Some(*byte));
         }
+        changed
+    }
+
+    /// Describes the write that was last applied.
+    fn tell(
+        &mut self,
+        parts: &[Write],
+        (index, changed): (usize, bool),
+        is_replayed: bool,
+    ) -> Result<WriteReport, Error> {
+        let (first, last) = (&parts[0], &parts[parts.len() - 1]);
+        let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
         let (from, to) = (
             parts.iter().map(|part| offset(part.address)).min().unwrap_or(0),
             offset(last.address) + last.after.len(),
@@ -224,7 +287,7 @@ impl Teller<'_, '_, '_, '_> {
         let is_whole = written.len() as u64 == self.object.size;
         let at = self.start.plus(from as u64);
         let what = match stray {
-            Some(stray) => Some(format!("{}{}", spell(written), remark(self.run, stray, at))),
+            Some((_, stray)) => Some(format!("{}{}", spell(written), remark(self.run, stray, at))),
             None if is_whole => library.as_ref().map(|_| "it".into()),
             None => Some(self.part(at, written)),
         };
@@ -240,6 +303,7 @@ impl Teller<'_, '_, '_, '_> {
         let value = if is_replayed { self.replayed_value(first.moment)? } else { self.stored_value() };
         let value = if self.is_masked(parts)? && !value.ends_with(MASKED) { value + MASKED } else { value };
         Ok(WriteReport {
+            index,
             step: first.by.map(|by| by.step),
             function,
             place,
@@ -289,7 +353,10 @@ impl Teller<'_, '_, '_, '_> {
             .take()
             .filter(|state| (state.number()..state.number() + SEEK_DISTANCE).contains(&number));
         let state = self.state.insert(near.map_or_else(|| self.run.recording.moment(number), Ok)?);
-        while state.number() < number && state.advance()?.is_some() {}
+        while state.number() < number {
+            state.skip(number - 1, |_| false)?;
+            state.advance()?;
+        }
         let mut then = self.run.view(state);
         let unknown = self.bytes.iter().enumerate().filter(|(_, byte)| byte.is_none());
         then.set_unwritten(
@@ -354,21 +421,13 @@ impl Writes {
                 .cell(Style::Value, initial)
                 .end_row();
         }
-        let (mut skipped, mut strays) = (0, 0);
-        for (index, write) in self.writes.iter().enumerate() {
-            strays += usize::from(write.stray);
-            if !(self.all
-                || index < MAX_LISTED
-                || index + MAX_LISTED >= self.writes.len()
-                || write.stray && strays <= MAX_LISTED)
-            {
-                skipped += 1;
-                continue;
-            } else if skipped > 0 {
+        let mut next = 0;
+        for write in &self.writes {
+            if let skipped @ 1.. = write.index - std::mem::replace(&mut next, write.index + 1) {
                 table
                     .cell(
                         Style::Note,
-                        &format!("… {} more; --all shows them", count(std::mem::take(&mut skipped), "write")),
+                        &format!("… {} more; --all shows them", count(skipped as u64, "write")),
                     )
                     .end_line();
             }

@@ -4,13 +4,16 @@ use memlens_analysis::running::{Heap, Moment, Object, Reach};
 use memlens_model::{BlockEvent, BlockSource};
 use serde::Serialize;
 
-use super::value::{Detail, Value};
+use super::value::Value;
 use super::{Request, is_zero, wording};
 use crate::Place;
 
 /// How many blocks have their contents decoded unless all are asked for: the rest have only a place and a size.
 const MAX_LIVE: usize = 24;
 const MAX_FREED: usize = 8;
+
+/// With more live blocks than this, a recording is searched for leaks only if that is what is asked for.
+const MAX_SEARCHED: usize = 20_000;
 
 #[derive(Debug, Serialize)]
 pub(super) struct HeapReport {
@@ -20,6 +23,8 @@ pub(super) struct HeapReport {
     /// The places at which the allocator's tables are damaged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub heap_damage: Vec<String>,
+    #[serde(skip)]
+    pub skips_leaks: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -68,9 +73,11 @@ pub(super) struct Event {
 impl HeapReport {
     pub fn new(moment: &Moment, request: &Request) -> Self {
         let Some(heap) = moment.heap() else {
-            return Self { heap: None, heap_totals: None, heap_damage: Vec::new() };
+            return Self { heap: None, heap_totals: None, heap_damage: Vec::new(), skips_leaks: false };
         };
-        let reach = moment.reach(request.has_ended);
+        let is_wanted = request.all || request.is_for_json || request.parts.len() == 1;
+        let skips_leaks = !is_wanted && heap.is_watched && heap.live().len() > MAX_SEARCHED;
+        let reach = if skips_leaks { None } else { moment.reach(request.has_ended) };
         let is = |index: usize, wanted| {
             !heap.blocks[index].is_freed && reach.as_ref().is_some_and(|reach| reach[index] == wanted)
         };
@@ -82,20 +89,21 @@ impl HeapReport {
             exact_sizes: heap.is_watched,
             live: heap.live().len() as u64,
             live_bytes: bytes(heap.live()),
-            freed: (heap.blocks.len() - heap.live().len()) as u64,
+            freed: heap.blocks.last().map_or(0, |last| last.number) - heap.live().len() as u64,
             leaked: reach.as_ref().map(|_| leaked.len() as u64),
             leaked_bytes: bytes(&leaked),
         };
         let decoded = decoded(moment, heap, (&leaked, &|index| is(index, Reach::Library)), request.all);
-        let mut listed: Vec<_> = heap.live().iter().chain(heap.freed()).copied().collect();
+        let mut listed =
+            if request.is_for_json { [heap.live(), heap.freed()].concat() } else { decoded.clone() };
         listed.sort_unstable();
         let event =
             |event: BlockEvent| Event { step: event.step, place: wording::event_place(moment, event) };
         let report = |index: usize| {
             let block = &heap.blocks[index];
             let contents = |object: Object| match block.is_freed {
-                true => Value::raw(moment, &object, Detail::brief(request.all)),
-                false => Value::named(moment, &object, Detail::brief(request.all)),
+                true => Value::raw(moment, &object, request.detail()),
+                false => Value::named(moment, &object, request.detail()),
             };
             BlockReport {
                 name: heap.name(index),
@@ -117,6 +125,7 @@ impl HeapReport {
         Self {
             heap: Some(listed.into_iter().map(report).collect()),
             heap_totals: Some(totals),
+            skips_leaks,
             heap_damage: heap.damage.iter().map(|address| address.to_string()).collect(),
         }
     }
@@ -133,21 +142,23 @@ fn decoded(
     if !all {
         if live.len() > MAX_LIVE {
             let first_leaked = &leaked[..leaked.len().min(MAX_LIVE / 4)];
-            live.sort_by_cached_key(|&index| {
+            let rank = |index: usize| {
                 (
                     !first_leaked.contains(&index),
                     moment.nearness(index).unwrap_or(usize::MAX),
                     is_library(index),
                     index,
                 )
-            });
-            live.truncate(MAX_LIVE);
+            };
+            let mut ranks: Vec<_> = live.into_iter().map(rank).collect();
+            live = ranks.select_nth_unstable(MAX_LIVE).0.iter().map(|(.., index)| *index).collect();
         }
         // In a core, a freed block matters only if something still points to it.
         freed.retain(|&index| {
             heap.is_watched || moment.block_object(index).is_some_and(|object| object.ty.is_some())
         });
-        freed.sort_by_key(|&index| std::cmp::Reverse(heap.blocks[index].freed.map(|event| event.step)));
+        freed
+            .sort_by_cached_key(|&index| std::cmp::Reverse(heap.blocks[index].freed.map(|event| event.step)));
         freed.truncate(MAX_FREED);
     }
     live.append(&mut freed);

@@ -62,8 +62,19 @@ pub struct Request<'r> {
     pub one_frame: bool,
     /// Whether nothing is left out for being long.
     pub all: bool,
+    /// Whether it is for JSON, which lists every block.
+    pub is_for_json: bool,
     /// The text of a line of source.
     pub source: &'r dyn Fn(&SourceLine) -> Option<String>,
+}
+
+impl Request<'_> {
+    /// How much is said of one object among many.
+    fn detail(&self) -> Detail {
+        let mut detail = Detail::brief(self.all);
+        detail.names_targets = self.is_for_json;
+        detail
+    }
 }
 
 /// A program's memory at one moment.
@@ -126,7 +137,7 @@ impl Show {
             statics.sort_by_key(|(_, object)| object.address());
             omitted as u64
         });
-        let brief = Detail::brief(request.all);
+        let brief = request.detail();
         let value = |(query, answer): &(&str, Option<Answer>)| match answer {
             Some(answer) => Value::answer(moment, answer, Detail::full(request.all)),
             None => Value { path: Some((*query).into()), state: Some(State::NoMatch), ..Value::default() },

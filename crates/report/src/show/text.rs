@@ -282,7 +282,7 @@ impl HeapReport {
                 "unknown: glibc's allocator is not in use, and memlens reads no other",
             );
         };
-        if blocks.is_empty() && self.heap_damage.is_empty() {
+        if totals.live + totals.freed == 0 && self.heap_damage.is_empty() {
             return if is_alone {
                 heading(text, "Heap", "nothing has been allocated")
             };
@@ -309,13 +309,16 @@ impl HeapReport {
         ];
         let mut table = Table::new(&COLUMNS);
         blocks.iter().for_each(|block| block.write(&mut table, totals.exact_sizes));
-        if let omitted @ 1.. = blocks.iter().filter(|block| block.contents.is_none() && !block.freed).count()
+        if let omitted @ 1.. = totals.live
+            - blocks.iter().filter(|block| block.contents.is_some() && !block.freed).count() as u64
         {
             table
-                .cell(
-                    Style::Note,
-                    &format!("… {} more; name one as heap#N, or use --all", grouped(omitted as u64)),
-                )
+                .cell(Style::Note, &format!("… {} more; name one as heap#N, or use --all", grouped(omitted)))
+                .end_line();
+        }
+        if self.skips_leaks {
+            table
+                .cell(Style::Note, "Leaks were not looked for among so many blocks; --only heap does that.")
                 .end_line();
         }
         for address in &self.heap_damage {

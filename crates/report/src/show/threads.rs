@@ -105,7 +105,7 @@ pub(super) fn report(moment: &Moment, request: &Request) -> Vec<ThreadReport> {
             cut: stack.cut.as_ref().map(wording::cut),
             registers: registers(moment, index),
             thread_locals: thread_locals
-                .map(|object| Value::named(moment, &object, Detail::brief(request.all)))
+                .map(|object| Value::named(moment, &object, request.detail()))
                 .collect(),
             in_focus: index == request.focus.thread,
             frames,
@@ -116,7 +116,7 @@ pub(super) fn report(moment: &Moment, request: &Request) -> Vec<ThreadReport> {
 
 fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
     let (frame, call, own) = (moment.frame(id), moment.activation(id), moment.is_own(id));
-    let detail = Detail::brief(request.all);
+    let detail = request.detail();
     let is_chosen = id == request.focus && request.one_frame;
     let has_contents = own || request.all || is_chosen;
     let variables = if has_contents { moment.variables(id) } else { &[] };

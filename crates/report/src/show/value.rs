@@ -20,25 +20,29 @@ pub(crate) struct Detail {
     /// How many members and elements are listed, at all depths together.
     parts: usize,
     pointers: usize,
+    /// Whether what each plain pointer points at is named apart from the text, which can take a block's type.
+    pub(super) names_targets: bool,
 }
 
 impl Detail {
     /// For a row of the page.
-    pub const DRAWN: Self = Self { text: 64, bytes: 32, parts: 16, pointers: 32 };
+    pub const DRAWN: Self = Self { text: 64, bytes: 32, parts: 16, pointers: 32, names_targets: true };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
         match all {
-            true => Self { text: 400, bytes: 1024, parts: 64, pointers: 256 },
-            false => Self { text: 64, bytes: 256, parts: 8, pointers: 64 },
+            true => Self { text: 400, bytes: 1024, parts: 64, pointers: 256, names_targets: true },
+            false => Self { text: 64, bytes: 256, parts: 8, pointers: 64, names_targets: true },
         }
     }
 
     /// For an object that was asked for.
     pub fn full(all: bool) -> Self {
         match all {
-            true => Self { text: 1 << 16, bytes: 1 << 20, parts: 1 << 16, pointers: 1 << 16 },
-            false => Self { text: 200, bytes: 4096, parts: 96, pointers: 256 },
+            true => {
+                Self { text: 1 << 16, bytes: 1 << 20, parts: 1 << 16, pointers: 1 << 16, names_targets: true }
+            }
+            false => Self { text: 200, bytes: 4096, parts: 96, pointers: 256, names_targets: true },
         }
     }
 }
@@ -225,7 +229,7 @@ impl Value {
                 .address()
                 .and_then(|address| moment.site_without_block(address).area)
                 .map(area_name),
-            pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer)).collect(),
+            pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer, detail)).collect(),
             ..Self::with_members(moment, object, (0, detail), &mut { detail.parts })
         }
     }
@@ -327,12 +331,14 @@ impl Value {
 }
 
 impl Arrow {
-    fn new(moment: &Moment, Pointer { holder, target, handle }: &Pointer) -> Option<Self> {
+    fn new(moment: &Moment, Pointer { holder, target, handle }: &Pointer, detail: Detail) -> Option<Self> {
         let to = target.address()?;
         let site = moment.site_without_block(to);
         // An empty `Vec` holds an address that only has the right alignment.
         let is_placeholder = site.holder == Holder::Unmapped && handle.is_some() && target.size == 0;
-        let name = target_name(moment, to, if target.count.is_some() { 0 } else { target.size });
+        let size = if target.count.is_some() { 0 } else { target.size };
+        let name =
+            (detail.names_targets || handle.is_some()).then(|| target_name(moment, to, size)).flatten();
         let is_freed = matches!(site.holder, Holder::Block(index) if moment.heap().is_some_and(|heap| heap.blocks[index].is_freed));
         let describe = |handle: &memlens_analysis::value::Handle| {
             let unit = if handle.is_text { "byte" } else { "element" };

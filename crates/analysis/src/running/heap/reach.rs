@@ -27,10 +27,12 @@ pub enum Reach {
 
 struct Search<'s, 'm, 'a> {
     moment: &'s Moment<'m, 'a>,
-    heap: &'s Heap<'m>,
+    heap: &'s Heap,
     reach: Vec<Reach>,
     pending: Vec<usize>,
     budget: u64,
+    /// Room for a page.
+    buffer: Vec<u8>,
 }
 
 impl Moment<'_, '_> {
@@ -45,6 +47,7 @@ impl Moment<'_, '_> {
             reach: vec![Reach::Lost; heap.blocks.len()],
             pending: Vec::new(),
             budget: MAX_SEARCHED,
+            buffer: vec![0; PAGE as usize],
         };
         if heap.live().is_empty() {
             return Some(search.reach);
@@ -143,8 +146,10 @@ impl Search<'_, '_, '_> {
     fn scan(&mut self, range: Range<RunAddress>, reach: Reach) -> Option<()> {
         let (word, endian) = (self.moment.word_size(), self.moment.snapshot.target.endian);
         let lowest = self.heap.blocks[*self.heap.live().first()?].address.0;
+        let highest = self.heap.blocks[*self.heap.live().last()?].range().end.0;
         self.budget = self.budget.checked_sub(range.end.offset_from(range.start).unwrap_or(0))?;
-        let (mut at, mut buffer) = (range.start.0.checked_next_multiple_of(word)?, [0; PAGE as usize]);
+        let (mut at, mut buffer) =
+            (range.start.0.checked_next_multiple_of(word)?, std::mem::take(&mut self.buffer));
         while at < range.end.0 {
             let piece = &mut buffer[..(PAGE - at % PAGE).min(range.end.0 - at) as usize];
             // The environment holds no pointers, but the rest of its page may.
@@ -152,13 +157,14 @@ impl Search<'_, '_, '_> {
                 for value in piece
                     .chunks_exact(word as usize)
                     .map(|bytes| endian.number(bytes) as u64)
-                    .filter(|&value| value >= lowest)
+                    .filter(|&value| (lowest..=highest).contains(&value))
                 {
                     self.mark(value, reach);
                 }
             }
             at += piece.len() as u64;
         }
+        self.buffer = buffer;
         Some(())
     }
 }

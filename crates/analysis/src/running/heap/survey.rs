@@ -13,9 +13,12 @@ use crate::layout::Role;
 use crate::running::{Holder, Moment, Object, Pointer, Typed, Variable};
 use crate::value::{HandleKind, is_character};
 
-/// How many parts of objects one survey looks at, and how many of those may be in one object.
+/// How many parts of objects one survey looks at, of which a quarter may be in one object, and how many frames.
 const MAX_PARTS: usize = 400_000;
-const MAX_PARTS_OF_ONE: usize = 100_000;
+const MAX_FRAMES: usize = 100_000;
+
+/// How many it looks at if the types are known, and it only finds the paths to the nearest blocks.
+const MAX_PARTS_FOR_PATHS: usize = 8_000;
 
 /// A longer path says less than a block's number does.
 const MAX_PATH: usize = 48;
@@ -35,8 +38,8 @@ pub struct BlockType {
 
 /// Gives blocks types that do not depend on the moment.
 pub trait BlockTypes {
-    /// The type of the block at a place in the heap's list.
-    fn of(&self, block: usize) -> Option<BlockType>;
+    /// The type of one of a moment's blocks.
+    fn of(&self, moment: &Moment, block: &Block) -> Option<BlockType>;
 }
 
 /// What the pointers say at one moment.
@@ -54,8 +57,8 @@ type Merit = (bool, bool, u64);
 
 impl<'m> Moment<'m, '_> {
     /// Takes the types of blocks from elsewhere than this moment's pointers.
-    pub fn set_block_types(&mut self, types: &'m dyn BlockTypes) {
-        self.block_types = Some(types);
+    pub fn set_block_types(&mut self, types: impl BlockTypes + 'm) {
+        self.block_types = Some(Box::new(types));
     }
 
     /// The type that this moment's pointers give each block that they reach, leaving out each pointer that
@@ -68,6 +71,28 @@ impl<'m> Moment<'m, '_> {
         types.into_iter().map(|(index, (_, found))| (index, found)).collect()
     }
 
+    /// Leaves blocks under their numbers, which spares the walk that finds the paths to them.
+    pub fn skip_paths(&mut self) {
+        self.survey = Survey::default().into();
+    }
+
+    /// What a block holds, if plain pointers to its start have these targets. Memory is not looked at.
+    pub fn best_block_type(&self, targets: &[Typed], block: &Block) -> Option<BlockType> {
+        let explain = |ty: Typed| {
+            let ty = self.plain(ty);
+            let size = self.size_of(ty).filter(|size| (1..=block.size).contains(size))?;
+            let is_array = self.fills_as_array(ty, size, block.size)?;
+            Some((self.merit(false, ty, size), BlockType { ty, offset: 0, is_array, is_text: false }))
+        };
+        targets
+            .iter()
+            .rev()
+            .copied()
+            .filter_map(explain)
+            .max_by_key(|(merit, _)| *merit)
+            .map(|(_, found)| found)
+    }
+
     /// How many blocks are nearer to the variables than this one, if a typed pointer reaches it.
     pub fn nearness(&self, index: usize) -> Option<usize> {
         self.survey().order.get(&index).copied()
@@ -77,8 +102,8 @@ impl<'m> Moment<'m, '_> {
     pub fn block_object(&self, index: usize) -> Option<Object> {
         let heap = self.heap()?;
         let (block, name) = (heap.blocks.get(index)?, heap.name(index));
-        let found = match self.block_types {
-            Some(types) => types.of(index),
+        let found = match &self.block_types {
+            Some(types) => types.of(self, block),
             None => self.survey().types.get(&index).map(|(_, found)| *found),
         };
         Some(match found {
@@ -123,11 +148,12 @@ impl<'m> Moment<'m, '_> {
 
     fn take_survey(&self, is_stale: &mut dyn FnMut(&Pointer, usize) -> bool) -> Option<Survey> {
         let heap = self.heap()?;
-        let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), MAX_PARTS);
+        let parts = if self.block_types.is_some() { MAX_PARTS_FOR_PATHS } else { MAX_PARTS };
+        let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), parts);
         let mut ties = HashMap::default();
         let mut pending: VecDeque<_> = self.roots().into();
         while let Some(object) = pending.pop_front().filter(|_| budget > 0) {
-            let mut own = budget.min(MAX_PARTS_OF_ONE);
+            let mut own = budget.min(parts / 4);
             budget -= own;
             for pointer in self.pointers(&object, &mut own) {
                 let Some((address, ty)) = pointer.target.address().zip(pointer.target.ty) else { continue };
@@ -202,7 +228,7 @@ impl<'m> Moment<'m, '_> {
     fn roots(&self) -> Vec<Object> {
         let mut roots = Vec::new();
         for thread in 0..self.snapshot.threads.len() {
-            let frames: Vec<_> = self.frames(thread).take(MAX_PARTS_OF_ONE).collect();
+            let frames: Vec<_> = self.frames(thread).take(MAX_FRAMES).collect();
             for id in frames.into_iter().rev().filter(|id| self.is_own(*id)) {
                 let line = self.frame(id).line.as_ref();
                 // Until its declaration has run, a C variable holds what some earlier call left there.
@@ -257,24 +283,31 @@ impl<'m> Moment<'m, '_> {
         if offset != 0 && !(is_owner || has_count || dynamic.is_some()) {
             return None;
         }
-        let is_exact = self.heap()?.is_watched;
-        let types = self.program.types(ty);
         let is_array = match pointer.handle {
             Some(handle) => {
                 handle.length.is_some()
                     || self.type_name(&pointer.holder).is_some_and(|name| name.contains("[]"))
             }
-            _ if self.has_tail(ty) || dynamic.is_some() && !has_count && room < 2 * size => false,
-            // The nodes of the standard containers start with their links.
-            _ if types.spell(ty.id).ends_with("_node_base") => false,
-            _ if is_exact => room > size && room.is_multiple_of(size),
-            _ => room >= 2 * size,
+            _ if dynamic.is_some() && !has_count && room < 2 * size => false,
+            _ => self.fills_as_array(ty, size, room)?,
         };
-        let is_bytes = size == 1 || is_character(types, ty.id);
         Some((
-            (is_owner, !is_bytes, size),
+            self.merit(is_owner, ty, size),
             BlockType { ty, offset, is_array, is_text: pointer.target.is_text },
         ))
+    }
+
+    /// Whether a plain pointer to a type of some size stands for as many of it as there is room for.
+    fn fills_as_array(&self, ty: Typed, size: u64, room: u64) -> Option<bool> {
+        // The nodes of the standard containers start with their links.
+        let is_single = self.has_tail(ty) || self.program.types(ty).spell(ty.id).ends_with("_node_base");
+        let fits =
+            if self.heap()?.is_watched { room > size && room.is_multiple_of(size) } else { room / 2 >= size };
+        Some(!is_single && fits)
+    }
+
+    fn merit(&self, is_owner: bool, ty: Typed, size: u64) -> Merit {
+        (is_owner, size > 1 && !is_character(self.program.types(ty), ty.id), size)
     }
 
     /// The class that a C++ object's table of virtual functions belongs to, and where the whole object starts.

@@ -1,0 +1,140 @@
+//! The threads and the regions at some point of a chunk. Memory is not its concern.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use memlens_model::RunAddress;
+
+use super::chunk::{Flow, Site};
+use super::{Error, Recording};
+use crate::format::words::{self, Words};
+use crate::format::{Change, Column, Mapping};
+
+/// What a chunk says of threads and regions.
+pub(super) struct Steps {
+    pub flow: Arc<Flow>,
+    values: Vec<u64>,
+    changes: Vec<(u64, Change)>,
+}
+
+pub(super) struct Cursor {
+    pub place: usize,
+    /// The number of the chunk's first step.
+    pub first: u64,
+    pub steps: Arc<Steps>,
+    values_done: usize,
+    changes_done: usize,
+    /// Each thread's ID, program counter and registers.
+    pub threads: Vec<(u32, u64, Words)>,
+    pub current: usize,
+    pub regions: BTreeMap<u64, Mapping>,
+}
+
+impl Recording {
+    pub(super) fn flow(&self, place: usize) -> Result<Arc<Flow>, Error> {
+        self.recent_flows.get(place, || self.decode(place, |columns| columns.flow()))
+    }
+
+    /// Hands `visit` the instruction of each of some steps, with its thread's registers before it.
+    pub fn trace(
+        &self,
+        steps: Range<u64>,
+        mut visit: impl FnMut(RunAddress, &Words) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let steps = steps.start.clamp(self.first(), self.steps())..steps.end.min(self.steps());
+        let mut cursor = Cursor::at(self, steps.start)?;
+        for number in steps {
+            if self.contents.chunk_of(number) != cursor.place {
+                cursor = Cursor::at(self, number)?;
+            }
+            let Some((.., words)) = cursor.threads.get(cursor.current) else { break };
+            if visit(RunAddress(cursor.site(number).pc), words).is_break() {
+                break;
+            }
+            cursor.step(number);
+            cursor.change(number + 1);
+        }
+        Ok(())
+    }
+}
+
+impl Cursor {
+    /// At the start of a chunk, before its first changes.
+    pub fn new(recording: &Recording, place: usize) -> Result<Self, Error> {
+        let steps = recording.recent_steps.get(place, || {
+            let flow = recording.flow(place)?;
+            recording.decode(place, |columns| {
+                Some(Steps {
+                    values: columns.register_values(&flow)?,
+                    changes: columns.events(Column::Changes)?,
+                    flow,
+                })
+            })
+        })?;
+        let (first, (threads, regions)) = (recording.contents.chunks[place].first, Default::default());
+        Ok(Self { place, first, steps, values_done: 0, changes_done: 0, threads, current: 0, regions })
+    }
+
+    pub fn at(recording: &Recording, moment: u64) -> Result<Self, Error> {
+        let mut cursor = Self::new(recording, recording.contents.chunk_of(moment))?;
+        let mut number = cursor.first;
+        cursor.change(number);
+        while number < moment {
+            let until = cursor.next_change().min(moment);
+            (number..until).for_each(|step| cursor.step(step));
+            number = until;
+            cursor.change(number);
+        }
+        Ok(cursor)
+    }
+
+    /// The moment of the next change that is no step's.
+    pub fn next_change(&self) -> u64 {
+        self.steps.changes.get(self.changes_done).map_or(u64::MAX, |(due, _)| *due)
+    }
+
+    pub fn site(&self, step: u64) -> &Site {
+        &self.steps.flow.sites[self.steps.flow.steps[(step - self.first) as usize] as usize]
+    }
+
+    /// Applies the changes that a moment is the first to show.
+    pub fn change(&mut self, moment: u64) {
+        while let Some((_, change)) =
+            self.steps.changes.get(self.changes_done).filter(|(due, _)| *due <= moment)
+        {
+            self.changes_done += 1;
+            match *change {
+                Change::Thread { id, pc, ref words } => {
+                    let known = self.threads.iter().position(|thread| thread.0 == id);
+                    self.current = known.unwrap_or(self.threads.len());
+                    self.threads.extend(known.is_none().then_some((id, pc, [0; words::COUNT])));
+                    let thread = &mut self.threads[self.current];
+                    thread.1 = pc;
+                    for &(word, value) in words.iter().filter(|(word, _)| usize::from(*word) < words::COUNT) {
+                        thread.2[usize::from(word)] = value;
+                    }
+                }
+                Change::ThreadEnd(id) => {
+                    self.threads.retain(|thread| thread.0 != id);
+                    self.current = 0;
+                }
+                Change::Map(ref mapping) => drop(self.regions.insert(mapping.range.start, mapping.clone())),
+                Change::Unmap(start) => drop(self.regions.remove(&start)),
+            }
+        }
+    }
+
+    /// Applies a step of the chunk to the registers.
+    #[inline]
+    pub fn step(&mut self, number: u64) {
+        let Steps { flow, values, .. } = &*self.steps;
+        let site = &flow.sites[flow.steps[(number - self.first) as usize] as usize];
+        let values = &values[self.values_done..][..site.registers.into()];
+        self.values_done += values.len();
+        if let Some((_, pc, words)) = self.threads.get_mut(self.current) {
+            *pc = site.next;
+            values.iter().zip(words::each(site.words)).for_each(|(value, word)| words[word] = *value);
+        }
+    }
+}
