@@ -6,6 +6,9 @@ use memlens_model::{Arch, Compiler, Encoding, Platform, Target};
 pub(crate) fn scalar_align(target: Target, encoding: Encoding, size: u64, is_bit_int: bool) -> u64 {
     let size = if encoding == Encoding::Complex { size / 2 } else { size };
     let limit = match target.arch {
+        // MinGW's `long double` has 12 bytes, and so keeps 4.
+        Arch::I386 if target.platform == Platform::Windows && !is_bit_int => 16,
+        Arch::I386 if target.platform == Platform::Windows => 8,
         Arch::I386 if is_bit_int => 4,
         // Only `__float128`, `__int128` and the decimal types are exempt from the limit of 4.
         Arch::I386 if size < 16 && encoding != Encoding::Decimal => 4,

@@ -4,9 +4,13 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::DemangleOptions;
 use memlens_model::Name;
+use msvc_demangler::DemangleFlags;
 
 /// Back-references let a short symbol stand for an enormous name.
 const MAX_LENGTH: usize = 1 << 14;
+
+/// The reader of Microsoft's names has no limit of its own on how deep it recurses.
+const MAX_MICROSOFT_LENGTH: usize = 1 << 11;
 
 /// The qualified name that a C++ or Rust symbol encodes, without hashes, parameters or a compiler's suffix.
 /// Any other symbol is only rid of the suffix.
@@ -18,6 +22,14 @@ pub fn demangle(symbol: &str) -> Name<'_> {
     } else if stem.starts_with("_Z") {
         let options = DemangleOptions::new().no_params().no_return_type();
         cpp_demangle::Symbol::new(stem).ok().map(|tree| tree.structured_demangle(&mut name, &options))
+    } else if stem.starts_with('?') && stem.len() <= MAX_MICROSOFT_LENGTH {
+        let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE | DemangleFlags::NO_MS_KEYWORDS;
+        let own = msvc_demangler::demangle(stem, flags).ok();
+        // It leaves the last bracket of a table's name open.
+        let own = own.map(|own| {
+            own.trim_end_matches("{for `").replace("`anonymous namespace'", "(anonymous namespace)")
+        });
+        own.map(|own| name.write_str(&own))
     } else {
         None
     };
@@ -65,6 +77,8 @@ mod tests {
             ("_ZTV5Shape", "vtable for Shape"),
             ("_ZN3app5COUNT17h0123456789abcdefE.llvm.42", "app::COUNT"),
             ("_RNvCs1234_3app5COUNT", "app::COUNT"),
+            ("?open@?$Box@UItem@@@ns@@QEAAXH@Z", "ns::Box<Item>::open"),
+            ("??_7Shape@@6B@", "Shape::`vftable'"),
             ("_Zebra", "_Zebra"),
         ] {
             assert_eq!(demangle(symbol), name);

@@ -1,10 +1,12 @@
 //! Reads debug info into the memlens model.
 //!
-//! This is the only crate that knows DWARF.
+//! This is the only crate that knows DWARF or CodeView.
 
 mod dwarf;
 mod live;
+mod pdb;
 mod unwind;
+mod windows_unwind;
 
 use std::path::PathBuf;
 
@@ -53,7 +55,7 @@ fn read<'s>(program: &Image<'s>, holder: &Image<'s>) -> Result<Option<Box<dyn De
     if dwarf::is_in(holder) {
         return Ok(Some(Box::new(dwarf::Dwarf::load(program, holder)?)));
     }
-    Ok(None)
+    Ok(pdb::CodeView::load(program, holder)?.map(|info| Box::new(info) as _))
 }
 
 /// Opens the unwind tables of an image, and those that went to its separate debug file. It may have none.
@@ -70,4 +72,8 @@ pub fn unwind_tables<'s>(
         return Ok(Box::new(unwind::Compact::load(image, binary, tables)?));
     }
     Ok(Box::new(tables))
+    if let Some(tables) = windows_unwind::Tables::load(image, binary)? {
+        return Ok(Box::new(tables));
+    }
+    Ok(Box::new(unwind::Tables::load(image, binary, debug_file)?))
 }

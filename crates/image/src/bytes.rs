@@ -12,7 +12,8 @@ pub(crate) fn c_string(table: &[u8], offset: u32) -> &[u8] {
     std::ffi::CStr::from_bytes_until_nul(rest).map_or(&[], |string| string.to_bytes())
 }
 
-pub(crate) fn text(bytes: &[u8]) -> Name<'_> {
+/// Some bytes as a name.
+pub fn text(bytes: &[u8]) -> Name<'_> {
     // Validating first is several times faster than the lossy conversion alone.
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Name::Borrowed)
 }

@@ -7,6 +7,7 @@ use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Targ
 use crate::archive::{self, Archive};
 use crate::elf::Elf;
 use crate::macho::MachO;
+use crate::pe::{Pdb, Pe};
 use crate::wasm::Wasm;
 use crate::{Cause, Error, Image, Store, foreign};
 
@@ -15,6 +16,8 @@ pub(crate) enum Format<'s> {
     Elf(Elf<'s>),
     MachO(MachO<'s>),
     Wasm(Wasm<'s>),
+    Pe(Pe<'s>),
+    Pdb(Pdb<'s>),
     Archive(Archive<'s>),
 }
 
@@ -32,6 +35,12 @@ impl<'s> Format<'s> {
         if archive::recognises(data) {
             return Archive::parse(store, path, data).map(Self::Archive);
         }
+        if Pe::recognises(data) {
+            return Pe::parse(data).map(Self::Pe);
+        }
+        if Pdb::recognises(data) {
+            return Pdb::parse(data).map(Self::Pdb);
+        }
         Err(Cause::Foreign(foreign::describe(data)))
     }
 
@@ -40,6 +49,8 @@ impl<'s> Format<'s> {
             Self::Elf(file) => file,
             Self::MachO(file) => file,
             Self::Wasm(file) => file,
+            Self::Pe(file) => file,
+            Self::Pdb(file) => file,
             Self::Archive(file) => file,
         }
     }

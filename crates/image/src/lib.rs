@@ -15,6 +15,7 @@ mod image;
 mod inflate;
 mod macho;
 mod moves;
+mod pe;
 mod placement;
 #[allow(dead_code)]
 mod sizes;
@@ -27,4 +28,5 @@ pub use error::{Cause, Error};
 pub use image::Image;
 pub use macho::CompactUnwind;
 pub use moves::Moves;
+pub use pe::codeview;
 pub use store::Store;

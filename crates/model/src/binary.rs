@@ -145,7 +145,7 @@ pub struct Section<'a> {
 impl Section<'_> {
     /// How many bytes of the file it takes.
     pub fn file_size(&self) -> u64 {
-        if matches!(self.contents, Contents::Stored(_)) { self.size } else { 0 }
+        if let Contents::Stored(bytes) = self.contents { bytes.len() as u64 } else { 0 }
     }
 
     /// Whether each thread has a copy.
@@ -167,7 +167,8 @@ impl Section<'_> {
 /// What a section holds before the program runs.
 #[derive(Clone, Copy, Debug)]
 pub enum Contents<'a> {
-    /// These bytes, with [`Fixup`](crate::Fixup)s still to be made.
+    /// These bytes, with [`Fixup`](crate::Fixup)s still to be made. Where they end before the section does,
+    /// as in a PE file, the rest are zeros.
     Stored(&'a [u8]),
     /// Zeros, which the file does not store.
     Zeros,

@@ -71,7 +71,12 @@ impl<'a> FileMemory<'a> {
         match section.contents {
             Contents::Unknown => return false,
             Contents::Zeros => buffer.fill(0),
-            Contents::Stored(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Contents::Stored(bytes) => {
+                let bytes = bytes.get(offset as usize..).unwrap_or_default();
+                let (stored, zeros) = buffer.split_at_mut(bytes.len().min(buffer.len()));
+                stored.copy_from_slice(&bytes[..stored.len()]);
+                zeros.fill(0);
+            }
         }
         if section.role == Role::ThreadZeroed {
             return true;

@@ -17,6 +17,8 @@ pub enum Anchor {
     FrameBase,
     /// The canonical frame address: the caller's stack pointer before the call.
     Cfa,
+    /// The stack pointer just after the prologue has realigned it.
+    Aligned,
 }
 
 /// Where some bits of a variable are, or what they are if nothing stores them.

@@ -49,6 +49,10 @@ impl<'r, 'a> Anchors<'r, 'a> {
         let number = match anchor {
             Anchor::Cfa => return Some(StackAddress::from_cfa(0)),
             Anchor::FrameBase => return self.frame_base(at),
+            Anchor::Aligned => {
+                let realigned = self.settled().filter(|place| place.cfa_offset().is_none());
+                return realigned.map(|place| StackAddress { offset: 0, ..place });
+            }
             Anchor::Register(number) => number,
         };
         let machine = self.flow.machine();

@@ -289,6 +289,7 @@ impl FrameState for Context<'_, '_, '_> {
         match anchor {
             Anchor::Register(register) => self.call.registers.address(register).map(|address| address.0),
             Anchor::Cfa => self.call.cfa.map(|cfa| cfa.0),
+            Anchor::Aligned => None,
             Anchor::FrameBase if self.in_frame_base.replace(true) => None,
             Anchor::FrameBase => {
                 let piece = self.body.frame_base.iter().find(|piece| piece.holds_at(self.address()));

@@ -1,0 +1,169 @@
+//! One thread's view of the CodeView, and the IDs of types.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use memlens_image::codeview::{Cursor, text};
+use memlens_model::{Language, SourceLine, TypeId, UnitId};
+
+use super::anonymous::Tree;
+use super::leaves::{FIRST_INDEX, Leaf, MODULE_SOURCE_LINE, SOURCE_LINE, STRING_ID, Tag};
+use super::names::is_placeholder;
+use super::{CodeView, primitives};
+
+/// Stands for the symbols that belong to no module.
+pub const GLOBALS: UnitId = UnitId(MAX_DETAIL);
+
+pub const MAX_DETAIL: u32 = (1 << 24) - 1;
+
+const LANGUAGES: [Language; 4] = [Language::C, Language::Cpp, Language::Rust, Language::Other];
+
+/// Keeps what is costly to work out again.
+pub struct Reader<'d, 's> {
+    pub info: &'d CodeView<'s>,
+    /// The members of the records that have anonymous ones.
+    pub trees: RefCell<HashMap<u32, Rc<Tree<'s>>>>,
+    pub alignments: RefCell<HashMap<u32, u64>>,
+    /// The steps that the current recursion has taken.
+    pub steps: Cell<usize>,
+    /// By the addresses of their bytes.
+    paths: RefCell<HashMap<usize, Arc<str>>>,
+}
+
+/// A [`TypeId`], unpacked.
+///
+/// All languages share the table of types, so an ID carries the language that it is spelled in.
+#[derive(Clone, Copy)]
+pub struct Id {
+    pub sort: Sort,
+    pub number: u32,
+    pub detail: u32,
+    pub language: Language,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sort {
+    /// The type with the index `number`, without the qualifiers in `detail`.
+    Indexed,
+    /// The anonymous member numbered `detail` in the record with the index `number`.
+    Anonymous,
+    /// The typedef or variable at the offset `number` in the unit `detail`.
+    Symbol,
+}
+
+impl Id {
+    pub fn symbol(unit: UnitId, offset: u32, language: Language) -> Self {
+        Self { sort: Sort::Symbol, number: offset, detail: unit.0, language }
+    }
+
+    pub fn of(TypeId(bits): TypeId) -> Option<Self> {
+        let sort = *[Sort::Indexed, Sort::Anonymous, Sort::Symbol].get((bits >> 58) as usize)?;
+        let language = LANGUAGES[(bits >> 56 & 3) as usize];
+        Some(Self { sort, number: bits as u32, detail: (bits >> 32) as u32 & MAX_DETAIL, language })
+    }
+}
+
+impl From<Id> for TypeId {
+    fn from(id: Id) -> Self {
+        let language = LANGUAGES.iter().position(|each| *each == id.language).unwrap_or(0) as u64;
+        match (id.sort, id.number) {
+            (Sort::Indexed, primitives::VOID) => Self::VOID,
+            (Sort::Indexed, 0) => Self::UNKNOWN,
+            _ => Self(
+                (id.sort as u64) << 58 | language << 56 | u64::from(id.detail) << 32 | u64::from(id.number),
+            ),
+        }
+    }
+}
+
+impl<'s> CodeView<'s> {
+    /// The index that a forward reference stands for, with its tag if it has one.
+    #[inline]
+    pub fn resolve(&self, index: u32) -> (u32, Option<Tag<'s>>) {
+        let tag = self.types.tag(index);
+        let defined = tag.filter(|tag| tag.is_forward).and_then(|tag| self.catalog.definition(&tag));
+        defined.map_or((index, tag), |index| (index, self.types.tag(index)))
+    }
+
+    /// The type that something in a language means by an index.
+    ///
+    /// CodeView sees through every typedef. That of an anonymous type is put back, for its name.
+    pub fn id(&self, index: u32, language: Language) -> Id {
+        let (id, is_anonymous) = self.bare_id(index, language);
+        let typedef = is_anonymous.then(|| self.typedefs().naming.get(&id.number)).flatten();
+        typedef.map_or(id, |offset| Id::symbol(GLOBALS, *offset, id.language))
+    }
+
+    /// The same without a typedef, and whether the type is anonymous.
+    pub fn bare_id(&self, mut index: u32, language: Language) -> (Id, bool) {
+        // The model has no `__unaligned`.
+        if let Some(Leaf::Modifier { target, qualifiers: 0 }) = self.types.leaf(index) {
+            index = target;
+        }
+        let (number, tag) = if index < FIRST_INDEX { (index, None) } else { self.resolve(index) };
+        let language = tag.and_then(|tag| self.language_of(number, &tag)).unwrap_or(language);
+        let id = Id { sort: Sort::Indexed, number, detail: 0, language };
+        (id, tag.is_some_and(|tag| is_placeholder(tag.name)))
+    }
+
+    /// No type states its language, but each compiler leaves traces.
+    fn language_of(&self, index: u32, tag: &Tag) -> Option<Language> {
+        let has = |language| self.producer(language).is_some();
+        let origin = || self.origin(index);
+        match tag.unique {
+            Some([b'.' | b'_' | b'?', ..]) => {
+                let stated = origin().and_then(|(.., unit)| Some(self.units.get(unit?)?.producer.language));
+                let is_c = stated.map_or(!has(Language::Cpp) && has(Language::C), |own| own == Language::C);
+                Some(if is_c { Language::C } else { Language::Cpp })
+            }
+            _ if !has(Language::Rust) => has(Language::C).then_some(Language::C),
+            Some(_) => Some(Language::Rust),
+            // rustc puts every type on line 0.
+            None => origin().map(|(_, line, _)| if line == 0 { Language::Rust } else { Language::C }),
+        }
+    }
+
+    /// The file and line that declare a type, and the module that it came from if the linker noted that.
+    pub fn origin(&self, index: u32) -> Option<(&'s [u8], u32, Option<usize>)> {
+        let mut record = self.ids().record(self.catalog.line_id(index)?)?;
+        let [_, file, line] = record.body.words()?;
+        match record.kind {
+            SOURCE_LINE => Some((self.string(file)?, line, None)),
+            MODULE_SOURCE_LINE => {
+                Some((self.file_name(file)?, line, usize::from(record.body.u16()?).checked_sub(1)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The string with an ID.
+    pub fn string(&self, id: u32) -> Option<&'s [u8]> {
+        self.ids().body(id, STRING_ID)?.skip(4)?.text()
+    }
+
+    /// The string at an offset in the table of files' names.
+    pub fn file_name(&self, offset: u32) -> Option<&'s [u8]> {
+        Cursor(self.strings().get(offset as usize..)?).text()
+    }
+}
+
+impl<'d, 's> Reader<'d, 's> {
+    pub fn new(info: &'d CodeView<'s>) -> Self {
+        let (trees, alignments, steps, paths) = Default::default();
+        Self { info, trees, alignments, steps, paths }
+    }
+
+    /// A path with forward slashes, which every system reads.
+    pub fn path(&self, stated: &'s [u8]) -> Arc<str> {
+        let mut paths = self.paths.borrow_mut();
+        Arc::clone(
+            paths.entry(stated.as_ptr().addr()).or_insert_with(|| text(stated).replace('\\', "/").into()),
+        )
+    }
+
+    pub fn source_line(&self, file: &'s [u8], line: u32) -> Option<SourceLine> {
+        (line > 0).then(|| SourceLine { file: self.path(file), line })
+    }
+}
