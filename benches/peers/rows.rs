@@ -44,6 +44,13 @@ const fn rate(name: &'static str, command: &'static str, input: &'static str) ->
 pub const ROWS: &[Row] = &[
     faster("layout-kernel", KERNEL_LISTING, "pahole -j2 -F dwarf vmlinux", 8.0, 6.0),
     faster("layout-cpp", "memlens layout ceph.debug --all", "pahole -j2 -F dwarf ceph.debug", 6.0, 4.0),
+    faster(
+        "layout-pdb",
+        "memlens layout classes.pdb --all",
+        "llvm-pdbutil-19 dump -types classes.pdb",
+        2.0,
+        0.0,
+    ),
     faster("layout-one", "memlens layout vmlinux tcp6_sock", DRGN, 2.0, 1.0),
     faster("layout-dsym", "memlens layout records.dSYM --all", "memlens layout records.elf --all", 0.9, 0.0),
     faster("map-kernel", "memlens map vmlinux --all", "pglobal -v vmlinux", 10.0, 6.0),

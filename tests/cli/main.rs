@@ -25,3 +25,4 @@ mod show;
 mod stack;
 mod support;
 mod view;
+mod windows;

@@ -5,7 +5,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use memlens_model::{DebugInfo, Language};
 
-const STANDARD_FOLDERS: [&str; 8] = [
+const STANDARD_FOLDERS: &[&str] = &[
+    "/Windows Kits/",
+    "/VC/Tools/MSVC/",
+    "/vctools/",
+    "/minkernel/",
+    "/mingw-w64-crt/",
     "/include/c++/",
     "/lib/gcc",
     "/lib/clang/",

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use memlens_model::{
-    DebugInfo, Encoding, Enumerator, Name, Qualifier, SourceLine, Target, Type, TypeId, TypeKind, TypeReader,
+    DebugInfo, Encoding, Enumerator, Name, Platform, Qualifier, SourceLine, Target, Type, TypeId, TypeKind,
+    TypeReader,
 };
 
 use crate::abi;
@@ -252,7 +253,11 @@ impl<'d> Types<'d> {
             // A pointer to a member function also holds an adjustment for `this`.
             (TypeKind::MemberPointer { target, .. }, size) => {
                 let words = if self.peel(target).1.kind == TypeKind::Function { 2 } else { 1 };
-                by_abi(size.unwrap_or(words * word), word)
+                // Under Microsoft's ABI one to data is made of `int`s.
+                let is_narrow = words == 1
+                    && self.target.platform == Platform::Windows
+                    && size.is_some_and(|size| size % word != 0);
+                by_abi(size.unwrap_or(words * word), if is_narrow { 4 } else { word })
             }
             (TypeKind::Array { element, count, vector }, size) => {
                 let element = self.extent(element);

@@ -22,6 +22,9 @@ pub enum Error {
         .0.display()
     )]
     Absent(PathBuf),
+    /// It is an archive of objects that each have their own CodeView.
+    #[error("{}: CodeView is not read from an archive; give one of its objects, or the linked program", .0.display())]
+    ArchivedCodeView(PathBuf),
     /// A companion file is missing, or a section cannot be read.
     #[error(transparent)]
     Image(#[from] memlens_image::Error),
@@ -50,6 +53,9 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.
 fn read<'s>(program: &Image<'s>, holder: &Image<'s>) -> Result<Option<Box<dyn DebugInfo + 's>>, Error> {
     if let Some(members) = holder.members() {
+        if members.usable.iter().any(|member| member.image.has_section(".debug$T")) {
+            return Err(Error::ArchivedCodeView(holder.path().to_owned()));
+        }
         return Ok(dwarf::Dwarf::of_members(program, members).map(|dwarf| Box::new(dwarf) as _));
     }
     if dwarf::is_in(holder) {
@@ -67,13 +73,12 @@ pub fn unwind_tables<'s>(
     if let Some(members) = image.members() {
         return Ok(Box::new(unwind::Joined::load(members)?));
     }
+    if let Some(tables) = windows_unwind::Tables::load(image, binary)? {
+        return Ok(Box::new(tables));
+    }
     let tables = unwind::Tables::load(image, binary, debug_file)?;
     if image.target().platform == Platform::Apple {
         return Ok(Box::new(unwind::Compact::load(image, binary, tables)?));
     }
     Ok(Box::new(tables))
-    if let Some(tables) = windows_unwind::Tables::load(image, binary)? {
-        return Ok(Box::new(tables));
-    }
-    Ok(Box::new(unwind::Tables::load(image, binary, debug_file)?))
 }

@@ -17,7 +17,6 @@ mod macho;
 mod moves;
 mod pe;
 mod placement;
-#[allow(dead_code)]
 mod sizes;
 mod store;
 mod threads;

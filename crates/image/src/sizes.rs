@@ -3,11 +3,7 @@
 use memlens_model::{Address, Binary, Symbol, SymbolKind};
 
 /// Lets each function or variable without a size reach the next symbol, or the end of its section.
-pub(crate) fn bound_by_neighbours(symbols: &mut [Symbol], binary: &Binary) {
-    bound(symbols, binary, []);
-}
-
-/// The same, where something without a symbol starts at each of `others`.
+/// Something without a symbol starts at each of `others`.
 pub(crate) fn bound(symbols: &mut [Symbol], binary: &Binary, others: impl IntoIterator<Item = Address>) {
     let mut starts: Vec<_> = symbols.iter().map(|symbol| symbol.address).chain(others).collect();
     starts.sort_unstable();

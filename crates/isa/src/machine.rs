@@ -15,7 +15,7 @@ pub(crate) enum Family {
     RiscV,
 }
 
-/// A processor with its usual calling convention: System V, or Arm's procedure call standard.
+/// A processor with its usual calling convention: System V's, Microsoft's, or Arm's procedure call standard.
 #[derive(Debug)]
 pub struct Machine {
     /// The size of a general register, in bytes.
@@ -44,6 +44,9 @@ pub struct Machine {
     pub preserved: RegisterSet,
     /// How many bytes below the stack pointer a function may use.
     pub red_zone: u32,
+    /// How many bytes a caller leaves above the return address, for the callee to keep its register arguments in.
+    /// Where there are any, an argument's position alone chooses its register, whatever its type.
+    pub home_space: u32,
     /// What the stack pointer is a multiple of at a call.
     pub stack_alignment: u32,
     /// Whether a callee may take arguments off the stack, as one that returns a struct does on i386.
@@ -62,7 +65,11 @@ pub struct Machine {
 impl Machine {
     /// The machine of a target, if its instructions can be decoded.
     pub fn of(target: Target) -> Option<&'static Self> {
+        let is_windows = target.platform == Platform::Windows;
         match (target.arch, target.pointer_size) {
+            (Arch::X86_64, _) if is_windows => Some(&x86::WINDOWS_X86_64),
+            (Arch::I386, _) if is_windows => Some(&x86::WINDOWS_I386),
+            (Arch::Aarch64, _) if is_windows => Some(&aarch64::WINDOWS),
             (Arch::X86_64, _) => Some(&x86::X86_64),
             (Arch::I386, _) => Some(&x86::I386),
             (Arch::Aarch64, _) if target.platform == Platform::Apple => Some(&aarch64::APPLE),

@@ -17,7 +17,11 @@ pub(crate) fn substitute(lift: &mut Lift, length: usize, callee: Address, progra
     if lift.control == Control::Next {
         return;
     }
-    let Some(name) = program.name_at(callee).and_then(|name| name.strip_prefix(b"__")) else { return };
+    let Some(name) = program.name_at(callee) else { return };
+    if matches!(lift.control, Control::Call(_)) && lift.machine.family == Family::X86 {
+        x86::substitute_probe(lift, name);
+    }
+    let Some(name) = name.strip_prefix(b"__") else { return };
     let Ok(name) = str::from_utf8(name) else { return };
     match lift.machine.family {
         Family::X86 => x86::substitute(lift, next, name),

@@ -9,7 +9,7 @@ use crate::layout::generate;
 use crate::support::Scratch;
 
 /// Runs commands on `input` while `file`, which is it or one of its companions, is damaged.
-fn survives(scratch: &Scratch, file: &str, input: &[&str]) {
+pub fn survives(scratch: &Scratch, file: &str, input: &[&str]) {
     let sound = scratch.read(file);
     // Most of a linked file is padding, and bytes near one that is not zero are those that mean something.
     let places: Vec<_> = (0..sound.len())

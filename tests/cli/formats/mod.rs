@@ -1,7 +1,7 @@
 //! Containers other than ELF. One program goes through each, and must read as its source says.
 
 mod archives;
-mod damage;
+pub mod damage;
 mod macho;
 mod wasm;
 

@@ -77,12 +77,18 @@ fn record() -> impl Strategy<Value = Record> {
         .prop_map(|(keyword, packed, members)| Record { keyword, packed, members })
 }
 
-/// The source, and for each record whether packing leaves its alignment open to doubt.
-fn source(records: &[Record]) -> (String, Vec<bool>) {
+/// The source, and for each record whether packing leaves its alignment open to doubt. CodeView adds other
+/// doubts: it states no alignment, and shows no vector and no anonymous struct as such.
+fn source(records: &[Record], is_codeview: bool) -> (String, Vec<bool>) {
     let (mut source, mut doubtful) = (PRELUDE.to_owned(), Vec::<bool>::new());
     for (index, record) in records.iter().enumerate() {
         let (mut body, mut doubt) = (String::new(), record.packed);
         for (number, member) in record.members.iter().enumerate() {
+            doubt |= is_codeview
+                && match member {
+                    Member::Anonymous(keyword, types) => *keyword == "struct" || types.contains(&"lanes"),
+                    member => matches!(member, Member::Aligned(_) | Member::Scalar("lanes", _)),
+                };
             body += &match member {
                 Member::Scalar(ty, bounds) => format!(
                     "{ty} m{number}{};",
@@ -132,7 +138,7 @@ fn random_records_agree_with_every_compiler() {
 /// Holds random records against `compiler`, in the file `input` that `link` makes from `a.o`.
 pub fn records_agree(compiler: &str, link: &str, input: &str, salt: usize) {
     let records = generate(vec(record(), 120), salt);
-    let (mut source, doubtful) = source(&records);
+    let (mut source, doubtful) = source(&records, compiler.contains("-gcodeview"));
     let scratch = Scratch::with("a.c", &source);
     scratch.sh(&format!("{compiler} -w -c a.c -o a.o && {link}"));
     let answer = scratch.json(&["layout", input, "--all"]);

@@ -57,6 +57,8 @@ fn never_returns(name: &[u8]) -> bool {
     let throws = name
         .strip_prefix("_ZSt")
         .is_some_and(|rest| rest.get(2..).is_some_and(|rest| rest.starts_with("__throw_")));
+    // Microsoft's `std::_Xlength_error` and its like.
+    let throws = throws || name.starts_with("?_X") && name.contains("@std@@YAX");
     throws
         || matches!(
             name,
@@ -82,6 +84,12 @@ fn never_returns(name: &[u8]) -> bool {
                 | "__cxa_end_cleanup"
                 | "__cxa_throw_bad_array_new_length"
                 | "__clang_call_terminate"
+                | "_CxxThrowException"
+                | "_invalid_parameter_noinfo_noreturn"
+                | "_invoke_watson"
+                | "__std_terminate"
+                | "ExitProcess"
+                | "ExitThread"
                 | "_Unwind_Resume"
                 | "_ZSt9terminatev"
         )

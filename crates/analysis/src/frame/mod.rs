@@ -94,6 +94,8 @@ pub enum Content {
     Temporary(Temporary),
     /// Arguments for a callee.
     Outgoing,
+    /// Room in which a callee may keep its register arguments.
+    HomeSpace,
     /// What grows at run time, from here down: a variable-length array, or else what `alloca` gives.
     Dynamic(Option<usize>),
     /// Nothing: no instruction and no pointer reaches it.

@@ -59,6 +59,11 @@ impl Frame {
     pub(super) fn add_outgoing(&mut self, flow: &Flow, facts: &FrameFacts) {
         // gcc may say that a variable is in an argument's place while it is.
         let taken = self.covered(|content| !matches!(content, Content::Variable(stay) if !stay.throughout));
+        if flow.calls().iter().any(|call| !call.is_tail) && !self.dynamic {
+            let bottom = -(self.size as i64);
+            let home = taken.gaps_in(bottom..(bottom + i64::from(flow.machine().home_space)).min(0));
+            self.slots.extend(home.map(|gap| self.gap_slot(gap, Content::HomeSpace)).collect::<Vec<_>>());
+        }
         let outgoing = Runs::new(facts.outgoing.iter().map(|span| bytes(flow, *span)));
         let word = i64::from(flow.machine().word);
         for run in Runs::new(
@@ -137,7 +142,7 @@ impl Frame {
         }
         for (run, usage) in runs.iter().zip(usages(flow, &runs)) {
             let content = match usage {
-                _ if run.start >= 0 => Content::Temporary(Temporary::Incoming),
+                _ if run.start >= flow.machine().home_space.into() => Content::Temporary(Temporary::Incoming),
                 Usage { holds: Holds::Argument(register), .. } => {
                     Content::Temporary(Temporary::Argument(register))
                 }

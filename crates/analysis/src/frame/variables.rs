@@ -52,7 +52,7 @@ impl Frame {
         for (index, variable) in body.variables.iter().enumerate() {
             self.place(flow, (index, variable), types, anchors);
         }
-        self.settle_overlaps(body);
+        self.settle_overlaps(body, flow.machine());
         self.bound_unsized();
         let mut has_slot = vec![false; body.variables.len()];
         for slot in &self.slots {
@@ -129,7 +129,7 @@ impl Frame {
     }
 
     /// Drops the slots that only seem to be there, because two things have the same value.
-    fn settle_overlaps(&mut self, body: &Function) {
+    fn settle_overlaps(&mut self, body: &Function, machine: &Machine) {
         let is_owner = |slot: &&Slot| slot.stay().is_none_or(|stay| stay.throughout);
         let owners: Vec<_> = self.slots.iter().filter(is_owner).copied().collect();
         self.slots.retain(|slot| {
@@ -144,7 +144,7 @@ impl Frame {
                         body.outwards(variable.scope)
                             .any(|(id, _)| id == body.variables[owner.variable].scope)
                     };
-                    (slot.offset < 0 || variable.parameter)
+                    (slot.offset < machine.home_space.into() || variable.parameter)
                         && !around.any(|owner| owner.stay().is_none_or(is_alive))
                 }
                 // Assembly that takes a snapshot of the registers stores them in a variable.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use memlens_isa::{Content, Machine, Program};
 use memlens_model::{
-    Address, Binary, BinaryKind, Contents, FileMemory, Fixup, FixupValue, Mark, Relocation, Role, Symbol,
-    SymbolKind,
+    Address, Arch, Binary, BinaryKind, Contents, FileMemory, Fixup, FixupValue, Mark, Platform, Relocation,
+    Role, Symbol, SymbolKind,
 };
 use rayon::prelude::*;
 
+use super::jump_tables;
 use super::linking::Linked;
 use super::stubs::Stubs;
 use crate::flow::Constant;
@@ -121,6 +122,15 @@ impl<'a> CodeMap<'a> {
             return Some(Named { symbol, offset, defined: None, route: Route::Direct });
         }
         match self.memory.section_at(address).map(|(_, section)| section.role) {
+            // An incremental link for Windows sends every call through a jump of its own.
+            Some(Role::Stubs)
+                if self.binary.target.platform == Platform::Windows
+                    && let [0xe9, a, b, c, d, ..] = *self.stored(address) =>
+            {
+                self.within_symbol(
+                    address.plus(5).plus(i64::from(i32::from_le_bytes([a, b, c, d])).cast_unsigned()),
+                )
+            }
             Some(Role::Stubs) => {
                 let through = self.stubs.slot(self, address).and_then(|slot| self.through_slot(slot));
                 through
@@ -245,6 +255,21 @@ impl Program for CodeMap<'_> {
     }
 
     fn marks(&self, range: Range<Address>) -> Vec<(Address, Content)> {
+        let target = self.binary.target;
+        if target.platform == Platform::Windows && matches!(target.arch, Arch::X86_64 | Arch::I386) {
+            let (bytes, size) = (self.bytes_at(range.start), range.end.offset_from(range.start).unwrap_or(0));
+            let base = self.binary.segments.first().map_or(Address(0), |headers| headers.address);
+            let tables = jump_tables::first(
+                bytes.get(..size as usize).unwrap_or(bytes),
+                range.start,
+                base,
+                target.arch,
+            );
+            return tables
+                .map(|offset| (range.start.plus(offset as u64), Content::Data))
+                .into_iter()
+                .collect();
+        }
         if self.marks.is_empty() {
             return Vec::new();
         }

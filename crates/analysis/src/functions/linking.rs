@@ -5,7 +5,9 @@
 
 use foldhash::HashMap;
 use memlens_isa::{Content, Machine};
-use memlens_model::{Address, Binary, Contents, Fixup, FixupValue, Name, Relocation, RelocationForm, Wanted};
+use memlens_model::{
+    Address, Binary, Contents, Fixup, FixupValue, Name, Platform, Relocation, RelocationForm, Wanted,
+};
 
 /// The room that each symbol of another file gets, so that its fields are told from the next symbol.
 const IMPORT_SIZE: u64 = 0x1000;
@@ -35,7 +37,7 @@ impl<'a> Linked<'a> {
         let end = binary.sections.iter().map(|section| section.end()).max().unwrap_or_default();
         let first_import = Address(end.plus(2 * IMPORT_SIZE).0 & !(IMPORT_SIZE - 1));
         let mut linked = Self { first_import, ..Self::default() };
-        let (table, targets) = linked.resolve(relocations, binary.target.pointer_size.into());
+        let (table, targets) = linked.resolve(relocations, binary);
         for section in &binary.sections {
             let Contents::Stored(bytes) = section.contents else { continue };
             let first = relocations.partition_point(|each| each.address < section.address);
@@ -82,7 +84,12 @@ impl<'a> Linked<'a> {
     }
 
     /// The address of the GOT, and what each relocation refers to, with its addend.
-    fn resolve(&mut self, relocations: &[Relocation<'a>], word: u64) -> (Address, Vec<Option<Address>>) {
+    fn resolve(
+        &mut self,
+        relocations: &[Relocation<'a>],
+        binary: &Binary,
+    ) -> (Address, Vec<Option<Address>>) {
+        let (word, block) = (u64::from(binary.target.pointer_size), binary.thread_block());
         let is_table =
             |each: &Relocation| each.wants == Wanted::Table || each.symbol == "_GLOBAL_OFFSET_TABLE_";
         let mut imported = HashMap::default();
@@ -102,6 +109,10 @@ impl<'a> Linked<'a> {
             };
             let target = match each.wants {
                 Wanted::Address | Wanted::Table => symbol,
+                // Windows counts from the start of the file's own block, and so can an object.
+                Wanted::ThreadOffset if binary.target.platform == Platform::Windows => {
+                    Address(each.defined?.offset_from(block?)?)
+                }
                 Wanted::ThreadOffset => return None,
                 Wanted::Slot | Wanted::ThreadSlot => *slots.entry(symbol).or_insert_with(|| {
                     let value = match (each.wants, each.defined) {

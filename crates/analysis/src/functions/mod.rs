@@ -30,6 +30,7 @@
 
 mod arrivals;
 mod code;
+mod jump_tables;
 mod linking;
 mod list;
 mod pipeline;

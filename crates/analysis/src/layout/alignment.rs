@@ -87,8 +87,10 @@ impl Item {
 
 impl<'d> Layout<'d> {
     pub(super) fn infer_alignment(&mut self, types: &Types<'d>, stated: Option<u64>) {
-        if let (Some(bytes), Language::Rust) = (stated, self.language) {
-            self.align = Alignment { bytes, basis: Basis::Stated };
+        if self.language == Language::Rust {
+            self.align = stated
+                .map_or_else(|| self.rust_alignment(), |bytes| Alignment { bytes, basis: Basis::Stated });
+            let bytes = self.align.bytes;
             self.packed = self.fields.iter().any(|field| field.align.bytes > bytes);
             self.fields.iter_mut().for_each(|field| field.align.bytes = field.align.bytes.min(bytes));
             return;
@@ -119,6 +121,22 @@ impl<'d> Layout<'d> {
             align.basis = Basis::Inferred;
         }
         self.align = stated.map_or(align, |bytes| Alignment { bytes, basis: Basis::Stated });
+    }
+
+    /// CodeView states none. It is the most that a field needs, as far as the size and the offsets allow.
+    fn rust_alignment(&self) -> Alignment {
+        let fields = || self.fields.iter().chain(self.variants.iter().flat_map(|variant| &variant.fields));
+        let misplaced = fields()
+            .map(|field| (field.bit_offset / 8, field.align.bytes))
+            .filter(|(at, align)| at % align != 0);
+        let limits = misplaced.fold(self.size, |limits, (at, _)| limits | at);
+        let bytes =
+            largest_power_of_two_in(limits | fields().map(|field| field.align.bytes).max().unwrap_or(1));
+        let end = fields().filter_map(|field| field.bit_end()).max().unwrap_or(0).div_ceil(8);
+        Alignment {
+            bytes,
+            basis: if round_up(end, bytes) < self.size { Basis::AtLeast } else { Basis::Inferred },
+        }
     }
 
     /// Whether a gap looks like the work of a greater alignment that left no trace: that of an unnamed

@@ -17,7 +17,12 @@ pub(super) struct Class {
     /// which debug info does not state.
     hollow: bool,
     pub dynamic: bool,
+    /// Whether it or a base has virtual functions.
+    pub polymorphic: bool,
+    /// Whether it has virtual bases under Microsoft's ABI.
     pub microsoft: bool,
+    /// If so, the order in which they lie.
+    pub virtual_order: Option<Vec<TypeId>>,
     /// Whether it is plain enough that its tail padding is its own. Default member initialisers
     /// undo that without a trace in debug info, so a true here is only likely.
     plain: bool,
@@ -68,6 +73,8 @@ impl<'d> Layout<'d> {
             types.layout(base.ty).is_some_and(|base| test(&base.class))
         };
         let is_plain = |ty| element_layout(types, ty).is_none_or(|member| member.class.plain);
+        self.class.polymorphic =
+            record.polymorphic || self.bases.iter().any(|base| of_base(base, |class| class.polymorphic));
         self.class.dynamic = record.polymorphic
             || self.fields.iter().any(|field| field.role == Role::Vptr)
             || self.bases.iter().any(|base| base.is_virtual || of_base(base, |class| class.dynamic));
@@ -86,6 +93,7 @@ impl<'d> Layout<'d> {
         self.class.plain = !(self.class.dynamic || record.encapsulated)
             && self.bases.is_empty()
             && self.fields.iter().all(|field| is_plain(field.ty));
+        self.class.plain |= record.microsoft;
         self.class.data_size = [false, true].map(|reuse| self.end_of_own_data(types, reuse));
         let empty_bases = self.bases.iter().filter(|base| base.size == Some(0));
         let ends = empty_bases.filter_map(|base| Some(base.offset?.saturating_add(types.size(base.ty)?)));

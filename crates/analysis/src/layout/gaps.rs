@@ -3,9 +3,10 @@
 //! Members are flattened into covered spans and rules. Each gap between spans is then cut wherever
 //! a rule accounts for it, and what no rule accounts for is called unexplained.
 
-use memlens_model::{Language, Name, RecordKind, TypeId};
+use memlens_model::{Language, Name, Platform, RecordKind, TypeId};
 
 use super::classes::element_layout;
+use super::microsoft::DISPLACEMENT;
 use super::{Basis, Field, Layout, Role, Tail, VariantLayout};
 use crate::Types;
 use crate::abi::{largest_power_of_two_in, round_up};
@@ -45,6 +46,10 @@ pub enum Reason<'d> {
         /// The alignment of its type.
         align: u64,
     },
+    /// Under Microsoft's rules, bitfields take whole units of their type's size, here so many bytes.
+    Unit(u64),
+    /// Microsoft's ABI has put a hidden field before a virtual base, or keeps two empty classes apart.
+    Displacement,
     /// The size of the record, or of an anonymous member, must be a multiple of `align`.
     Size {
         /// The anonymous member's keyword.
@@ -186,6 +191,9 @@ impl<'d> Flattened<'d> {
             self.spans
                 .push((position, base.size.map(|size| position.saturating_add(size.saturating_mul(8)))));
             self.rules.push(Rule::new(position, start, align, Reason::Start { of, align, requested: false }));
+            if layout.class.microsoft && base.is_virtual {
+                self.rules.push(Rule::new(position, start, align.max(DISPLACEMENT), Reason::Displacement));
+            }
         }
     }
 
@@ -211,8 +219,17 @@ impl<'d> Flattened<'d> {
     ) where
         'd: 'f,
     {
+        let mut unit = 0..0;
         for field in fields {
             let position = start.saturating_add(field.bit_offset);
+            let has_units = field.is_bitfield && types.target().platform == Platform::Windows;
+            if let Some(size @ 1..=16) = types.size(field.ty).filter(|_| has_units)
+                && !(unit.contains(&position) && unit.end - unit.start == 8 * size)
+            {
+                let first = position - field.bit_offset % field.align.bytes.saturating_mul(8);
+                unit = first..first.saturating_add(8 * size);
+                self.rules.push(Rule::new(unit.end, first, size, Reason::Unit(size)));
+            }
             let is_anonymous =
                 field.name.is_none() && field.role == Role::Field && self.anonymous < MAX_ANONYMOUS;
             let inner = is_anonymous.then(|| types.layout(field.ty)).flatten();
@@ -293,7 +310,9 @@ fn rule<'d>(
 ) -> Rule<'d> {
     let (position, align) = (origin.saturating_add(field.bit_offset), field.align.bytes);
     let requested = field.align.basis == Basis::Stated && owner.language != Language::Rust;
-    let unit = types.size(field.ty).filter(|size| field.is_bitfield && !(requested && align > *size));
+    // On Windows a bitfield that does not go on in a unit starts a new one, as any member would.
+    let may_share = field.is_bitfield && types.target().platform != Platform::Windows;
+    let unit = types.size(field.ty).filter(|size| may_share && !(requested && align > *size));
     match field.bit_size.zip(unit.map(|size| size.saturating_mul(8))) {
         None => Rule::new(position, origin, align, Reason::Start { of, align, requested }),
         bitfield => Rule { bitfield, ..Rule::new(position, origin, align, Reason::Straddle { of, align }) },
@@ -312,6 +331,8 @@ impl<'d> Rule<'d> {
         }
         let Some(start) = start.checked_sub(self.origin) else { return false };
         let align = self.align.saturating_mul(8);
+        let start =
+            if self.reason == Reason::Displacement { start.saturating_add(8 * DISPLACEMENT) } else { start };
         round_up(start, align) == self.position - self.origin
             && self.bitfield.is_none_or(|(width, unit)| (start % align).saturating_add(width) > unit)
     }

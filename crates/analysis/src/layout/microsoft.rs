@@ -1,11 +1,11 @@
 //! Virtual bases under Microsoft's C++ ABI, which clang follows for Windows targets.
 //!
-//! A pointer of its own leads to their offsets, and no tail padding is reused. As for Itanium, the rules
-//! are applied and then held against the stated size, which a hidden `vtordisp` field would contradict.
+//! A pointer of its own leads to their offsets, and no tail padding is reused. Four bytes may come before a
+//! virtual base, which debug info does not show: a `vtordisp` field, or distance between empty classes. So each
+//! choice of those is held against the stated size, and an offset is known if all that fit agree on it.
 
-use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
-use foldhash::HashMap;
 use memlens_model::{Record, TypeId};
 
 use super::classes::identity;
@@ -13,15 +13,31 @@ use super::{Alignment, Basis, Field, Layout, Role};
 use crate::Types;
 use crate::abi::round_up;
 
+/// The size of what may come before a virtual base.
+pub(super) const DISPLACEMENT: u64 = 4;
+
+/// How many virtual bases may have that, for every choice to be tried.
+const MAX_DOUBTFUL: usize = 10;
+
+/// A virtual base that is to be placed.
+struct Shared {
+    ty: TypeId,
+    name: Arc<str>,
+    size: u64,
+    align: u64,
+    may_be_displaced: bool,
+}
+
 impl<'d> Layout<'d> {
-    /// Adds the pointer to the table of virtual bases, which debug info leaves out.
+    /// Adds the pointer to the table of virtual bases, which DWARF leaves out.
     pub(super) fn add_microsoft_base_pointer(&mut self, types: &Types<'d>, record: &Record<'d>) {
         let inherits = |virtually| {
             let mut bases = self.bases.iter().filter(|base| base.is_virtual == virtually);
             bases.any(|base| types.layout(base.ty).is_some_and(|base| base.class.microsoft))
         };
         let shares_pointer = inherits(false);
-        self.class.microsoft = record.microsoft || shares_pointer || inherits(true);
+        let has_virtual = self.bases.iter().any(|base| base.is_virtual);
+        self.class.microsoft = record.microsoft && has_virtual || shares_pointer || inherits(true);
         if !self.class.microsoft {
             return;
         }
@@ -30,7 +46,13 @@ impl<'d> Layout<'d> {
                 types.layout(base.ty).is_some_and(|base| !base.class.microsoft && !base.class.empty);
             base.size = if is_whole { types.size(base.ty) } else { base.size };
         }
-        if shares_pointer {
+        // CodeView states where it is, even if it is a base's.
+        let stated = self
+            .fields
+            .iter()
+            .position(|field| field.role == Role::Vptr && field.name.as_deref() == Some("vbptr"));
+        if shares_pointer || stated.is_some() {
+            stated.filter(|_| shares_pointer).map(|index| self.fields.remove(index));
             return;
         }
         let word = u64::from(types.target().pointer_size);
@@ -56,29 +78,63 @@ impl<'d> Layout<'d> {
 
     /// They follow everything else, each after the virtual bases that it has itself.
     pub(super) fn place_microsoft_virtual_bases(&mut self, types: &Types<'d>) {
-        let mut offsets = HashMap::default();
-        let (mut end, mut may_end_empty) = (self.size_as_base(false), false);
-        for direct in self.direct_bases() {
-            let Some(layout) = types.layout(direct.ty) else { return };
-            let mut inherited: Vec<_> = layout.bases.iter().collect();
-            inherited.sort_by_key(|base| (base.offset, base.size));
-            for base in inherited.into_iter().chain([direct]).filter(|base| base.is_virtual) {
-                let Entry::Vacant(place) = offsets.entry(identity(types, base.ty)) else { continue };
-                let Some(placed) = types.layout(base.ty) else { return };
-                // Neighbours that meet in empty classes are kept apart, by rules that are not applied here.
-                let holds_empty = !placed.empty_subobjects(types).is_empty();
-                if may_end_empty && holds_empty {
-                    return;
+        let Some(order) = self.microsoft_order(types) else { return };
+        self.class.virtual_order = Some(order.iter().map(|base| base.ty).collect());
+        let doubtful = order.iter().filter(|base| base.may_be_displaced).count();
+        let offsets = |mut choice: u32| {
+            let mut end = self.size_as_base(false);
+            let place = |base: &Shared| {
+                if base.may_be_displaced {
+                    end = if choice & 1 == 1 {
+                        round_up(end, DISPLACEMENT).saturating_add(DISPLACEMENT)
+                    } else {
+                        end
+                    };
+                    choice >>= 1;
                 }
+                let offset = round_up(end, base.align);
+                end = offset.saturating_add(base.size);
+                Some(offset)
+            };
+            let offsets: Vec<_> = order.iter().map(place).collect();
+            // 32-bit targets do not round the size up.
+            let is_rounded = types.target().pointer_size == 8 && round_up(end, self.align.bytes) == self.size;
+            (end == self.size || is_rounded).then_some(offsets)
+        };
+        let agreed = |all: Vec<_>, one: Vec<_>| {
+            all.into_iter().zip(one).map(|(a, b): (Option<u64>, _)| a.filter(|_| a == b)).collect()
+        };
+        let choices = if doubtful > MAX_DOUBTFUL { 0 } else { 1 << doubtful };
+        let Some(offsets) = (0..choices).filter_map(offsets).reduce(agreed) else { return };
+        for base in self.bases.iter_mut().filter(|base| base.is_virtual) {
+            let name = identity(types, base.ty);
+            base.offset = order.iter().position(|each| each.name == name).and_then(|index| offsets[index]);
+        }
+    }
+
+    fn microsoft_order(&self, types: &Types<'d>) -> Option<Vec<Shared>> {
+        let (mut order, mut may_end_empty) = (Vec::<Shared>::new(), false);
+        for direct in self.direct_bases() {
+            let layout = types.layout(direct.ty)?;
+            let inherited =
+                if layout.class.microsoft { layout.class.virtual_order.as_deref()? } else { &[][..] };
+            for ty in inherited.iter().copied().chain(direct.is_virtual.then_some(direct.ty)) {
+                let name = identity(types, ty);
+                if order.iter().any(|known| known.name == name) {
+                    continue;
+                }
+                let placed = types.layout(ty)?;
+                let size = if placed.class.microsoft || placed.class.empty {
+                    placed.size_as_base(false)
+                } else {
+                    placed.size
+                };
+                let holds_empty = !placed.empty_subobjects(types).is_empty();
+                let may_be_displaced = placed.class.polymorphic || may_end_empty && holds_empty;
                 may_end_empty = holds_empty || placed.bases.iter().any(|base| base.is_virtual);
-                end = place.insert(round_up(end, placed.align.bytes)).saturating_add(base.size.unwrap_or(0));
+                order.push(Shared { ty, name, size, align: placed.align.bytes, may_be_displaced });
             }
         }
-        // 32-bit targets do not round the size up.
-        if end == self.size || round_up(end, self.align.bytes) == self.size {
-            for base in self.bases.iter_mut().filter(|base| base.is_virtual) {
-                base.offset = offsets.get(&identity(types, base.ty)).copied();
-            }
-        }
+        Some(order)
     }
 }

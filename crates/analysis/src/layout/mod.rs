@@ -13,7 +13,9 @@ mod rust;
 mod search;
 mod virtual_bases;
 
-use memlens_model::{Compiler, Language, Member, Name, RecordKind, SourceLine, Type, TypeId, TypeKind};
+use memlens_model::{
+    Compiler, Language, Member, Name, Platform, RecordKind, SourceLine, Type, TypeId, TypeKind,
+};
 
 pub use self::alignment::{Alignment, Basis};
 use self::classes::Class;
@@ -191,6 +193,17 @@ impl<'d> Layout<'d> {
                     undescribed: 0,
                 }
             }));
+        }
+        // Microsoft's rules, which gcc does not follow here, leave a union's alignment to its other members.
+        if kind == RecordKind::Union
+            && types.target().platform == Platform::Windows
+            && ty.producer.compiler != Compiler::Gcc
+        {
+            layout
+                .fields
+                .iter_mut()
+                .filter(|field| field.is_bitfield)
+                .for_each(|field| field.align.bytes = 1);
         }
         if layout.language == Language::Rust {
             layout.restore_arguments();

@@ -1,7 +1,7 @@
 //! What a call goes to, and which registers carry its arguments.
 
 use memlens_isa::{Control, Destination, Register};
-use memlens_model::{Address, Arch, Encoding, Language, Name, Prototype, TypeId, TypeKind};
+use memlens_model::{Address, Arch, Encoding, Language, Name, Platform, Prototype, TypeId, TypeKind};
 
 use super::members::pointee;
 use super::{Fit, Namer};
@@ -107,13 +107,13 @@ impl<'a> Namer<'_, 'a> {
     pub fn in_registers(&self, prototype: &Prototype<'a>) -> Vec<Argument<'a>> {
         let (Some(types), machine) = (self.types(), self.flow.machine()) else { return Vec::new() };
         let arch = types.target().arch;
-        // A record may be returned through a hidden first argument, except on AArch64.
+        // A record may be returned through a hidden first argument, except under AArch64's own ABI.
         let result = unaliased(types, prototype.result).1;
         let is_empty =
             prototype.producer.language == Language::Rust && types.size(prototype.result) == Some(0);
         if matches!(result, TypeKind::Record(_) | TypeKind::Declared(Some(_)) | TypeKind::Array { .. })
             && !is_empty
-            && arch != Arch::Aarch64
+            && (arch != Arch::Aarch64 || types.target().platform == Platform::Windows)
         {
             return Vec::new();
         }
@@ -121,6 +121,10 @@ impl<'a> Namer<'_, 'a> {
         let place = |(position, parameter): (usize, &memlens_model::Parameter<'a>)| {
             let fits =
                 |limit: u8| types.size(parameter.ty).is_some_and(|size| (1..=limit.into()).contains(&size));
+            if machine.home_space > 0 {
+                (integers, floats) =
+                    (machine.arguments.get(position..)?.iter(), machine.float_arguments[position..].iter());
+            }
             let register = match unaliased(types, parameter.ty).1 {
                 // On Arm and RISC-V a compiler's flag decides where floating-point arguments go.
                 TypeKind::Scalar(Encoding::Float) => {

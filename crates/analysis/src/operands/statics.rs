@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use memlens_model::{
-    Address, BinaryKind, Compiler, DebugInfo, Name, Role, StaticPlace, StaticVariable, ThreadLinks, TypeId,
-    UnitId,
+    Address, BinaryKind, Compiler, DebugInfo, Name, Platform, Role, StaticPlace, StaticVariable, ThreadLinks,
+    TypeId, UnitId,
 };
 
 use super::linear::Linear;
@@ -106,7 +106,9 @@ impl<'a> Namer<'_, 'a> {
                 .beyond(values, system.into())
                 .filter(|_| is_own || role.is_none() && !binary.kind.is_linked());
         }
-        let is_placed = !matches!(binary.kind, BinaryKind::PositionIndependent | BinaryKind::Library);
+        // Windows' loader rewrites the addresses in 32-bit code.
+        let is_placed = !matches!(binary.kind, BinaryKind::PositionIndependent | BinaryKind::Library)
+            || (binary.target.platform, binary.target.pointer_size) == (Platform::Windows, 4);
         let is_clear = address.0 >= LEAST_ADDRESS
             || sum.bases().next().is_none() && role != Some(Role::PerCpu) && address.0 != 0;
         (rest.terms.len() < sum.terms.len() || is_placed && is_clear)

@@ -1,7 +1,7 @@
 //! Thread-locals, however the code finds them, and variables of other files, which it finds in the GOT.
 
 use memlens_isa::Register;
-use memlens_model::{Name, Platform, StaticPlace, ThreadTarget, TypeId, Wanted};
+use memlens_model::{Arch, Name, Platform, StaticPlace, ThreadTarget, TypeId, Wanted};
 
 use super::linear::Linear;
 use super::locate::{Origin, Route, indexed};
@@ -15,13 +15,13 @@ impl<'a> Namer<'_, 'a> {
     /// The thread-local at an address that the instruction `accessed` has used.
     pub(super) fn in_thread(&self, sum: &Linear, want: Want, accessed: usize) -> Option<Route<'a>> {
         let values = self.flow.values();
-        let pointer = sum.bases().find(|atom| values.node(*atom) == Node::ThreadPointer);
+        let pointer = sum.bases().find(|atom| self.is_thread_pointer(*atom));
         let rest = pointer.map_or_else(|| Some(sum.clone()), |pointer| sum.beyond(values, pointer.into()))?;
         let slot = rest.bases().find_map(|atom| Some((atom, self.thread_target(atom, pointer.is_some())?)));
         let (target, rest) = match slot {
             Some((atom, target)) => (target, rest.beyond(values, atom.into())?),
             None if pointer.is_none() => return None,
-            None if self.code().binary.kind.is_linked() => {
+            None if self.code().binary.kind.is_linked() || self.has_thread_offsets() => {
                 (ThreadTarget::Own(self.globals.threads.block?.wrapping_neg() as u64), rest)
             }
             None => (self.relocated(accessed, Wanted::ThreadOffset)?, rest),
@@ -35,6 +35,43 @@ impl<'a> Namer<'_, 'a> {
                 })
             }
         }
+    }
+
+    /// Whether an object's offsets have been filled in, as on Windows they are unless one is another file's.
+    fn has_thread_offsets(&self) -> bool {
+        let mut relocations =
+            self.function.heading.ranges.iter().flat_map(|range| self.code().relocations(range.clone()));
+        self.code().binary.target.platform == Platform::Windows
+            && relocations.all(|each| each.wants != Wanted::ThreadOffset || each.defined.is_some())
+    }
+
+    /// On Windows the file's own block serves as that: it is an entry of a list in the thread's environment.
+    fn is_thread_pointer(&self, atom: Atom) -> bool {
+        let (values, target) = (self.flow.values(), self.code().binary.target);
+        if target.platform != Platform::Windows {
+            return values.node(atom) == Node::ThreadPointer;
+        }
+        let source = |atom| {
+            if let Node::Load(load) = values.node(atom) { Some(values.resolved(load.address)) } else { None }
+        };
+        let is_environment = |atom| match values.node(atom) {
+            Node::Entry(register) => {
+                target.arch == Arch::Aarch64 && self.flow.machine().dwarf_number(register) == Some(18)
+            }
+            node => node == Node::SystemBase,
+        };
+        let is_list = |place: Value| {
+            // On i386 the offset is the value of a symbol.
+            let is_named = || {
+                self.code()
+                    .name(values.to_address(place.constant))
+                    .is_some_and(|named| named.symbol == "_tls_array")
+            };
+            (place.constant == 11 * i64::from(target.pointer_size) || is_named())
+                && values.terms(place).any(|(atom, _)| is_environment(atom))
+        };
+        source(atom)
+            .is_some_and(|entry| values.terms(entry).any(|(list, _)| source(list).is_some_and(is_list)))
     }
 
     /// The thread-local whose distance from the thread pointer, or whose address, an atom is.
@@ -116,8 +153,8 @@ impl<'a> Namer<'_, 'a> {
             .filter(|(bytes, _)| bytes.contains(&origin));
         let (place, own) = (StaticPlace::ThreadLocal(origin), self.unit_statics());
         let is_declared = symbol.is_some_and(|(_, name)| own.declared.contains_key(name));
-        // `strip -x` takes the symbols of all of a Mach-O file's thread-locals.
-        let is_variable = symbol.is_some() || self.code().binary.target.platform == Platform::Apple;
+        // `strip -x` takes the symbols of all of a Mach-O file's thread-locals, and on Windows they are in the PDB.
+        let is_variable = symbol.is_some() || self.code().binary.target.platform != Platform::Standard;
         let elsewhere =
             || (!is_declared && is_variable).then(|| self.typed_at(self.globals.all(), place, None))?;
         let Some((typed, types)) =

@@ -6,7 +6,7 @@
 mod instances;
 mod search;
 
-use memlens_model::{Language, RecordKind};
+use memlens_model::{Language, Platform, RecordKind};
 
 pub use self::instances::{InstanceCounts, Instances};
 pub(crate) use self::search::in_order;
@@ -104,6 +104,10 @@ pub fn advise(types: &Types<'_>, layout: &Layout<'_>) -> Result<Advice, Refusal>
 
 /// The problem, if solving it for the present order gives the present layout.
 fn problem(types: &Types<'_>, layout: &Layout<'_>, declared: &[usize]) -> Option<Problem> {
+    // Microsoft's bitfields follow other rules, which may give the present layout by chance.
+    if types.target().platform == Platform::Windows && layout.fields.iter().any(|field| field.is_bitfield) {
+        return None;
+    }
     let bits = |bytes: u64| bytes.saturating_mul(8);
     let item = |field: &Field<'_>| {
         let unit = if layout.packed { Some(u64::MAX) } else { types.size(field.ty).map(bits) };

@@ -106,7 +106,7 @@ impl Moment<'_, '_> {
                         self.guard(id.thread).zip(self.word(start)).map(|(guard, copy)| guard == copy),
                     ),
                     Content::Temporary(_) | Content::Saved(_) | Content::ReturnAddress => SlotKind::Temporary,
-                    Content::Outgoing => SlotKind::Outgoing,
+                    Content::Outgoing | Content::HomeSpace => SlotKind::Outgoing,
                     Content::Unused(_) => SlotKind::Unused,
                     Content::Dynamic(_) | Content::Unknown { .. } => SlotKind::Unknown,
                 };

@@ -72,6 +72,7 @@ impl Statics<'_, '_> {
             is_const: typed.map(|(types, ty)| is_const(types, ty)),
             is_record: typed.is_some_and(is_record),
             is_zero: size > 0 && decoder.is_zero(address.0, size),
+            is_stored: each.extent.end() <= view.home.address.plus(view.home.file_size()),
             is_copied,
         };
         Description { ty: typed.map(|(types, ty)| types.spell(ty)), value, reason: reason(view.home, &facts) }

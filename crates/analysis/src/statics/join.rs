@@ -155,7 +155,7 @@ impl<'a> Join<'_, 'a> {
 }
 
 fn mentions(symbol: &str, name: &str) -> bool {
-    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
+    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with('?');
     symbol == name || symbol.split('.').any(|part| part == name) || is_mangled && symbol.contains(name)
 }
 

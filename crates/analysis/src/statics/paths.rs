@@ -54,6 +54,9 @@ pub(crate) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>)
         let own = parts(&name).last().unwrap_or_default();
         let function = name.strip_suffix(own).and_then(|rest| rest.strip_suffix("::"));
         function.map(|function| (without_parameters(function), own))
+    } else if let Some((function, rest)) = name.strip_prefix('`').and_then(|rest| rest.rsplit_once("'::`")) {
+        // Microsoft's names number the block: `run'::`2'::calls.
+        rest.split_once("'::").map(|(_, own)| (function, own))
     } else {
         // clang calls a C function's static `function.name`.
         name.split_once('.').filter(|(function, own)| is_word(function) && is_word(own))

@@ -49,6 +49,8 @@ pub(super) struct Facts {
     pub(super) is_const: Option<bool>,
     pub(super) is_record: bool,
     pub(super) is_zero: bool,
+    /// Whether the file holds all its bytes. A PE file leaves out the end of its data.
+    pub(super) is_stored: bool,
     pub(super) is_copied: bool,
 }
 
@@ -59,6 +61,7 @@ pub(super) fn reason(section: &Section, facts: &Facts) -> Reason {
         _ if facts.is_copied => Reason::Copied,
         _ if facts.is_literal => Reason::Literal,
         Role::Data if is_const => Reason::WrittenConstant,
+        Role::Data if facts.is_zero && !facts.is_stored => Reason::Zeroed,
         Role::Data if facts.is_zero => Reason::StoredZeros,
         Role::Zeroed if is_cpp && is_const => Reason::ComputedConstant,
         Role::Zeroed if is_cpp && facts.is_record => Reason::Constructed,

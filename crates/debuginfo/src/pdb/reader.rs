@@ -9,6 +9,7 @@ use memlens_image::codeview::{Cursor, text};
 use memlens_model::{Language, SourceLine, TypeId, UnitId};
 
 use super::anonymous::Tree;
+use super::fields::Field;
 use super::leaves::{FIRST_INDEX, Leaf, MODULE_SOURCE_LINE, SOURCE_LINE, STRING_ID, Tag};
 use super::names::is_placeholder;
 use super::{CodeView, primitives};
@@ -116,7 +117,12 @@ impl<'s> CodeView<'s> {
             Some([b'.' | b'_' | b'?', ..]) => {
                 let stated = origin().and_then(|(.., unit)| Some(self.units.get(unit?)?.producer.language));
                 let is_c = stated.map_or(!has(Language::Cpp) && has(Language::C), |own| own == Language::C);
-                Some(if is_c { Language::C } else { Language::Cpp })
+                // After link-time code generation, MSVC's linker may name the wrong module.
+                let is_plain =
+                    |field| matches!(field, Field::Member { .. } | Field::Enumerator { .. } | Field::Other);
+                let may_be_c =
+                    || tag.is_forward || tag.size != 1 && self.types.fields(tag.fields).all(is_plain);
+                Some(if is_c && (!has(Language::Cpp) || may_be_c()) { Language::C } else { Language::Cpp })
             }
             _ if !has(Language::Rust) => has(Language::C).then_some(Language::C),
             Some(_) => Some(Language::Rust),

@@ -54,7 +54,8 @@ impl<'s> Reader<'_, 's> {
                 Field::Enumerator { .. } | Field::Overloads { .. } | Field::Other => {}
             }
         }
-        record.microsoft = base_pointer.is_some();
+        record.microsoft = !is_itanium && id.language == Language::Cpp;
+        record.members.extend(base_pointer.map(|(ty, offset)| hidden("vbptr", ty, offset)));
         match self.tree(id, tag, &members) {
             Some(tree) => record.members.extend(self.members(id, &tree, &tree.groups[0])),
             None => record.members.extend(members.iter().map(|member| self.member(member, 0, id.language))),

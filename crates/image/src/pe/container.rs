@@ -46,7 +46,7 @@ impl<'s> Container<'s> for Pe<'s> {
     }
 
     fn thread_links(&self, binary: &Binary) -> Result<ThreadLinks<'s>, Cause> {
-        let mut links = ThreadLinks::default();
+        let mut links = ThreadLinks { block: Some(0), ..ThreadLinks::default() };
         if let Some(block) = binary.thread_block() {
             let symbols = self.symbols(binary, self, None).into_iter();
             let own = symbols.filter(|symbol| binary.section(symbol.section).is_thread_local());

@@ -8,7 +8,7 @@ mod registers;
 mod vector;
 
 pub(crate) use meaning::meaning;
-pub(crate) use registers::{AARCH64, APPLE};
+pub(crate) use registers::{AARCH64, APPLE, WINDOWS};
 
 use crate::Control;
 use crate::bits::Bits;

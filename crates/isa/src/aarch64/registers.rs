@@ -19,6 +19,7 @@ pub(crate) static AARCH64: Machine = Machine {
     float_results: &registers![32, 33, 34, 35],
     preserved: RegisterSet::span(19, 29).and_span(31, 31).and_span(40, 47),
     red_zone: 0,
+    home_space: 0,
     stack_alignment: 16,
     callee_may_pop: false,
     guard_offset: None,
@@ -30,6 +31,9 @@ pub(crate) static AARCH64: Machine = Machine {
 
 /// Apple's variant, which has a red zone.
 pub(crate) static APPLE: Machine = Machine { red_zone: 128, ..AARCH64 };
+
+/// Windows keeps the thread's environment block in `x18`.
+pub(crate) static WINDOWS: Machine = Machine { preserved: AARCH64.preserved.and_span(18, 18), ..AARCH64 };
 
 fn name(number: usize, size: u32) -> String {
     let prefix = match (number, size) {

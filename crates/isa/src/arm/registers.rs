@@ -24,6 +24,7 @@ pub(crate) static ARM: Machine = Machine {
     float_results: &registers![16, 17, 18, 19, 20, 21, 22, 23],
     preserved: RegisterSet::span(4, 11).and_span(SP, SP).and_span(32, 47),
     red_zone: 0,
+    home_space: 0,
     stack_alignment: 8,
     callee_may_pop: false,
     guard_offset: None,

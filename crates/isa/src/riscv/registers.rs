@@ -24,6 +24,7 @@ pub(crate) static RV64: Machine = Machine {
     float_results: &registers![42, 43],
     preserved: RegisterSet::span(2, 4).and_span(8, 9).and_span(18, 27).and_span(40, 41).and_span(50, 59),
     red_zone: 0,
+    home_space: 0,
     stack_alignment: 16,
     callee_may_pop: false,
     guard_offset: None,

@@ -79,6 +79,11 @@ impl X86<'_> {
             (Mnemonic::Call, Control::Next, [Operation::Address { .. }, Operation::Store { .. }, ..]) => {
                 Meaning::Phrase("calls the next instruction, only to push that one's address", Vec::new())
             }
+            // On Windows no other routine is replaced by what it amounts to.
+            (Mnemonic::Call, Control::Next, _) if self.machine.guard_offset.is_none() => Meaning::Phrase(
+                "calls the stack probe, which touches each page of a large frame in turn: a stack grows one page at a time",
+                Vec::new(),
+            ),
             (Mnemonic::Call, Control::Call(_), _) => Meaning::Call(pointer),
             (Mnemonic::Jmp, Control::Jump(_), _) => Meaning::Jump(pointer),
             (Mnemonic::Jmp, Control::Return, _) => Meaning::Phrase(

@@ -1,4 +1,4 @@
-//! The registers, numbered as instructions encode them, and the System V conventions.
+//! The registers, numbered as instructions encode them, and the conventions of System V and of Windows.
 
 use iced_x86::Register as Iced;
 
@@ -27,6 +27,7 @@ pub(crate) static X86_64: Machine = Machine {
     float_results: &registers![16, 17],
     preserved: RegisterSet::span(3, 5).and_span(12, 15),
     red_zone: 128,
+    home_space: 0,
     stack_alignment: 16,
     callee_may_pop: false,
     guard_offset: Some(0x28),
@@ -60,6 +61,20 @@ pub(crate) static I386: Machine = Machine {
     base_names: ["gs", "fs"],
     ..X86_64
 };
+
+pub(crate) static WINDOWS_X86_64: Machine = Machine {
+    arguments: &registers![1, 2, 8, 9],
+    float_arguments: &registers![16, 17, 18, 19],
+    results: &[AX],
+    float_results: &registers![16],
+    preserved: RegisterSet::span(3, 7).and_span(12, 15).and_span(XMM0 + 6, XMM0 + 15),
+    red_zone: 0,
+    home_space: 32,
+    guard_offset: None,
+    ..X86_64
+};
+
+pub(crate) static WINDOWS_I386: Machine = Machine { stack_alignment: 4, guard_offset: None, ..I386 };
 
 pub(super) fn name(number: usize, size: u32) -> String {
     const OLD: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];

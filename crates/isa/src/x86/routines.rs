@@ -3,9 +3,9 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use memlens_model::Address;
 
-use super::registers::{SP, name};
+use super::registers::{AX, SP, name};
 use crate::lift::Lift;
-use crate::{Control, Destination, Program, Register, Sum};
+use crate::{Control, Destination, Operator, Program, Register, Sum};
 
 /// Learns from an i386 callee's own code, which stripping keeps, how it leaves the calling convention.
 pub(crate) fn inspect_callee(lift: &mut Lift, next: Address, callee: Address, program: &dyn Program) {
@@ -55,6 +55,19 @@ pub(crate) fn substitute(lift: &mut Lift, next: Address, routine: &str) {
     } else if routine == "x86_return_thunk" {
         lift.control = Control::Return;
     }
+}
+
+/// Windows' stack probe has several names. Microsoft's for i386 also lowers the stack pointer, by eax.
+pub(crate) fn substitute_probe(lift: &mut Lift, name: &[u8]) {
+    match (name, lift.machine.word) {
+        (b"_chkstk" | b"_alloca" | b"_alloca_probe" | b"_alloca_probe_8" | b"_alloca_probe_16", 4) => {
+            lift.compute(SP, Operator::Subtract, SP, AX);
+            lift.clobber(AX);
+        }
+        (b"__chkstk_ms", 4) | (b"_alloca_probe", 8) => {}
+        _ => return,
+    }
+    lift.control = Control::Next;
 }
 
 fn load_pc(lift: &mut Lift, to: Register, next: Address) {

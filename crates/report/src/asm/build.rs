@@ -8,7 +8,7 @@ use memlens_analysis::functions::{CodeMap, Listed, Reader, Route};
 use memlens_analysis::names::shorten_cpp;
 use memlens_analysis::operands::{Callee, Namer};
 use memlens_isa::{Control, Destination, Printer, Program, Syntax};
-use memlens_model::{Address, Contents};
+use memlens_model::{Address, Contents, Platform};
 
 use super::{Call, Hex, Instruction, Listing, Listings, Origins};
 
@@ -150,6 +150,7 @@ impl<'r, 'a> Describer<'r, 'a> {
                 let through = match route {
                     Route::Direct => None,
                     Route::Stub => Some("plt"),
+                    Route::Slot if namer.code().binary.target.platform == Platform::Windows => Some("iat"),
                     Route::Slot => Some("got"),
                 };
                 Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text, address })

@@ -15,6 +15,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use self::operand::address_table;
 use memlens_analysis::functions::{Functions, Listed};
 use memlens_analysis::operands::Globals;
 pub use memlens_isa::Syntax;

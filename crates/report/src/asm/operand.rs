@@ -3,6 +3,7 @@
 use memlens_analysis::frame::{Content, Temporary};
 use memlens_analysis::operands::{Fit, Namer, Operand, Place, Subject, Usage, address_of};
 use memlens_isa::{Operand as Input, Operation, Register};
+use memlens_model::Platform;
 use serde::Serialize;
 
 use super::page::Site;
@@ -112,11 +113,12 @@ impl Memory {
             Subject::Guard => ("canary", Some("the guard".into())),
             Subject::Constant(text) | Subject::Code(text) => ("constant", Some(text)),
             Subject::Got(symbol) => {
+                let table = address_table(namer);
                 (
                     "got",
                     Some(symbol.map_or_else(
-                        || "a slot of the GOT".into(),
-                        |symbol| format!("&{symbol}, from the GOT"),
+                        || format!("a slot of the {table}"),
+                        |symbol| format!("&{symbol}, from the {table}"),
                     )),
                 )
             }
@@ -268,10 +270,15 @@ fn slot(namer: &Namer, content: Content) -> (&'static str, Option<String>) {
         Content::Canary(_) => ("canary", "canary"),
         Content::Temporary(Temporary::Incoming) => ("temporary", "(incoming argument)"),
         Content::Temporary(_) => ("temporary", "(temporary)"),
-        Content::Outgoing => ("outgoing", "(outgoing argument)"),
+        Content::Outgoing | Content::HomeSpace => ("outgoing", "(outgoing argument)"),
         Content::Dynamic(_) => ("dynamic", "(dynamic)"),
         Content::Unused(_) => ("unused", "(unused)"),
         Content::Variable(_) | Content::Unknown { .. } => ("unknown", "(in the frame)"),
     };
     (kind, Some(what.into()))
+}
+
+/// What the table that the loader fills with addresses is called.
+pub(crate) fn address_table(namer: &Namer) -> &'static str {
+    if namer.code().binary.target.platform == Platform::Windows { "IAT" } else { "GOT" }
 }

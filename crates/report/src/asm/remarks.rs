@@ -81,9 +81,11 @@ impl Remarks {
                 .as_ref()
                 .filter(|pointer| !self.memory.iter().any(|memory| memory.tells(pointer)));
             let name = call.function.as_ref().filter(|_| !call.is_in_text).or(pointer);
-            let route = call
-                .through
-                .map(|through| if through == "plt" { "through the PLT" } else { "through the GOT" });
+            let route = call.through.map(|through| match through {
+                "plt" => "through the PLT",
+                "iat" => "through the IAT",
+                _ => "through the GOT",
+            });
             let words: Vec<_> = name
                 .map(String::as_str)
                 .into_iter()

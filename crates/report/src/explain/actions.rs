@@ -292,7 +292,7 @@ impl Explainer<'_, '_> {
             }
             (Some(name), Some(Route::Slot), _) => {
                 self.teach(Lesson::Got);
-                format!("{name} through its GOT slot")
+                format!("{name} through its {} slot", crate::asm::address_table(self.namer))
             }
             (Some(name), ..) => name,
             (None, _, Some(pointer)) => {

@@ -4,6 +4,7 @@ use memlens_analysis::flow::Node;
 use memlens_analysis::frame::Content;
 use memlens_analysis::operands::{Role, Subject};
 use memlens_isa::{Arithmetic, Condition, Control, Meaning, Term, Test};
+use memlens_model::Platform;
 
 use super::actions::stepped;
 use super::terms::bare;
@@ -136,16 +137,25 @@ impl Explainer<'_, '_> {
             (Some(Role::LoadCanary), Meaning::Load { to, from, .. }) if let [to] = &to[..] => {
                 format!("loads the canary ({}) into {}, to check it", bare(from), bare(to))
             }
+            (_, Meaning::Compute { left, right, .. })
+                if [left, right]
+                    .iter()
+                    .any(|term| self.loader_role(index, term) == Some(Role::LoadGuard)) =>
+            {
+                format!("mixes the secret with this frame's address: {}", self.action(site, meaning)?)
+            }
             (_, Meaning::Compute { left, right, .. } | Meaning::Compare { left, right, .. })
                 if matches!(role, Some(Role::CheckCanary | Role::LoadCanary))
                     || [left, right]
                         .iter()
                         .any(|term| self.loader_role(index, term) == Some(Role::LoadCanary)) =>
             {
-                let outcome = if matches!(meaning, Meaning::Compute { .. }) {
-                    ", which gives 0 if it is intact"
-                } else {
+                let outcome = if !matches!(meaning, Meaning::Compute { .. }) {
                     ""
+                } else if self.namer.code().binary.target.platform == Platform::Windows {
+                    ", which gives the secret back if it is intact"
+                } else {
+                    ", which gives 0 if it is intact"
                 };
                 format!("checks the canary: {}{outcome}", self.action(site, meaning)?)
             }
@@ -169,6 +179,12 @@ impl Explainer<'_, '_> {
                     }
                     _ => return None,
                 }
+            }
+            (_, Meaning::Call(_))
+                if self.callee_name(index).is_some_and(|name| name == "__security_check_cookie") =>
+            {
+                "calls __security_check_cookie, which ends the program if the canary has been overwritten"
+                    .into()
             }
             (_, Meaning::Call(_)) if self.fails_check(index) => {
                 format!(

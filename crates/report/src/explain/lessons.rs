@@ -1,7 +1,7 @@
 //! What holds for every program on a processor, and so is said only once.
 
 use memlens_isa::{Register, RegisterSet, Syntax};
-use memlens_model::Arch;
+use memlens_model::{Arch, Platform};
 
 use super::Explainer;
 use super::actions::bytes;
@@ -81,6 +81,11 @@ Lesson::Width(size) => self.width(size)?,
                 "{sp} points at the top of the stack, which grows towards lower addresses. Each call has its own \
                  part of it, its frame, which the function's prologue builds and its epilogue undoes."
             ),
+            Lesson::Alignment if machine.home_space > 0 => format!(
+                "At each call {sp} must be a multiple of {} and have {} free bytes above it, the callee's home space, \
+                 so a frame is larger than its variables need.",
+                machine.stack_alignment, machine.home_space
+            ),
             Lesson::Alignment => format!(
                 "{sp} must be a multiple of {} at each call, so a frame may be larger than its variables need.",
                 machine.stack_alignment
@@ -126,10 +131,18 @@ Lesson::Width(size) => self.width(size)?,
             Lesson::Plt => "A function of a shared library has no address until the program runs. The PLT is a table of \
                             stubs, each of which jumps to the address that the dynamic linker finds."
                 .into(),
+            Lesson::Got if self.namer.code().binary.target.platform == Platform::Windows => {
+                "The IAT, or import address table, holds the addresses of what is in other DLLs. The loader fills it in.".into()
+            }
             Lesson::Got => "The GOT is a table of addresses that are filled in when the program is linked or loaded.".into(),
             Lesson::Arguments if machine.arguments.is_empty() => {
                 "Arguments usually travel on the stack, with the first at the lowest address, so it is pushed last.".into()
             }
+            Lesson::Arguments if machine.home_space > 0 => format!(
+                "The first four arguments travel in {}, or if floating-point in the one of {} with the same position. \
+                 Further ones go on the stack, above {} bytes of home space that the caller leaves for the first four.",
+                names(machine.arguments), names(machine.float_arguments), machine.home_space
+            ),
             Lesson::Arguments => format!(
                 "The first integer and pointer arguments travel in {}, in that order, and further ones on the stack.",
                 names(machine.arguments)

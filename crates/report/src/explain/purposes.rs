@@ -120,6 +120,7 @@ impl Explainer<'_, '_> {
         }
         if let Some(&Term::Number { value: number @ 0..=8, .. }) = from
             && self.arch == Arch::X86_64
+            && machine.home_space == 0
             && register == machine.results[0]
         {
             self.teach(Lesson::Variadic);

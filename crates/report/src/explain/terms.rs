@@ -157,7 +157,7 @@ impl Explainer<'_, '_> {
             },
             Subject::Got(Some(symbol)) => {
                 self.teach(Lesson::Got);
-                format!("the GOT slot of {}", short(symbol))
+                format!("the {} slot of {}", crate::asm::address_table(self.namer), short(symbol))
             }
             _ => return None,
         })

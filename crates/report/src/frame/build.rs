@@ -105,7 +105,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             Content::Saved(_) => (Kind::SavedRegister, None),
             Content::Canary(_) => (Kind::Canary, None),
             Content::Temporary(_) => (Kind::Temporary, None),
-            Content::Outgoing => (Kind::Outgoing, None),
+            Content::Outgoing | Content::HomeSpace => (Kind::Outgoing, None),
             Content::Dynamic(variable) => (Kind::Dynamic, variable),
             Content::Unused(_) => (Kind::Unused, None),
             Content::Unknown { .. } => (Kind::Unknown, None),

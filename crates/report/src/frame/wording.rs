@@ -5,6 +5,7 @@ use std::fmt;
 use memlens_analysis::flow::Guard;
 use memlens_analysis::frame::{self, Content, Frame, Home, Temporary, Unused};
 use memlens_analysis::functions::Analysed;
+use memlens_isa::Program;
 use memlens_model::Language;
 use serde::{Serialize, Serializer};
 
@@ -96,6 +97,11 @@ pub fn content(slot: &frame::Slot, function: &Analysed, pointee: Option<&str>) -
         Content::Canary(Guard::Based(base, offset)) => {
             format!("copied from {}{offset:+}", machine.name(base))
         }
+        Content::Canary(Guard::Global(guard))
+            if function.around.name_at(guard).is_some_and(|name| name.ends_with(b"cookie")) =>
+        {
+            "made from __security_cookie".into()
+        }
         Content::Canary(Guard::Global(_)) => "copied from __stack_chk_guard".into(),
         Content::Temporary(Temporary::Pointer(_)) => {
             format!("the address of {}", pointee.unwrap_or("a variable"))
@@ -110,6 +116,7 @@ pub fn content(slot: &frame::Slot, function: &Analysed, pointee: Option<&str>) -
         Content::Temporary(Temporary::Spill) => "written and read back".into(),
         Content::Temporary(Temporary::NeverRead) => "written, never read".into(),
         Content::Temporary(Temporary::Object) => "perhaps a part of something larger".into(),
+        Content::HomeSpace => "home space, for a callee's register arguments".into(),
         Content::Outgoing => "arguments for a call".into(),
         Content::Dynamic(Some(_)) => "from here down; its length is chosen at run time".into(),
         Content::Dynamic(None) => "from here down, such as what alloca hands out".into(),
@@ -133,6 +140,10 @@ pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<St
     let mut notes = Vec::new();
     if has_debug_info && function.body.is_none() {
         notes.push("No debug info describes this function.".into());
+    }
+    if frame.slots.iter().any(|slot| (0..machine.home_space.into()).contains(&slot.offset)) {
+        let size = machine.home_space;
+        notes.push(format!("The {size} bytes above the return address are home space: the caller leaves them to this function."));
     }
     let is_rust =
         function.heading.prototype.as_ref().is_some_and(|own| own.producer.language == Language::Rust);

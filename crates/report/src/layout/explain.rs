@@ -34,6 +34,8 @@ pub fn gap(types: &Types<'_>, reason: &Reason<'_>) -> String {
         Reason::Straddle { of, align } => {
             format!("{} may not cross a multiple of {align} bytes", subject(of))
         }
+        Reason::Unit(size) => format!("on Windows, bitfields of this type take a whole {size}-byte unit"),
+        Reason::Displacement => "holds a hidden vtordisp field, or keeps two empty classes apart".into(),
         Reason::Size { align: 1, .. } => "a size is a whole number of bytes".into(),
         Reason::Size { of: None, align } => "the size must be a multiple of ".to_owned() + &grouped(*align),
         Reason::Size { of: Some(kind), align } => {

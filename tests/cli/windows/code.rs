@@ -1,0 +1,125 @@
+//! Statics, frames and instructions under Windows' conventions.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{LINK, PROCESSORS, PROGRAM, built};
+use crate::support::{Scratch, find, items};
+
+fn written(scratch: &Scratch, input: &str) -> BTreeSet<String> {
+    let code = scratch.json(&["asm", input, "work"]);
+    let memory = items(&code["functions"][0]["instructions"]).iter().flat_map(|each| items(&each["memory"]));
+    let stores = memory.filter(|each| each["access"] == "write");
+    stores.filter_map(|each| each["path"].as_str().map(str::to_owned)).collect()
+}
+
+fn slots(scratch: &Scratch, function: &str) -> Value {
+    scratch.json(&["frame", "a.dll", function])["frames"][0]["slots"].take()
+}
+
+#[test]
+fn variables_are_found_in_objects_and_linked_files() {
+    for processor in PROCESSORS {
+        let scratch = built(PROGRAM, processor, "");
+        for input in ["a.o", "a.dll"] {
+            let stores = written(&scratch, input);
+            for path in ["local.y", "corners[2].x", "zeros[n]", "calls", "text[3]", "depth"] {
+                assert!(stores.contains(path), "{processor} {input}: {path} is not in {stores:?}");
+            }
+            let statics = scratch.json(&["map", input, "--all"]);
+            for (name, size) in [("corners", 48), ("zeros", 5000), ("depth", 4), ("calls", 4)] {
+                assert_eq!(find(&statics["variables"], "name", name)["size"], size, "{processor} {input}");
+            }
+            let listing = scratch.text(&["asm", input, "work"]);
+            for words in ["puts, through the IAT", "putchar", "inlined square, a.c:12"] {
+                assert!(listing.contains(words), "{processor}: no `{words}` in\n{listing}");
+            }
+        }
+    }
+}
+
+/// What the unwind data says that the prologue pushes and reserves, with the return address.
+#[test]
+fn frames_have_the_size_that_the_unwind_data_states() {
+    for flags in ["-O0", "-O2"] {
+        let scratch = built(PROGRAM, "x86_64", flags);
+        let dump = scratch.sh("llvm-readobj-19 --unwind a.o");
+        let own = dump.split("StartAddress: ").find(|part| part.starts_with("work ")).unwrap();
+        let reserved = own
+            .lines()
+            .filter_map(|line| line.split_once(" size="))
+            .map(|(_, size)| size.parse::<usize>().unwrap());
+        let size = 8 + 8 * own.matches("PUSH_NONVOL").count() + reserved.sum::<usize>();
+        for input in ["a.o", "a.dll"] {
+            assert_eq!(scratch.json(&["frame", input, "work"])["frames"][0]["size"], size, "{flags} {input}");
+        }
+    }
+}
+
+#[test]
+fn a_frame_shows_its_home_space_and_its_cookie() {
+    let scratch = built(PROGRAM, "x86_64", "-fstack-protector-strong");
+    let slots = slots(&scratch, "work");
+    assert_eq!(find(&slots, "kind", "canary")["size"], 8);
+    let outgoing: Vec<_> =
+        items(&slots).iter().filter(|slot| slot["kind"] == "outgoing").map(|slot| &slot["size"]).collect();
+    assert_eq!(outgoing, [16, 32]);
+    let explained =
+        scratch.text(&["asm", "a.dll", "work", "--explain"]).split_whitespace().collect::<Vec<_>>().join(" ");
+    for words in [
+        "ecx carries the first",
+        "xmm1 carries the second",
+        "r8d carries the third",
+        "stack probe",
+        "home space",
+    ] {
+        assert!(explained.contains(words), "no `{words}` in {explained}");
+    }
+    assert!(!explained.contains("red zone"));
+}
+
+#[test]
+fn locals_on_i386_count_from_the_virtual_frame_pointer() {
+    let source = "int take(char *); int plain(void) { char a[40]; return take(a) + 1; }
+        int aligned(void) { _Alignas(64) char a[40]; return take(a) + 1; }";
+    let scratch = built(source, "i686", "-O2 -fomit-frame-pointer");
+    for function in ["plain", "aligned"] {
+        let listing = scratch.text(&["asm", "a.o", function]);
+        assert!(listing.contains("&a") && !listing.contains("&a["), "{listing}");
+    }
+}
+
+/// MSVC's forms, which clang does not make: the jumps of an incremental link, and a table among the code.
+#[test]
+fn incremental_jumps_and_tables_in_code_are_seen_through() {
+    let source = ".intel_syntax noprefix
+        .byte 0xcc, 0xcc, 0xcc, 0xcc, 0xcc
+        to_choose: .byte 0xe9; .long choose - . - 4
+        .byte 0xe9; .long start - . - 4
+        .globl start, choose
+        start: push rax; call to_choose; pop rcx; ret
+        choose: lea rdx, [rip + __ImageBase]
+        .byte 0x8b, 0x8c, 0x8a; .rva table
+        add rcx, rdx; jmp rcx
+        case: ret
+        table: .rva case; .byte 0xc8, 0x00, 0x10, 0x00";
+    let scratch = Scratch::with(
+        "a.s",
+        source.replace("case", ".Lcase").replace("table", ".Ltable").replace("to_choose", ".Lthunk"),
+    );
+    scratch.sh(&format!("clang-19 --target=x86_64-pc-windows-msvc -c a.s -o a.o && {LINK}"));
+    assert!(scratch.text(&["asm", "a.dll", "start"]).contains("call choose"));
+    assert!(!scratch.text(&["asm", "a.dll", "choose"]).contains("enter"));
+    assert_eq!(scratch.json(&["frame", "a.dll", "choose"])["frames"][0]["size"], 8);
+}
+
+#[test]
+fn without_a_pdb_functions_come_from_the_unwind_data_and_imports_keep_their_names() {
+    for processor in ["x86_64", "aarch64"] {
+        let scratch = built(PROGRAM, processor, "");
+        scratch.sh(&format!("{} c.lib /export:work && rm a.pdb", LINK.replace("/debug ", "")));
+        let listing = scratch.text(&["asm", "a.dll", "work"]);
+        assert!(listing.contains("puts") && listing.contains("putchar"), "{listing}");
+    }
+}

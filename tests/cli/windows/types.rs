@@ -1,0 +1,116 @@
+//! Layouts from CodeView, and from MinGW's DWARF.
+
+use serde_json::{Value, json};
+
+use super::{LINK, PROCESSORS};
+use crate::layout::random_c::records_agree;
+use crate::layout::random_classes::hierarchies_agree;
+use crate::support::{Scratch, find, items};
+
+#[test]
+fn random_records_agree_with_clang() {
+    for (salt, processor) in PROCESSORS.iter().enumerate() {
+        records_agree(
+            &format!("clang-19 -g -gcodeview --target={processor}-pc-windows-msvc"),
+            LINK,
+            "a.pdb",
+            salt,
+        );
+    }
+    records_agree("clang-19 -g -gcodeview --target=x86_64-pc-windows-msvc", "true", "a.o", 3);
+    records_agree("clang-19 -g --target=x86_64-w64-windows-gnu", &format!("{LINK} /debug:dwarf"), "a.dll", 4);
+    records_agree("clang-19 -g --target=i686-w64-windows-gnu", "true", "a.o", 5);
+}
+
+#[test]
+fn random_hierarchies_agree_with_clang() {
+    for (salt, processor) in PROCESSORS.iter().enumerate() {
+        let compiler = format!("clang++-19 -g --target={processor}-pc-windows-msvc");
+        let (placed, unknown) = hierarchies_agree(&compiler, LINK, "a.dll", salt);
+        assert!(placed > 2 * unknown, "{processor}: {placed} placed, {unknown} unknown");
+    }
+}
+
+fn layouts(name: &str, source: &str) -> Value {
+    let scratch = Scratch::with(name, source);
+    scratch.sh(&format!(
+        "clang-19 -g -fstandalone-debug --target=x86_64-pc-windows-msvc -c {name} -o a.o && {LINK}"
+    ));
+    scratch.json(&["layout", "a.pdb", "--all"])["types"].take()
+}
+
+/// The members' names, with those of each anonymous member in a list of their own.
+fn nesting(record: &Value) -> Value {
+    let name = |field: &Value| if field["name"].is_null() { nesting(field) } else { field["name"].clone() };
+    items(&record["fields"]).iter().map(name).collect()
+}
+
+#[test]
+fn anonymous_members_are_recovered() {
+    let types = layouts(
+        "a.c",
+        "struct a { char c; union { int u; struct { char p; short q; }; double d; }; char e; } a;
+         union b { struct { short low; union { short high; char top; }; }; int whole; } b;
+         struct c { union { struct { unsigned x : 1, y : 2; }; unsigned all; }; unsigned z : 3; } c;",
+    );
+    assert_eq!(nesting(find(&types, "name", "a")), json!(["c", ["u", ["p", "q"], "d"], "e"]));
+    assert_eq!(nesting(find(&types, "name", "b")), json!([["low", ["high", "top"]], "whole"]));
+    assert_eq!(nesting(find(&types, "name", "c")), json!([[["x", "y"], "all"], "z"]));
+}
+
+#[test]
+fn gaps_follow_microsofts_rules() {
+    let types = layouts(
+        "a.cc",
+        "struct Bits { int a : 3; char b : 2; } bits;
+         struct Base { Base(); int i; char c; }; struct Derived : Base { char d; } derived;
+         struct Top { virtual void f(); int t; }; struct Low : virtual Top { Low(); void f(); int l; } low;
+         static_assert(sizeof(Derived) == 12 && sizeof(Low) == 40);",
+    );
+    let reason = |name, index: usize| find(&types, "name", name)["holes"][index]["reason"].as_str().unwrap();
+    assert!(reason("Bits", 0).contains("4-byte unit"));
+    assert_eq!(find(&types, "name", "Derived")["bases"][0]["size"], 8);
+    assert_eq!(find(&types, "name", "Low")["bases"][0]["offset"], 24);
+    assert!(reason("Low", 1).contains("vtordisp"));
+}
+
+/// The crate has no `core`, so that rustc needs no library for the target.
+#[test]
+fn rust_enums_read_as_they_do_from_dwarf() {
+    let source = r#"#![feature(no_core, lang_items)]
+        #![no_core]
+        #[lang = "pointee_sized"] pub trait PointeeSized {}
+        #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}
+        #[lang = "sized"] pub trait Sized: MetaSized {}
+        #[lang = "copy"] pub trait Copy {}
+        #[lang = "drop_in_place"] fn drop_in_place<T>(_: *mut T) {}
+        pub enum Shape { Dot, Circle(f32), Rect { w: u32, h: u64 } }
+        pub enum Maybe<T> { No, Yes(T) }
+        pub enum Only { One(u16) }
+        pub struct All(Shape, Maybe<&'static u8>, Maybe<bool>, Maybe<u128>, Only, &'static [(u8, i16)]);
+        #[no_mangle] pub fn take(_all: &All) {}"#;
+    let scratch = Scratch::with("a.rs", source);
+    let rustc = "RUSTC_BOOTSTRAP=1 rustc -g -Awarnings --crate-type lib --emit obj a.rs";
+    scratch.sh(&format!("{rustc} -o elf.o && {rustc} --target x86_64-pc-windows-msvc -o a.o && {LINK}"));
+    let facts = |input| {
+        let answer = scratch.json(&["layout", input, "--all"]);
+        let members = |of: &Value| {
+            let member = |field: &Value| {
+                // CodeView does not tell a reference from a raw pointer.
+                let ty = field["type"].as_str().unwrap().replace('&', "*");
+                json!([field["name"], field["bit_offset"], field["bit_size"], ty])
+            };
+            items(&of["fields"]).iter().map(member).collect::<Value>()
+        };
+        let describe = |ty: &Value| {
+            let variants =
+                items(&ty["variants"]).iter().map(|each| json!([each["name"], each["tag"], members(each)]));
+            json!([ty["name"], ty["size"], ty["align"], variants.collect::<Value>()]).to_string()
+        };
+        let mut all: Vec<_> = items(&answer["types"]).iter().map(describe).collect();
+        all.sort();
+        all
+    };
+    assert!(facts("elf.o").len() > 6);
+    assert_eq!(facts("a.pdb"), facts("elf.o"));
+}
