@@ -16,9 +16,9 @@ use memlens_model::{Arch, BinaryKind};
 use memlens_process::format::{Ending, Run};
 use memlens_process::record::{self, Finish, Pace, Plan};
 use memlens_process::replay::Recording;
-use memlens_process::writer::{Writer, partial_path};
+use memlens_process::writer::{Limits, Writer, partial_path};
 use memlens_report::show::signal_name;
-use memlens_report::text::count;
+use memlens_report::text::{count, grouped};
 
 use self::place::Place;
 use self::survey::Surveyor;
@@ -36,7 +36,8 @@ pub const OWN_FAILURE: u8 = 125;
 #[command(after_help = "Examples:
   memlens run list.c
   memlens run ./app -o crash.mlrec -- --threads 2
-  memlens run ./app --from parse --until main.c:80")]
+  memlens run ./app --from parse --until main.c:80
+  memlens run ./app --last 1000000")]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
@@ -55,6 +56,12 @@ pub struct Args {
     /// Stop recording after this many steps, and let the program finish
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: Option<u64>,
+    /// Stop recording when the file has this size, and let the program finish
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = size)]
+    max_size: u64,
+    /// Keep only the end of the run, with at least its last N steps
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    last: Option<u64>,
     /// Stop the program after each step, which is far slower but leaves its code where it is
     #[arg(long)]
     single_step: bool,
@@ -64,6 +71,10 @@ pub struct Args {
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
+}
+
+fn size(text: &str) -> Result<u64, parse_size::Error> {
+    parse_size::Config::new().with_binary().parse_size(text)
 }
 
 /// Records the run, and gives the exit status.
@@ -146,6 +157,7 @@ impl Args {
         };
         let cannot_write = || format!("cannot write {}", path.display());
         let mut writer = Writer::create(path, &run).with_context(cannot_write)?;
+        writer.set_limits(Limits { bytes: self.max_size, last: self.last });
         let mut surveyor = Surveyor::new(program, self.from.as_ref(), self.until.as_ref());
         let finish = engine.record(&plan, &mut surveyor, &mut writer).context(program.name.clone());
         let (steps, partial, is_torn) = (writer.steps(), partial_path(path), writer.failed());
@@ -159,7 +171,12 @@ impl Args {
         if outcome.is_err() {
             match Recording::open(&partial) {
                 Ok(kept) => {
-                    complain(&format!("{} has the first {}", partial.display(), count(kept.steps(), "step")))
+                    let which = if kept.first() == 0 { "first" } else { "last" };
+                    complain(&format!(
+                        "{} has the {which} {}",
+                        partial.display(),
+                        count(kept.steps() - kept.first(), "step")
+                    ))
                 }
                 Err(_) => {
                     let _ = fs::remove_file(partial);
@@ -185,9 +202,16 @@ impl Args {
             }
             (Ending::Replaced, _) => ran_on("its call of exec".into()),
             (Ending::ReachedPlace, Some(place)) => ran_on(format!("--until {place}")),
+            (Ending::ReachedSize, _) => {
+                ran_on("--max-size".into()) + "; raise that, or choose a part with --from, --until or --last"
+            }
             _ => ran_on(format!("--max-steps {steps}")),
         };
-        format!("recorded {} in {}; {how}", count(steps, "step"), path.display())
+        let first =
+            self.last.and_then(|_| Recording::open(path).ok()).map_or(0, |recording| recording.first());
+        let kept =
+            if first > 0 { format!(" and kept the last {}", grouped(steps - first)) } else { String::new() };
+        format!("recorded {}{kept} in {}; {how}", count(steps, "step"), path.display())
     }
 }
 

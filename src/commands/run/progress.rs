@@ -21,19 +21,27 @@ pub struct Progress {
     /// When it is drawn next, unless there is no terminal.
     due: Option<Instant>,
     is_shown: bool,
+    /// Whether each standard descriptor is a terminal.
+    terminals: [bool; 3],
 }
 
 impl Progress {
     pub fn new() -> Self {
-        let is_terminal =
-            io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { due: is_terminal.then(|| Instant::now() + QUIET), is_shown: false }
+        let terminals = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
+        let can_draw = terminals[2] && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        Self { due: can_draw.then(|| Instant::now() + QUIET), is_shown: false, terminals }
     }
 
     pub fn show(&mut self, steps: u64) {
         if self.due.is_some_and(|due| due <= Instant::now()) {
             (self.due, self.is_shown) = (Some(Instant::now() + INTERVAL), true);
             draw(&format!("{BEGIN}memlens: recording, {} so far{WIPE}{END}", count(steps, "step")));
+        }
+    }
+
+    pub fn make_way_for(&mut self, descriptor: usize) {
+        if self.terminals[descriptor] {
+            self.hide();
         }
     }
 

@@ -189,7 +189,7 @@ impl Guide for Surveyor<'_> {
         self.progress.show(moment);
     }
 
-    fn before_terminal_use(&mut self) {
-        self.progress.hide();
+    fn before_use_of(&mut self, descriptor: usize) {
+        self.progress.make_way_for(descriptor);
     }
 }

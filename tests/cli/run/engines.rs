@@ -1,11 +1,12 @@
 //! The fast engine records what single-stepping does.
 //!
-//! Addresses are the same in every run here, but canaries, IDs and keys are not. So the program is single-stepped
-//! twice, and a value is compared only if those two runs agree on it.
+//! Addresses are the same in every run here, but canaries, IDs, keys and times are not. So the program is
+//! single-stepped before and after, and a value is compared only if those two runs agree on it.
 
 use std::collections::BTreeMap;
 
 use memlens_model::{Memory, Process};
+use memlens_process::format::words;
 use memlens_process::replay::{Origin, Recording};
 
 use super::{MEMLENS, printed, random, with_program};
@@ -16,14 +17,15 @@ type Told = (String, BTreeMap<(&'static str, u64), u64>);
 
 fn steps_of(recording: &Recording) -> Vec<Told> {
     let mut moment = recording.moment(0).unwrap();
+    let mut before = [0; words::COUNT];
     let tell = || {
         let step = moment.advance().unwrap()?;
         let stores = step.writes.iter().filter(|write| write.origin == Origin::Instruction);
         let shape =
             format!("{:x?}", (step.pc, step.next, stores.map(|write| &write.whole).collect::<Vec<_>>()));
-        let words = moment.words(step.thread).into_iter().flatten();
-        let mut values: BTreeMap<_, _> =
-            (0..).zip(words).map(|(word, value)| (("word", word), *value)).collect();
+        let after = moment.words(step.thread).copied().unwrap_or(before);
+        let changed = words::each(words::differing(&std::mem::replace(&mut before, after), &after));
+        let mut values: BTreeMap<_, _> = changed.map(|word| (("word", word as u64), after[word])).collect();
         for change in &step.registers {
             values.insert(("own change", change.register.0.into()), change.after as u64);
         }
@@ -57,8 +59,8 @@ fn assert_engines_agree(scratch: &Scratch, build: &str) -> usize {
         Recording::open(&scratch.path(name)).unwrap()
     };
     let recordings =
-        [record("--single-step", "a.mlrec"), record("--single-step", "b.mlrec"), record("", "c.mlrec")];
-    let [first, second, fast] = recordings.each_ref().map(steps_of);
+        [record("--single-step", "a.mlrec"), record("", "b.mlrec"), record("--single-step", "c.mlrec")];
+    let [first, fast, second] = recordings.each_ref().map(steps_of);
     for (number, ((first, second), fast)) in first.iter().zip(&second).zip(&fast).enumerate() {
         assert_eq!(fast.0, first.0, "{build}: step {number}");
         for key in first.1.keys().chain(fast.1.keys()) {
@@ -72,7 +74,7 @@ fn assert_engines_agree(scratch: &Scratch, build: &str) -> usize {
             );
         }
     }
-    let [due, _, found] = recordings.each_ref().map(|recording| {
+    let [due, found, _] = recordings.each_ref().map(|recording| {
         let blocks = recording.allocations().unwrap().iter();
         let blocks: Vec<_> =
             blocks.map(|each| (each.block.size, each.born, each.died, each.direct)).collect();

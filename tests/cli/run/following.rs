@@ -200,3 +200,23 @@ fn a_bound_counts_the_arrivals_at_a_line_as_show_does() {
     let steps = Recording::open(&scratch.path("part.mlrec")).unwrap().steps();
     assert_eq!(scratch.json(&["show", "loop.mlrec", "--at", "loop.c:3#3"])["step"], steps);
 }
+
+#[test]
+fn a_long_run_is_bounded_by_size_or_kept_from_its_end() {
+    let source = "#include <stdio.h>\nunsigned long state = 1, rounds;\nint main(void) {\n\
+        while (rounds < 200000) state = state * 6364136223846793005 + ++rounds;\nputs(\"done\"); }";
+    let scratch = Scratch::with("long.c", source);
+    let bounded = |bound: &[&str]| {
+        let run = scratch.run(&[&["run", "long.c"], bound].concat());
+        assert_eq!((run.status, &*run.stdout), (0, "done\n"), "{}", run.stderr);
+        (Recording::open(&scratch.path("long.mlrec")).unwrap(), run.stderr)
+    };
+    let (start, said) = bounded(&["--max-size", "400K"]);
+    assert!(start.ending() == Ending::ReachedSize && said.contains("--max-size"), "{said}");
+    let (end, said) = bounded(&["--last", "1000"]);
+    assert!(start.steps() < end.first() && end.first() + 1000 <= end.steps(), "{said}");
+    assert!(said.contains("and kept the last"), "{said}");
+    assert_eq!(scratch.json(&["show", "long.mlrec", "rounds"])["values"][0]["value"], "200000");
+    let (part, _) = bounded(&["--max-steps", "123456"]);
+    assert_eq!((part.steps(), part.ending()), (123_456, Ending::ReachedLimit));
+}

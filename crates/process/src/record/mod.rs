@@ -79,8 +79,9 @@ pub trait Guide {
     /// calls it as often as it cheaply can.
     fn at_moment(&mut self, _moment: u64, _thread: u32) {}
 
-    /// Called before the program may use its standard input or outputs, and when the recording ends.
-    fn before_terminal_use(&mut self) {}
+    /// Called before the program may use descriptor 0, 1 or 2. Starting a child, or running on unrecorded,
+    /// counts as a use of 2.
+    fn before_use_of(&mut self, _descriptor: usize) {}
 }
 
 /// The program's own code in one module.

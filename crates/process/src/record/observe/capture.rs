@@ -49,7 +49,7 @@ pub struct Capture {
     recorded: Vec<Range<u64>>,
     /// What is compared each time, and whether even its untouched pages are.
     polled: Vec<(Range<u64>, bool)>,
-    may_have_moved: bool,
+    pub may_have_moved: bool,
     /// Pages whose contents the kernel has dropped or replaced.
     stale: Vec<Range<u64>>,
     /// The true values of the bytes that were recorded as [`FILLER`].
@@ -201,12 +201,26 @@ impl Capture {
         }
     }
 
-    /// Records the changes of mappings since the last call, and notes all others.
-    pub fn catch_up(&mut self, memory: &LiveMemory, writer: &mut Writer, blame: Blame) -> io::Result<()> {
+    /// Records the changes of mappings since the last call, and notes all others. If they are `only` in one
+    /// range, nothing else is read.
+    pub fn catch_up(
+        &mut self,
+        memory: &LiveMemory,
+        writer: &mut Writer,
+        blame: Blame,
+        only: Option<Range<u64>>,
+    ) -> io::Result<()> {
         let mut pass = Pass { memory: Some(memory), writer, by: blame.by, scratch: Vec::new() };
-        let written = self.find_written(&mut pass, &blame)?;
-        let changed = union([without(&written, &union(blame.busy)), blame.exact].concat());
-        self.recorded_parts(&changed).iter().for_each(|part| self.note_live(part, memory, writer));
+        let changed = match only {
+            Some(range) if self.may_have_moved => {
+                [self.follow_regions(&mut pass, &blame)?, vec![range]].concat()
+            }
+            Some(range) => vec![range],
+            None => {
+                [without(&self.find_written(&mut pass, &blame)?, &union(blame.busy)), blame.exact].concat()
+            }
+        };
+        self.recorded_parts(&union(changed)).iter().for_each(|part| self.note_live(part, memory, writer));
         Ok(())
     }
 
@@ -222,7 +236,7 @@ impl Capture {
         // A secret is told by the bytes around it too.
         let widen = |range: Range<u64>| range.start.saturating_sub(WINDOW as u64)..range.end + WINDOW as u64;
         written.extend(self.noted.changes(|page| pass.writer.memory().page(page)).into_iter().map(widen));
-        if memory.is_none() && (!written.is_empty() || !blame.exact.is_empty()) {
+        if !written.is_empty() || !blame.exact.is_empty() {
             pass.scratch = self.scratch(pass.writer.steps(), &blame);
         }
         let (exact, changed) = (union(blame.exact), without(&union(written), &union(blame.busy)));
@@ -245,19 +259,26 @@ impl Capture {
         // A stack grows without a system call.
         let has_grown = !without(&written, &self.recorded).is_empty()
             || self.polled.iter().any(|(range, _)| range.contains(&blame.stack));
-        let fresh =
-            if self.may_have_moved || has_grown { self.list_regions(pass, blame)? } else { Vec::new() };
-        pass.scratch = self.scratch(pass.writer.steps(), blame);
-        for (range, is_filled) in fresh {
-            match is_filled {
-                true => self.compare(pass, Origin::Mapping, range, false),
-                false => written.extend(self.pages.resident(&range)?),
-            }
+        if self.may_have_moved || has_grown {
+            written.extend(self.follow_regions(pass, blame)?);
         }
         for (range, is_filled) in &self.polled {
             written.extend(if *is_filled { vec![range.clone()] } else { self.pages.resident(range)? });
         }
         Ok(union(written))
+    }
+
+    /// Records the changes of mappings, and gives the new pages that may have been written.
+    fn follow_regions(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<Range<u64>>> {
+        let (fresh, mut touched) = (self.list_regions(pass, blame)?, Vec::new());
+        pass.scratch = self.scratch(pass.writer.steps(), blame);
+        for (range, is_filled) in fresh {
+            match is_filled {
+                true => self.compare(pass, Origin::Mapping, range, false),
+                false => touched.extend(self.pages.resident(&range)?),
+            }
+        }
+        Ok(touched)
     }
 
     /// Where libraries may have left parts of the environment.
@@ -346,7 +367,7 @@ impl Capture {
                 for run in group {
                     let (address, shown) =
                         (start + run.start as u64, &shown[run.start - around.start..][..run.len()]);
-                    self.hide(address, &live[run.clone()], shown);
+                    self.hide(address, &live[run.clone()], shown, pass.writer);
                     pass.writer.write(origin, pass.by, address, shown);
                 }
             }
@@ -355,8 +376,9 @@ impl Capture {
     }
 
     /// Keeps the true values of the bytes at `address` that are recorded as something else.
-    pub fn hide(&mut self, address: u64, live: &[u8], shown: &[u8]) {
+    pub fn hide(&mut self, address: u64, live: &[u8], shown: &[u8], writer: &mut Writer) {
         if live != shown {
+            writer.mask(span(address, shown.len() as u64));
             let differing =
                 (address..).zip(live.iter().zip(shown)).filter(|(_, (live, shown))| live != shown);
             differing.for_each(|(at, (live, _))| self.hidden.write(at, &[*live]));

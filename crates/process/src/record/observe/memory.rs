@@ -45,6 +45,11 @@ impl LiveMemory {
         File::options().read(true).write(true).open(format!("/proc/{process}/mem")).map(Self)
     }
 
+    /// Reads bytes that are there unless the process is gone.
+    pub fn fill(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact_at(buffer, address).map_err(|_| io::Error::from_raw_os_error(libc::ESRCH))
+    }
+
     /// Writes some bytes. That fails only where they have been unmapped, and then they no longer matter.
     pub fn write(&self, address: u64, bytes: &[u8]) {
         let _ = self.0.write_at(bytes, address);

@@ -21,6 +21,8 @@ pub struct Patches {
     pages: Vec<Page>,
     /// A bit for each line that has had a value, which all lines share that are a multiple of 4,096 apart.
     filter: Filter,
+    /// The number and the place of the page that was last written.
+    recent: Option<(u64, usize)>,
 }
 
 struct Filter([u64; 64]);
@@ -91,8 +93,24 @@ impl Patches {
         self.places.get(&number).map(|place| &self.pages[*place])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: &[u8]) {
+        // Most of a library's stores are words, to a line of the stack that it has just written.
+        let offset = address as usize % PAGE;
+        if let (Some((number, place)), Ok(word)) = (self.recent, <&[u8; 8]>::try_from(bytes))
+            && number == address / PAGE_SIZE
+            && offset.is_multiple_of(8)
+            && let page = &mut self.pages[place]
+            && page.lines >> (offset / LINE) & 1 != 0
+        {
+            page.bytes[offset..][..8].copy_from_slice(word);
+            page.masks[offset / LINE] |= 0xff << (offset % LINE);
+        } else {
+            self.write_all(address, bytes);
+        }
+    }
+
+    fn write_all(&mut self, address: u64, bytes: &[u8]) {
         for (number, within, part) in by_page(address, bytes.len()) {
             let next = self.places.len();
             let place = *self.places.entry(number).or_insert(next);
@@ -105,6 +123,7 @@ impl Patches {
                 page.masks[line] |= bits;
                 page.lines |= 1 << line;
             }
+            self.recent = Some((number, place));
             self.filter.0[number as usize % 64] |= page.lines;
         }
     }
@@ -145,7 +164,7 @@ impl Patches {
         for page in self.pages.iter_mut().take(self.places.len()) {
             runs(std::mem::take(&mut page.lines)).for_each(|lines| page.masks[lines].fill(0));
         }
-        self.filter = Filter::default();
+        (self.filter, self.recent) = (Filter::default(), None);
         self.places.clear();
         self.places.shrink_to(SPARE_PAGES);
     }

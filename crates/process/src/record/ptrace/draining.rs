@@ -7,6 +7,7 @@ use super::reporting::Taken;
 use super::thread::Thread;
 use super::{Flow, Session};
 use crate::format::words::{self, FS_BASE};
+use crate::record::translate::arena::overwritten;
 use crate::record::translate::{Kind, Stored, Template};
 
 /// What is left of a log, which is read from its end.
@@ -54,11 +55,10 @@ impl<'l> Records<'l> {
 impl Session<'_> {
     #[inline(never)]
     pub(super) fn drain(&mut self, thread: &mut Thread, log: &[u8], templates: &[Template]) -> Flow {
-        let damaged = || std::io::Error::other("it has overwritten the recorder's log");
         let mut records = Records(log);
         thread.words[FS_BASE] = thread.registers.fs_base;
         while let Some(number) = records.word() {
-            let template = templates.get(number as usize).ok_or_else(damaged)?;
+            let template = templates.get(number as usize).ok_or_else(overwritten)?;
             if let Kind::Step | Kind::Return = template.kind {
                 let pc = thread.pc();
                 if template.is_watched
@@ -76,7 +76,8 @@ impl Session<'_> {
                     }
                     _ => None,
                 };
-                let (next, address, bytes) = records.read(template, &mut thread.words).ok_or_else(damaged)?;
+                let (next, address, bytes) =
+                    records.read(template, &mut thread.words).ok_or_else(overwritten)?;
                 thread.registers.rip = next;
                 self.report_step(
                     thread,
@@ -88,7 +89,7 @@ impl Session<'_> {
                 }
                 continue;
             }
-            let (next, address, bytes) = records.read(template, &mut thread.words).ok_or_else(damaged)?;
+            let (next, address, bytes) = records.read(template, &mut thread.words).ok_or_else(overwritten)?;
             let has_allocated =
                 || thread.allocating.is_some_and(|call| thread.words[words::RSP] > call.stack);
             if template.kind == Kind::Store {

@@ -155,9 +155,10 @@ impl Session<'_> {
 
     /// Notes what a thread has written that no log tells of.
     pub(super) fn catch_up(&mut self, thread: &mut Thread) -> Flow {
-        if std::mem::take(&mut thread.has_run) {
+        let (has_run, touched) = (std::mem::take(&mut thread.has_run), std::mem::take(&mut thread.touched));
+        if self.is_recording && (has_run || !touched.is_empty() || self.capture.may_have_moved) {
             let blame = blame(thread, Origin::Library, &self.others, &self.modules.ranges);
-            self.capture.catch_up(&self.memory, self.writer, blame)?;
+            self.capture.catch_up(&self.memory, self.writer, blame, (!has_run).then_some(touched))?;
         }
         Ok(())
     }

@@ -157,7 +157,7 @@ impl Session<'_> {
             }
             _ => Ending::CutShort,
         };
-        self.guide.before_terminal_use();
+        self.guide.before_use_of(2);
         self.writer.end(ending);
         if let Halt::Done(_) = halt {
             halt = self.run_out(ending == Ending::Replaced);

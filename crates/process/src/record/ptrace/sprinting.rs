@@ -8,8 +8,9 @@ use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 use super::stepping::TRAP_FLAG;
 use super::sys::{self, Resume, Stop};
 use super::thread::Thread;
-use super::{Flow, Session};
+use super::{Flow, Halt, Session};
 use crate::format::span;
+use crate::record::translate::arena::overwritten;
 use crate::record::translate::{Cache, Key, Mark, Phase, Reason};
 
 /// What a system call returns to the kernel itself, which then takes the thread back to make it again.
@@ -23,6 +24,9 @@ const BREAKPOINTS_PER_LOG: usize = 1000;
 impl Session<'_> {
     /// Lets a thread go on in the fastest way that records it exactly.
     pub(super) fn advance(&mut self, thread: &mut Thread) -> Flow {
+        if let Some(ending) = self.writer.must_end() {
+            return Err(Halt::Done(ending));
+        }
         let is_traced = thread.registers.eflags & TRAP_FLAG != 0;
         let is_long = thread.long_runs > PATIENCE + self.modules.stops.entrances.len() / BREAKPOINTS_PER_LOG;
         if self.cache.is_none() || self.writer.steps() == 0 || is_traced || is_long {
@@ -109,12 +113,11 @@ impl Session<'_> {
 
     /// Puts a thread back into the program's own state, and records how it got there.
     fn end_sprint(&mut self, thread: &mut Thread, start: u64, stop: Stop, cache: &Cache) -> Flow {
-        let mark = cache
-            .mark(thread.pc())
-            .ok_or_else(|| std::io::Error::other("it has left the copies of its code"))?;
+        let mark = cache.mark(thread.pc()).ok_or_else(overwritten)?;
         let (mut registers, key) = (thread.registers, Key(thread.registers.rax));
-        let recovered = cache.arena.recover(mark, sys::general(&mut registers), &mut self.log, &self.memory);
-        let (pc, logged) = recovered.ok_or_else(sys::gone)?;
+        let (pc, logged) =
+            cache.arena.recover(mark, sys::general(&mut registers), &mut self.log, &self.memory)?;
+
         registers.rip = pc;
         if mark.phase == Phase::InKernel {
             registers.rcx = pc;

@@ -68,7 +68,6 @@ impl Session<'_> {
         Err(Halt::Done(match self.plan.until {
             Some(due) if self.arrivals >= due => Ending::ReachedPlace,
             _ if steps >= self.plan.max_steps => Ending::ReachedLimit,
-            _ if self.writer.failed() => Ending::CutShort,
             _ => return Ok(()),
         }))
     }

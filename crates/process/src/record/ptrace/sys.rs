@@ -46,11 +46,6 @@ pub fn is_gone(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::ESRCH)
 }
 
-/// The error of such a request.
-pub fn gone() -> io::Error {
-    io::Error::from_raw_os_error(libc::ESRCH)
-}
-
 /// The general registers, in the order of their words.
 pub fn general(registers: &mut user_regs_struct) -> [&mut u64; 16] {
     let user_regs_struct {

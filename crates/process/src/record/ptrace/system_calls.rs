@@ -17,6 +17,10 @@ use crate::record::observe::memory::{LiveMemory, Peek};
 const FIRST_ERROR: u64 = -4095i64 as u64;
 
 const ARCH_SHSTK_ENABLE: u64 = 0x5001;
+const STATX_SIZE: usize = 256;
+
+/// Reading the results for more descriptors than this is no saving.
+const MAX_POLLED: c_int = 4096;
 
 /// How many known writes a library may pile up before they are recorded.
 const MAX_KNOWN_WRITES: usize = 1024;
@@ -45,27 +49,43 @@ impl SystemCall {
         ) || self.starts_or_ends_program()
     }
 
-    fn may_use_terminal(&self) -> bool {
-        let is_transfer = matches!(self.number, SYS_read | SYS_readv | SYS_write | SYS_writev);
-        is_transfer && self.arguments[0] <= 2 || self.starts_or_ends_program()
+    /// The standard descriptor that it uses, or lets a child use.
+    fn standard_descriptor(&self) -> Option<usize> {
+        match (self.number, self.arguments[0]) {
+            (SYS_read | SYS_readv | SYS_write | SYS_writev, descriptor @ 0..=2) => Some(descriptor as usize),
+            _ => self.starts_or_ends_program().then_some(2),
+        }
     }
 
-    /// Whether it is sure to leave all memory alone but its [`buffer`](Self::buffer).
-    fn is_tame(&self) -> bool {
-        let is_wait_or_wake = || {
-            let operation = self.arguments[1] as c_int & FUTEX_CMD_MASK;
-            matches!(operation, FUTEX_WAIT | FUTEX_WAKE | FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET)
-        };
-        matches!(self.number, SYS_read | SYS_pread64 | SYS_getrandom | SYS_write | SYS_pwrite64 | SYS_writev)
-            || matches!(
-                self.number,
-                SYS_openat | SYS_close | SYS_lseek | SYS_fsync | SYS_fdatasync | SYS_access
-            )
-            || matches!(
-                self.number,
-                SYS_getpid | SYS_gettid | SYS_getuid | SYS_geteuid | SYS_sched_yield | SYS_unlink
-            )
-            || self.number == SYS_futex && is_wait_or_wake()
+    /// All that it may write besides its [`buffer`](Self::buffer), if that is known. For the most common calls,
+    /// this saves asking the kernel for the pages that were written, which takes long with a large heap.
+    fn touches(&self) -> Option<Range<u64>> {
+        let [first, second, third, fourth, fifth, _] = self.arguments;
+        let sized = |address, size: usize| span(address, size as u64);
+        Some(match (self.number, second as c_int) {
+            (
+                SYS_read | SYS_pread64 | SYS_getrandom | SYS_write | SYS_pwrite64 | SYS_writev | SYS_sendto,
+                _,
+            ) => 0..0,
+            (SYS_openat | SYS_close | SYS_lseek | SYS_fsync | SYS_fdatasync | SYS_access | SYS_unlink, _) => {
+                0..0
+            }
+            (SYS_getpid | SYS_gettid | SYS_getuid | SYS_geteuid | SYS_sched_yield | SYS_fchown, _) => 0..0,
+            (SYS_brk | SYS_mmap | SYS_munmap | SYS_mprotect | SYS_rt_sigreturn, _) => 0..0,
+            (SYS_fcntl, F_GETFD | F_SETFD | F_GETFL | F_SETFL | F_SETLK | F_SETLKW) => 0..0,
+            (SYS_futex, operation) => match operation & FUTEX_CMD_MASK {
+                FUTEX_WAIT | FUTEX_WAKE | FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET => 0..0,
+                _ => return None,
+            },
+            (SYS_fstat | SYS_stat | SYS_lstat, _) => sized(second, size_of::<stat>()),
+            (SYS_newfstatat, _) => sized(third, size_of::<stat>()),
+            (SYS_statx, _) => sized(fifth, STATX_SIZE),
+            (SYS_clock_gettime | SYS_nanosleep, _) => sized(second, size_of::<timespec>()),
+            (SYS_clock_nanosleep, _) => sized(fourth, size_of::<timespec>()),
+            (SYS_rt_sigprocmask, _) => sized(third, size_of::<u64>()),
+            (SYS_poll, count @ 0..=MAX_POLLED) => sized(first, count as usize * size_of::<pollfd>()),
+            _ => return None,
+        })
     }
 
     /// The bytes that it may fill.
@@ -95,15 +115,19 @@ impl Session<'_> {
                 Some(SystemCall { number: orig_rax as c_long, arguments: [rdi, rsi, rdx, r10, r8, r9] });
             return Ok(());
         };
-        // A write to a file changes the pages that map it.
-        thread.has_run |= self.cache.is_none() || !call.is_tame() || self.capture.has_shared();
+        // A write to a file changes the pages that share it.
+        let touched = call.touches().filter(|_| self.cache.is_some() && !self.capture.has_shared());
+        thread.has_run |= touched.is_none();
+        thread.touched = touched.unwrap_or_default();
         if result >= FIRST_ERROR {
             return Ok(());
         }
         let [first, second, third, ..] = call.arguments;
         let filled = call.buffer().filter(|_| self.is_recording);
-        thread.filled = filled.map(|buffer| span(buffer.start, result.min(buffer.end - buffer.start)));
-        thread.written.extend(thread.filled.clone());
+        if let Some(buffer) = filled {
+            thread.touched = span(buffer.start, result.min(buffer.end - buffer.start));
+            thread.written.push(thread.touched.clone());
+        }
         let is_executable = third & PROT_EXEC as u64 != 0;
         match call.number {
             SYS_mmap => self.uncopy(result, second, is_executable),
@@ -178,8 +202,8 @@ impl Session<'_> {
     /// Decides how a thread goes through the system call that it is entering.
     pub(super) fn at_system_call(&mut self, thread: &mut Thread) -> Flow<Turn> {
         let Some(call) = thread.system_call else {
-            if let Some(filled) = thread.filled.take().filter(|_| !thread.has_run) {
-                self.capture.note_live(&filled, &self.memory, self.writer);
+            if !thread.has_run {
+                self.catch_up(thread)?;
             }
             if thread.written.len() > MAX_KNOWN_WRITES {
                 self.compare_memory(thread)?;
@@ -191,8 +215,8 @@ impl Session<'_> {
         } else if call.reveals_affinity() {
             self.affinity.release();
         }
-        if call.may_use_terminal() {
-            self.guide.before_terminal_use();
+        if let Some(descriptor) = call.standard_descriptor() {
+            self.guide.before_use_of(descriptor);
         }
         let is_alone = self.others.is_empty();
         if !is_alone && !call.is_exclusive()

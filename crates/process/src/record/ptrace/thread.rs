@@ -56,8 +56,8 @@ pub struct Thread {
     pub allocator_calls: u64,
     /// Bytes that it is known to have written since memory was last compared.
     pub written: Vec<Range<u64>>,
-    /// The last of those, if its system call has just filled them.
-    pub filled: Option<Range<u64>>,
+    /// The bytes that its last system call may have written, until they have been looked at.
+    pub touched: Range<u64>,
     /// The instruction that it stands at, if that has to run where it is.
     pub declined: Option<u64>,
     /// The key that it has found no door for.
@@ -107,7 +107,7 @@ impl Thread {
             allocator_calls: 0,
             written: Vec::new(),
             veil: Veil::default(),
-            filled: None,
+            touched: 0..0,
             declined: None,
             door: None,
             long_runs: 0,

@@ -3,11 +3,12 @@
 //! The log is pushed downward, toward a multiple of 4 GiB. So one byte of its cursor tells whether it is full,
 //! which takes no comparison and leaves the flags alone.
 
+use std::io;
 use std::ops::Range;
 
 use super::Mark;
 use crate::format::PAGE_SIZE;
-use crate::record::observe::memory::{LiveMemory, Peek};
+use crate::record::observe::memory::LiveMemory;
 
 /// Small enough to stay in a core's cache, and large enough that stops cost little.
 const LOG_SIZE: u64 = 512 << 10;
@@ -89,28 +90,33 @@ impl Arena {
     }
 
     /// Gives a thread that has stopped at `mark` its general registers back, and moves the log to the start of
-    /// `room`. Gives the program counter and the size of the log, unless the process is gone.
+    /// `room`. Gives the program counter and the size of the log.
     pub fn recover(
         self,
         mark: Mark,
         general: [&mut u64; 16],
         room: &mut Vec<u8>,
         memory: &LiveMemory,
-    ) -> Option<(u64, usize)> {
+    ) -> io::Result<(u64, usize)> {
         let mut slots = [[0; 8]; 18];
-        memory.read(self.log_top(), slots.as_flattened_mut());
+        memory.fill(self.log_top(), slots.as_flattened_mut())?;
         let value = |slot: Slot| u64::from_le_bytes(slots[slot.offset() as usize / 8]);
         for (number, register) in (0..).zip(general).filter(|(number, _)| mark.borrowed >> number & 1 != 0) {
             *register = value(Slot::Register(number));
         }
         let size =
-            self.log_top().checked_sub(value(Slot::Cursor)).filter(|size| *size <= LOG_SIZE + LOG_SLACK)?;
-        let size = size as usize;
+            self.log_top().checked_sub(value(Slot::Cursor)).filter(|size| *size <= LOG_SIZE + LOG_SLACK);
+        let size = size.ok_or_else(overwritten)? as usize;
         if size > 0 {
             room.resize(room.len().max(size), 0);
-            memory.read(value(Slot::Cursor), &mut room[..size]).get(size - 1)?;
+            memory.fill(value(Slot::Cursor), &mut room[..size])?;
             self.empty_log(memory);
         }
-        Some((mark.pc.unwrap_or(value(Slot::Target)), size))
+        Ok((mark.pc.unwrap_or(value(Slot::Target)), size))
     }
+}
+
+/// The error for an arena that does not hold what it should.
+pub fn overwritten() -> io::Error {
+    io::Error::other("it has overwritten the recorder's log; --single-step keeps none")
 }
