@@ -254,14 +254,14 @@ fn a_supplementary_file_is_found_and_verified() {
 fn wrong_files_are_refused_with_the_cause() {
     let lab = Lab::new();
     lab.sh("gcc -c a.c; head -c 900 a.o > half; head -c 9 a.o > stub; : > empty; mkdir folder; mkfifo pipe
-            ar rc archive a.o; clang-19 -flto -c a.c -o bitcode; gcc -flto -c a.c -o slim");
+            ar rc archive a.c; clang-19 -flto -c a.c -o bitcode; gcc -flto -c a.c -o slim");
     for (name, cause) in [
         ("half", "cut off"),
         ("stub", "cut off"),
         ("empty", "is empty"),
         ("folder", "a folder"),
         ("pipe", "not a regular file"),
-        ("archive", "an archive"),
+        ("archive", "holds no object"),
         ("bitcode", "LLVM bitcode"),
         ("slim", "only bytecode"),
         ("a.c", "looks like text"),

@@ -50,6 +50,17 @@ fn a_stripped_program_keeps_its_functions() {
 }
 
 #[test]
+fn what_follows_a_constant_is_not_taken_for_it() {
+    let source = "const char few[3] = {1, 2, 3}; void use(int *); void start(void) { int many[7] = {9, 8, 7, 6, 5, 4, 3}; use(many); }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("clang-19 --target=x86_64-apple-macos13 -c a.c
+         ld64.lld-19 -arch x86_64 -platform_version macos 13 13 -dylib -undefined dynamic_lookup a.o -o out");
+    let few = &scratch.json(&["map", "out", "few"])["variables"][0];
+    assert!(few["size"].as_u64() > Some(28) && few["size_is_bound"] == true, "{few}");
+    assert!(!scratch.text(&["asm", "out", "start"]).contains("few"));
+}
+
+#[test]
 fn a_landing_pad_has_its_frame() {
     let source = "void may_throw(); int start() { int seen = 0; try { may_throw(); } catch (...) { seen = 77; } return seen; }";
     for (arch, flags) in [("arm64", ""), ("x86_64", ""), ("x86_64", "-fomit-frame-pointer")] {

@@ -159,7 +159,16 @@ impl<'a> CodeMap<'a> {
         let before = (0..self.starts.partition_point(|start| *start <= address)).rev().take(LABELS);
         let mut near =
             before.take_while(|index| self.reaches[*index] >= address).map(|index| &self.symbols[index]);
-        let holds = |symbol: &&Symbol| address.0 - symbol.address.0 < symbol.size.max(1);
+        // Among constants, the room up to the next symbol also holds jump tables and others that have no name.
+        let is_shared = |symbol: &Symbol| {
+            symbol.size_is_bound
+                && self.binary.kind.is_linked()
+                && self.binary.section(symbol.section).role == Role::Constants
+                && !symbol.name.starts_with("_ZT")
+        };
+        let holds = |symbol: &&Symbol| {
+            address == symbol.address || address.0 - symbol.address.0 < symbol.size && !is_shared(symbol)
+        };
         let nearest = near.find(holds)?;
         let start = nearest.address;
         let best = near.take_while(|symbol| symbol.address == start).filter(holds).last().unwrap_or(nearest);

@@ -42,7 +42,9 @@ impl<'f> Item<'f> {
             None => {}
         }
         let section = code.memory.section_at(address).map(|(_, section)| section);
-        let Some(section) = section.filter(|section| section.role != Role::AddressTable) else {
+        let Some(section) =
+            section.filter(|section| !matches!(section.role, Role::AddressTable | Role::ThreadDescriptors))
+        else {
             let named = code.name(address).filter(|named| named.route == Route::Slot && named.offset == 0)?;
             return named.defined.is_none().then_some(Self::Import(named.symbol));
         };

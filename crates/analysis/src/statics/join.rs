@@ -127,6 +127,7 @@ impl<'a> Join<'_, 'a> {
             bounded.filter_map(|((_, symbol), variable)| Some((symbol, variable.clone()?))).unzip();
         for (symbol, size) in symbols.into_iter().zip(sizes(&variables)) {
             symbol.size = size.map_or(symbol.size, |size| size.min(symbol.size));
+            symbol.size_is_bound = size.is_none();
         }
     }
 
@@ -168,7 +169,13 @@ fn of_symbol<'a>(symbol: Symbol<'a>, variable: Option<StaticVariable<'a>>) -> St
             Static { name, function, ..Static::bare(StaticKind::Variable, extent) }
         }
     };
-    Static { symbol: Some(symbol.name), global: symbol.global, unit: symbol.file, ..base }
+    Static {
+        symbol: Some(symbol.name),
+        size_is_bound: symbol.size_is_bound,
+        global: symbol.global,
+        unit: symbol.file,
+        ..base
+    }
 }
 
 fn described(extent: Extent, variable: StaticVariable<'_>) -> Static<'_> {

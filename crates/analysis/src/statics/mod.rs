@@ -73,6 +73,8 @@ pub struct Static<'a> {
     pub global: bool,
     /// Its bytes.
     pub extent: Extent,
+    /// Whether their number is only the room up to the next symbol.
+    pub size_is_bound: bool,
     /// Its type, if debug info describes it.
     pub ty: Option<TypeId>,
     /// The line that declares it.
@@ -103,7 +105,19 @@ impl<'a> Static<'a> {
     fn bare(kind: StaticKind, extent: Extent) -> Self {
         let (name, language) = (Name::default(), Language::Other);
         let (function, symbol, ty, declared, unit) = (None, None, None, None, None);
-        Self { kind, name, function, symbol, global: false, extent, ty, declared, unit, language }
+        Self {
+            kind,
+            name,
+            function,
+            symbol,
+            global: false,
+            extent,
+            size_is_bound: false,
+            ty,
+            declared,
+            unit,
+            language,
+        }
     }
 
     /// Whether it is a string literal.

@@ -20,7 +20,7 @@ pub(super) fn write(text: &mut Text, memory: &Memory, variables: &[Variable]) {
         if variable.ty.is_some() || variable.is_literal() {
             text.add(Style::Type, &variable.short_type()).pad(3);
         }
-        text.plain(&count(variable.size, "byte"));
+        text.plain(if variable.size_is_bound { "at most " } else { "" }).plain(&count(variable.size, "byte"));
         if let Some(place) = &variable.declared {
             text.pad(3).add(Style::Note, &place.short());
         }

@@ -69,6 +69,7 @@ fn add_row(table: &mut Table, variable: &Variable, folders: bool, purpose: Purpo
         .cell(Style::Note, &variable.declared.as_ref().map(|place| line(place, folders)).unwrap_or_default());
     match (&variable.shares, wording::exception(variable.reason)) {
         (Some(other), _) => table.cell(Style::Note, "shares the bytes of ").append(other),
+        (None, "") if variable.size_is_bound => table.cell(Style::Note, "up to the next symbol"),
         (None, "") if purpose == Purpose::Teach && variable.function.is_some() && !variable.is_literal() => {
             table.cell(Style::Note, "outlives each call")
         }

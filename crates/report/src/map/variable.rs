@@ -33,6 +33,9 @@ pub(super) struct Variable<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_offset: Option<u64>,
     pub size: u64,
+    /// Whether `size` is only the room up to the next symbol, which it may not fill.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub size_is_bound: bool,
     /// How many of its bytes are counted under it.
     pub cost: u64,
     /// The static under which its first byte is counted, if that is another.
@@ -96,6 +99,7 @@ impl<'a> Variable<'a> {
             address: address.map(Hex),
             thread_offset,
             size: extent.size,
+            size_is_bound: each.size_is_bound,
             cost: extent.cost,
             shares: payer.map(|payer| if payer.is_literal() { "a literal".into() } else { payer.path() }),
             value: description.value,
