@@ -7,7 +7,7 @@ use anyhow::Context;
 use memlens::compile::{self, Compiled, Product};
 use memlens_analysis::functions::{CodeMap, Functions, Listed, Match, Reader, Relation};
 use memlens_analysis::names::Pattern;
-use memlens_model::{Arch, Contents, DebugInfo};
+use memlens_model::{Arch, Contents, Crate, DebugInfo};
 use memlens_report::text::list;
 
 use crate::commands::{Outcome, no_match};
@@ -90,7 +90,7 @@ fn own<'f>(functions: &'f Functions, compiled: &Compiled, among: &[&'f Listed]) 
         let heading = reader.heading(function);
         let line = heading.prototype?.declared?;
         // A Rust crate gets its empty `main` at the end of its own root.
-        let is_main = |name: &String| heading.name.strip_prefix(name) == Some("::main");
+        let is_main = |own: &Crate| heading.name.strip_prefix(&own.name) == Some("::main");
         if compiled.product == Product::LinkedWithEmptyMain && compiled.crates.iter().any(is_main) {
             return None;
         }

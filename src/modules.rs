@@ -8,7 +8,7 @@ use elsa::FrozenVec;
 use memlens_analysis::functions::{CodeMap, Functions};
 use memlens_analysis::running::{ModuleFile, ModuleFiles};
 use memlens_analysis::statics::Statics;
-use memlens_image::{Image, Store};
+use memlens_image::{Image, Store, debuginfod};
 use memlens_model::{Binary, DebugInfo, FileMemory, Module, Process, SourceLine, Symbol, UnwindTables};
 use memlens_process::core::Core;
 
@@ -84,10 +84,16 @@ impl<'a, 's> Modules<'a, 's> {
             return Ok(known);
         }
         let mut failure = anyhow!("{} is not at hand", module.path);
-        let mut attempts = (self.places)(module)
-            .into_iter()
-            .map(|(store, path)| same_build(Image::open(store, &path)?, module));
-        let image = attempts.find_map(|attempt| attempt.map_err(|error| failure = error).ok());
+        let places = (self.places)(module);
+        let open = |(store, path): &(&'s Store, PathBuf)| same_build(Image::open(store, path)?, module);
+        let mut image = places.iter().find_map(|place| open(place).map_err(|error| failure = error).ok());
+        if let (None, Some(&(store, _)), Some(id)) = (&image, places.last(), module.build_id.as_deref()) {
+            match debuginfod::executable(store, id) {
+                Ok(Some(path)) => image = Some(open(&(store, path))?),
+                Ok(None) => failure = anyhow!("{failure:#}{}", debuginfod::miss(store, Some(id))),
+                Err(trouble) => failure = anyhow!("{failure:#}; {trouble}"),
+            }
+        }
         let contents: &'a Contents = self.shelf.0.push_get(Box::new(self.read(image.ok_or(failure)?)?));
         let code = CodeMap::new(
             (&contents.binary, &contents.memory),

@@ -32,12 +32,27 @@ pub struct Remapping {
 }
 
 impl FromStr for Remapping {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (from, to) = text.split_once('=').ok_or("give two folders, as in /build/app=src")?;
-        Ok(Self { from: from.into(), to: to.into() })
+        if !Path::new(".").join(to).exists() {
+            return Err(format!("there is no folder {to}"));
+        }
+        Ok(Self { from: without_dot(from.as_ref()).into(), to: to.into() })
     }
+}
+
+impl Remapping {
+    /// Where a file is now, if it was in the folder. All relative paths were in `.`.
+    fn apply(&self, path: &Path) -> Option<PathBuf> {
+        let inside = without_dot(path).strip_prefix(&self.from).ok().filter(|inside| inside.is_relative())?;
+        Some(self.to.join(inside))
+    }
+}
+
+fn without_dot(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
 }
 
 /// Sets the remappings of every program that this process reads.
@@ -80,8 +95,7 @@ impl<'p> SourceFiles<'p> {
         {
             return Some(Source::Current(Arc::new(SourceText::new(snippet.text.as_bytes()))));
         }
-        let moved = |each: &Remapping| Some(each.to.join(path.strip_prefix(&each.from).ok()?));
-        let remapped = REMAPPINGS.get().into_iter().flatten().filter_map(moved);
+        let remapped = REMAPPINGS.get().into_iter().flatten().filter_map(|each| each.apply(path));
         let id = self.build_id.as_ref().filter(|_| self.compiled.is_none());
         let served = std::iter::once_with(|| debuginfod::source(id?, &file.path)).flatten();
         // A copy is as new as its download or checkout, so only a digest can tell that it differs.

@@ -88,6 +88,12 @@ pub const ROWS: &[Row] = &[
     within("source-c", "memlens map storage.c", "cc -g storage.c -o storage", 20.0),
     within("source-cpp", "memlens layout sizes.cc", "c++ -g -c sizes.cc", 20.0),
     within("source-rust", "memlens layout offsets.rs", "rustc -g --emit obj offsets.rs", 20.0),
+    within(
+        "project-unchanged",
+        "memlens layout project Wrap<u8>",
+        "cargo build -q --manifest-path project/Cargo.toml",
+        100.0,
+    ),
     faster("record-steps", "memlens run ./steps", GDB_RECORD, 3.0, 0.0),
     faster(
         "record-sort",

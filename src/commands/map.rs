@@ -182,13 +182,15 @@ pub fn find_statics<'s, 'a>(
 ) -> Vec<&'s Static<'a>> {
     let mut chosen = Vec::new();
     for pattern in patterns {
-        let mut found: Vec<_> =
-            statics.sections_named(pattern).into_iter().flat_map(|id| statics.in_section(id)).collect();
+        let sections = statics.sections_named(pattern);
+        let mut found: Vec<_> = sections.iter().copied().flat_map(|id| statics.in_section(id)).collect();
         if found.is_empty() {
             found = statics.matching(pattern);
         }
         if !found.is_empty() {
             chosen.append(&mut found);
+        } else if !sections.is_empty() {
+            complain(&format!("{} has no named static in `{}`", program.name, pattern.text()));
         } else if let Some(other) = statics.other_symbol(pattern.text()) {
             let section = &statics.binary.section(other.section).name;
             let what = match other.size {

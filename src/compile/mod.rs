@@ -22,6 +22,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use foldhash::HashMap;
+use memlens_model::Crate;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -120,8 +121,8 @@ pub struct Compiled {
     pub warnings: String,
     /// The snippet, if the source was one.
     pub snippet: Option<Snippet>,
-    /// The user's own Rust crates, whose names start all others.
-    pub crates: Vec<String>,
+    /// The user's own Rust crates, each with its root file.
+    pub crates: Vec<Crate>,
     /// Whether Cargo built it, so that there may be too much to show it all.
     pub is_project: bool,
     /// Each type expression that compiled, with the name of a static variable that points to that type.
@@ -245,24 +246,32 @@ pub fn compile(request: &Request) -> Result<Compiled, Error> {
 
 /// Compiles one source. If the program's other objects are given, it is linked with them.
 fn compile_unit(request: &Request, others: Option<&[Compiled]>) -> Result<Compiled, Error> {
-    let (text, settings) = match &request.source {
-        Source::Snippet(text) => (text.clone(), None),
+    let (text, mut settings) = match &request.source {
+        Source::Snippet(text) => (text.clone(), Vec::new()),
         Source::File(path) if request.language.or(language_of(path)) == Some(Language::Rust) => {
-            (read_text(path)?, None)
+            (read_text(path)?, Vec::new())
         }
-        Source::File(path) => (read_text(path)?, database::apply(request, path)?),
+        Source::File(path) => {
+            let text = read_text(path)?;
+            let settings = database::apply(request, path, &language::candidates(request, &text))?;
+            (text, settings)
+        }
     };
-    let (request, origin) = settings.as_ref().map_or((request, ""), |(request, origin)| (request, origin));
+    if settings.is_empty() {
+        settings.push((request.clone(), String::new()));
+    }
     let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
-    let mut compiled = first_success(language::candidates(request, &text), |language| {
-        let job = Job { request, language, text: &text, folder: folder.path() };
-        match language {
-            Language::C | Language::Cpp => c::compile(&job, others),
-            Language::Rust => rust::compile(&job),
-        }
+    let mut compiled = first_success(settings, |(request, origin)| {
+        let compiled = first_success(language::candidates(&request, &text), |language| {
+            let job = Job { request: &request, language, text: &text, folder: folder.path() };
+            match language {
+                Language::C | Language::Cpp => c::compile(&job, others),
+                Language::Rust => rust::compile(&job),
+            }
+        })?;
+        Ok(Compiled { description: compiled.description + &origin, ..compiled })
     })?;
-    compiled.description += origin;
     compiled.folders.push(folder);
     Ok(compiled)
 }
@@ -316,16 +325,17 @@ struct Probe {
 }
 
 impl Probe {
+    /// What starts each name.
+    const PREFIX: &str = "__MEMLENS_";
+
     /// Upper case keeps rustc's naming lint quiet, and the last `_` keeps one name from starting another.
     fn name(number: usize) -> String {
-        format!("__MEMLENS_{number}_")
+        format!("{}{number}_", Self::PREFIX)
     }
 
     /// The name of a type expression's probe, which is the same in each unit and each process.
     fn name_for(expression: &str) -> String {
-        let mut hasher = DefaultHasher::new();
-        expression.hash(&mut hasher);
-        format!("__MEMLENS_TYPE_{:X}_", hasher.finish())
+        format!("{}TYPE_{}_", Self::PREFIX, digest(expression))
     }
 
     /// The value of [`Compiled::probes`].
@@ -366,6 +376,13 @@ impl AsRef<Probe> for Probe {
     fn as_ref(&self) -> &Probe {
         self
     }
+}
+
+/// A short name for a value, which is the same in each process.
+fn digest(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016X}", hasher.finish())
 }
 
 fn is_word_character(character: char) -> bool {

@@ -83,8 +83,24 @@ pub(super) fn flag_with_path(flag: &str, path: &Path, suffix: impl AsRef<std::ff
 
 /// The line of a failed link's messages that says most about the cause.
 pub(super) fn link_failure(messages: &str) -> String {
-    const CAUSES: [&str; 4] = ["undefined", "cannot find", "unrecogni", "error"];
-    let from_cause = |cause| messages.lines().find_map(|line| Some(&line[line.find(cause)?..]));
-    let line = CAUSES.into_iter().find_map(from_cause).or(messages.lines().next()).unwrap_or_default();
-    line.trim_start_matches("error: ").to_owned()
+    const CAUSES: [&str; 8] = [
+        "undefined reference",
+        "multiple definition",
+        "duplicate symbol",
+        "relocation ",
+        "undefined",
+        "cannot find",
+        "unrecogni",
+        "error",
+    ];
+    const NO_CAUSES: [&str; 4] = ["ld returned", "linker command failed", ": in function", "warning: "];
+    let lines = || messages.lines().filter(|line| !NO_CAUSES.iter().any(|sign| line.contains(sign)));
+    let from_cause = |cause| lines().find_map(|line| Some(&line[line.find(cause)?..]));
+    let line = CAUSES.into_iter().find_map(from_cause).or(lines().next()).or(messages.lines().next());
+    // GNU ld goes on to name the temporary object that has the first definition.
+    let line = line.unwrap_or_default().trim_start_matches("error: ");
+    line.split_once("; ")
+        .filter(|(_, rest)| super::is_generated(rest))
+        .map_or(line, |(cause, _)| cause)
+        .to_owned()
 }

@@ -79,7 +79,11 @@ impl InputArgs {
     /// Where an option gives the input, the first word is a NAME too. Sources after a source are inputs.
     pub fn with_names(&mut self, mut names: Vec<String>) -> Vec<String> {
         let is_given = self.snippet.is_some() || self.project.manifest_path.is_some();
-        let is_name = |word: &mut PathBuf| is_given || self.cargo && !Project::is_named_by(word);
+        // A bare word may be both a function and a member's folder.
+        let is_path =
+            |word: &str| word.contains(std::path::is_separator) || [".", "..", "Cargo.toml"].contains(&word);
+        let is_project = |word: &Path| is_path(&word.to_string_lossy()) && Project::is_named_by(word);
+        let is_name = |word: &mut PathBuf| is_given || self.cargo && !is_project(word);
         if let Some(first) = self.path.take_if(is_name) {
             names.insert(0, first.to_string_lossy().into_owned());
         }
@@ -220,7 +224,7 @@ impl InputArgs {
         }
         terminal::start_progress("building with Cargo".into());
         let project = self.project.project(path.to_owned(), self.target.first().cloned());
-        let build = project.build(purpose)?;
+        let mut build = project.build(purpose)?;
         let program = open_compiled(store, build.name(), build.compiled(&[]))?;
         let missing = undescribed(&program, type_expressions);
         if missing.is_empty() {

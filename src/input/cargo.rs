@@ -23,6 +23,12 @@ pub struct CargoArgs {
     /// Build this program
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     bin: Vec<String>,
+    /// Build every program
+    #[arg(long, help_heading = HEADING)]
+    bins: bool,
+    /// Build every example
+    #[arg(long, help_heading = HEADING)]
+    examples: bool,
     /// Build this example
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     example: Vec<String>,
@@ -53,6 +59,12 @@ pub struct CargoArgs {
     /// Both --locked and --offline
     #[arg(long, help_heading = HEADING)]
     frozen: bool,
+    /// Build with this many jobs at once
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = HEADING)]
+    jobs: Option<String>,
+    /// Accepted for habit's sake: Cargo always runs quietly
+    #[arg(short, long, hide = true)]
+    quiet: bool,
 }
 
 impl CargoArgs {
@@ -64,7 +76,12 @@ impl CargoArgs {
             values.chain(switches).collect()
         };
         let selection = words(
-            &[("workspace", self.workspace), ("lib", self.lib)],
+            &[
+                ("workspace", self.workspace),
+                ("lib", self.lib),
+                ("bins", self.bins),
+                ("examples", self.examples),
+            ],
             &[
                 ("package", &self.package),
                 ("bin", &self.bin),
@@ -81,6 +98,8 @@ impl CargoArgs {
         ];
         let usual = if self.release { "release" } else { "dev" };
         let profile = self.profile.as_deref().unwrap_or(usual).to_owned();
-        Project { path, profile, selection, flags: words(&switches, &[("features", &self.features)]), target }
+        let flags =
+            words(&switches, &[("features", &self.features), ("jobs", &Vec::from_iter(self.jobs.clone()))]);
+        Project { path, profile, selection, flags, target }
     }
 }

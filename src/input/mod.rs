@@ -5,7 +5,7 @@ mod cargo;
 
 use memlens::compile::Compiled;
 use memlens_image::Image;
-use memlens_model::DebugInfo;
+use memlens_model::{Crate, DebugInfo};
 
 pub use self::args::InputArgs;
 use crate::commands::Outcome;
@@ -27,6 +27,11 @@ impl Program<'_> {
     /// What was compiled, if it is so little that all of the user's part is shown where no NAME is given.
     pub fn source(&self) -> Option<&Compiled> {
         self.compiled.as_ref().filter(|compiled| !compiled.is_project)
+    }
+
+    /// The Rust crates that are known to be the user's, because they were compiled just now.
+    pub fn own_crates(&self) -> &[Crate] {
+        self.compiled.as_ref().map_or(&[], |compiled| &compiled.crates)
     }
 
     /// The program as reports describe it.

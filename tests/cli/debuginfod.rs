@@ -81,7 +81,23 @@ fn a_stripped_program_gets_its_debug_info_and_source_from_the_server() {
         assert!(server.ask(&scratch, "theirs", "debuginfod-find", request).status.success());
     }
 
+    scratch.sh("gcc -O1 -s -Wl,--build-id 'my src/app+.c' -o unknown");
+    let missed = printed(&server.ask(&scratch, "ours", memlens, &["layout", "unknown", "pair"]));
+    assert!(missed.contains(&format!("asked {}", server.url)), "{missed}");
+    let blocked = printed(&server.ask(&scratch, "app/cache", memlens, &["layout", "app", "pair"]));
+    assert!(
+        blocked.contains("cannot write debuginfod's cache") && !blocked.contains(&server.url),
+        "{blocked}"
+    );
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    {
+        scratch.sh("cp served/app gone && DEBUGINFOD_URLS= gdb -nx -batch -ex 'break main' -ex run -ex 'gcore core' ./gone && rm gone");
+        let shown = server.ask(&scratch, "ours", memlens, &["show", "core", "kept"]);
+        assert!(shown.status.success() && printed(&shown).contains("kept"), "{shown:?}");
+    }
+
     server.stop();
+    assert_eq!(server.ask(&scratch, "empty", memlens, &["frame", "app", "main"]).status.code(), Some(2));
     assert!(server.ask(&scratch, "ours", "debuginfod-find", &["debuginfo", "./app"]).status.success());
     scratch.sh("rm -r 'my src'");
     assert_eq!(printed(&server.ask(&scratch, "theirs", memlens, &["asm", "app", "main"])), listing);
@@ -102,4 +118,15 @@ fn a_source_map_finds_sources_that_have_moved() {
             .text(&["asm", "app", "main", "--source-map", "/build/app-1.0=checkout"])
             .contains("return 0;")
     );
+}
+
+#[test]
+fn a_source_map_takes_relative_folders_and_refuses_a_missing_one() {
+    let scratch = Scratch::with("src/app.c", SOURCE);
+    scratch.sh("gcc -g -ffile-prefix-map=\"$PWD\"=. \"$PWD/src/app.c\" -o app && mkdir kept && mv src kept");
+    for map in [".=kept", "./src=kept/src", "src=kept/src"] {
+        assert!(scratch.text(&["asm", "app", "main", "--source-map", map]).contains("return 0;"), "{map}");
+    }
+    let missing = scratch.run(&["asm", "app", "main", "--source-map", ".=kpet"]);
+    assert!(missing.status == 2 && missing.stderr.contains("no folder kpet"), "{missing:?}");
 }

@@ -100,3 +100,83 @@ fn several_sources_are_one_program() {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     assert_eq!(scratch.run(&with("run", &[])).status, 7);
 }
+
+#[test]
+fn each_spelling_of_a_listed_flag_counts_and_the_users_folders_come_first() {
+    let scratch = project();
+    scratch.write("src/slots.h", "#define SLOTS 6\n");
+    scratch.write("mine/limits_of_app.h", "typedef short cell;\n");
+    let cases: [(&str, &[&str], u64); 6] = [
+        ("gcc", &["-Wp,-USLOTS,-DSLOTS=40"], 40),
+        ("gcc", &["-Xpreprocessor", "-DSLOTS=7", "-Xpreprocessor", "-fno-such-flag"], 7),
+        ("gcc", &["--std=c99", "--define-macro", "SLOTS=__STDC_VERSION__"], 199_901),
+        ("gcc", &["--include", "slots.h"], 6),
+        ("clang-19", &["-Xclang", "-fno-pch-timestamp", "-Xclang", "-include", "-Xclang", "slots.h"], 6),
+        ("clang-19", &["-Xclang", "-fwchar-type=short", "-DSLOTS=__SIZEOF_WCHAR_T__"], 2),
+    ];
+    for (compiler, flags, bytes) in cases {
+        write_database(&scratch, &[&[compiler, "-I../include", "-I../the config"], flags].concat());
+        assert_eq!(size(&scratch, &["src/main.c"]), bytes, "{flags:?}");
+    }
+    assert_eq!(size(&scratch, &["src/main.c", "-I", "mine"]), 4);
+}
+
+#[test]
+fn a_missing_cross_compiler_is_not_replaced_by_the_hosts() {
+    let scratch = project();
+    write_database(&scratch, &["nowhere/avr-gcc"]);
+    let missing = scratch.run(&["layout", "src/other.c"]);
+    assert!(
+        missing.status == 2 && missing.stderr.contains("avr-gcc`, which is not installed"),
+        "{missing:?}"
+    );
+}
+
+#[test]
+fn fixed_code_links_and_a_failed_link_says_why() {
+    let scratch = Scratch::with(
+        "src/main.c",
+        "int twice = 1;\nint main(void) { int *volatile at = &twice; return *at; }",
+    );
+    write_database(&scratch, &["gcc", "-fno-pie"]);
+    assert_eq!(scratch.run(&["map", "src/main.c"]).stderr, "");
+    scratch.write("src/again.c", "int twice = 2;");
+    let failed = scratch.run(&["map", "src/main.c", "src/again.c"]);
+    assert!(failed.stderr.ends_with("multiple definition of `twice'\n"), "{failed:?}");
+    let shared = scratch.run(&["map", "src/main.c", "--flags", "-shared"]);
+    assert!(shared.stderr.contains("relocation R_"), "{shared:?}");
+}
+
+#[test]
+fn headers_and_links_find_their_entries() {
+    let scratch = Scratch::with("elsewhere/real.c", "struct table { char slots[SLOTS]; };");
+    scratch.write("app/near.c", "");
+    scratch.write("app/far/code.cc", "");
+    scratch.write("app/class.h", "class table { char slots[SLOTS]; };");
+    scratch.write("app/plain.h", "struct table { char slots[SLOTS]; };");
+    scratch.write("app/early.h", "#pragma once\nstruct early { int i; };");
+    scratch.write("app/all.h", "#pragma GCC system_header\n#include \"early.h\"\n");
+    scratch.sh("ln -s ../elsewhere/real.c app/link.c");
+    let entry = |file, command| json!({ "directory": scratch.path("app"), "file": file, "command": command });
+    let entries = json!([
+        entry("near.c", "gcc -DSLOTS=2 -include all.h"),
+        entry("far/code.cc", "g++ -DSLOTS=3"),
+        entry("link.c", "gcc -DSLOTS=5"),
+    ]);
+    scratch.write("app/compile_commands.json", entries.to_string());
+    for (file, bytes) in [("app/plain.h", 2), ("app/class.h", 3), ("app/link.c", 5)] {
+        assert_eq!(size(&scratch, &[file]), bytes, "{file}");
+    }
+    scratch.sh("clang-19 -x c-header app/all.h -o app/all.h.pch");
+    for compiler in ["gcc", "clang-19"] {
+        find(&scratch.json(&["layout", "app/early.h", "--cc", compiler])["types"], "name", "early");
+    }
+}
+
+#[test]
+fn a_section_without_statics_is_no_finding() {
+    let scratch = Scratch::with("app.c", "int main(void) { return 0; }");
+    scratch.sh("gcc -g -c app.c");
+    let empty = scratch.run(&["map", "app.o", ".data"]);
+    assert!(empty.status == 0 && empty.stderr.contains("no named static in `.data`"), "{empty:?}");
+}

@@ -1,9 +1,10 @@
 //! Whose code something is: the user's own, a dependency's, or the language's.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use memlens_model::{DebugInfo, Language};
+use memlens_model::{Crate, DebugInfo, Language};
 
 const STANDARD_FOLDERS: &[&str] = &[
     "/Windows Kits/",
@@ -42,6 +43,8 @@ pub enum Owner {
 #[derive(Debug, Default)]
 pub struct Owners {
     crates: HashMap<String, Arc<str>>,
+    /// The crates that are known to be the user's, with their root files.
+    own: Vec<Crate>,
 }
 
 impl Owners {
@@ -50,7 +53,15 @@ impl Owners {
         if !languages.into_iter().any(|language| language == Language::Rust) {
             return Self::default();
         }
-        Self { crates: debug.crates().into_iter().map(|found| (found.name, found.file)).collect() }
+        Self {
+            crates: debug.crates().into_iter().map(|found| (found.name, found.file)).collect(),
+            own: Vec::new(),
+        }
+    }
+
+    /// Takes these crates for the user's own, wherever their functions were declared.
+    pub fn with_own(self, own: &[Crate]) -> Self {
+        Self { own: own.to_vec(), ..self }
     }
 
     /// The owner of something with a qualified name, declared in `file`.
@@ -59,6 +70,7 @@ impl Owners {
         match (language, file) {
             (Language::Rust, _) => match root {
                 None | Some("core" | "alloc" | "std") => Owner::Standard,
+                Some(root) if self.own.iter().any(|own| own.name == root) => Owner::Own,
                 // A crate of types alone has no function that would tell.
                 Some(_) => file.or_else(|| self.crate_file(name)).map_or(Owner::Dependency, Owner::of_file),
             },
@@ -70,6 +82,16 @@ impl Owners {
     /// One source file of the crate that a Rust name is in.
     pub fn crate_file(&self, name: &str) -> Option<&str> {
         self.crates.get(root_of(name)?).map(|file| &**file)
+    }
+
+    /// The same for a type in a unit, which tells a library from the program of the same name.
+    pub fn crate_file_in(&self, name: &str, unit: impl FnOnce() -> Option<String>) -> Option<&str> {
+        let mut roots = self.own.iter().filter(|own| Some(&*own.name) == root_of(name)).map(|own| &*own.file);
+        let Some(first) = roots.next() else { return self.crate_file(name) };
+        // rustc names a unit `ROOT/@/NUMBER`.
+        let unit = unit().unwrap_or_default();
+        let root = unit.split_once("/@/").map(|(root, _)| root);
+        roots.find(|file| root.is_some_and(|root| Path::new(file).ends_with(root))).or(Some(first))
     }
 }
 

@@ -16,12 +16,13 @@ use memlens_model::{Binary, DebugInfo, Platform, UnwindTables};
 /// Why a program's debug info could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Neither the file nor a companion has any.
+    /// Neither the file nor a companion has any. The text names the debuginfod servers that were asked.
     #[error(
-        "{}: no debug info; compile with -g (with Cargo, set `debug = true` in the profile), and do not strip",
-        .0.display()
+        "{}: no debug info; compile with -g (with Cargo, set `debug = true` in the profile), and do not strip{}",
+        .0.display(),
+        .1
     )]
-    Absent(PathBuf),
+    Absent(PathBuf, String),
     /// It is an archive of objects that each have their own CodeView.
     #[error("{}: CodeView is not read from an archive; give one of its objects, or the linked program", .0.display())]
     ArchivedCodeView(PathBuf),
@@ -47,7 +48,8 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
         return Ok(Box::new(dwarf));
     }
     let refused = image.members().unwrap_or(&objects).refused.first();
-    Err(refused.map_or_else(|| Error::Absent(image.path().to_owned()), |error| error.clone().into()))
+    let servers = memlens_image::debuginfod::miss(image.store(), image.build_id());
+    Err(refused.map_or_else(|| Error::Absent(image.path().to_owned(), servers), |error| error.clone().into()))
 }
 
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.

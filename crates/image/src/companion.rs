@@ -97,13 +97,9 @@ fn search_with_id<'s>(
     let (mut looked, mut mismatched) = (Vec::new(), Vec::new());
     let served = std::iter::once_with(|| debuginfod::debug_file(image.store(), id?).transpose()).flatten();
     for place in places.into_iter().map(Ok).chain(served) {
-        let place = match place {
-            Ok(place) => place,
-            Err(trouble) => {
-                mismatched.push(trouble);
-                continue;
-            }
-        };
+        let place = place.map_err(|trouble| {
+            Cause::Unfetched([&mismatched[..], &[trouble]].concat().join("; ")).of(image.path())
+        })?;
         let real = real_path(&place);
         if seen.contains(&real) {
             continue;
@@ -119,7 +115,8 @@ fn search_with_id<'s>(
             Err(error) => mismatched.push(error.to_string()),
         }
     }
-    Err(Cause::MissingCompanion { name: name.to_owned(), looked, mismatched }.of(image.path()))
+    let servers = if mismatched.is_empty() { debuginfod::miss(image.store(), id) } else { String::new() };
+    Err(Cause::MissingCompanion { name: name.to_owned(), looked, mismatched, servers }.of(image.path()))
 }
 
 pub(crate) fn real_path(path: &Path) -> PathBuf {

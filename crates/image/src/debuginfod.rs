@@ -25,13 +25,31 @@ static CLIENT: LazyLock<Option<Client>> = LazyLock::new(Client::from_environment
 
 /// The debug file of a build. An error says why some server could not be asked.
 pub(crate) fn debug_file(store: &Store, id: &[u8]) -> Result<Option<PathBuf>, String> {
+    file_of_build(store, id, "debuginfo")
+}
+
+/// The program or library that has a build ID. An error says why some server could not be asked.
+pub fn executable(store: &Store, id: &[u8]) -> Result<Option<PathBuf>, String> {
+    file_of_build(store, id, "executable")
+}
+
+fn file_of_build(store: &Store, id: &[u8], sort: &str) -> Result<Option<PathBuf>, String> {
     // A recording has the file under the path of its maker's cache.
     if let Some(mut held) = store.held_paths() {
-        return Ok(held
-            .find(|path| path.ends_with(Path::new(&hex(id)).join("debuginfo")))
-            .map(Path::to_owned));
+        return Ok(held.find(|path| path.ends_with(Path::new(&hex(id)).join(sort))).map(Path::to_owned));
     }
-    CLIENT.as_ref().map_or(Ok(None), |client| client.get(id, "debuginfo", &["debuginfo".to_owned()]))
+    CLIENT.as_ref().map_or(Ok(None), |client| client.get(id, sort, &[sort.to_owned()]))
+}
+
+/// What to add to a message that a file of this build was not found: nothing, or the servers that lack it too.
+pub fn miss(store: &Store, id: Option<&[u8]>) -> String {
+    let client = CLIENT.as_ref().filter(|_| id.is_some() && store.held_paths().is_none());
+    let names: Vec<_> = client.iter().flat_map(|client| &client.servers).map(Server::name).collect();
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("\ndebuginfod does not have it either (asked {})", names.join(", "))
+    }
 }
 
 /// A source of a build, by the absolute path that its debug info gives.
@@ -96,6 +114,9 @@ impl Client {
                 _ => {}
             }
         }
+        fs::create_dir_all(&folder)
+            .and_then(|()| tempfile::tempfile_in(&folder))
+            .map_err(|error| format!("cannot write debuginfod's cache {}: {error}", self.cache.display()))?;
         let (path, mut troubles) = (folder.join(&names[0]), Vec::new());
         for server in &self.servers {
             if server.trouble.get().is_none() {
@@ -149,7 +170,6 @@ impl Client {
     /// Puts a whole file into the cache, or nothing.
     fn keep(&self, contents: &mut dyn Read, path: &Path) -> io::Result<()> {
         let folder = path.parent().unwrap_or(&self.cache);
-        fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         io::copy(contents, &mut file)?;
         file.persist(path).map(drop).map_err(|error| error.error)

@@ -85,7 +85,7 @@ pub enum Cause {
     #[error("the file is damaged: {0}")]
     Damaged(String),
     /// It names a file that holds its debug info, which was not found.
-    #[error("its debug info is in {name}, which {}", not_found(name, looked, mismatched))]
+    #[error("its debug info is in {name}, which {}{servers}", not_found(name, looked, mismatched))]
     MissingCompanion {
         /// The name that it gives.
         name: String,
@@ -93,7 +93,12 @@ pub enum Cause {
         looked: Vec<PathBuf>,
         /// The files that were refused, each with the reason.
         mismatched: Vec<String>,
+        /// A last line on the debuginfod servers that lack it, if any was asked.
+        servers: String,
     },
+    /// Its debug info is not on disk, and a debuginfod server could not be asked for it.
+    #[error("its debug info cannot be fetched: {0}")]
+    Unfetched(String),
 }
 
 impl Cause {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use memlens::compile;
 use memlens_analysis::ownership::{Owner, Owners};
-use memlens_model::{DebugInfo, Role, TypeQuery};
+use memlens_model::{Binary, DebugInfo, Role, TypeQuery};
 use memlens_report::layout::Kind;
 use memlens_report::text::{printable, toml_key, toml_string};
 
@@ -21,6 +21,10 @@ use crate::input::Program;
 
 /// How many types and roots get a budget.
 const TOP: usize = 20;
+
+/// The sections that compilers split by function or variable.
+const SPLIT_SECTIONS: &str =
+    ".text .rodata .data .bss .tdata .tbss .srodata .sdata .sbss .gcc_except_table .ARM.extab .ARM.exidx";
 
 pub(super) fn write(args: &Args, program: &Program, debug: Option<&dyn DebugInfo>) -> anyhow::Result<()> {
     let path = args.config.new_path();
@@ -40,14 +44,7 @@ pub(super) fn write(args: &Args, program: &Program, debug: Option<&dyn DebugInfo
     if let Err(error) = code.flatten() {
         complain(&format!("frames and stacks get no budget: {error:#}"));
     }
-    let mut sections = BTreeMap::<_, u64>::new();
-    for section in program.image.binary()?.sections.into_iter().filter(|section| section.size > 0) {
-        if matches!(section.role, Role::Code | Role::Constants | Role::Data | Role::Zeroed | Role::Custom) {
-            let size = sections.entry(section.name).or_default();
-            *size = size.saturating_add(section.size);
-        }
-    }
-    add_table(&mut text, "sections", sections.iter().map(|(name, size)| line(name, *size)));
+    add_table(&mut text, "sections", section_lines(&program.image.binary()?));
     let regions = args.script.regions(program)?;
     let used = regions.iter().filter(|region| region.used > 0);
     add_table(
@@ -55,12 +52,34 @@ pub(super) fn write(args: &Args, program: &Program, debug: Option<&dyn DebugInfo
         "regions",
         used.map(|region| format!("{}  # of {}", line(&region.name, region.used), region.size)),
     );
-    add_table(&mut text, "types", debug.map(type_lines).unwrap_or_default());
+    add_table(&mut text, "types", debug.map(|debug| type_lines(program, debug)).unwrap_or_default());
     File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .with_context(|| path.display().to_string())?;
     complain(&format!("wrote {}", path.display()));
     Ok(())
+}
+
+/// An object may have a section for each function and variable. Those of one sort share a glob.
+fn section_lines(binary: &Binary) -> Vec<String> {
+    let is_split = |stem: &&str| {
+        let is_part = |name: &str| name.strip_prefix(*stem).is_some_and(|rest| rest.starts_with('.'));
+        !binary.kind.is_linked() && binary.sections.iter().any(|section| is_part(&section.name))
+    };
+    let split: Vec<_> = SPLIT_SECTIONS.split(' ').filter(is_split).collect();
+    let mut sizes = BTreeMap::<String, u64>::new();
+    for section in binary.sections.iter().filter(|section| section.size > 0) {
+        let key = match (split.iter().find(|stem| section.name.starts_with(**stem)), section.role) {
+            (Some(stem), _) => format!("{stem}*"),
+            (_, Role::Code | Role::Constants | Role::Data | Role::Zeroed | Role::Custom) => {
+                section.name.to_string()
+            }
+            _ => continue,
+        };
+        let size = sizes.entry(key).or_default();
+        *size = size.saturating_add(section.size);
+    }
+    sizes.iter().map(|(name, size)| line(name, *size)).collect()
 }
 
 /// A path as the configuration at `home` must have it.
@@ -120,9 +139,10 @@ fn add_code(text: &mut String, solved: &Solved) -> anyhow::Result<()> {
 }
 
 /// The largest of the program's own types.
-fn type_lines(debug: &dyn DebugInfo) -> Vec<String> {
+fn type_lines(program: &Program, debug: &dyn DebugInfo) -> Vec<String> {
     let entries = debug.types(TypeQuery::Definitions);
-    let owners = Owners::new(debug, entries.iter().map(|entry| entry.language));
+    let owners =
+        Owners::new(debug, entries.iter().map(|entry| entry.language)).with_own(program.own_crates());
     let reports = types::reports(debug, &entries, 0, &owners);
     let mut budgets = BTreeMap::<&str, (u64, u64, bool)>::new();
     for report in &reports {

@@ -6,7 +6,7 @@ use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::{Owners, root_of};
 use memlens_analysis::{Types, demangle};
-use memlens_model::{DebugInfo, Language, Name, TypeEntry, TypeKind, TypeQuery};
+use memlens_model::{Crate, DebugInfo, Language, Name, TypeEntry, TypeKind, TypeQuery};
 use memlens_report::layout::{Builder, Detail, Named, TypeReport, UNDEFINED_TYPE};
 
 use crate::commands::{Outcome, no_match};
@@ -17,11 +17,12 @@ use crate::input::Program;
 pub struct Selection {
     groups: Vec<(Named, Vec<TypeEntry>)>,
     alignments: HashMap<String, u64>,
+    own_crates: Vec<Crate>,
 }
 
 impl Selection {
     pub fn of(named: Named, entries: Vec<TypeEntry>) -> Self {
-        Self { groups: vec![(named, entries)], alignments: HashMap::default() }
+        Self { groups: vec![(named, entries)], alignments: HashMap::default(), own_crates: Vec::new() }
     }
 
     /// Builds the reports in parallel. `choose` sees each type with a way to build its report.
@@ -32,7 +33,7 @@ impl Selection {
         choose: impl Fn(&Types<'_>, TypeEntry, &dyn Fn() -> TypeReport) -> Option<TypeReport> + Sync,
     ) -> Vec<TypeReport> {
         let entries = self.groups.iter().flat_map(|(_, entries)| entries);
-        let owners = Owners::new(debug, entries.map(|entry| entry.language));
+        let owners = Owners::new(debug, entries.map(|entry| entry.language)).with_own(&self.own_crates);
         let mut groups = self.groups.iter().map(|(named, entries)| {
             let mut reports = map_types(debug, entries, |types, entry| {
                 choose(types, entry, &|| Builder::new(types, detail).build(entry.id, *named, &owners))
@@ -43,6 +44,8 @@ impl Selection {
         let mut all = groups.next().unwrap_or_default();
         all.extend(groups.flatten());
         for report in &mut all {
+            // The objects that rustc made just now have names that mean nothing to the user.
+            report.member.take_if(|_| !self.own_crates.is_empty());
             if let Some(&align) = self.alignments.get(&report.name) {
                 report.state_alignment(align);
             }
@@ -71,7 +74,11 @@ impl<'a> Search<'a> {
             Some(_) => vec![(Named::Type, self.filtered(TypeQuery::Definitions, |_, _| true))],
             None => vec![(Named::Type, self.debug.types(TypeQuery::Definitions))],
         };
-        Selection { groups, alignments: self.stated_alignments() }
+        Selection {
+            groups,
+            alignments: self.stated_alignments(),
+            own_crates: self.program.own_crates().to_vec(),
+        }
     }
 
     fn named(&mut self, names: &[String]) -> Vec<(Named, Vec<TypeEntry>)> {
@@ -93,6 +100,13 @@ impl<'a> Search<'a> {
                     self.outcome = self
                         .only_declared(pattern)
                         .unwrap_or_else(|| no_match("type", pattern, &self.program.name, names));
+                    if self.program.compiled.as_ref().is_some_and(|compiled| compiled.is_project)
+                        && !name.contains("::")
+                    {
+                        complain(
+                            "a type that nothing uses may need its path, as in `module::Name`, and -p for its package",
+                        );
+                    }
                 }
             }
         }
@@ -162,7 +176,7 @@ impl<'a> Search<'a> {
             Some(line) => compiled.is_own_file(&line.file),
             None => types
                 .name(entry.id)
-                .is_some_and(|name| compiled.crates.iter().any(|own| root_of(&name) == Some(own))),
+                .is_some_and(|name| compiled.crates.iter().any(|own| root_of(&name) == Some(&own.name))),
         };
         // A typedef in a class, or of a record, only repeats what is shown anyway.
         let is_new_alias = |types: &Types<'_>, entry: TypeEntry| {

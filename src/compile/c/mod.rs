@@ -9,6 +9,7 @@ mod probes;
 mod snippet;
 pub(super) mod tokens;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -83,6 +84,8 @@ impl Build<'_> {
                 return Err(Error::Rejected { command: self.describe(), diagnostics: self.tidy(&messages) });
             }
         };
+        // The rule leaves out what a system header includes, and CMake marks a precompiled header as one.
+        let input = if let Unit::File(path) = unit { Some(path.clone()) } else { None };
         Ok(Compiled {
             outputs: vec![output],
             product: Product::Object,
@@ -94,7 +97,7 @@ impl Build<'_> {
             is_project: false,
             probes: Probe::expressions(&probes),
             alignments: Probe::alignments(&probes),
-            own_files: OwnFiles::new(own_files::prerequisites(&rule)),
+            own_files: OwnFiles::new(own_files::prerequisites(&rule).into_iter().chain(input)),
             folders: Vec::new(),
         })
     }
@@ -109,7 +112,7 @@ impl Build<'_> {
         let job = self.job;
         let mut command = self.driver.tool.command();
         command.arg("-fno-eliminate-unused-debug-types").args(self.completeness_flags());
-        command.args(self.shaping_flags()).arg("-g");
+        command.args(self.without_precompiled(self.shaping_flags().map(OsStr::new))).arg("-g");
         if job.request.purpose == Purpose::Types {
             // With link-time optimisation, an object holds no debug info yet.
             command.args(job.has_flag("-flto").then_some("-fno-lto"));
@@ -124,7 +127,7 @@ impl Build<'_> {
             // Compilers warn of `#pragma once` in the file that they are given.
             Unit::File(path) if probes.is_empty() && !job.text.contains("#pragma once") => path.clone(),
             Unit::File(path) => {
-                command.arg("-include").arg(path);
+                command.args(self.without_precompiled([OsStr::new("-include"), path.as_ref()]));
                 generated("")?
             }
             Unit::Text(text) => {
@@ -153,7 +156,13 @@ impl Build<'_> {
             {
                 command.arg("-lstdc++");
             }
-            self.driver.tool.run(command.arg("-o").arg(&output), &output)
+            let outcome = self.driver.tool.run(command.arg("-o").arg(&output), &output)?;
+            // A database lists how to compile, and not the `-no-pie` that such code was linked with.
+            let is_fixed = !outcome.succeeded && outcome.messages.contains("recompile with -fPI");
+            if is_fixed && !job.has_flag("-shared") && !job.has_flag("-pie") {
+                return self.driver.tool.run(command.arg("-no-pie"), &output);
+            }
+            Ok(outcome)
         };
         let needs_no_main = ["-shared", "-nostdlib", "-nostartfiles"].iter().any(|flag| job.has_flag(flag));
         let (product, outcome) =
@@ -178,6 +187,26 @@ impl Build<'_> {
         let users =
             self.job.request.flags.iter().map(String::as_str).filter(|flag| !is_among(flag, IGNORED_FLAGS));
         self.freestanding.then_some("-ffreestanding").into_iter().chain(users)
+    }
+
+    /// For `-include FILE`, clang's driver loads a `FILE.pch`, whose unused types get no debug info.
+    /// Its front end reads the text.
+    fn without_precompiled<'w>(&self, words: impl IntoIterator<Item = &'w OsStr>) -> Vec<&'w OsStr> {
+        let (mut words, mut all) = (words.into_iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let pass = OsStr::new("-Xclang");
+            if word == pass {
+                all.extend([word].into_iter().chain(words.next()));
+            } else if word == "-include"
+                && self.driver.is_clang
+                && let Some(file) = words.next()
+            {
+                all.extend([pass, word, pass, file]);
+            } else {
+                all.push(word);
+            }
+        }
+        all
     }
 
     /// The flags that make the compiler describe and keep what is unused.

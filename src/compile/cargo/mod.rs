@@ -2,18 +2,26 @@
 //!
 //! Cargo decides what is stale. For the workspace's own crates it runs memlens in place of rustc, and
 //! [`wrapper`] adds a probe for each type. Those probes take no bytes, so one build serves every command.
+//! What needs more of them is left to [`replay`].
 
+mod call;
+mod replay;
 pub mod wrapper;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use memlens_model::Crate;
 use serde::Deserialize;
 
+use self::call::Request;
 use super::own_files::OwnFiles;
 use super::{Compiled, Error, Language, Probe, Product, Purpose, Variables, target};
 
-/// Each try at a type expression is a run of Cargo, so a larger workspace has to be narrowed first.
+/// What keeps memlens's build apart from the user's.
+const FOLDER: &str = "memlens";
+
+/// Each try at a type expression is a run of rustc, so a larger workspace has to be narrowed first.
 const MAX_CRATES_PROBED: usize = 4;
 
 /// A package or workspace, and what to build of it.
@@ -36,12 +44,15 @@ pub struct Build<'p> {
     project: &'p Project,
     target_folder: PathBuf,
     chosen: Vec<Artifact>,
-    own_crates: Vec<String>,
+    own_crates: Vec<Crate>,
+    /// Whether the files must hold the code of each public function.
+    wants_code: bool,
 }
 
 #[derive(Deserialize)]
 struct Metadata {
     target_directory: PathBuf,
+    build_directory: Option<PathBuf>,
     packages: Vec<Package>,
 }
 
@@ -59,12 +70,16 @@ struct Artifact {
     target: Target,
     filenames: Vec<PathBuf>,
     executable: Option<PathBuf>,
+    /// A build with more probes, which is read in place of Cargo's.
+    #[serde(skip)]
+    replayed: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
 struct Target {
     name: String,
     kind: Vec<String>,
+    src_path: String,
 }
 
 impl Project {
@@ -80,31 +95,35 @@ impl Project {
         let metadata = self.run(self.cargo("metadata").args(["--no-deps", "--format-version=1"]))?;
         let metadata: Metadata = serde_json::from_slice(&metadata)
             .map_err(|error| Error::Project(format!("cannot read what `cargo metadata` printed: {error}")))?;
-        let target_folder = metadata.target_directory.join("memlens");
-        let messages = self.run(self.building("build", &target_folder)?.args(&self.selection))?;
+        let target_folder = metadata.target_directory.join(FOLDER);
+        let messages = self.run(&mut self.building(&target_folder, metadata.build_directory)?)?;
         let lines = messages.split(|&byte| byte == b'\n');
         let (mut chosen, rest): (Vec<_>, Vec<_>) = lines
             .filter_map(|line| serde_json::from_slice::<Artifact>(line).ok())
             .filter(|artifact| artifact.target.kind != ["custom-build"])
             .partition(|artifact| artifact.was_asked_for(&target_folder));
-        chosen.sort_by(|a, b| a.file().cmp(&b.file()));
+        // Of a type's copies the first is shown, and a library's is the original.
+        chosen.sort_by(|a, b| (&a.executable, a.file()).cmp(&(&b.executable, b.file())));
         let is_own = |artifact: &&Artifact| chosen.iter().any(|own| own.package_id == artifact.package_id);
-        let own_crates =
-            chosen.iter().chain(&rest).filter(is_own).map(|own| own.target.name.replace('-', "_")).collect();
+        let own_crates = chosen
+            .iter()
+            .chain(&rest)
+            .filter(is_own)
+            .map(|own| Crate { name: own.crate_name(), file: own.target.src_path.as_str().into() })
+            .collect();
         if purpose != Purpose::Types {
             keep_one(&mut chosen, &metadata.packages)?;
         }
         if chosen.is_empty() {
             return Err(Error::Project(format!("`{}` built no program or library", self.describe())));
         }
-        let build = Build { project: self, target_folder, chosen, own_crates };
         // rustc leaves the code of a library's small functions to their callers.
-        let is_rlib =
-            build.chosen[0].file().is_some_and(|file| file.extension().is_some_and(|it| it == "rlib"));
-        if is_rlib && purpose == Purpose::Program(Variables::Local) {
-            build.again(&build.chosen[0], &[wrapper::CODE.to_owned()])?;
+        let is_rlib = chosen[0].file().is_some_and(|file| file.extension().is_some_and(|it| it == "rlib"));
+        let wants_code = is_rlib && purpose == Purpose::Program(Variables::Local);
+        if wants_code {
+            chosen[0].replay(&target_folder, &Request { expressions: Vec::new(), wants_code })?;
         }
-        Ok(build)
+        Ok(Build { project: self, target_folder, chosen, own_crates, wants_code })
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
@@ -116,14 +135,19 @@ impl Project {
         command
     }
 
-    fn building(&self, subcommand: &str, target_folder: &Path) -> Result<Command, Error> {
-        let mut command = self.cargo(subcommand);
+    fn building(&self, target_folder: &Path, build_folder: Option<PathBuf>) -> Result<Command, Error> {
+        let mut command = self.cargo("build");
+        command.args(&self.selection);
+        // `--target-dir` does not move a `build.build-dir`. In that setting, a brace would start a template.
+        if let Some(folder) = build_folder.filter(|folder| !folder.to_string_lossy().contains(['{', '}'])) {
+            command.env("CARGO_BUILD_BUILD_DIR", folder.join(FOLDER));
+        }
         command.args(["--message-format=json-render-diagnostics", "--profile", &self.profile]);
         command.arg("--target-dir").arg(target_folder).args(&self.flags).args(self.target_flag());
         for setting in ["debug=2", "strip='none'"] {
             command.arg(format!("--config=profile.{}.{setting}", self.profile));
         }
-        command.env("RUSTC_WORKSPACE_WRAPPER", std::env::current_exe()?).env(wrapper::SIGN, "1");
+        wrapper::install(&mut command, target_folder)?;
         Ok(command)
     }
 
@@ -196,6 +220,18 @@ impl Artifact {
         self.executable.as_ref().or_else(library).map(PathBuf::as_path)
     }
 
+    fn crate_name(&self) -> String {
+        self.target.name.replace('-', "_")
+    }
+
+    /// Compiles it again, and gives the expressions that it now describes.
+    fn replay(&mut self, target_folder: &Path, request: &Request) -> Result<Vec<String>, Error> {
+        let Some(file) = self.file() else { return Ok(Vec::new()) };
+        let replayed = replay::replay((&self.crate_name(), file), target_folder, request)?;
+        self.replayed = replayed.file.or(self.replayed.take());
+        Ok(replayed.described)
+    }
+
     /// The flag that selects it in its package.
     fn flag(&self) -> String {
         match self.target.kind.first().map(String::as_str) {
@@ -220,22 +256,20 @@ impl Build<'_> {
         if names.len() > 3 { "the workspace".to_owned() } else { names.join(" and ") }
     }
 
-    /// Builds again the first crate in which some of these are types, so that it describes them.
-    pub fn describe_types(&self, expressions: &[String]) -> Result<(), Error> {
-        let flags: Vec<_> = expressions.iter().map(|it| wrapper::TYPE.to_owned() + it).collect();
-        for artifact in self.chosen.iter().filter(|_| self.chosen.len() <= MAX_CRATES_PROBED) {
-            if self.again(artifact, &flags)? {
+    /// Has each expression described by the first crate in which it is a type.
+    pub fn describe_types(&mut self, expressions: &[String]) -> Result<(), Error> {
+        if self.chosen.len() > MAX_CRATES_PROBED {
+            return Ok(());
+        }
+        let mut request = Request { expressions: expressions.to_vec(), wants_code: self.wants_code };
+        for artifact in &mut self.chosen {
+            let described = artifact.replay(&self.target_folder, &request)?;
+            request.expressions.retain(|expression| !described.contains(expression));
+            if request.expressions.is_empty() {
                 break;
             }
         }
         Ok(())
-    }
-
-    /// Replaces an artifact by one with more probes, if they compile. Cargo keeps both builds.
-    fn again(&self, artifact: &Artifact, wrapper_flags: &[String]) -> Result<bool, Error> {
-        let mut command = self.project.building("rustc", &self.target_folder)?;
-        command.args(["--package", &artifact.package_id, &artifact.flag(), "--"]).args(wrapper_flags);
-        Ok(self.project.run(&mut command).is_ok())
     }
 
     /// Its files, in which each of `expressions` may have a probe.
@@ -243,7 +277,12 @@ impl Build<'_> {
         let folders = self.chosen.iter().filter_map(|artifact| artifact.manifest_path.parent());
         let is_linked = self.chosen.iter().all(|artifact| artifact.executable.is_some());
         Compiled {
-            outputs: self.chosen.iter().filter_map(Artifact::file).map(Path::to_owned).collect(),
+            outputs: self
+                .chosen
+                .iter()
+                .filter_map(|it| it.replayed.as_deref().or(it.file()))
+                .map(Path::to_owned)
+                .collect(),
             product: if is_linked { Product::Linked } else { Product::Object },
             language: Language::Rust,
             description: self.project.describe(),

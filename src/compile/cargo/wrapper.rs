@@ -1,127 +1,77 @@
 //! What memlens does when Cargo runs it as `memlens RUSTC ARGUMENTS…`, for one of the workspace's crates.
 //!
-//! It gives rustc a copy of the crate that mentions each type, and tells Cargo the original files.
+//! It gives rustc a copy of the crate that mentions each type, tells Cargo the original files, and saves
+//! the call for [`replay`](super::replay).
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output};
+use std::path::Path;
+use std::process::{Command, ExitCode};
 
-use crate::compile::rust::{self, Keep, Mirror, Survey};
-use crate::compile::{Error, Probe, read_text};
+use super::call::{Call, Request};
+use super::replay::Saved;
+use crate::compile::{Error, digest, rust};
 
-/// The environment variable that says that Cargo is the caller.
-pub(super) const SIGN: &str = "MEMLENS_WRAPS_RUSTC";
+/// The variable that says that Cargo is the caller. It holds the target folder.
+const SIGN: &str = "MEMLENS_WRAPS_RUSTC";
 
-/// What starts an argument that asks for a type expression.
-pub(super) const TYPE: &str = "--memlens-type=";
+/// The variable with a digest of each variable that Cargo inherits. Those may be secret, and are not saved.
+const INHERITED: &str = "MEMLENS_INHERITED";
 
-/// The argument that asks for the code of each public function.
-pub(super) const CODE: &str = "--memlens-code";
+/// Makes a run of Cargo call this program in place of rustc.
+pub(super) fn install(cargo: &mut Command, target_folder: &Path) -> io::Result<()> {
+    let inherited: Vec<_> = env::vars_os().map(digest).collect();
+    cargo.env("RUSTC_WORKSPACE_WRAPPER", env::current_exe()?);
+    cargo.env(SIGN, target_folder).env(INHERITED, inherited.join(","));
+    Ok(())
+}
 
 /// Stands in for rustc, if this process was started for that.
 pub fn run_if_called() -> Option<Result<ExitCode, Error>> {
-    env::var_os(SIGN)?;
+    let target_folder = env::var_os(SIGN)?;
     let mut words = env::args_os().skip(1);
-    let mut call =
-        Call { rustc: words.next()?, arguments: Vec::new(), expressions: Vec::new(), keep: Keep::Nothing };
-    for word in words {
-        match word.to_str().and_then(|word| word.strip_prefix(TYPE)) {
-            Some(expression) => call.expressions.push(expression.to_owned()),
-            None if word == CODE => call.keep = Keep::Unused,
-            None => call.arguments.push(word),
-        }
-    }
-    Some(rust::with_parser_stack(|| call.run()))
+    let (rustc, arguments) = (words.next()?, words.collect());
+    let succeeded = rust::with_parser_stack(|| run(rustc, arguments, target_folder.as_ref()));
+    Some(succeeded.map(|succeeded| if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }))
 }
 
-struct Call {
-    rustc: OsString,
-    arguments: Vec<OsString>,
-    expressions: Vec<String>,
-    keep: Keep,
+fn run(rustc: OsString, arguments: Vec<OsString>, target_folder: &Path) -> Result<bool, Error> {
+    let call = Call { rustc, arguments, folder: env::current_dir()?, variables: added_variables() };
+    let Some(unit) = call.unit() else {
+        let status = Command::new(&call.rustc).args(&call.arguments).status();
+        return Ok(status.map_err(|source| call.cannot_start(source))?.success());
+    };
+    let _lock = unit.lock()?;
+    let Some(attempt) = call.compile(&unit, &Request::default(), None)? else { return Ok(false) };
+    let output = &attempt.output;
+    if output.status.success() {
+        Saved { products: attempt.products(), call }.write(&unit, target_folder)?;
+    }
+    io::stdout().write_all(&output.stdout)?;
+    io::stderr().write_all(&output.stderr)?;
+    Ok(output.status.success())
 }
 
-/// A crate that Cargo wants compiled.
-struct Unit {
-    name: String,
-    /// Which argument is its root file.
-    root: usize,
-    /// Its files' path, without an extension.
-    stem: PathBuf,
+/// A command for rustc that does not pass the sign on, as a procedural macro may itself run memlens.
+pub(super) fn unwrapped(rustc: &OsStr) -> Command {
+    let mut command = Command::new(rustc);
+    command.env_remove(SIGN);
+    command
 }
 
-impl Call {
-    fn run(&self) -> Result<ExitCode, Error> {
-        let succeeded = match self.unit() {
-            Some(unit) => self.compile(&unit)?,
-            None => {
-                let status = Command::new(&self.rustc).args(&self.arguments).status();
-                status.map_err(|source| self.cannot_start(source))?.success()
-            }
-        };
-        Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    /// There is none where Cargo or a build script only asks rustc a question, nor for a build script.
-    fn unit(&self) -> Option<Unit> {
-        let after = |flag: &str| self.arguments.iter().skip_while(|word| *word != flag).nth(1);
-        let texts = || self.arguments.iter().filter_map(|word| word.to_str());
-        let name = after("--crate-name")?.to_str().filter(|name| !name.starts_with("build_script_"))?;
-        texts().find(|word| word.starts_with("--json="))?;
-        let suffix = texts().find_map(|word| word.strip_prefix("extra-filename=")).unwrap_or_default();
-        let is_root = |word: &OsString| Path::new(word).extension() == Some(OsStr::new("rs"));
-        Some(Unit {
-            name: name.to_owned(),
-            root: self.arguments.iter().position(is_root)?,
-            stem: Path::new(after("--out-dir")?).join(format!("{name}{suffix}")),
-        })
-    }
-
-    fn compile(&self, unit: &Unit) -> Result<bool, Error> {
-        let root = Path::new(&self.arguments[unit.root]);
-        let mut survey = Survey::of_crate(root, &read_text(root)?, self.keep)?;
-        survey.add_expressions(&self.expressions, &unit.name);
-        // The path is the same each time, or rustc's incremental cache would be of no use.
-        let folder = unit.stem.with_extension("memlens");
-        loop {
-            if !self.expressions.is_empty() && survey.probes.iter().all(|it| it.probe.expression.is_none()) {
-                return Ok(false);
-            }
-            let mirror = survey.mirror(&folder, None)?;
-            let output = self.run_rustc(unit, mirror.as_ref().map(|mirror| (mirror, &survey)))?;
-            if output.status.success() || mirror.is_none() {
-                if let Some(mirror) = &mirror {
-                    mirror.restore_paths_in(&unit.stem.with_extension("d"))?;
-                }
-                io::stdout().write_all(&output.stdout)?;
-                io::stderr().write_all(&output.stderr)?;
-                return Ok(output.status.success());
-            }
-            Probe::drop_blamed(&mut survey.probes, &String::from_utf8_lossy(&output.stderr));
-        }
-    }
-
-    fn run_rustc(&self, unit: &Unit, copy: Option<(&Mirror, &Survey)>) -> Result<Output, Error> {
-        let mut arguments = self.arguments.clone();
-        if let Some((mirror, survey)) = copy {
-            let input = mirror.copy_of(&survey.files[0].path);
-            let root = std::mem::replace(&mut arguments[unit.root], input.clone().into());
-            arguments.push(rust::remapping(&input, Path::new(&root).parent().unwrap_or(Path::new(""))));
-        }
-        let has = |pair: [&str; 2]| arguments.windows(2).position(|words| words == pair);
-        let is_library = has(["--crate-type", "lib"]).or(has(["--crate-type", "rlib"])).is_some();
-        // For link-time optimisation, Cargo would have a library hold only bitcode.
-        if let Some(at) = has(["-C", "linker-plugin-lto"]).filter(|_| is_library) {
-            arguments.drain(at..at + 2);
-        }
-        let mut command = Command::new(&self.rustc);
-        command.args(arguments).args(["-Cdebuginfo=2", "-Cstrip=none", "--cap-lints=allow"]).env_remove(SIGN);
-        command.output().map_err(|source| self.cannot_start(source))
-    }
-
-    fn cannot_start(&self, source: io::Error) -> Error {
-        Error::Start { compiler: self.rustc.to_string_lossy().into_owned(), source }
-    }
+/// What Cargo, its configuration and the build script have put into the environment.
+fn added_variables() -> Vec<(String, String)> {
+    let inherited = env::var(INHERITED).unwrap_or_default();
+    let is_kept = |variable: &(OsString, OsString)| match &*variable.0.to_string_lossy() {
+        // The last names the pipes of a job server that ends with Cargo.
+        SIGN | INHERITED | "RUSTC_WORKSPACE_WRAPPER" | "CARGO_MAKEFLAGS" => false,
+        // Under another Cargo, these may be inherited with the very same value.
+        "CARGO" => true,
+        name if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") => true,
+        _ => !inherited.contains(&digest(variable)),
+    };
+    let as_text =
+        |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+    env::vars_os().filter(is_kept).filter_map(as_text).collect()
 }

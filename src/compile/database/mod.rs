@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use self::command::Invocation;
-use super::{Error, Request, language_of, read_text};
+use super::{Error, Language, Request, language_of, read_text};
 
 const FILE_NAME: &str = "compile_commands.json";
 
@@ -44,15 +44,24 @@ struct Entry<'t> {
 }
 
 /// The request with the project's settings under the user's own, and a phrase that says where they are from.
-pub(super) fn apply(request: &Request, file: &Path) -> Result<Option<(Request, String)>, Error> {
-    let file = fs::canonicalize(file).map_err(|source| Error::Read { path: file.to_owned(), source })?;
+///
+/// A header may be in either of `languages`, and then gets settings for each, the likeliest first.
+pub(super) fn apply(
+    request: &Request,
+    file: &Path,
+    languages: &[Language],
+) -> Result<Vec<(Request, String)>, Error> {
+    let target = fs::canonicalize(file).map_err(|source| Error::Read { path: file.to_owned(), source })?;
+    // A link belongs to the project that it is in, before the one that it leads to.
+    let link = real(&Path::new(".").join(file).with_file_name("")).join(file.file_name().unwrap_or_default());
+    let mut around = link.ancestors().skip(1).chain(target.ancestors().skip(1).filter(|_| link != target));
     let (path, project) = match &request.database {
-        Database::Ignored => return Ok(None),
+        Database::Ignored => return Ok(Vec::new()),
         Database::At(path) if path.is_dir() => (path.join(FILE_NAME), None),
         Database::At(path) => (path.clone(), None),
-        Database::Nearest => match file.ancestors().skip(1).find_map(|up| Some((find_in(up)?, Some(up)))) {
+        Database::Nearest => match around.find_map(|up| Some((find_in(up)?, Some(up)))) {
             Some(found) => found,
-            None => return Ok(None),
+            None => return Ok(Vec::new()),
         },
     };
     let unusable = |cause: String| Error::Database { path: shown(&path), cause };
@@ -61,16 +70,23 @@ pub(super) fn apply(request: &Request, file: &Path) -> Result<Option<(Request, S
         serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(it.to_string()))?;
     let base = path.parent().unwrap_or(&path);
     let sources = entries.iter().map(|entry| (entry, base.join(&*entry.directory).join(&*entry.file)));
-    let Some((entry, source)) = closest(sources.collect(), &file) else { return Ok(None) };
+    let settings = |(entry, source): (&Entry, PathBuf)| {
+        let invocation = Invocation::parse(entry, &base.join(&*entry.directory)).map_err(unusable)?;
+        let (mut request, is_listed) = (request.clone(), real(&source) == target);
+        let language = invocation.language(&source).filter(|_| is_either(&link) || is_listed);
+        request.language = request.language.or(language);
+        invocation.apply(&mut request, project).map_err(unusable)?;
+        let borrowed = if is_listed { String::new() } else { format!(" for {}", shown(&source).display()) };
+        Ok::<_, Error>((request, format!(", as {} says{borrowed}", shown(&path).display())))
+    };
+    let mut all = closest(sources.collect(), (&link, &target), languages).into_iter().map(settings);
+    // Only the likeliest has to be usable.
+    Ok(all.next().transpose()?.into_iter().chain(all.flatten()).collect())
+}
 
-    let invocation = Invocation::parse(entry, &base.join(&*entry.directory)).map_err(unusable)?;
-    let mut request = request.clone();
-    let is_header = file.extension().is_some_and(|extension| extension == "h");
-    let language = invocation.language(&source).filter(|_| is_header || source == file);
-    request.language = request.language.or(language);
-    invocation.apply(&mut request, project).map_err(unusable)?;
-    let borrowed = if source == file { String::new() } else { format!(" for {}", shown(&source).display()) };
-    Ok(Some((request, format!(", as {} says{borrowed}", shown(&path).display()))))
+/// Whether a file's name leaves open if it is C or C++.
+fn is_either(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "h")
 }
 
 fn find_in(folder: &Path) -> Option<PathBuf> {
@@ -82,25 +98,35 @@ fn find_in(folder: &Path) -> Option<PathBuf> {
     [folder.to_owned()].into_iter().chain(builds).map(|it| it.join(FILE_NAME)).find(|path| path.is_file())
 }
 
-/// The entry for a file, or else the nearest that includes it, or else the nearest in its language.
-fn closest<'e>(mut sources: Vec<(&'e Entry, PathBuf)>, file: &Path) -> Option<(&'e Entry<'e>, PathBuf)> {
-    let is_file = |path: &Path| path.file_name() == file.file_name() && real(path) == file;
-    if let Some((entry, _)) = sources.iter().find(|(_, path)| is_file(path)) {
-        return Some((entry, file.to_owned()));
+/// The entry for a file, or else the nearest that includes it, or else the nearest in each of its languages.
+fn closest<'e>(
+    mut sources: Vec<(&'e Entry, PathBuf)>,
+    (file, target): (&Path, &Path),
+    languages: &[Language],
+) -> Vec<(&'e Entry<'e>, PathBuf)> {
+    let is_file = |path: &Path| {
+        [file.file_name(), target.file_name()].contains(&path.file_name()) && real(path) == target
+    };
+    if let Some(listed) = sources.iter().find(|(_, path)| is_file(path)) {
+        return vec![listed.clone()];
     }
-    let is_either = file.extension().is_some_and(|extension| extension == "h");
-    sources
-        .retain(|(_, path)| language_of(path).is_some_and(|it| is_either || Some(it) == language_of(file)));
+    sources.retain(|(_, path)| {
+        language_of(path).is_some_and(|it| is_either(file) || Some(it) == language_of(file))
+    });
     sources.sort_by_cached_key(|(_, path)| {
         let shared = path.iter().zip(file).take_while(|(a, b)| a == b).count();
         (path.file_stem() != file.file_stem(), usize::MAX - shared)
     });
-    let name = file.file_name()?.to_str()?;
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
     let names_it =
         |line: &str| line.contains("include") && line.split(['"', '<', '>', '/']).any(|word| word == name);
-    let includes = |(_, path): &(_, PathBuf)| read_text(path).is_ok_and(|text| text.lines().any(names_it));
-    let best = sources.iter().take(MAX_SOURCES_READ).position(includes).unwrap_or(0);
-    sources.into_iter().nth(best).map(|(entry, path)| (entry, real(&path)))
+    let includes = |(_, path): &&(_, PathBuf)| read_text(path).is_ok_and(|text| text.lines().any(names_it));
+    if let Some(includer) = sources.iter().take(MAX_SOURCES_READ).find(includes) {
+        return vec![includer.clone()];
+    }
+    let nearest_in = |&language| sources.iter().find(|(_, path)| language_of(path) == Some(language));
+    let nearest: Vec<_> = languages.iter().filter_map(nearest_in).cloned().collect();
+    if nearest.is_empty() { sources.into_iter().take(1).collect() } else { nearest }
 }
 
 fn real(path: &Path) -> PathBuf {

@@ -54,12 +54,21 @@ pub fn add_probes(survey: &mut Survey, expressions: &[String], crate_name: &str)
         // The inner block's glob lets the crate's names hide the library's. It would also hide a local type.
         let is_local = home.is_some_and(|home| home.is_in_block);
         let own_names = if is_local { "" } else { "use self::*;" };
-        survey.add_probe(home.map_or(root_end, |home| home.place), Some(expression.clone()), |name| {
-            format!(
-                "#[allow(warnings, unused)] const _: () = {{ {imports} {{ {own_names} \
-                 #[used] static mut {name}: *const {reference}({spelled}) = 0 as _; }} }};"
-            )
-        });
+        // A name may be declared once for each configuration, and rustc reads only one of those files.
+        let is_home = |it: &&Declaration| {
+            home.is_some_and(|home| (&home.name, &home.modules) == (&it.name, &it.modules))
+        };
+        let mut places = vec![home.map_or(root_end, |home| home.place)];
+        places.extend(survey.declarations.iter().filter(is_home).map(|declared| declared.place));
+        places.dedup_by_key(|place| place.file);
+        for place in places {
+            survey.add_probe(place, Some(expression.clone()), |name| {
+                format!(
+                    "#[allow(warnings, unused)] const _: () = {{ {imports} {{ {own_names} \
+                     #[used] static mut {name}: *const {reference}({spelled}) = 0 as _; }} }};"
+                )
+            });
+        }
     }
 }
 

@@ -5,14 +5,20 @@
 
 mod edits;
 mod expressions;
+mod hidden;
 mod last_lets;
+mod loose;
 mod mirror;
+mod paths;
 mod snippet;
 mod survey;
+mod walker;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
+
+use memlens_model::Crate;
 
 use super::own_files::{self, OwnFiles};
 use super::tool::{self, Outcome, Tool};
@@ -61,7 +67,7 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn new(job: &'a Job, tool: &'a Tool, root: PathBuf, text: &str) -> Result<Build<'a>, Error> {
-        let mut survey = Survey::of_crate(&root, text, Keep::for_job(job))?;
+        let mut survey = Survey::of_crate(&root, text, Keep::for_job(job), &[])?;
         let crate_name = flag_value(job, "--crate-name").or(survey.crate_name.clone()).unwrap_or_else(|| {
             root.file_stem().unwrap_or_default().to_string_lossy().replace(|c| !is_word_character(c), "_")
         });
@@ -96,6 +102,10 @@ impl<'a> Build<'a> {
             if succeeded {
                 let original =
                     |path: PathBuf| mirror.as_ref().and_then(|mirror| mirror.original(&path)).unwrap_or(path);
+                let root = match job.snippet() {
+                    Some(snippet) => snippet.file_name.into(),
+                    None => std::path::absolute(&self.root)?,
+                };
                 return Ok(Compiled {
                     outputs: vec![output],
                     description: self.describe(),
@@ -103,7 +113,7 @@ impl<'a> Build<'a> {
                     language: job.language,
                     warnings: shown,
                     snippet: job.snippet(),
-                    crates: vec![self.crate_name],
+                    crates: vec![Crate { name: self.crate_name, file: root.to_string_lossy().into() }],
                     is_project: false,
                     probes: Probe::expressions(self.survey.probes.iter().map(AsRef::as_ref)),
                     alignments: Default::default(),

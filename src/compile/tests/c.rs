@@ -59,7 +59,7 @@ fn an_open_brace_is_reported_as_such() {
 
 #[test]
 fn bad_probes_are_dropped_and_good_ones_kept() {
-    let good = ["long double", "int[3]", "char *", "int (*)(int)", "struct s", "uint16_t"];
+    let good = ["char *", "int (*)(int)", "int[3]", "long double", "struct s", "uint16_t"];
     let bad = ["struct absent", "s*", "*s", "v + 1", "v[0]", "int); int x = (", "s"];
     for compiler in COMPILERS {
         let request = Request {
@@ -69,7 +69,7 @@ fn bad_probes_are_dropped_and_good_ones_kept() {
         };
         let compiled = compile(&with(compiler, request)).unwrap();
         assert_eq!((probed(&compiled), &*compiled.warnings), (good.to_vec(), ""));
-        assert!(entries(&compiled, &compiled.probes[0].1).contains("\"long double *\""));
+        assert!(entries(&compiled, &compiled.probes[3].1).contains("\"long double *\""));
     }
 }
 
@@ -121,17 +121,15 @@ fn member_functions_are_kept_but_not_a_headers_functions() {
 
 #[test]
 fn scalars_need_no_sysroot() {
+    let mut scalars = scalar_names(Language::C).to_vec();
+    scalars.sort_unstable();
     for target in ["i386", "aarch64", "powerpc", "mips64", "thumbv6m-none-eabi"] {
         let request = Request {
             target: Some(target.to_owned()),
             type_expressions: strings(scalar_names(Language::C)),
             ..snippet("uint64_t wide;", Purpose::Types)
         };
-        assert_eq!(
-            probed(&compile(&with("clang-19", request)).unwrap()),
-            scalar_names(Language::C),
-            "{target}"
-        );
+        assert_eq!(probed(&compile(&with("clang-19", request)).unwrap()), scalars, "{target}");
     }
 }
 

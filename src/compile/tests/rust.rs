@@ -19,7 +19,7 @@ fn every_declared_type_is_described() {
     let folder = folder_with(&files);
     let path = |name| folder.path().join(name);
     let compiled = compile(&request(Source::File(path(files[0].0)), Purpose::Types)).unwrap();
-    assert_eq!((&*compiled.crates[0], &*compiled.warnings), ("my_app", ""));
+    assert_eq!((&*compiled.crates[0].name, &*compiled.warnings), ("my_app", ""));
     for name in
         "Private InBlock Last Flat Child Tail Pair<i16> Far {async_fn_env#0} {closure_env#0}".split(' ')
     {

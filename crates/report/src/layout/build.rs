@@ -110,9 +110,10 @@ impl<'t, 'd> Builder<'t, 'd> {
         };
         report.owner =
             owners.of(&report.name, report.language, report.declared.as_ref().map(|place| &*place.file));
+        let unit = || types.reader().unit_name(shown).map(|name| name.into_owned());
         report.origin = match report.language {
-            Language::Rust => owners.crate_file(&report.name).map(str::to_owned),
-            _ => types.reader().unit_name(shown).map(|name| name.into_owned()),
+            Language::Rust => owners.crate_file_in(&report.name, unit).map(str::to_owned),
+            _ => unit(),
         };
         if matches!(types.get(shown).kind, TypeKind::Alias(_)) && (ty.named || !is_record_or_enum(ty)) {
             report.notes.push(format!("{} is a name for {}.", report.name, types.spell(peeled)));
