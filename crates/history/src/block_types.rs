@@ -9,7 +9,7 @@
 //! Where that would take too many moments or too large a heap, the type is the one that the code gives the block's
 //! address as soon as it has it (`first_uses`).
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -23,6 +23,9 @@ use crate::{Error, Run, first_uses};
 
 /// How many steps of a block's life count, and how many are searched at a time for the first block of a sort.
 const HORIZON: u64 = 1 << 20;
+
+/// After a survey of so many parts of objects, a block is looked for at no further moment.
+const COSTLY_PARTS: usize = 50_000;
 
 /// From this number on, a block may be one of so many that a survey is slow.
 const MANY_BLOCKS: u64 = 5000;
@@ -43,7 +46,16 @@ pub(crate) struct Known {
     /// By the blocks' numbers.
     types: RefCell<HashMap<u64, Option<BlockType>>>,
     surveyed: RefCell<HashMap<u64, Option<BlockType>>>,
-    surveys: RefCell<HashMap<u64, Rc<HashMap<u64, BlockType>>>>,
+    surveys: RefCell<HashMap<u64, Rc<Survey>>>,
+    /// How many more parts of objects surveys may look at, if there is a limit.
+    allowance: Cell<Option<usize>>,
+}
+
+/// The types that the pointers of a moment give, by the blocks' numbers.
+#[derive(Default)]
+struct Survey {
+    types: HashMap<u64, BlockType>,
+    is_costly: bool,
 }
 
 /// The first block of each sort, and how many sorts came before it, as far as the run has been searched.
@@ -123,6 +135,11 @@ impl BlockTypes for Typist<'_, '_, '_> {
 }
 
 impl Run<'_, '_> {
+    /// Leaves blocks without a type once inferring others has taken some time, for a report that must be quick.
+    pub fn hurry_block_types(&self) {
+        self.block_types.allowance.set(Some(COSTLY_PARTS));
+    }
+
     fn infer(&self, moment: &Moment, own: &Allocation) -> Result<Option<BlockType>, Error> {
         let known = &self.block_types;
         let are_few = *known
@@ -147,8 +164,9 @@ impl Run<'_, '_> {
         if let Some(found) = known.surveyed.borrow().get(&model.block.number) {
             return Ok(*found);
         }
-        let mut moments = self.moments_of(&model, is_thorough)?;
-        let found = moments.find_map(|moment| self.survey(moment).get(&model.block.number).copied());
+        let mut surveys = self.moments_of(&model, is_thorough)?.map(|moment| self.survey(moment));
+        let last = surveys.find(|survey| survey.is_costly || survey.types.contains_key(&model.block.number));
+        let found = last.and_then(|survey| survey.types.get(&model.block.number).copied());
         Ok(*known.surveyed.borrow_mut().entry(model.block.number).or_insert(found))
     }
 
@@ -196,9 +214,9 @@ impl Run<'_, '_> {
         Some(write.step < step && self.instruction(write.pc)?.control == Control::Next)
     }
 
-    /// The types that the pointers of a moment give, by the blocks' numbers.
-    fn survey(&self, moment: u64) -> Rc<HashMap<u64, BlockType>> {
+    fn survey(&self, moment: u64) -> Rc<Survey> {
         let take = || {
+            let allowance = Some(&self.block_types.allowance).filter(|left| left.get() != Some(0))?;
             let state = self.recording.moment(moment).ok()?;
             let (all, mut dated) = (state.allocations(), 0);
             let reused = reuses(all);
@@ -208,8 +226,10 @@ impl Run<'_, '_> {
                     dated <= MAX_DATED && self.was_stored_before(pointer, step, moment) == Some(true)
                 })
             };
-            let types = Moment::new(self.program, &state).surveyed_types(&mut is_stale);
-            Some(types.into_iter().map(|(index, found)| (all[index].block.number, found)).collect())
+            let (types, parts) = Moment::new(self.program, &state).surveyed_types(&mut is_stale);
+            allowance.update(|left| left.map(|left| left.saturating_sub(parts + all.len())));
+            let types = types.into_iter().map(|(index, found)| (all[index].block.number, found)).collect();
+            Some(Survey { types, is_costly: parts >= COSTLY_PARTS })
         };
         Rc::clone(
             self.block_types

@@ -52,6 +52,7 @@ impl Summary {
     /// Sums up the recording that is at `path`.
     pub fn new(run: &Run, path: &str) -> Result<Self, Error> {
         let recording = run.recording;
+        run.hurry_block_types();
         let state = recording.moment(recording.end())?;
         let end = run.view(&state);
         let (census, last) = (Census::new(run)?, recording.allocations_at(recording.steps())?);

@@ -50,6 +50,8 @@ pub(in crate::running) struct Survey {
     paths: HashMap<usize, (Typed, String)>,
     /// How many blocks were reached before each.
     order: HashMap<usize, usize>,
+    /// How many parts of objects it looked at.
+    parts: usize,
 }
 
 /// Whether a handle vouches for a type, whether it is more than bytes, and its size.
@@ -62,13 +64,13 @@ impl<'m> Moment<'m, '_> {
     }
 
     /// The type that this moment's pointers give each block that they reach, leaving out each pointer that
-    /// `is_stale` for the block at a place in the heap's list.
+    /// `is_stale` for the block at a place in the heap's list; and how many parts of objects that looked at.
     pub fn surveyed_types(
         &self,
         is_stale: &mut dyn FnMut(&Pointer, usize) -> bool,
-    ) -> HashMap<usize, BlockType> {
-        let types = self.take_survey(is_stale).unwrap_or_default().types;
-        types.into_iter().map(|(index, (_, found))| (index, found)).collect()
+    ) -> (HashMap<usize, BlockType>, usize) {
+        let Survey { types, parts, .. } = self.take_survey(is_stale).unwrap_or_default();
+        (types.into_iter().map(|(index, (_, found))| (index, found)).collect(), parts)
     }
 
     /// Leaves blocks under their numbers, which spares the walk that finds the paths to them.
@@ -197,7 +199,7 @@ impl<'m> Moment<'m, '_> {
             budget += own;
         }
         survey.types.retain(|index, (merit, _)| ties.get(index) != Some(merit));
-        Some(survey)
+        Some(Survey { parts: parts - budget, ..survey })
     }
 
     /// Whether a plain pointer explains a block as well as the best so far, by a type that is unrelated to it.
