@@ -120,4 +120,17 @@ pub const ROWS: &[Row] = &[
     within("record-cpp", "memlens run sizes.cc", "c++ -g sizes.cc -o sizes", 300.0),
     within("record-rust", "memlens run offsets.rs", "rustc -g offsets.rs", 300.0),
     within("record-show", "memlens show million.mlrec --at 917000", "true", 50.0),
+    within("record-show-lua", "memlens show lua.mlrec --at 917000", "true", 50.0),
+    within("long-show", "memlens show long.mlrec --at 57000000", "true", 100.0),
+    within("long-history", "memlens history long.mlrec values[500]", "true", 1000.0),
+    within("long-show-heap", "memlens show blocks.mlrec", "true", 100.0),
+    // Ten times the steps, or the blocks, may cost twelve times as much.
+    faster(
+        "long-steps",
+        "memlens history long.mlrec values[500]",
+        "memlens history tenth.mlrec values[500]",
+        0.084,
+        0.084,
+    ),
+    faster("long-blocks", "memlens show blocks.mlrec", "memlens show few-blocks.mlrec", 0.084, 0.084),
 ];

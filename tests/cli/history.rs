@@ -152,6 +152,8 @@ fn odd_values_say_what_they_are() {
     assert_eq!(value("((unsigned short *)place)[3]"), (0.5f64.to_bits() >> 48).to_string());
     assert_eq!(value("**(uint64_t **)&place"), 0.5f64.to_bits().to_string());
     assert_eq!(value("unused"), "(never used, so it has no place)");
+    assert!(value("copy").ends_with("(masked: from the environment)") && !value("stars").contains("masked"));
+    assert!(history(&scratch, &["copy"])["writes"][0]["value"].as_str().unwrap().contains("(masked"));
     assert!(scratch.text(&["show", "run.mlrec", "--steps"]).contains("half+0 = 0x59"));
 }
 
