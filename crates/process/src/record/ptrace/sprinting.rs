@@ -9,7 +9,7 @@ use super::stepping::TRAP_FLAG;
 use super::sys::{self, Resume, Stop};
 use super::thread::Thread;
 use super::{Flow, Halt, Session};
-use crate::format::span;
+use crate::format::{overlap, span};
 use crate::record::translate::arena::overwritten;
 use crate::record::translate::{Cache, Key, Mark, Phase, Reason};
 
@@ -162,11 +162,10 @@ impl Session<'_> {
     /// Notes that a system call has changed some addresses.
     pub(super) fn uncopy(&mut self, address: u64, size: u64, is_executable: bool) {
         let changed = span(address, size);
-        if self
-            .cache
-            .as_ref()
-            .is_some_and(|cache| crate::format::overlap(&cache.arena.range(), &changed).is_some())
-        {
+        if is_executable {
+            self.known.clear();
+        }
+        if self.cache.as_ref().is_some_and(|cache| overlap(&cache.arena.range(), &changed).is_some()) {
             (self.cache, self.capture.foreign) = (None, 0..0);
         }
         self.cache.iter_mut().for_each(|cache| cache.remapped(&changed, is_executable, &self.memory));

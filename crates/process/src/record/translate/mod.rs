@@ -19,7 +19,7 @@ mod translator;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_isa::movable::{MAX_LENGTH, Mover, Transfer};
+use memlens_isa::movable::{MAX_LENGTH, Movable, Mover, Transfer};
 
 use self::arena::Arena;
 pub use self::assembler::{RCX, RDI};
@@ -159,15 +159,21 @@ struct Originals {
     mover: Mover,
 }
 
+/// The bytes that the instructions which start in a page can have.
+fn reach_of(page: u64) -> Range<u64> {
+    span(page * PAGE_SIZE, PAGE_SIZE + MAX_LENGTH as u64)
+}
+
 impl Originals {
     fn contains(&self, pc: u64) -> bool {
         ranges::contains(self.ranges.as_deref().unwrap_or_default(), pc)
     }
 
-    fn instruction(&mut self, pc: u64, memory: &LiveMemory) -> Option<memlens_isa::movable::Movable> {
+    fn instruction(&mut self, pc: u64, memory: &LiveMemory) -> Option<Movable> {
         let page = self.pages.entry(pc / PAGE_SIZE).or_insert_with(|| {
-            let wanted = span(pc - pc % PAGE_SIZE, PAGE_SIZE + MAX_LENGTH as u64);
+            let wanted = reach_of(pc / PAGE_SIZE);
             let known = ranges::within(self.ranges.as_deref().unwrap_or_default(), &wanted).next();
+            let known = known.filter(|known| known.start == wanted.start);
             known.map_or(Vec::new(), |known| memory.bytes(known.start, known.end - known.start))
         });
         self.mover.describe(page.get((pc % PAGE_SIZE) as usize..)?, pc)
@@ -221,10 +227,7 @@ impl Cache {
             return;
         }
         self.originals.ranges = None;
-        let is_changed = |(page, bytes): (&u64, &Vec<u8>)| {
-            overlap(&span(page * PAGE_SIZE, bytes.len() as u64), changed).is_some()
-        };
-        if self.originals.pages.iter().any(is_changed) {
+        if self.originals.pages.keys().any(|page| overlap(&reach_of(*page), changed).is_some()) {
             self.forget(memory);
             self.originals.pages.clear();
         }

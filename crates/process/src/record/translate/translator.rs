@@ -3,6 +3,8 @@
 //! That is about one function, so few stops are needed. Some of it may never run, or not be code at all.
 //! Each instruction's copy starts with no register borrowed, so any of them can be jumped to.
 
+use std::ops::Range;
+
 use memlens_isa::movable::{Movable, Operand, Target, Way};
 
 use super::arena::{Slot, TABLE_LENGTH};
@@ -164,7 +166,7 @@ impl<'t> Translator<'t> {
     }
 
     /// Copies an instruction, and says whether the copy goes on to that of the next one.
-    fn copy(&mut self, instruction: &Movable, template: Template, at: std::ops::Range<u64>) -> bool {
+    fn copy(&mut self, instruction: &Movable, template: Template, at: Range<u64>) -> bool {
         let is_own = matches!(template.kind, Kind::Step | Kind::Return);
         if !matches!(instruction.way, Way::Onward | Way::SystemCall) {
             // Every loop has one of these, and any of them may be all that a loop has.
@@ -214,7 +216,7 @@ impl<'t> Translator<'t> {
         false
     }
 
-    fn copy_plain(&mut self, instruction: &Movable, template: Template, at: std::ops::Range<u64>) {
+    fn copy_plain(&mut self, instruction: &Movable, template: Template, at: Range<u64>) {
         let is_repeated = instruction.way == Way::Repeat;
         if template.stored == Stored::Repeated {
             self.asm.check_repeat();

@@ -2,13 +2,13 @@
 //!
 //! Only pages that the kernel reports as written are read and compared with the copy. A mapping that cannot
 //! be watched, or that other processes share, is compared each time.
-//!
-//! A library's stores that come from a log are noted first, and compared only when they are due to be recorded.
-//! So the recording has the same net changes, whichever way they were found.
+
+mod noted;
 
 use std::io;
 use std::ops::Range;
 
+pub use self::noted::View;
 use super::maps::{self, Listed};
 use super::memory::{LiveMemory, Peek};
 use super::pages::Pages;
@@ -16,7 +16,7 @@ use super::patches::{Patches, differing, runs};
 use super::ranges::{union, within, without};
 use super::secrets::{FILLER, Secrets, WINDOW};
 use crate::format::{Call, Mapping, Origin, PAGE_SIZE, Source, by_page, span};
-use crate::writer::{Shadow, Writer};
+use crate::writer::Writer;
 
 /// How much is read at a time.
 const PIECE_SIZE: u64 = 1 << 20;
@@ -67,25 +67,6 @@ pub struct Capture {
     buffer: Vec<u8>,
 }
 
-/// The process's memory at the point that the recording has come to.
-pub struct View<'v> {
-    capture: &'v Capture,
-    copy: &'v Shadow,
-    memory: &'v LiveMemory,
-}
-
-impl Peek for View<'_> {
-    fn read<'b>(&self, address: u64, buffer: &'b mut [u8]) -> &'b mut [u8] {
-        let known = within(&self.capture.recorded, &span(address, buffer.len() as u64)).next();
-        match known.filter(|known| self.capture.is_behind && known.start == address) {
-            Some(known) => {
-                self.capture.recall(self.copy, address, &mut buffer[..(known.end - address) as usize])
-            }
-            None => self.memory.read(address, buffer),
-        }
-    }
-}
-
 /// One comparison of memory with the writer's copy.
 struct Pass<'p> {
     /// None if only what has been noted is compared.
@@ -132,25 +113,6 @@ impl Capture {
         self.remapped(end.next_multiple_of(PAGE_SIZE)..heap.map_or(0, |heap| heap.range.end));
     }
 
-    pub fn view<'v>(&'v self, writer: &'v Writer, memory: &'v LiveMemory) -> View<'v> {
-        View { capture: self, copy: writer.memory(), memory }
-    }
-
-    /// Fills `bytes` with what the process had at `address`, as far as the writer's copy and the notes tell.
-    fn recall<'b>(&self, copy: &Shadow, address: u64, bytes: &'b mut [u8]) -> &'b mut [u8] {
-        for (number, within, part) in by_page(address, bytes.len()) {
-            bytes[part].copy_from_slice(&copy.page(number)[within]);
-        }
-        self.hidden.apply(address, bytes);
-        self.noted.apply(address, bytes);
-        bytes
-    }
-
-    /// Whether the writer has all that has been noted.
-    pub fn is_settled(&self) -> bool {
-        self.noted.is_empty()
-    }
-
     /// Whether other processes may write any of the memory.
     pub fn has_shared(&self) -> bool {
         self.polled.iter().any(|(_, is_shared)| *is_shared)
@@ -178,26 +140,6 @@ impl Capture {
             self.recorded = union(std::mem::take(&mut self.recorded));
             writer.regions(self.regions.clone());
             self.may_have_moved = true;
-        }
-    }
-
-    /// Notes a library's store.
-    #[inline]
-    pub fn note(&mut self, address: u64, bytes: &[u8], writer: &mut Writer) {
-        self.cover(address, writer);
-        self.noted.write(address, bytes);
-    }
-
-    /// Notes what some bytes of the process now hold.
-    pub fn note_live(&mut self, range: &Range<u64>, memory: &LiveMemory, writer: &Writer) {
-        for start in range.clone().step_by(PIECE_SIZE as usize) {
-            let live = memory.read(start, &mut self.buffer[..PIECE_SIZE.min(range.end - start) as usize]);
-            for (number, within, part) in by_page(start, live.len()) {
-                let is_overlaid = self.noted.has_page(number) || self.hidden.has_page(number);
-                if is_overlaid || writer.memory().page(number)[within] != live[part.clone()] {
-                    self.noted.write(start + part.start as u64, &live[part]);
-                }
-            }
         }
     }
 
