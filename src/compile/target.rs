@@ -22,14 +22,13 @@ const ARCHITECTURES: &[Architecture] = &[
     architecture("powerpc ppc", "powerpc-linux-gnu", "powerpc-unknown-linux-gnu"),
     architecture("powerpc64 ppc64", "powerpc64-linux-gnu", "powerpc64-unknown-linux-gnu"),
     architecture("powerpc64le ppc64le", "powerpc64le-linux-gnu", "powerpc64le-unknown-linux-gnu"),
-    // clang applies Windows' layout rules in an ELF file too.
     architecture(
         "windows win64 msvc x86_64-windows-msvc",
-        "x86_64-pc-windows-msvc-elf",
+        "x86_64-pc-windows-msvc",
         "x86_64-pc-windows-msvc",
     ),
-    architecture("win32 i386-pc-windows-msvc", "i686-pc-windows-msvc-elf", "i686-pc-windows-msvc"),
-    architecture("windows-arm64", "aarch64-pc-windows-msvc-elf", "aarch64-pc-windows-msvc"),
+    architecture("win32 i386-pc-windows-msvc", "i686-pc-windows-msvc", "i686-pc-windows-msvc"),
+    architecture("windows-arm64", "aarch64-pc-windows-msvc", "aarch64-pc-windows-msvc"),
     // Without a version, clang assumes a macOS that has no thread-locals.
     architecture("macos arm64-apple-macos arm64-apple-darwin", "arm64-apple-macos11", "aarch64-apple-darwin"),
     architecture("macos-x86_64 x86_64-apple-macos", "x86_64-apple-macos11", "x86_64-apple-darwin"),

@@ -124,7 +124,9 @@ fn with_types(
     let store = Store::default();
     let expressions: Vec<String> = args.names.iter().chain(&args.contains).cloned().collect();
     let program = input.open(&store, Purpose::Types, &expressions)?;
-    if program.compiled.is_some() && !program.image.has_section(".debug_info") {
+    if program.compiled.is_some()
+        && ![".debug_info", ".debug$T"].iter().any(|name| program.image.has_section(name))
+    {
         complain(&format!("{} declares no type and no variable", program.name));
         return Ok(Outcome::Finding);
     }

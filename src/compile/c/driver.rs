@@ -29,7 +29,7 @@ impl Driver {
 
         let triple = target::gnu_triple(target);
         if driver.is_clang {
-            return Ok(driver.with(format!("--target={triple}")));
+            return Ok(driver.for_triple(triple));
         }
         let file_name = Path::new(&driver.tool.program).file_name().unwrap_or_default().to_string_lossy();
         if file_name.starts_with(triple) {
@@ -43,7 +43,7 @@ impl Driver {
         }
         installed(&format!("{triple}-{gcc}"))
             .map(Driver::new)
-            .or_else(|| Some(Driver::new(any_clang()?).with(format!("--target={triple}"))))
+            .or_else(|| Some(Driver::new(any_clang()?).for_triple(triple)))
             .ok_or_else(|| Error::Target(target.clone()))
     }
 
@@ -56,6 +56,12 @@ impl Driver {
             [&tool.program].into_iter().chain(&tool.arguments).any(|word| is_named_clang(word.as_ref()))
                 || resolved.is_some_and(|path| is_named_clang(&path));
         Driver { tool, is_clang }
+    }
+
+    /// clang, for a target. For Windows it would write CodeView, which states less than DWARF.
+    fn for_triple(self, triple: &str) -> Self {
+        let driver = self.with(format!("--target={triple}"));
+        if triple.contains("windows-msvc") { driver.with("-gdwarf".to_owned()) } else { driver }
     }
 
     fn with(mut self, argument: String) -> Driver {

@@ -80,6 +80,17 @@ fn a_frame_shows_its_home_space_and_its_cookie() {
 }
 
 #[test]
+fn a_source_for_windows_is_read_under_its_conventions() {
+    let scratch = Scratch::with(
+        "a.cc",
+        "struct A { virtual void f(); }; struct B : virtual A { virtual void g(); } b;
+        void take(int); void work(int n) { take(n); }",
+    );
+    assert!(scratch.text(&["frame", "a.cc", "work", "--target", "windows"]).contains("home space"));
+    assert_eq!(scratch.json(&["layout", "a.cc", "B", "--target", "windows"])["types"][0]["size"], 24);
+}
+
+#[test]
 fn locals_on_i386_count_from_the_virtual_frame_pointer() {
     let source = "int take(char *); int plain(void) { char a[40]; return take(a) + 1; }
         int aligned(void) { _Alignas(64) char a[40]; return take(a) + 1; }";

@@ -45,6 +45,8 @@ impl<'d> Layout<'d> {
             let is_whole =
                 types.layout(base.ty).is_some_and(|base| !base.class.microsoft && !base.class.empty);
             base.size = if is_whole { types.size(base.ty) } else { base.size };
+            // A base is aligned as it would be alone, with its virtual bases.
+            base.align.bytes = types.align(base.ty).bytes;
         }
         // CodeView states where it is, even if it is a base's.
         let stated = self

@@ -157,7 +157,10 @@ impl<'a> Join<'_, 'a> {
 
 fn mentions(symbol: &str, name: &str) -> bool {
     let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with('?');
-    symbol == name || symbol.split('.').any(|part| part == name) || is_mangled && symbol.contains(name)
+    // A PDB has only the qualified name of what is not public.
+    symbol.rsplit("::").next() == Some(name)
+        || symbol.split('.').any(|part| part == name)
+        || is_mangled && symbol.contains(name)
 }
 
 fn of_symbol<'a>(symbol: Symbol<'a>, variable: Option<StaticVariable<'a>>) -> Static<'a> {

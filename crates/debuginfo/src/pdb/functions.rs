@@ -101,8 +101,10 @@ impl<'s> Reader<'_, 's> {
         let mut seen = HashSet::default();
         let of_function = |function: &FunctionEntry| {
             let name = text(self.definition_of(function.id)?.name);
-            let root =
-                name.split_once("::").map(|(root, _)| root).filter(|root| !root.contains(['<', '$']))?;
+            // A closure may come from another crate's macro.
+            let (root, _) = name
+                .split_once("::")
+                .filter(|(root, rest)| !root.contains(['<', '$']) && !rest.contains("closure$"))?;
             let file = (!seen.contains(root)).then(|| self.first_line(function.id))??.file;
             seen.insert(root.to_owned());
             Some(Crate { name: root.to_owned(), file })
