@@ -72,8 +72,6 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let store = Store::default();
     let purpose = Purpose::Program(Variables::Global);
     let (old, new) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
-    #[cfg(target_os = "linux")]
-    spare_huge_pages([&old, &new]);
     let old = Side { program: &old, debug: &*memlens_debuginfo::open(&old.image)? };
     let new = Side { program: &new, debug: &*memlens_debuginfo::open(&new.image)? };
     // Frames are shared out best between threads, so they are left for whichever comes free first.
@@ -146,20 +144,6 @@ impl Side<'_, '_> {
 
     fn conclude(self) -> Outcome {
         self.program.conclude(self.debug, Outcome::Fine)
-    }
-}
-
-/// The allocator asks for huge pages. For small builds, clearing those costs more than the faults that they save.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn spare_huge_pages(programs: [&Program; 2]) {
-    const SMALL: u64 = 64 << 20;
-    let is_small =
-        |program: &&Program| std::fs::metadata(program.image.path()).is_ok_and(|file| file.len() < SMALL);
-    if programs.iter().all(is_small) {
-        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
-        // SAFETY: it takes only numbers, and changes only how the kernel backs this process's memory.
-        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use memlens_model::{
-    DebugInfo, Encoding, Enumerator, Name, Platform, Qualifier, SourceLine, Target, Type, TypeId, TypeKind,
-    TypeReader,
+    DebugInfo, Encoding, Enumerator, Language, Name, Platform, Qualifier, SourceLine, Target, Type, TypeId,
+    TypeKind, TypeReader,
 };
 
 use crate::abi;
@@ -28,6 +28,7 @@ pub struct Types<'d> {
     extents: Memo<Extent>,
     spellings: Memo<Arc<str>>,
     layouts: Memo<Option<Rc<Layout<'d>>>>,
+    outlines: Memo<Option<Rc<Layout<'d>>>>,
     definitions: Memo<Option<TypeId>>,
     depth: Cell<usize>,
 }
@@ -58,6 +59,7 @@ impl<'d> Types<'d> {
             extents: Memo::default(),
             spellings: Memo::default(),
             layouts: Memo::default(),
+            outlines: Memo::default(),
             definitions: Memo::default(),
             depth: Cell::new(0),
         }
@@ -169,6 +171,9 @@ impl<'d> Types<'d> {
         self.memo(&self.sizes, id, None, || {
             match self.synonyms(id).find(|(_, ty)| !is_transparent(ty.kind)) {
                 Some((_, Type { kind: TypeKind::Record(_), size, .. })) => size,
+                Some((_, Type { kind: TypeKind::Array { element, count, vector: false }, size, .. })) => {
+                    size.or_else(|| self.size(element)?.checked_mul(count.unwrap_or(0)))
+                }
                 _ => self.extent(id).size,
             }
         })
@@ -184,6 +189,17 @@ impl<'d> Types<'d> {
         let (id, ty) = self.peel(id);
         let TypeKind::Record(kind) = ty.kind else { return None };
         self.memo(&self.layouts, id, None, || Some(Rc::new(Layout::build(self, id, ty, kind)?)))
+    }
+
+    /// A layout whose alignments may be unknown. Those take the layouts of all that a record contains.
+    pub(crate) fn outline(&self, id: TypeId) -> Option<Rc<Layout<'d>>> {
+        self.memo(&self.outlines, id, None, || match self.peel(id) {
+            (record, _) if record != id => self.outline(record),
+            (_, ty @ Type { kind: TypeKind::Record(kind), .. }) if ty.producer.language == Language::C => {
+                Layout::outline(self, id, ty, kind).map(Rc::new)
+            }
+            _ => self.layout(id),
+        })
     }
 
     /// The values of an enum, given by any of its synonyms.

@@ -32,6 +32,8 @@ pub struct FileMemory<'a> {
     endian: Endian,
     /// The sections that take up addresses, in order.
     sections: Vec<(SectionId, Section<'a>)>,
+    /// Where each starts, which is quicker to search.
+    starts: Vec<Address>,
     /// In address order.
     fixups: Vec<Fixup<'a>>,
 }
@@ -43,12 +45,13 @@ impl<'a> FileMemory<'a> {
         sections.retain(|(_, section)| section.size > 0 && !section.is_thread_local());
         sections.sort_by_key(|(_, section)| section.address);
         fixups.sort_by_key(|fixup| fixup.address);
-        Self { endian: binary.target.endian, sections, fixups }
+        let starts = sections.iter().map(|(_, section)| section.address).collect();
+        Self { endian: binary.target.endian, sections, starts, fixups }
     }
 
     /// The section that holds an address. Thread-locals have no address that a pointer could hold.
     pub fn section_at(&self, address: Address) -> Option<(SectionId, &Section<'a>)> {
-        let after = self.sections.partition_point(|(_, section)| section.address <= address);
+        let after = self.starts.partition_point(|start| *start <= address);
         let (id, section) = self.sections[..after].last()?;
         section.contains(address).then_some((*id, section))
     }
@@ -60,7 +63,7 @@ impl<'a> FileMemory<'a> {
             first -= 1;
         }
         let rest = &self.fixups[first..];
-        &rest[..rest.partition_point(|fixup| fixup.address.0 < address.0.saturating_add(size))]
+        &rest[..rest.iter().take_while(|fixup| fixup.address.0 < address.0.saturating_add(size)).count()]
     }
 
     /// Like [`Memory::read`], from one section: thread-locals and overlays share their addresses with others.

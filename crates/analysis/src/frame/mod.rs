@@ -169,9 +169,12 @@ impl Slot {
 impl Frame {
     /// The frame of a function.
     pub fn of(reader: &Reader, function: &Analysed) -> Self {
+        Self::from_facts(reader, function, &function.flow.frame(&function.around))
+    }
+
+    pub(crate) fn from_facts(reader: &Reader, function: &Analysed, facts: &FrameFacts) -> Self {
         let (flow, binary) = (&function.flow, reader.functions.code.binary);
-        let facts = flow.frame(&function.around);
-        let anchors = Anchors::new(function, &facts, binary.kind);
+        let anchors = Anchors::new(function, facts, binary.kind);
         let slot = |span: StackSpan, content| Slot::new(flow, span.start, span.size.into(), content);
         let mut slots = Vec::with_capacity(16);
         slots.extend(facts.return_address.map(|span| slot(span, Content::ReturnAddress)));
@@ -204,9 +207,9 @@ impl Frame {
         if frame.dynamic && !frame.slots.iter().any(|slot| matches!(slot.content, Content::Dynamic(_))) {
             frame.slots.push(frame.dynamic_slot(None));
         }
-        frame.measure(flow, &facts, &anchors);
-        frame.add_outgoing(flow, &facts);
-        frame.add_unnamed(flow, &facts, function.body.as_ref(), binary.target.arch);
+        frame.measure(flow, facts, &anchors);
+        frame.add_outgoing(flow, facts);
+        frame.add_unnamed(flow, facts, function.body.as_ref(), binary.target.arch);
         frame.slots.sort_by_key(|slot| Reverse(slot.offset));
         frame
     }

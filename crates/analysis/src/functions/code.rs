@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::jump_tables;
 use super::linking::Linked;
+use super::starts::Starts;
 use super::stubs::Stubs;
 use crate::flow::Constant;
 
@@ -26,7 +27,7 @@ pub struct CodeMap<'a> {
     /// By address, and at one address the best name first.
     pub(super) symbols: Vec<Symbol<'a>>,
     /// Where each starts, which is quicker to search.
-    starts: Vec<Address>,
+    starts: Starts,
     /// For each, the last address that it or any before it holds.
     reaches: Vec<Address>,
     pub(super) global_pointer: Option<Address>,
@@ -85,7 +86,7 @@ impl<'a> CodeMap<'a> {
             Some(*reach)
         });
         Some(Self {
-            starts: symbols.iter().map(|symbol| symbol.address).collect(),
+            starts: Starts::new(symbols.iter().map(|symbol| symbol.address).collect()),
             reaches: reaches.collect(),
             binary,
             memory,
@@ -102,8 +103,9 @@ impl<'a> CodeMap<'a> {
 
     /// The symbols that start at an address, the best name first.
     pub fn symbols_at(&self, address: Address) -> &[Symbol<'a>] {
-        let first = self.starts.partition_point(|start| *start < address);
-        &self.symbols[first..][..self.starts[first..].iter().take_while(|start| **start == address).count()]
+        let end = self.starts.up_to(address);
+        &self.symbols
+            [end - self.starts[..end].iter().rev().take_while(|start| **start == address).count()..end]
     }
 
     /// Every symbol, by address.
@@ -156,7 +158,7 @@ impl<'a> CodeMap<'a> {
     fn within_symbol(&self, address: Address) -> Option<Named<'_>> {
         /// How many labels inside a function or a variable are looked past.
         const LABELS: usize = 32;
-        let before = (0..self.starts.partition_point(|start| *start <= address)).rev().take(LABELS);
+        let before = (0..self.starts.up_to(address)).rev().take(LABELS);
         let mut near =
             before.take_while(|index| self.reaches[*index] >= address).map(|index| &self.symbols[index]);
         // Among constants, the room up to the next symbol also holds jump tables and others that have no name.

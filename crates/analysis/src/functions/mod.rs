@@ -36,6 +36,7 @@ mod list;
 mod pipeline;
 mod reader;
 mod select;
+mod starts;
 mod stubs;
 mod surroundings;
 
@@ -48,10 +49,11 @@ use memlens_model::{Address, DebugInfo, UnitId, UnwindTables, Unwinding};
 pub use self::code::{CodeMap, Named, Route};
 pub use self::reader::{Analysed, Heading, Reader};
 pub use self::select::{Match, Relation};
+use self::starts::Starts;
 pub use self::surroundings::Around;
 
 /// How much code one job reads, unless its unit is so large that opening it again would cost more.
-const JOB_BYTES: u64 = 64 << 10;
+const JOB_BYTES: u64 = 96 << 10;
 const MAX_JOBS_PER_UNIT: u64 = 16;
 
 /// How far each thread may read ahead of the results that have been handed over.
@@ -66,7 +68,7 @@ pub struct Functions<'a> {
     unwind: &'a dyn UnwindTables,
     list: Vec<Listed>,
     /// Where each starts, which is quicker to search.
-    starts: Vec<Address>,
+    starts: Starts,
 }
 
 /// A function, as far as it is known without reading its debug info.
@@ -92,7 +94,13 @@ impl<'a> Functions<'a> {
     /// Lists the functions.
     pub fn new(code: CodeMap<'a>, unwind: &'a dyn UnwindTables, debug: Option<&'a dyn DebugInfo>) -> Self {
         let list = list::build(&code, unwind.ranges(), debug);
-        Self { code, debug, unwind, starts: list.iter().map(|each| each.code.start).collect(), list }
+        Self {
+            code,
+            debug,
+            unwind,
+            starts: Starts::new(list.iter().map(|each| each.code.start).collect()),
+            list,
+        }
     }
 
     /// Every function, by address.
@@ -102,7 +110,7 @@ impl<'a> Functions<'a> {
 
     /// The function whose main part holds an address.
     pub fn at(&self, address: Address) -> Option<&Listed> {
-        let before = &self.list[..self.starts.partition_point(|start| *start <= address)];
+        let before = &self.list[..self.starts.up_to(address)];
         before.last().filter(|function| function.code.contains(&address))
     }
 

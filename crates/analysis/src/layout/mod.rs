@@ -131,7 +131,16 @@ pub struct VariantLayout<'d> {
 
 impl<'d> Field<'d> {
     fn new(types: &Types<'d>, member: Member<'d>, role: Role, compiler: Compiler) -> Self {
-        let natural = types.align(member.ty);
+        Self::with_alignment(types.align(member.ty), types, member, role, compiler)
+    }
+
+    fn with_alignment(
+        natural: Alignment,
+        types: &Types<'d>,
+        member: Member<'d>,
+        role: Role,
+        compiler: Compiler,
+    ) -> Self {
         let align = match member.align {
             // clang repeats what was asked for, even where that is less than the type needs.
             Some(bytes) if compiler != Compiler::Clang || bytes >= natural.bytes => {
@@ -164,10 +173,8 @@ impl<'d> Field<'d> {
 }
 
 impl<'d> Layout<'d> {
-    pub(crate) fn build(types: &Types<'d>, id: TypeId, ty: Type, kind: RecordKind) -> Option<Self> {
-        let mut record = types.reader().record(id);
-        let field = |member, role| Field::new(types, member, role, ty.producer.compiler);
-        let mut layout = Self {
+    fn of_fields(id: TypeId, ty: Type, kind: RecordKind, fields: Vec<Field<'d>>) -> Option<Self> {
+        Some(Self {
             id,
             kind,
             language: ty.producer.language,
@@ -175,11 +182,30 @@ impl<'d> Layout<'d> {
             align: Alignment::UNKNOWN,
             packed: false,
             bases: Vec::new(),
-            fields: record.members.drain(..).map(|member| field(member, Role::Field)).collect(),
+            fields,
             variants: Vec::new(),
-            is_enum: record.variants.is_some(),
+            is_enum: false,
             class: Class::default(),
+        })
+    }
+
+    /// Where the members of a C record lie, without their alignments.
+    pub(crate) fn outline(types: &Types<'d>, id: TypeId, ty: Type, kind: RecordKind) -> Option<Self> {
+        let field = |member| {
+            Field::with_alignment(Alignment::UNKNOWN, types, member, Role::Field, ty.producer.compiler)
         };
+        let fields = types.reader().record(id).members.into_iter().map(field).collect();
+        let mut layout = Self::of_fields(id, ty, kind, fields)?;
+        layout.mark_flexible_tail(types);
+        Some(layout)
+    }
+
+    pub(crate) fn build(types: &Types<'d>, id: TypeId, ty: Type, kind: RecordKind) -> Option<Self> {
+        let mut record = types.reader().record(id);
+        let field = |member, role| Field::new(types, member, role, ty.producer.compiler);
+        let fields = record.members.drain(..).map(|member| field(member, Role::Field)).collect();
+        let mut layout =
+            Self { is_enum: record.variants.is_some(), ..Self::of_fields(id, ty, kind, fields)? };
         if let Some(variants) = record.variants.take() {
             layout.fields.extend(variants.tag.map(|tag| field(tag, Role::Tag)));
             layout.variants.extend(variants.variants.into_iter().map(|variant| {

@@ -7,7 +7,7 @@ use super::bindings::Tie;
 use super::locate::{Origin, Route};
 use super::members::{Step, Want, pointee};
 use super::{Fit, Namer, Operand, Subject, Usage};
-use crate::flow::Value;
+use crate::flow::{Node, Value};
 use crate::frame::Content;
 
 /// How far a register is followed to learn what becomes of the address in it.
@@ -28,7 +28,10 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn address_taken(&self, instruction: usize) -> Option<Operand> {
         let (register, address) = self.computed_address(instruction)?;
         let fate = self.fate(register, address, instruction);
-        if fate == Fate::Completed || self.is_misplaced(address, instruction) {
+        if fate == Fate::Completed
+            || fate == Fate::Used && self.is_only_a_step(address, instruction)
+            || self.is_misplaced(address, instruction)
+        {
             return None;
         }
         let subject = match self.find(address, Want::Start(None), instruction) {
@@ -50,6 +53,14 @@ impl<'a> Namer<'_, 'a> {
         };
         let operand = Operand { usage: Usage::Address, size: 0, address, subject, stored: None };
         (!self.is_past_end(address, instruction)).then_some(operand)
+    }
+
+    /// Whether a value that is only used further is neither a variable's nor a static's own address.
+    fn is_only_a_step(&self, address: Value, instruction: usize) -> bool {
+        let values = self.flow.values();
+        let varies = |(atom, _)| matches!(values.node(atom), Node::Join { .. } | Node::Cfa | Node::Entry(_));
+        values.terms(values.resolved(address)).any(varies)
+            && self.bound_type(address, instruction + 1).is_none()
     }
 
     /// The route to what an instruction takes the address of, and that address.
@@ -97,9 +108,7 @@ impl<'a> Namer<'_, 'a> {
         let (values, machine, arch) =
             (self.flow.values(), self.flow.machine(), self.code().binary.target.arch);
         let is_x86 = matches!(arch, Arch::X86_64 | Arch::I386);
-        if self.flow.instructions()[instruction].control != Control::Next
-            || self.is_frame_pointer_set(instruction)
-        {
+        if self.flow.instructions()[instruction].control != Control::Next {
             return None;
         }
         let result = |to: Register| {
@@ -110,7 +119,7 @@ impl<'a> Namer<'_, 'a> {
                 .map(|(_, value)| (Some(to), *value))
         };
         let is_fixed = |(_, value): &(Option<Register>, Value)| values.address(*value).is_some();
-        self.flow.operations(instruction).iter().find_map(|operation| match *operation {
+        let made = self.flow.operations(instruction).iter().find_map(|operation| match *operation {
             // `adrp` and `auipc` give only the upper part of an address.
             Operation::Address { to, sum } if sum.base == Some(Register::IMAGE) => result(to).filter(|_| {
                 is_x86 || arch == Arch::Arm || arch == Arch::Aarch64 && sum.displacement & 0xfff != 0
@@ -140,7 +149,8 @@ impl<'a> Namer<'_, 'a> {
                 result(to).filter(is_fixed)
             }
             _ => None,
-        })
+        });
+        made.filter(|_| !self.is_frame_pointer_set(instruction))
     }
 
     /// Whether an address is where a loop that starts elsewhere ends.

@@ -133,7 +133,7 @@ impl<'t, 'a> Descent<'t, 'a> {
         let hit = match self.types.peel(ty).1.kind {
             TypeKind::Record(_) => self
                 .types
-                .layout(ty)
+                .outline(ty)
                 .and_then(|layout| self.record(&layout, (ty, owner.unwrap_or(ty)), offset, want, complete)),
             TypeKind::Array { element, count, .. } => self.array(ty, element, count, offset, want),
             _ => self.scalar(ty, start, want).filter(|_| offset.terms.is_empty()),
@@ -347,7 +347,7 @@ impl<'t, 'a> Descent<'t, 'a> {
             Some(name) => hit.after(Step::Member { record: owner, name, ty: field.ty }),
             // An anonymous member has no path of its own.
             None if hit.steps.is_empty() && !matches!(hit.fit, Fit::OneOf(_)) => {
-                let first = self.types.layout(field.ty)?.fields.first()?.clone();
+                let first = self.types.outline(field.ty)?.fields.first()?.clone();
                 let inner = self.field(&first, owner, &Linear::number(0), Want::Start(None))?;
                 Hit {
                     fit: if matches!(want, Want::Start(_)) || first.bit_size == field.bit_size {

@@ -273,13 +273,18 @@ impl<'r, 'a> Namer<'r, 'a> {
     /// The memory that an instruction reads or writes, in order, and then the address that it takes.
     pub fn operands(&self, instruction: usize) -> Vec<Operand> {
         let mut operands = Vec::new();
+        self.each_operand(instruction, |operand| operands.push(operand));
+        operands
+    }
+
+    /// Like [`operands`](Self::operands), without a list.
+    pub fn each_operand(&self, instruction: usize, mut visit: impl FnMut(Operand)) {
         for access in self.flow.accesses(instruction) {
-            operands.push(self.operand(instruction, access));
+            visit(self.operand(instruction, access));
         }
         if let Some(taken) = self.address_taken(instruction) {
-            operands.push(taken);
+            visit(taken);
         }
-        operands
     }
 
     /// The variables in the registers that an instruction reads, and then in those that it sets.
@@ -384,7 +389,7 @@ impl<'r, 'a> Namer<'r, 'a> {
     /// The slot that an address is in, when no variable there can be named.
     fn slot(&self, address: Value) -> Option<Subject> {
         let place = self.flow.values().stack_address(address)?;
-        let frame = self.frame.get_or_init(|| Frame::of(self.reader, self.function));
+        let frame = self.frame.get_or_init(|| Frame::from_facts(self.reader, self.function, &self.facts));
         let offset =
             place.cfa_offset().unwrap_or_else(|| 0i64.saturating_sub_unsigned(self.flow.depth(place)));
         let mut slots =

@@ -233,7 +233,7 @@ impl<'a> Namer<'_, 'a> {
         let is_indexed = rest.terms.iter().any(|(_, factor)| factor.unsigned_abs() >= size);
         let has_tail = || {
             types
-                .layout(target)
+                .outline(target)
                 .is_some_and(|layout| layout.fields.last().is_some_and(|last| last.tail.is_some()))
         };
         if is_record && (has_tail() || !is_indexed && !self.is_stepped(target)) {

@@ -117,6 +117,26 @@ fn variable<'u, 's>(
     entry: Entry<'u, 's>,
     scope: ScopeId,
 ) -> Option<Variable<'s>> {
+    // All the inlined copies of a variable differ only in their scopes and places.
+    let is_bare =
+        entry.has(gimli::DW_AT_location) && !entry.has(gimli::DW_AT_name) && !entry.has(gimli::DW_AT_type);
+    let Some(origin) = entry.reference(gimli::DW_AT_abstract_origin).filter(|_| is_bare) else {
+        return read_variable(session, entry, scope);
+    };
+    if let Some(copy) = session.inlined_variables.borrow().get(&origin) {
+        return Some(Variable { scope, pieces: entry.pieces(gimli::DW_AT_location), ..copy.clone() });
+    }
+    let mut variable = read_variable(session, entry, scope)?;
+    let pieces = std::mem::take(&mut variable.pieces);
+    session.inlined_variables.borrow_mut().insert(origin, variable.clone());
+    Some(Variable { pieces, ..variable })
+}
+
+fn read_variable<'u, 's>(
+    session: &'u Session<'_, 's>,
+    entry: Entry<'u, 's>,
+    scope: ScopeId,
+) -> Option<Variable<'s>> {
     let origins: smallvec::SmallVec<[_; 3]> = session.origins(entry).collect();
     let origins = origins.iter().copied();
     // An `extern` declaration in a block.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use gimli::DwAt;
+use memlens_model::Variable;
 
 use super::entry::{Die, Entry};
 use super::unit::Unit;
@@ -17,6 +18,8 @@ pub struct Session<'d, 's> {
     units: elsa::FrozenMap<usize, Box<Option<Unit<'d, 's>>>, RandomState>,
     /// The qualified names of the scopes met so far.
     pub scope_names: RefCell<HashMap<Die, Rc<str>>>,
+    /// A copy of each abstract variable that has been met, without its pieces.
+    pub inlined_variables: RefCell<HashMap<Die, Variable<'s>>>,
     depth: Cell<usize>,
 }
 
@@ -26,6 +29,7 @@ impl<'d, 's> Session<'d, 's> {
             dwarf,
             units: elsa::FrozenMap::default(),
             scope_names: RefCell::default(),
+            inlined_variables: RefCell::default(),
             depth: Cell::new(0),
         }
     }

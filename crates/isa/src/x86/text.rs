@@ -2,15 +2,20 @@
 
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, GasFormatter, MasmFormatter,
-    MemorySizeOptions,
+    MemorySizeOptions, OpKind,
 };
 use memlens_model::Address;
 
 use crate::{Machine, Syntax};
 
+/// Most instructions have the bytes of a recent one, so the texts of 2 to this power are kept.
+const RECENT_BITS: u32 = 12;
+
 pub(crate) struct Printer {
     bitness: u32,
     formatter: Box<dyn Formatter>,
+    /// By a hash of the bytes: those, with their count above them, and their text.
+    recent: Vec<(u64, String)>,
 }
 
 impl Printer {
@@ -30,12 +35,34 @@ impl Printer {
         options.set_rip_relative_addresses(true);
         options.set_memory_size_options(MemorySizeOptions::Always);
         options.set_masm_add_ds_prefix32(false);
-        Self { bitness: u32::from(machine.word) * 8, formatter }
+        Self {
+            bitness: u32::from(machine.word) * 8,
+            formatter,
+            recent: vec![Default::default(); 1 << RECENT_BITS],
+        }
     }
 
     pub fn write(&mut self, address: Address, bytes: &[u8], out: &mut String) {
+        let key = (1..8)
+            .contains(&bytes.len())
+            .then(|| bytes.iter().fold(bytes.len() as u64, |key, byte| key << 8 | u64::from(*byte)));
+        let place = key.unwrap_or(0).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
+        let (known, text) = &mut self.recent[place as usize];
+        if key == Some(*known) {
+            return out.push_str(text);
+        }
         let instruction = Decoder::with_ip(self.bitness, bytes, address.0, DecoderOptions::NONE).decode();
+        let start = out.len();
         self.formatter.format(&instruction, &mut WithoutPtr(out));
+        // A branch's text depends on its address, and one that counts from rip seldom comes again.
+        let is_placed = matches!(
+            instruction.op0_kind(),
+            OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
+        ) || instruction.is_ip_rel_memory_operand();
+        if let Some(key) = key.filter(|_| !is_placed) {
+            *known = key;
+            out[start..].clone_into(text);
+        }
     }
 }
 

@@ -16,10 +16,15 @@ const RIGHT: u8 = 8;
 /// By the sides that a cell's lines touch.
 const GLYPHS: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤', '─', '╰', '╭', '├', '─', '┴', '┬', '┼'];
 
+/// An instruction's cells from the code outwards, and the mark beside the code.
+type Row = ([u8; MAX_LANES], char);
+
 pub(super) struct Arrows {
-    /// For each instruction, the cells from the code outwards, and the mark beside the code.
-    rows: Vec<([u8; MAX_LANES], char)>,
+    rows: Vec<Row>,
     lanes: usize,
+    /// The latest row that was asked for, and its text.
+    drawn: Option<Row>,
+    margin: String,
 }
 
 impl Arrows {
@@ -28,6 +33,8 @@ impl Arrows {
         let mut arrows = Self {
             rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { listing.instructions.len() }],
             lanes: 0,
+            drawn: None,
+            margin: String::new(),
         };
         for &(to, from) in &jumps {
             arrows.rows[from].1 = if to > from { '↓' } else { '↑' };
@@ -59,12 +66,16 @@ impl Arrows {
         arrows
     }
 
-    /// Sets `margin` to what is beside an instruction, or beside a line just above it.
-    pub fn draw(&self, instruction: usize, is_above: bool, margin: &mut String) {
-        margin.clear();
-        let Some((cells, mark)) = self.rows.get(instruction) else { return };
-        let glyph = |cell: &u8| GLYPHS[usize::from(if is_above { cell & UP } else { *cell })];
-        margin.extend(cells[..self.lanes].iter().rev().map(glyph));
-        margin.push(if is_above { ' ' } else { *mark });
+    /// What is beside an instruction, or beside a line just above it.
+    pub fn margin(&mut self, instruction: usize, is_above: bool) -> &str {
+        let Some(&(cells, mark)) = self.rows.get(instruction) else { return "" };
+        let row = if is_above { (cells.map(|cell| cell & UP), ' ') } else { (cells, mark) };
+        // Most rows look like the one before.
+        if self.drawn.replace(row) != Some(row) {
+            self.margin.clear();
+            self.margin.extend(row.0[..self.lanes].iter().rev().map(|cell| GLYPHS[usize::from(*cell)]));
+            self.margin.push(row.1);
+        }
+        &self.margin
     }
 }

@@ -157,14 +157,13 @@ impl Listing<'_> {
     }
 
     fn rows(&self, namer: &Namer, links: &Links) -> Vec<Row> {
-        let (is_library, lines) = (self.libraries(), Arrows::new(self));
+        let (is_library, mut lines) = (self.libraries(), Arrows::new(self));
         let mut shown = Heading::default();
         let row = |(index, instruction): (usize, &Instruction)| {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             let is_new = std::mem::replace(&mut shown, heading) != heading;
             let caption = [instruction.part.map(str::to_owned), is_new.then(|| self.caption(heading))];
-            let mut arrows = String::new();
-            lines.draw(index, false, &mut arrows);
+            let arrows = lines.margin(index, false).to_owned();
             Row {
                 address: instruction.address,
                 bytes: hex_bytes(instruction.bytes),

@@ -36,10 +36,10 @@ impl Remarks {
         let flow = &namer.function().flow;
         let instruction = &flow.instructions()[index];
         let mut remarks = Self { memory: Vec::new(), registers: Vec::new(), relocations: Vec::new() };
-        for operand in namer.operands(index) {
+        namer.each_operand(index, |operand| {
             remarks.memory.reserve_exact(1);
             remarks.memory.push(Memory::new(namer, index, operand));
-        }
+        });
         for holder in namer.holders(index) {
             let register = flow.machine().part_name(holder.register, holder.size);
             remarks.registers.push(Holder { register, path: holder.path, after: holder.is_result });

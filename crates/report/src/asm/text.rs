@@ -1,5 +1,7 @@
 //! A listing for a terminal: source lines, and under each its instructions and what they touch.
 
+use std::borrow::Cow;
+
 use memlens_analysis::names::shorten_cpp;
 use memlens_analysis::operands::Namer;
 use memlens_analysis::ownership::Owner;
@@ -45,20 +47,20 @@ impl Listing<'_> {
         text.reserve(self.instructions.len() * USUAL_ROW_LENGTH);
         self.write_title(text);
         let is_library = self.libraries();
-        let (arrows, columns) = (Arrows::new(self), self.columns());
-        let (mut margin, mut shown) = (String::new(), Heading::default());
+        let (mut arrows, columns) = (Arrows::new(self), self.columns());
+        let mut shown = Heading::default();
         for (index, instruction) in self.instructions.iter().enumerate() {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             if heading != shown || instruction.part.is_some() {
-                arrows.draw(index, true, &mut margin);
+                let margin = arrows.margin(index, true);
                 if let Some(part) = instruction.part {
-                    text.add_printable(Style::Note, &margin).add(Style::Title, part).line(Style::Title, ":");
+                    text.add_printable(Style::Note, margin).add(Style::Title, part).line(Style::Title, ":");
                 }
-                self.write_heading(text, &margin, (shown, heading), columns.line);
+                self.write_heading(text, margin, (shown, heading), columns.line);
                 shown = heading;
             }
-            arrows.draw(index, false, &mut margin);
-            text.add_printable(Style::Note, &margin).pad(columns.line + 1);
+            let margin = arrows.margin(index, false);
+            text.add_printable(Style::Note, margin).pad(columns.line + 1);
             instruction.write_numbers(text, &columns);
             let gap = columns.text.saturating_sub(instruction.text.len()) + 3;
             Remarks::new(namer, index).write(
@@ -68,13 +70,13 @@ impl Listing<'_> {
             );
             text.end_line();
             if instruction.bytes.len() > MAX_BYTES {
-                arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
-                text.add_printable(Style::Note, &margin).pad(columns.line + columns.address + 3);
+                let margin = arrows.margin((index + 1).min(self.instructions.len() - 1), true);
+                text.add_printable(Style::Note, margin).pad(columns.line + columns.address + 3);
                 text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
             }
             if let Some(teaching) = self.teaching(index) {
-                arrows.draw((index + 1).min(self.instructions.len() - 1), true, &mut margin);
-                teaching.write(text, &margin, columns.line + columns.address + 3);
+                let margin = arrows.margin((index + 1).min(self.instructions.len() - 1), true);
+                teaching.write(text, margin, columns.line + columns.address + 3);
             }
         }
     }
@@ -153,7 +155,10 @@ impl Listing<'_> {
             self.write_line(text.add_printable(Style::Note, margin), own, width);
             text.end_line();
         }
-        let name = |call: u32| shorten_cpp(&self.inlined[call as usize].function);
+        let name = |call: u32| match &self.inlined[call as usize].function {
+            name if name.contains('<') => Cow::from(shorten_cpp(name)),
+            name => name.into(),
+        };
         if let Some((call, line)) =
             heading.inner.filter(|_| is_new || heading.inner != shown.inner || heading.library.is_none())
         {
