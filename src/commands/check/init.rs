@@ -74,6 +74,8 @@ fn section_lines(binary: &Binary) -> Vec<String> {
             (_, Role::Code | Role::Constants | Role::Data | Role::Zeroed | Role::Custom) => {
                 section.name.to_string()
             }
+            // Mach-O gives both sorts of constants one name, and so one budget.
+            (_, Role::RelocatedConstants) if section.name == "__const" => section.name.to_string(),
             _ => continue,
         };
         let size = sizes.entry(key).or_default();
