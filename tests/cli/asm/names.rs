@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{assert_line, operands, with_program, written};
 use crate::support::Scratch;
+use crate::support::items;
 
 const STORES: &str = "
 struct point { volatile char tag; volatile int x; };
@@ -154,4 +155,31 @@ fn the_end_of_an_array_is_not_the_start_of_the_next() {
     let paths: BTreeSet<_> =
         operands(&listing, "f").filter_map(|each| Some(each["path"].as_str()?.to_owned())).collect();
     assert!(paths.contains("b") && paths.iter().all(|path| path.starts_with('b')), "{paths:?}");
+}
+
+#[test]
+fn a_bitfields_store_is_not_taken_for_the_next_statements() {
+    let fields = ["low", "high", "wide", "last"];
+    let statements: Vec<_> =
+        fields.iter().flat_map(|field| ["0", "1", "2", "-1", "n"].map(|value| (field, value))).collect();
+    let mut source = String::from(
+        "struct { unsigned low : 3, high : 5, wide : 9, last : 4; } flags;\nvoid set(int n) {\n",
+    );
+    // Neighbours in the source set different fields.
+    let order: Vec<_> = (0..20).map(|index| statements[index * 7 % 20]).collect();
+    order.iter().for_each(|(field, value)| source += &format!("flags.{field} = {value};\n"));
+    let scratch = Scratch::with("bits.c", source + "}\n");
+    for compiler in ["gcc", "clang-19", "aarch64-linux-gnu-gcc"] {
+        let listing = scratch.json(&["asm", "bits.c", "set", "--cc", compiler, "--flags", "-w"]);
+        let mut named = 0;
+        for instruction in items(&listing["functions"][0]["instructions"]) {
+            let accesses = items(&instruction["memory"]).iter().filter(|each| each["access"] != "address");
+            for path in accesses.filter_map(|each| each["path"].as_str()?.strip_prefix("flags.")) {
+                let (field, _) = order[instruction["line"].as_u64().unwrap() as usize - 3];
+                assert_eq!(path, *field, "{compiler}: {instruction}");
+                named += 1;
+            }
+        }
+        assert!(named >= 10, "{compiler} has only {named} names");
+    }
 }

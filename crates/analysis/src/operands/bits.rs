@@ -60,17 +60,31 @@ impl<'a> Namer<'_, 'a> {
         let is_same = |other: &&Access| {
             other.size == access.size && self.flow.values().spelled_alike(other.address, access.address)
         };
-        let stores = following.clone().flat_map(|index| self.flow.accesses(index)).filter(is_same);
-        if let Some(kept) = stores.filter_map(|store| self.bits_kept(store.stored?, access)).next() {
-            return Some(!kept & all).filter(|changed| *changed != 0);
+        let mut same = following.clone().flat_map(|index| self.flow.accesses(index)).filter(is_same);
+        // A load is for the store that follows it, unless the bytes are loaded again first.
+        let next = if access.stored.is_some() { Some(access) } else { same.nth(1) };
+        let extracted = || self.bits_extracted(following.clone()).filter(|bits| bits & all != 0);
+        match next.and_then(|next| next.stored) {
+            Some(stored) if stored.as_number().is_none() || access.stored.is_some() => {
+                Some(!self.bits_kept(stored, access)? & all).filter(|changed| *changed != 0)
+            }
+            _ => extracted(),
         }
-        access.loaded.and_then(|_| self.bits_extracted(following)).filter(|bits| bits & all != 0)
     }
 
     /// Which bits of a value are those that the accessed bytes had before, if any are.
     fn bits_kept(&self, value: Value, access: &Access) -> Option<u64> {
         let values = self.flow.values();
-        match values.sole_node(values.unextended(value))? {
+        let value = values.unextended(value);
+        if value.constant != 0 {
+            // The flow pass makes a sum of an `or` into bits that are known to be clear.
+            let kept = self.bits_kept(value.plus(value.constant.wrapping_neg()), access)?;
+            return (kept & value.constant as u64 == 0).then_some(kept);
+        }
+        match values.sole_node(value)? {
+            Node::Aligned { value, alignment } => {
+                Some(self.bits_kept(value, access)? & alignment.wrapping_neg())
+            }
             Node::Load(load) => values.spelled_alike(load.address, access.address).then_some(u64::MAX),
             Node::Compute { operator: Operator::ReplaceLow(size), right, .. }
                 if u32::from(size) >= access.size =>
@@ -78,10 +92,11 @@ impl<'a> Namer<'_, 'a> {
                 self.bits_kept(right, access)
             }
             Node::Compute { operator, left, right } => {
-                let (kept, other) = self
-                    .bits_kept(left, access)
-                    .map(|kept| (kept, right))
-                    .or_else(|| Some((self.bits_kept(right, access)?, left)))?;
+                let (kept, other) = match (self.bits_kept(left, access), self.bits_kept(right, access)) {
+                    (Some(kept), None) => (kept, right),
+                    (None, Some(kept)) => (kept, left),
+                    _ => return None,
+                };
                 match (operator, other.as_number()) {
                     (Operator::And, Some(mask)) => Some(kept & mask as u64),
                     (Operator::Or | Operator::Xor, Some(mask)) => Some(kept & !mask as u64),
