@@ -14,7 +14,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use object::{Object, ObjectSymbol};
+use object::{Architecture, BinaryFormat, Object, ObjectSymbol};
 
 use super::own_files::{self, OwnFiles};
 use super::tool::{self, Outcome};
@@ -268,7 +268,11 @@ fn defines_main(object: &Path, source: &str) -> bool {
     let bytes = fs::read(object).unwrap_or_default();
     match object::File::parse(&*bytes) {
         Ok(file) if file.symbol_by_name("__gnu_lto_slim").is_none() => {
-            file.symbol_by_name("main").is_some_and(|main| main.is_definition())
+            // Mach-O and 32-bit Windows put an underscore first.
+            let has_prefix = file.format() == BinaryFormat::MachO
+                || file.format() == BinaryFormat::Coff && file.architecture() == Architecture::I386;
+            file.symbol_by_name(if has_prefix { "_main" } else { "main" })
+                .is_some_and(|main| main.is_definition())
         }
         _ => tokens::texts(source).windows(2).any(|pair| pair == ["main", "("]),
     }
