@@ -7,14 +7,18 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 pub struct Mirror {
-    /// Stands for the root of the file system.
+    /// Stands for `original_root`.
     root: PathBuf,
+    /// The root of the file system that has the crate: `/`, or a drive on Windows.
+    original_root: PathBuf,
 }
 
 impl Mirror {
     /// Makes a fresh mirror as `folder`, with these texts at these absolute paths, which have no `..`.
     pub fn create(folder: &Path, files: &[(&Path, String)]) -> io::Result<Mirror> {
-        let mirror = Mirror { root: folder.to_owned() };
+        let original_root =
+            files.first().and_then(|(path, _)| path.ancestors().last()).unwrap_or(Path::new("/"));
+        let mirror = Mirror { root: folder.to_owned(), original_root: original_root.to_owned() };
         // An interrupted run leaves links, through which a copy would be written over its original.
         if folder.exists() {
             fs::remove_dir_all(folder)?;
@@ -47,12 +51,12 @@ impl Mirror {
 
     /// Makes a dependency file name the originals, whose times tell Cargo whether to build again.
     pub fn restore_paths_in(&self, rule: &Path) -> io::Result<()> {
-        let copies = self.copy_of(Path::new("/")).join("").to_string_lossy().replace(' ', "\\ ");
-        fs::write(rule, fs::read_to_string(rule)?.replace(&copies, std::path::MAIN_SEPARATOR_STR))
+        let copies = self.root.join("").to_string_lossy().replace(' ', "\\ ");
+        fs::write(rule, fs::read_to_string(rule)?.replace(&copies, &self.original_root.to_string_lossy()))
     }
 
     pub fn original(&self, copy: &Path) -> Option<PathBuf> {
-        Some(Path::new("/").join(copy.strip_prefix(&self.root).ok()?))
+        Some(self.original_root.join(copy.strip_prefix(&self.root).ok()?))
     }
 }
 
@@ -67,7 +71,12 @@ fn link(original: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(original, link)
 }
 
-#[cfg(not(unix))]
+/// Windows allows symbolic links only in developer mode, and hard links only to files.
+#[cfg(windows)]
 fn link(original: &Path, link: &Path) -> io::Result<()> {
-    fs::hard_link(original, link)
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+    match original.is_dir() {
+        true => symlink_dir(original, link),
+        false => symlink_file(original, link).or_else(|_| fs::hard_link(original, link)),
+    }
 }
