@@ -11,6 +11,7 @@ mod manual;
 mod map;
 mod overview;
 pub mod run;
+mod schema;
 mod show;
 mod stack;
 mod uses;
@@ -71,6 +72,7 @@ enum Command {
     Diff(diff::Args),
     Check(check::Args),
     Demo(demo::Args),
+    Schema(schema::Args),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -105,6 +107,7 @@ impl Cli {
         };
         match command {
             Command::Completions(args) => manual::completions(args),
+            Command::Schema(args) => schema::run(args),
             Command::Man(args) => manual::man(args),
             Command::Demo(args) => demo::run(args, self.json),
             Command::Diff(args) => diff::run(args, self.json),

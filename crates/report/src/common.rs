@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use memlens_model::{Endian, Language, SourceLine, Target};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::{Style, Text};
 
 /// What a report was made from.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Input {
     /// The path as it was given, or the file name of a snippet.
     pub name: String,
@@ -44,7 +45,7 @@ impl Input {
 }
 
 /// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Place {
     /// The file's path where it was compiled.
     pub file: Arc<str>,

@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::{Column, Style, Table};
 use crate::{Output, Report};
 
 /// The list of lessons.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Lessons {
     /// In the order in which they are best taken.
     pub lessons: Vec<Listed>,
 }
 
 /// A lesson in the list.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Listed {
     /// What `memlens demo` calls it.
     pub name: &'static str,
@@ -27,7 +28,7 @@ pub struct Listed {
 }
 
 /// A lesson's page or program, which has been written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Made {
     /// The lesson.
     pub lesson: &'static str,

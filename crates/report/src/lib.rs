@@ -18,6 +18,7 @@ mod output;
 mod overview;
 pub mod page;
 pub mod reorder;
+pub mod schema;
 pub mod show;
 pub mod stack;
 pub mod text;

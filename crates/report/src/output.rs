@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use memlens_analysis::functions::{Functions, Listed, Reader};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::Text;
@@ -33,8 +34,10 @@ pub struct Output<'w> {
     colour: bool,
 }
 
-#[derive(Serialize)]
-struct Document<'a, T> {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Document<'a, T> {
+    /// The version of the document's format.
+    #[schemars(extend("const" = SCHEMA))]
     schema: u32,
     #[serde(flatten)]
     keys: &'a T,

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::layout::{TypeReport, write_ranking};
@@ -11,7 +12,7 @@ use crate::{Input, Output, Report, frame, map};
 const SECTIONS_SHOWN: usize = 6;
 
 /// The answer of `memlens INPUT`. Its keys are those of `map`, `layout` and `frame`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Overview<'a> {
     /// What was read.
     pub input: Input,

@@ -1,6 +1,7 @@
 //! A listing as JSON.
 
 use memlens_analysis::operands::Namer;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::remarks::Holder;
@@ -14,31 +15,37 @@ pub(super) struct Function<'r> {
     remarks: Vec<Remarks>,
 }
 
-#[derive(Serialize)]
-struct Keys<'l> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Function")]
+pub(super) struct Keys<'l> {
     #[serde(flatten)]
     listing: &'l Listing<'l>,
     instructions: Vec<Instruction<'l>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Instruction<'l> {
     address: Hex,
     bytes: String,
     text: &'l str,
+    /// An index into the function's `files`.
     file: Option<u32>,
     line: Option<u32>,
+    /// An index into the function's `inlined`.
     #[serde(skip_serializing_if = "Option::is_none")]
     inlined: Option<u32>,
+    /// Its memory operands.
     memory: &'l [Memory],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     registers: &'l [Holder],
     #[serde(skip_serializing_if = "Option::is_none")]
     call: Option<&'l Call>,
+    /// Where it may jump, as indices into the function's `instructions`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     jumps: Vec<usize>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     relocations: &'l [String],
+    /// The name of the part of the function that it starts, if that lies apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     part: Option<&'static str>,
     #[serde(flatten)]

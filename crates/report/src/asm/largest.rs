@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use memlens_analysis::functions::{Functions, Reader};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Hex;
@@ -13,7 +14,7 @@ use crate::text::{Column, Style, Table, count};
 use crate::{Input, Output, Place, Report};
 
 /// The functions with the most code.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Largest {
     input: Input,
     function_count: usize,
@@ -21,7 +22,8 @@ pub struct Largest {
     functions: Vec<Ranked>,
 }
 
-#[derive(Debug, Serialize)]
+/// A function in the ranking.
+#[derive(Debug, Serialize, JsonSchema)]
 struct Ranked {
     name: String,
     address: Hex,

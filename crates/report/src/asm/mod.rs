@@ -19,6 +19,7 @@ pub(crate) use self::operand::address_table;
 use memlens_analysis::functions::{Functions, Listed};
 use memlens_analysis::operands::Globals;
 pub use memlens_isa::Syntax;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::build::Describer;
@@ -54,15 +55,18 @@ pub struct Listings<'r, 'a> {
     pub syllabus: Option<&'r Syllabus>,
 }
 
-#[derive(Serialize)]
+/// The instructions of the chosen functions.
+#[derive(Serialize, JsonSchema)]
 struct Keys<'r> {
     input: &'r Input,
+    /// Whether the program has debug info.
     debug_info: bool,
+    /// Sentences on how names led to the functions.
     notes: &'r [String],
 }
 
 /// One function.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Listing<'r> {
     name: String,
     symbol: Option<String>,
@@ -92,14 +96,16 @@ struct Listing<'r> {
     teachings: Vec<Option<Box<Teaching>>>,
 }
 
-#[derive(Debug, Serialize)]
+/// A source file of a function.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct File {
     pub path: Arc<str>,
     /// Whether it is `current`, `changed` since the build, or `missing`.
     pub source: Source,
 }
 
-#[derive(Debug, Serialize)]
+/// An inlined call.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Inlined {
     /// The function that was called.
     pub function: String,
@@ -144,7 +150,7 @@ impl Listing<'_> {
 }
 
 /// What a call, or a jump out of the function, goes to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Call {
     function: Option<String>,
     /// `plt` or `got`.
@@ -153,6 +159,7 @@ struct Call {
     /// The path of the pointer that it calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pointer: Option<String>,
+    /// Whether it is a jump that leaves the function.
     tail: bool,
     /// Whether the instruction's text names the function.
     #[serde(skip)]
@@ -163,13 +170,19 @@ struct Call {
 }
 
 /// An address as it is shown: in an object, from the start of its section.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "String")]
 pub(crate) struct Hex(pub u64);
 
 impl Serialize for Hex {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(&format_args!("{:#x}", self.0))
     }
+}
+
+/// The schema of the JSON of [`Listings`].
+pub(crate) fn shape(generator: &mut SchemaGenerator) -> Schema {
+    crate::schema::shape_with_list::<Keys, json::Keys>(generator, "functions")
 }
 
 impl Report for Listings<'_, '_> {

@@ -4,6 +4,7 @@ use memlens_analysis::frame::{Content, Temporary};
 use memlens_analysis::operands::{Fit, Namer, Operand, Place, Subject, Usage, address_of};
 use memlens_isa::{Operand as Input, Operation, Register};
 use memlens_model::Platform;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::Site;
@@ -13,12 +14,16 @@ use crate::text::{Style, Text};
 const MAX_LISTED: usize = 3;
 
 /// Memory that an instruction reads or writes, or whose address it takes.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Memory {
+    /// `read`, `write`, `read_write` or `address`.
     pub access: &'static str,
     pub(super) size: u32,
+    /// `variable` if there is a path; otherwise a slot's kind, `constant`, `got` or `unknown`.
     kind: &'static str,
+    /// As in the source, down to the member of the accessed width.
     pub(super) path: Option<String>,
+    /// The member by its type, as in `node.id`.
     field: Option<String>,
     /// Without either, the way to it from a pointer that has changed since.
     #[serde(skip_serializing_if = "Option::is_none")]

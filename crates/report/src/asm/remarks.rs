@@ -2,6 +2,7 @@
 
 use memlens_analysis::demangle;
 use memlens_analysis::operands::Namer;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Call, Memory};
@@ -15,7 +16,7 @@ pub(super) struct Remarks {
 }
 
 /// A register that holds a variable.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Holder {
     register: String,
     path: String,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use memlens_model::SourceFile;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// Finds source files.
@@ -12,7 +13,8 @@ pub trait Sources: Sync {
 }
 
 /// What became of a source file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "String", extend("enum" = ["current", "changed", "missing"]))]
 pub enum Source {
     /// It is as it was compiled, as far as that can be told.
     Current(Arc<SourceText>),

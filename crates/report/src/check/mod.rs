@@ -4,6 +4,7 @@ mod annotations;
 
 use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::annotations::{GitHub, Sarif};
@@ -11,7 +12,7 @@ use crate::text::{Column, Style, Table, count};
 use crate::{Input, Output, Place, Report};
 
 /// Whether a build keeps to its budgets.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Check {
     /// What was read.
     pub input: Input,
@@ -23,7 +24,7 @@ pub struct Check {
 }
 
 /// The verdict on one thing.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
     /// The sort of rule, such as `type-size`.
     pub rule: &'static str,
@@ -44,7 +45,7 @@ pub struct Finding {
 }
 
 /// From the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The rule holds.

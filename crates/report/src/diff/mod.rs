@@ -4,13 +4,14 @@ mod sentences;
 mod write;
 
 use memlens_analysis::diff::{Cause, Difference, Resize, Shape, TypeChange};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::write::Markdown;
 use crate::{Input, Place};
 
 /// What differs between two builds.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
     /// The old build.
     pub old: Input,
@@ -40,7 +41,7 @@ pub struct Diff {
 }
 
 /// What a change means for code that was built for the old type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// It would go wrong.
@@ -52,7 +53,7 @@ pub enum Verdict {
 }
 
 /// A cause and its effects.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ChangedType {
     /// The type's qualified name.
     pub name: String,
@@ -81,7 +82,7 @@ pub struct ChangedType {
 }
 
 /// Something with a size in each build that has it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Resized {
     /// Its name.
     pub name: String,

@@ -6,7 +6,8 @@ use memlens_analysis::functions::{Functions, Listed};
 use memlens_analysis::operands::{Globals, Namer};
 use memlens_isa::Syntax;
 use memlens_model::Address;
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
 
 use super::{Explainer, Explanation, Lesson};
 use crate::text::{Style, Text};
@@ -24,9 +25,14 @@ pub struct Syllabus {
 }
 
 /// An explanation, with the lessons that are given there.
-#[derive(Debug)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Teaching {
+    /// What the instruction does, with `--explain`.
+    #[serde(serialize_with = "sentences")]
+    #[schemars(with = "String")]
     explanation: Explanation,
+    /// Notes on the ideas that it is the first to need.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     lessons: Vec<String>,
 }
 
@@ -91,13 +97,6 @@ impl Teaching {
     }
 }
 
-impl Serialize for Teaching {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut keys = to.serialize_map(None)?;
-        keys.serialize_entry("explanation", &self.explanation.text())?;
-        if !self.lessons.is_empty() {
-            keys.serialize_entry("lessons", &self.lessons)?;
-        }
-        keys.end()
-    }
+fn sentences<S: Serializer>(explanation: &Explanation, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&explanation.text())
 }

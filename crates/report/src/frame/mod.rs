@@ -12,10 +12,12 @@ use std::sync::Arc;
 
 use memlens_analysis::functions::{Functions, Listed};
 use memlens_model::Language;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
 use self::build::Detail;
 pub use self::ranking::Largest;
+pub(crate) use self::ranking::SummaryKeys;
 pub(crate) use self::text::title;
 use crate::layout::Body;
 use crate::text::Style;
@@ -35,16 +37,19 @@ pub struct Frames<'f, 'a> {
     pub depth: Option<usize>,
 }
 
-#[derive(Serialize)]
+/// The frames of the chosen functions.
+#[derive(Serialize, JsonSchema)]
 struct Keys<'k> {
     input: &'k Input,
+    /// Whether the program has debug info.
     debug_info: bool,
+    /// Sentences on how the functions were chosen.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     notes: &'k [String],
 }
 
 /// One function's frame.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct FrameReport {
     function: String,
     symbol: Option<String>,
@@ -56,14 +61,18 @@ struct FrameReport {
     /// The member of an archive that holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     member: Option<Arc<str>>,
+    /// From the CFA to the lowest stack pointer.
     size: u64,
+    /// Whether it grows by an amount that is known only at run time.
     dynamic: bool,
+    /// How many bytes are in use below the stack pointer.
     red_zone: u64,
     /// What the stack pointer is rounded down to a multiple of.
     #[serde(skip_serializing_if = "Option::is_none")]
     realigned_to: Option<u64>,
     /// The registers that point into it, first the one that places count from, last the stack pointer at its lowest.
     pointers: Vec<Pointer>,
+    /// Every byte of the frame is in one of them.
     slots: Vec<Slot>,
     /// The variables that have no slot.
     elsewhere: Vec<Elsewhere>,
@@ -76,16 +85,18 @@ struct FrameReport {
     language: Language,
 }
 
-#[derive(Debug, Serialize)]
+/// A register, and where in the frame it points.
+#[derive(Debug, Serialize, JsonSchema)]
 struct Pointer {
     register: String,
     cfa_offset: i64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Slot {
     kind: Kind,
     name: Option<String>,
+    /// From the canonical frame address, so negative for the frame's own.
     cfa_offset: i64,
     size: u64,
     /// Its first byte as the code writes it.
@@ -117,8 +128,10 @@ struct Slot {
     members: Option<Box<Body>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// What a slot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "SlotKind")]
 enum Kind {
     Variable,
     ReturnAddress,
@@ -132,14 +145,16 @@ enum Kind {
 }
 
 /// A place as a register and an offset: `rbp-0x14`, `sp+24`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "String")]
 struct Operand {
     register: Arc<str>,
     offset: i64,
     hexadecimal: bool,
 }
 
-#[derive(Debug, Serialize)]
+/// A variable without a slot.
+#[derive(Debug, Serialize, JsonSchema)]
 struct Elsewhere {
     name: String,
     #[serde(rename = "type")]
@@ -153,21 +168,32 @@ struct Elsewhere {
 }
 
 /// An array, with the distances from its first byte to what lies near it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "LocalArray")]
 struct Array {
     path: String,
     cfa_offset: i64,
     size: u64,
+    /// What lies next at higher addresses.
     above: Option<Neighbour>,
+    /// What lies next at lower addresses.
     below: Option<Neighbour>,
+    /// The distance from its start to the canary.
     canary: Option<i64>,
+    /// The distance from its start to the return address.
     return_address: Option<i64>,
 }
 
-#[derive(Debug, Serialize)]
+/// What lies beside an array.
+#[derive(Debug, Serialize, JsonSchema)]
 struct Neighbour {
     path: String,
     distance: i64,
+}
+
+/// The schema of the JSON of [`Frames`].
+pub(crate) fn shape(generator: &mut SchemaGenerator) -> Schema {
+    crate::schema::shape_with_list::<Keys, FrameReport>(generator, "frames")
 }
 
 impl Report for Frames<'_, '_> {

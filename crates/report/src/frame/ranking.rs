@@ -5,6 +5,7 @@ use std::io;
 
 use memlens_analysis::frame::Ranking;
 use memlens_analysis::functions::{Functions, Listed};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::build::Detail;
@@ -20,10 +21,11 @@ const MAX_NAME: usize = 48;
 const MAX_OTHERS: usize = 4;
 
 /// A program's largest frames, with the JSON keys of the whole report.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Largest {
     /// How many frames were measured, and how many of them also grow at run time.
     frame_count: u64,
+    /// How many frames grow at run time.
     dynamic_count: u64,
     frames: Vec<FrameReport>,
     /// How many of the first frames are the program's own.
@@ -104,6 +106,15 @@ impl Largest {
     }
 }
 
+/// The largest frames.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct SummaryKeys<'r> {
+    #[serde(flatten)]
+    keys: Keys<'r>,
+    #[serde(flatten)]
+    largest: &'r Largest,
+}
+
 impl Report for Summary<'_> {
     fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
         let Self(largest, input) = self;
@@ -129,14 +140,10 @@ impl Report for Summary<'_> {
     }
 
     fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Document<'d> {
-            #[serde(flatten)]
-            keys: Keys<'d>,
-            #[serde(flatten)]
-            largest: &'d Largest,
-        }
         let Self(largest, input) = self;
-        out.json(&Document { keys: Keys { input, debug_info: largest.has_debug_info, notes: &[] }, largest })
+        out.json(&SummaryKeys {
+            keys: Keys { input, debug_info: largest.has_debug_info, notes: &[] },
+            largest,
+        })
     }
 }

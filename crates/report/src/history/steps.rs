@@ -10,6 +10,7 @@ use memlens_history::replay::{Allocation, Origin, RegisterChange, Step, Write};
 use memlens_history::{Error, Run};
 use memlens_isa::{Control, Operation, Syntax};
 use memlens_model::{BlockSource, RegisterNumber, RunAddress, SourceLine};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{origin, raw_bytes};
@@ -24,7 +25,7 @@ const MAX_TEXT: usize = 48;
 const MAX_NAMED: usize = 4;
 
 /// A stretch of a run.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Steps {
     input: Input,
     /// The first step of the stretch.
@@ -33,10 +34,11 @@ pub struct Steps {
     /// Sentences on how it was chosen.
     pub notes: Vec<String>,
     #[serde(skip)]
+    #[schemars(!skip)]
     trace: Vec<StepReport>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct StepReport {
     step: u64,
     thread: u32,
@@ -51,7 +53,7 @@ struct StepReport {
 }
 
 /// One thing that a step did.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Change {
     /// `register`, `memory`, `library`, `allocation`, `release` or `output`.
     pub kind: &'static str,

@@ -1,6 +1,7 @@
 //! Stray writes in words.
 
 use memlens_history::{Offence, Run, Stray, Victim};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::origin;
@@ -11,7 +12,7 @@ use crate::text::{count, list};
 const MAX_VICTIMS: usize = 8;
 
 /// A run of writes that landed where they should not.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Finding {
     /// `overrun`, `heap_overrun`, `freed` or `guarded`.
     kind: &'static str,

@@ -10,6 +10,7 @@ use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, Write};
 use memlens_history::{Error, History, Lifetime, Offence, Run, Stray};
 use memlens_model::{BlockEvent, Endian, RunAddress};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::strays::{Finding, remark};
@@ -32,7 +33,7 @@ const MAX_REPLAYED: usize = 500;
 const SEEK_DISTANCE: u64 = 500_000;
 
 /// The writes to one object.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Writes {
     input: Input,
     /// The moment at which the query was resolved.
@@ -55,10 +56,11 @@ pub struct Writes {
     /// Sentences on how the moment was chosen, and on what was not checked.
     pub notes: Vec<String>,
     #[serde(skip)]
+    #[schemars(!skip)]
     writes: Vec<WriteReport>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct WriteReport {
     /// How many writes came before it.
     #[serde(skip)]
@@ -76,6 +78,7 @@ struct WriteReport {
     /// The first byte of the object that it wrote, and its first bytes from there on.
     offset: u64,
     bytes: String,
+    /// Whether the bytes were different before.
     changed: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     stray: bool,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::summary::{write_ranking, write_scalars};
@@ -13,7 +14,7 @@ use crate::text::{Style, count, grouped};
 use crate::{Input, Output, Report};
 
 /// The answer of `memlens layout`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
     /// What was read.
     pub input: Input,
@@ -21,6 +22,7 @@ pub struct Listing {
     pub total: usize,
     /// The types.
     #[serde(skip)]
+    #[schemars(!skip)]
     pub types: Vec<TypeReport>,
     /// How the text shows them.
     #[serde(skip)]

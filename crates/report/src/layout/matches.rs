@@ -6,6 +6,7 @@ use std::sync::Arc;
 use memlens_analysis::Types;
 use memlens_analysis::layout::Found;
 use memlens_model::Language;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::TypeReport;
@@ -15,7 +16,7 @@ use crate::text::{Column, Style, Table, bits, grouped};
 use crate::{Input, Output, Report};
 
 /// The members that answer a question, with the types that hold them.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Matches {
     /// What was read.
     pub input: Input,
@@ -24,11 +25,12 @@ pub struct Matches {
     pub question: Question,
     /// The types that hold a match.
     #[serde(skip)]
+    #[schemars(!skip)]
     pub types: Vec<TypeReport>,
 }
 
 /// A reverse question.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     /// Which members have a type of this name?
@@ -38,7 +40,7 @@ pub enum Question {
 }
 
 /// A member at any depth, or padding.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Match {
     /// The way to it; for padding, to the record that has it.
     pub path: String,

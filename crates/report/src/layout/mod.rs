@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use memlens_analysis::ownership::Owner;
 use memlens_model::Language;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::build::{Builder, Detail, Named};
@@ -28,7 +29,7 @@ pub(crate) use self::text::{origin, title};
 use crate::Place;
 
 /// One type.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TypeReport {
     /// Its qualified name, without a keyword. An anonymous type goes by its typedef.
     pub name: String,
@@ -39,6 +40,7 @@ pub struct TypeReport {
     pub anonymous: bool,
     /// The language that declared it.
     #[serde(serialize_with = "crate::common::serialize_language")]
+    #[schemars(with = "String")]
     pub language: Language,
     /// Its size in bytes, unless it is defined nowhere.
     pub size: Option<u64>,
@@ -105,7 +107,7 @@ impl TypeReport {
 }
 
 /// The sorts of type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// A struct.
@@ -133,7 +135,7 @@ pub enum Kind {
 }
 
 /// The parts of a type. Offsets count from the start of the listed type, at every depth.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Body {
     /// Members, in declaration order.
     pub fields: Vec<Field>,
@@ -146,7 +148,7 @@ pub struct Body {
 }
 
 /// One member.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Field {
     /// Its name, unless it is anonymous or a tag.
     pub name: Option<String>,
@@ -171,7 +173,7 @@ pub struct Field {
 }
 
 /// What a member is there for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The program declared it.
@@ -183,7 +185,7 @@ pub enum Role {
 }
 
 /// One base class.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Base {
     /// Its qualified name.
     pub name: Arc<str>,
@@ -203,7 +205,7 @@ pub struct Base {
 }
 
 /// One variant of an enum, or one state of a future.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Variant {
     /// Its name.
     pub name: String,
@@ -221,7 +223,7 @@ pub struct Variant {
 }
 
 /// A stretch of padding.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Hole {
     /// `hole`, `tail`, or `unused` for what only other variants use.
     pub kind: &'static str,
@@ -234,7 +236,7 @@ pub struct Hole {
 }
 
 /// A named value of an enum.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Enumerator {
     /// Its name.
     pub name: String,
@@ -243,7 +245,7 @@ pub struct Enumerator {
 }
 
 /// A number of up to 128 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Integer {
     /// One with a sign.
@@ -262,7 +264,7 @@ impl std::fmt::Display for Integer {
 }
 
 /// The least and greatest value, as text: not all fit a JSON number.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Range {
     /// The least.
     pub min: String,
@@ -271,7 +273,7 @@ pub struct Range {
 }
 
 /// The shape of an array.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Array {
     /// The type of each element.
     pub element: Arc<str>,

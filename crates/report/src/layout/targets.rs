@@ -2,6 +2,7 @@
 
 use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rows::{self, Part, field_labels, type_label};
@@ -11,14 +12,14 @@ use crate::text::{Column, Style, Table, Text, bits, count, grouped};
 use crate::{Input, Output, Report};
 
 /// The answer of `memlens layout` with several `--target`s.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Comparison {
     /// What each target gave, in the order asked for.
     pub targets: Vec<Side>,
 }
 
 /// The types on one target.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Side {
     /// The target as it was typed.
     pub target: String,

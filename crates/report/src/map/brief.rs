@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use memlens_analysis::statics::{Static, Statics};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::sections::Memory;
@@ -11,7 +12,7 @@ use super::{ROW_VALUE, listing, wording};
 use crate::text::{Style, Text};
 
 /// A program's sections and its largest statics, with the JSON keys of the whole map.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Brief<'a> {
     #[serde(flatten)]
     memory: Memory<'a>,

@@ -4,20 +4,22 @@ use std::collections::BTreeMap;
 
 use memlens_analysis::statics::{Group, GroupBy, Statics};
 use memlens_model::SectionId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::Column::{Left, Right};
 use crate::text::{Style, Table, Text, count};
 
 /// One section, or an object's sections of one family, and the parts that add up to it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct RollUp {
     section: String,
     size: u64,
     parts: Vec<Part>,
 }
 
-#[derive(Serialize)]
+/// One group's share of a section.
+#[derive(Serialize, JsonSchema)]
 struct Part {
     /// `named`, `global`, `unknown_file`, `literals`, `others` or `unclaimed`.
     kind: &'static str,

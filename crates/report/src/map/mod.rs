@@ -14,6 +14,7 @@ use std::io;
 
 use memlens_analysis::statics::{GroupBy, Static, Statics};
 use memlens_model::{Contents, Role, SectionId};
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 pub use self::brief::Brief;
@@ -32,7 +33,7 @@ const WHOLE_VALUE: usize = 2000;
 const MAX_DETAILED: usize = 4;
 
 /// Where a program's statics are.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Map<'a> {
     input: Input,
     #[serde(flatten)]
@@ -48,15 +49,18 @@ pub struct Map<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     regions: Vec<regions::Region>,
     #[serde(skip)]
+    #[schemars(!skip)]
     variables: Vec<Variable<'a>>,
     #[serde(skip)]
     view: View,
 }
 
 /// How many statics the program has, listed or not.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Totals {
+    /// How many statics the program has, listed or not.
     variable_count: u64,
+    /// How many literals it has, listed or not.
     literal_count: u64,
 }
 
@@ -75,7 +79,8 @@ enum View {
 }
 
 /// A number that JSON holds as a hex string.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "String")]
 struct Hex(u64);
 
 impl Serialize for Hex {

@@ -2,6 +2,7 @@
 
 use memlens_analysis::regions;
 use memlens_model::Binary;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Hex, Map};
@@ -10,7 +11,8 @@ use crate::text::{Column, Style, Table, Text, grouped};
 /// How many of a region's sections its row names.
 const NAMED_SECTIONS: usize = 4;
 
-#[derive(Serialize)]
+/// A region of the linker script's `MEMORY`.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Region {
     name: String,
     origin: Hex,
@@ -19,7 +21,8 @@ pub(super) struct Region {
     sections: Vec<Share>,
 }
 
-#[derive(Serialize)]
+/// What a section takes of a region.
+#[derive(Serialize, JsonSchema)]
 struct Share {
     name: String,
     size: u64,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use memlens_analysis::statics::Statics;
 use memlens_model::{BinaryKind, Role, SectionId};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Hex, wording};
@@ -13,8 +14,9 @@ use crate::text::{Column, Style, Table, Text, count};
 const MAX_MAIN_SECTIONS: usize = 10;
 
 /// What a file asks to have in memory.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Memory<'a> {
+    /// `executable`, `pie`, `library`, `kernel`, `object` or `kernel_module`.
     kind: &'static str,
     /// What the addresses count from.
     addresses: &'static str,
@@ -24,7 +26,8 @@ pub(super) struct Memory<'a> {
     pub binary_kind: BinaryKind,
 }
 
-#[derive(Serialize)]
+/// A range that is loaded as one.
+#[derive(Serialize, JsonSchema)]
 struct Segment {
     address: Hex,
     load_address: Hex,
@@ -34,7 +37,8 @@ struct Segment {
     file_size: u64,
 }
 
-#[derive(Serialize)]
+/// A section of the file.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Section<'a> {
     pub name: &'a str,
     /// The member of an archive that holds it.

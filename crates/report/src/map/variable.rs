@@ -7,6 +7,7 @@ use memlens_analysis::names::shorten;
 use memlens_analysis::statics::{Description, Reason, Static, StaticKind, Statics};
 use memlens_model::{Language, Role, SectionId};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::{Hex, wording};
@@ -15,10 +16,12 @@ use crate::Place;
 /// How many of a static's bytes its details show.
 const MAX_BYTES: u64 = 64;
 
-#[derive(Serialize)]
+/// A static or a literal.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Variable<'a> {
     /// A literal's name is its text, in quotes.
     pub name: Cow<'a, str>,
+    /// The function that declares it.
     pub function: Option<&'a str>,
     /// `variable` or `literal`.
     pub kind: &'static str,
@@ -30,6 +33,7 @@ pub(super) struct Variable<'a> {
     pub member: Option<&'a str>,
     /// In an object, the offset in the section. Thread-locals of linked files and common symbols have none.
     pub address: Option<Hex>,
+    /// For a thread-local, its offset in a thread's block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_offset: Option<u64>,
     pub size: u64,
@@ -45,7 +49,9 @@ pub(super) struct Variable<'a> {
     /// Its first bytes in hex, with `??` for those that are set later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<String>,
+    /// Why it is in its section.
     #[serde(serialize_with = "sentence")]
+    #[schemars(with = "String")]
     pub reason: Reason,
     pub symbol: Option<&'a str>,
     pub global: bool,

@@ -16,6 +16,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use libdeflater::{CompressionLvl, Compressor};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::excerpt::Excerpt;
@@ -41,7 +42,7 @@ pub struct Page {
 }
 
 /// What a page holds.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Contents {
     /// What it was made from.
     pub input: Input,
@@ -52,7 +53,7 @@ pub struct Contents {
 }
 
 /// How much of one list a page holds.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Part {
     /// What one item is, which also names the list's blocks and the flag that chooses items.
     pub noun: &'static str,

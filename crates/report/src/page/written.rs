@@ -2,6 +2,7 @@
 
 use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Contents;
@@ -9,7 +10,7 @@ use crate::text::{Style, grouped};
 use crate::{Output, Report};
 
 /// A page that was written.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Written<'a> {
     /// Its path.
     pub page: String,

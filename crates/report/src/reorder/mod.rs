@@ -9,6 +9,7 @@ use memlens_analysis::Types;
 use memlens_analysis::layout::{Layout, Role};
 use memlens_analysis::reorder::{Advice, Instances, Refusal, advise};
 use memlens_model::TypeId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::layout::{TypeReport, origin, title};
@@ -20,7 +21,7 @@ const MAX_HINTED: usize = 6;
 const MAX_TITLE: usize = 60;
 
 /// The smallest order of a record's members.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Reorder {
     /// The members' names, in that order; an anonymous member has none.
     pub order: Vec<Option<String>>,
@@ -123,12 +124,13 @@ fn reason(layout: &Layout<'_>, refusal: Refusal) -> String {
 }
 
 /// Types with their smallest orders, the most valuable first.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Reordering {
     input: Input,
     /// How many of the chosen types could be smaller.
     total: usize,
     #[serde(skip)]
+    #[schemars(!skip)]
     types: Vec<TypeReport>,
     #[serde(skip)]
     is_ranking: bool,

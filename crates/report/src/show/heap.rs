@@ -2,6 +2,7 @@
 
 use memlens_analysis::running::{Heap, Moment, Object, Reach};
 use memlens_model::{BlockEvent, BlockSource};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::value::Value;
@@ -15,7 +16,7 @@ const MAX_FREED: usize = 8;
 /// With more live blocks than this, a recording is searched for leaks only if that is what is asked for.
 const MAX_SEARCHED: usize = 20_000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct HeapReport {
     /// Null if the allocator is not known.
     pub heap: Option<Vec<BlockReport>>,
@@ -27,7 +28,8 @@ pub(super) struct HeapReport {
     pub skips_leaks: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
+/// The heap in figures.
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub(super) struct Totals {
     /// Whether sizes are those asked for, rather than those that the allocator gave.
     pub exact_sizes: bool,
@@ -40,7 +42,8 @@ pub(super) struct Totals {
     pub leaked_bytes: u64,
 }
 
-#[derive(Debug, Serialize)]
+/// A block of the heap.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct BlockReport {
     pub name: String,
     pub address: String,
@@ -63,7 +66,7 @@ pub(super) struct BlockReport {
     pub contents: Option<Value>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Event {
     pub step: u64,
     #[serde(flatten)]

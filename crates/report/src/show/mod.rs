@@ -13,6 +13,7 @@ use std::io;
 
 use memlens_analysis::running::{Answer, FrameId, Moment};
 use memlens_model::SourceLine;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use self::cards::{Card, Row};
@@ -78,11 +79,13 @@ impl Request<'_> {
 }
 
 /// A program's memory at one moment.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Show {
     input: Input,
+    /// For a recording, the moment that is shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     step: Option<u64>,
+    /// How many steps the recording has.
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<u64>,
     position: Position,
@@ -99,6 +102,7 @@ pub struct Show {
     heap: Option<HeapReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     regions: Option<Vec<RegionReport>>,
+    /// The answers to the queries, in their order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     values: Vec<Value>,
     /// Sentences on what could not be read, or on how the moment was chosen.
@@ -111,7 +115,7 @@ pub struct Show {
 }
 
 /// Where the frame in focus is.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Position {
     function: Option<String>,
     #[serde(flatten)]

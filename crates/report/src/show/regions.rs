@@ -2,9 +2,11 @@
 
 use memlens_analysis::running::Moment;
 use memlens_model::{Backing, BlockSource, Region, Role, RunAddress};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Debug, Serialize)]
+/// A range of the address space.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct RegionReport {
     pub address: String,
     pub size: u64,

@@ -3,6 +3,7 @@
 use memlens_analysis::running::{FrameId, Moment, Slot, SlotKind};
 use memlens_analysis::value::Aim;
 use memlens_model::{Arch, RegisterNumber, RunAddress};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::value::{Detail, Value};
@@ -17,11 +18,13 @@ const OUTER_FRAMES: usize = 20;
 pub(crate) const FLAGS: RegisterNumber = RegisterNumber(49);
 const FLAG_NAMES: [(u32, &str); 5] = [(0, "CF"), (2, "PF"), (6, "ZF"), (7, "SF"), (11, "OF")];
 
-#[derive(Debug, Serialize)]
+/// A thread.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct ThreadReport {
     pub id: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Innermost first.
     pub frames: Vec<FrameReport>,
     #[serde(skip_serializing_if = "is_zero")]
     pub frames_omitted: u64,
@@ -36,7 +39,7 @@ pub(super) struct ThreadReport {
     pub in_focus: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct FrameReport {
     pub number: usize,
     pub function: Option<String>,
@@ -52,6 +55,7 @@ pub(super) struct FrameReport {
     /// Whether the kernel made it to run a signal's handler.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub signal: bool,
+    /// The canonical frame address.
     pub cfa: Option<String>,
     pub variables: Vec<Value>,
     /// The rest of its bytes, from the highest address down.
@@ -63,7 +67,7 @@ pub(super) struct FrameReport {
     pub is_open: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct SlotReport {
     pub kind: &'static str,
     /// Whether it holds what it should not.
@@ -73,7 +77,8 @@ pub(super) struct SlotReport {
     pub value: Value,
 }
 
-#[derive(Debug, Serialize)]
+/// A register and its value.
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct RegisterReport {
     pub name: String,
     pub value: String,

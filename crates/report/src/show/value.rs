@@ -3,6 +3,7 @@
 use memlens_analysis::running::{Absence, Answer, Area, Holder, Moment, Object, Pointer, Storage};
 use memlens_analysis::value::{Aim, HandleKind};
 use memlens_model::RunAddress;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::wording;
@@ -48,7 +49,7 @@ impl Detail {
 }
 
 /// A variable, a block, a slot, or a part of one.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Value {
     /// What it is called in its scope or its record.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,6 +60,7 @@ pub struct Value {
     #[serde(rename = "type")]
     pub(super) ty: Option<String>,
     pub(super) address: Option<String>,
+    /// `text`, `rodata`, `data`, `bss`, `tls`, `heap`, `stack` or `mapping`.
     pub(super) region: Option<&'static str>,
     /// For a member, its first byte in the outermost value.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,6 +69,7 @@ pub struct Value {
     /// For a bitfield, the bits before it in its first byte, and its width.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) bits: Option<(u64, u64)>,
+    /// As text, with integers in decimal.
     pub(super) value: String,
     /// Its first bytes, in hex; `??` is a byte that is unknown.
     pub(super) bytes: String,
@@ -93,7 +96,7 @@ pub struct Value {
 }
 
 /// Why a value is no ordinary one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     Unwritten,
@@ -119,7 +122,7 @@ pub(super) enum Form {
 }
 
 /// A pointer in a value.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Arrow {
     /// The pointer's own path and address.
     pub from: String,

@@ -11,6 +11,7 @@ use memlens_analysis::functions::Reader;
 use memlens_analysis::stack::{self, CallGraph, Depths, Gap, Hop, Nesting, NodeId, RootKind};
 use memlens_model::Address;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::text::{count, list};
@@ -20,7 +21,7 @@ use crate::{Input, Output, Place, Report};
 const MOST_LINES: usize = 200;
 
 /// How deep the stack gets.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Stacks {
     input: Input,
     /// How many roots there are, listed or not.
@@ -29,32 +30,39 @@ pub struct Stacks {
     nested: Option<Nested>,
     causes: Vec<Cause>,
     #[serde(skip)]
+    #[schemars(!skip)]
     roots: Vec<Root>,
     /// Whether long paths are shown in full.
     #[serde(skip)]
     in_full: bool,
 }
 
-#[derive(Serialize)]
+/// A function from which depth is counted.
+#[derive(Serialize, JsonSchema)]
 struct Root {
     function: String,
     /// The member of an archive that holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     member: Option<Arc<str>>,
     kind: &'static str,
+    /// In bytes. If it is not bounded, that of the deepest known path.
     depth: u64,
     bounded: bool,
+    /// The functions of the deepest path, root first.
     path: Vec<String>,
+    /// One for each function in `path`. They add up to `depth`.
     steps: Vec<Step>,
     /// Places in the report's causes.
     causes: Vec<usize>,
+    /// Whether `causes` is cut short.
     more_causes: bool,
 }
 
 /// What the function at the same place in a path does.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Step {
     bytes: u64,
+    /// What further levels of recursion add.
     #[serde(skip_serializing_if = "is_zero")]
     repeated: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,7 +74,7 @@ fn is_zero(bytes: &u64) -> bool {
 }
 
 /// The main stack of a Cortex-M, with every handler on it that can be there at once.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Nested {
     depth: u64,
     bounded: bool,
@@ -80,7 +88,7 @@ struct Nested {
 }
 
 /// Something that keeps depths from being bounded.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Cause {
     kind: &'static str,
     function: String,

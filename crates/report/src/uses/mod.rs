@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use memlens_analysis::functions::{Functions, Listed, Reader};
 use memlens_analysis::operands::{Census, Globals, Namer, Sought, Usage};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::asm::{Describer, Hex, Memory, Origins, Sources, Syntax};
@@ -29,7 +30,7 @@ pub struct Search<'r, 'a> {
 }
 
 /// The instructions that use a member or a static.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Uses {
     input: Input,
     name: String,
@@ -47,7 +48,7 @@ pub struct Uses {
 }
 
 /// A function with uses.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct User {
     name: String,
     symbol: Option<String>,
@@ -57,7 +58,7 @@ struct User {
     uses: Vec<Use>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Use {
     address: Hex,
     text: String,
