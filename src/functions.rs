@@ -4,13 +4,13 @@
 //! [`choose`]. With no NAME and no `--all`, a binary gets none chosen: it is the command's to rank.
 
 use anyhow::Context;
-use memlens::compile::{self, Compiled, Product};
 use memlens_analysis::functions::{CodeMap, Functions, Listed, Match, Reader, Relation};
 use memlens_analysis::names::Pattern;
 use memlens_model::{Arch, Contents, Crate, DebugInfo};
 use memlens_report::text::list;
 
 use crate::commands::{Outcome, no_match};
+use crate::compile::{self, Compiled, Product};
 use crate::complain;
 use crate::input::Program;
 

@@ -16,7 +16,7 @@ pub fn watch() {
         std::thread::spawn(move || {
             for signal in signals {
                 let _pager_has_ended = (signal == SIGINT).then(put_off);
-                memlens::compile::remove_all_output();
+                crate::compile::remove_all_output();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

@@ -13,12 +13,10 @@
 #![doc = include_str!("../examples/own_layouts.rs")]
 //! ```
 
-extern crate self as memlens;
-
 #[doc(hidden)]
 pub mod cli;
 mod commands;
-pub(crate) mod compile;
+mod compile;
 mod config;
 mod functions;
 mod input;

@@ -39,7 +39,7 @@ pub fn with_recording<T>(
     let mut program = Program::new(image.target(), &modules)
         .with_context(|| format!("{name}: its code cannot be decoded"))?;
     program.name = Some(recording.run().name.clone());
-    program.is_generated = memlens::compile::is_generated;
+    program.is_generated = crate::compile::is_generated;
     let input = Input {
         command: recording.run().command.clone(),
         ..Input::new(recording.run().name.clone(), image.target())

@@ -9,11 +9,11 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use md5::{Digest, Md5};
-use memlens::compile::Compiled;
 use memlens_image::{Image, debuginfod};
 use memlens_model::SourceFile;
 use memlens_report::asm::{Source, SourceText, Sources};
 
+use crate::compile::Compiled;
 use crate::input::Program;
 
 /// Debug info can name any file, so a larger one is taken for missing.

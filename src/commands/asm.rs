@@ -1,6 +1,5 @@
 //! `memlens asm`.
 
-use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
 use memlens_analysis::operands::Globals;
 use memlens_image::Store;
@@ -9,6 +8,7 @@ use memlens_report::explain::Syllabus;
 
 use super::Outcome;
 use super::map::open_debug_info;
+use crate::compile::{Purpose, Variables};
 use crate::functions::{choose, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;

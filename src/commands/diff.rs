@@ -4,7 +4,6 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::bail;
-use memlens::compile::{self, Purpose, Variables};
 use memlens_analysis::diff::{self, Build, Shape};
 use memlens_analysis::functions::Functions;
 use memlens_analysis::names::Pattern;
@@ -18,6 +17,7 @@ use super::Outcome;
 use super::layout::require_types;
 use super::map::with_statics;
 use super::view::Destination;
+use crate::compile::{self, Purpose, Variables};
 use crate::config::{self, Config, ConfigArgs};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};

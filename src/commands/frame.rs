@@ -1,12 +1,12 @@
 //! `memlens frame`.
 
-use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
 use memlens_image::Store;
 use memlens_report::frame::{Frames, Largest};
 
 use super::Outcome;
 use super::map::open_debug_info;
+use crate::compile::{Purpose, Variables};
 use crate::functions::{choose, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::terminal;

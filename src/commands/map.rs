@@ -1,6 +1,5 @@
 //! `memlens map`.
 
-use memlens::compile::{self, Compiled, Language, Product, Purpose, Variables};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::statics::{GroupBy, Static, Statics};
 use memlens_image::{Cause, Store};
@@ -9,6 +8,7 @@ use memlens_report::map::Map;
 use memlens_report::text::count;
 
 use super::{Outcome, no_match};
+use crate::compile::{self, Compiled, Language, Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
 use crate::linker_script::ScriptArgs;
 use crate::{complain, terminal};

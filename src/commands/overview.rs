@@ -1,6 +1,5 @@
 //! `memlens INPUT`.
 
-use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
 use memlens_image::Store;
 use memlens_report::layout::{Detail, Order, arrange};
@@ -9,6 +8,7 @@ use memlens_report::{Overview, frame, map};
 use super::Outcome;
 use super::layout::Search;
 use super::map::{open_debug_info, own_statics, with_statics};
+use crate::compile::{Purpose, Variables};
 use crate::functions::{choose, with_functions};
 use crate::input::InputArgs;
 use crate::terminal;

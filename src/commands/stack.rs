@@ -2,7 +2,6 @@
 
 use anyhow::bail;
 use foldhash::HashMap;
-use memlens::compile::{Purpose, Variables};
 use memlens_analysis::functions::Functions;
 use memlens_analysis::names::Pattern;
 use memlens_analysis::operands::Globals;
@@ -14,6 +13,7 @@ use toml::Spanned;
 
 use super::Outcome;
 use super::map::open_debug_info;
+use crate::compile::{Purpose, Variables};
 use crate::config::{ByName, Config, ConfigArgs, globs_first};
 use crate::functions::{choose, with_functions};
 use crate::input::{InputArgs, Program};

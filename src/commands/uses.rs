@@ -1,7 +1,6 @@
 //! `memlens uses`.
 
 use anyhow::Context;
-use memlens::compile::{self, Purpose, Variables};
 use memlens_analysis::Types;
 use memlens_analysis::catalog::{self, Meaning};
 use memlens_analysis::names::Pattern;
@@ -14,6 +13,7 @@ use memlens_report::uses::{Search, Uses};
 use super::asm::Syntax;
 use super::map::{open_debug_info, with_statics};
 use super::{Outcome, no_match};
+use crate::compile::{self, Purpose, Variables};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;

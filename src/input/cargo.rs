@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use memlens::compile::Project;
+use crate::compile::Project;
 
 const HEADING: &str = "Cargo projects";
 

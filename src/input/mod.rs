@@ -3,12 +3,12 @@
 mod args;
 mod cargo;
 
-use memlens::compile::Compiled;
 use memlens_image::Image;
 use memlens_model::{Crate, DebugInfo};
 
 pub use self::args::InputArgs;
 use crate::commands::Outcome;
+use crate::compile::Compiled;
 use crate::complain;
 
 /// How many damaged units are named before the rest are only counted.

@@ -7,7 +7,6 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use memlens::compile;
 use memlens_analysis::ownership::{Owner, Owners};
 use memlens_model::{Binary, DebugInfo, Role, TypeQuery};
 use memlens_report::layout::Kind;
@@ -15,6 +14,7 @@ use memlens_report::text::{printable, toml_key, toml_string};
 
 use super::{Args, code, types};
 use crate::commands::stack::{Solved, with_all_functions};
+use crate::compile;
 use crate::complain;
 use crate::config::Config;
 use crate::input::Program;

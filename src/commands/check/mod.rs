@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, bail};
-use memlens::compile::{Purpose, Variables};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::regions::Region;
 use memlens_image::Store;
@@ -20,6 +19,7 @@ use toml::Spanned;
 
 use super::Outcome;
 use super::map::open_debug_info;
+use crate::compile::{Purpose, Variables};
 use crate::config::{Budget, Config, ConfigArgs, globs_first};
 use crate::input::{InputArgs, Program};
 use crate::linker_script::ScriptArgs;

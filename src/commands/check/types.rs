@@ -2,7 +2,6 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use memlens::compile;
 use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::names::{Pattern, tuple_index};
 use memlens_analysis::ownership::Owners;
@@ -12,6 +11,7 @@ use memlens_report::layout::{Body, Builder, Detail, Field, Named, TypeReport};
 use toml::Spanned;
 
 use super::{Judge, Measure};
+use crate::compile;
 use crate::config::{Fields, TypeRule};
 
 const USUAL_CACHE_LINE: u64 = 64;

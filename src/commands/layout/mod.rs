@@ -3,7 +3,6 @@
 mod select;
 
 use anyhow::bail;
-use memlens::compile::{self, Language, Purpose};
 use memlens_analysis::Types;
 use memlens_analysis::layout::{Found, at_offset, members_of_type, starting_at};
 use memlens_analysis::ownership::{path_matches, root_of};
@@ -17,6 +16,7 @@ use memlens_report::reorder::{Reorder, Reordering};
 
 pub use self::select::{Search, Selection};
 use super::Outcome;
+use crate::compile::{self, Language, Purpose};
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
 

@@ -1,7 +1,6 @@
 //! From what the user asked for to entries of the debug info.
 
 use foldhash::HashMap;
-use memlens::compile::{self, Compiled};
 use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::{Owners, root_of};
@@ -10,6 +9,7 @@ use memlens_model::{Crate, DebugInfo, Language, Name, TypeEntry, TypeKind, TypeQ
 use memlens_report::layout::{Builder, Detail, Named, TypeReport, UNDEFINED_TYPE};
 
 use crate::commands::{Outcome, no_match};
+use crate::compile::{self, Compiled};
 use crate::complain;
 use crate::input::Program;
 

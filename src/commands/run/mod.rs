@@ -10,7 +10,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use memlens::compile::{Product, Purpose, Variables};
 use memlens_image::Store;
 use memlens_model::{Arch, BinaryKind};
 use memlens_process::format::{Ending, Run};
@@ -22,6 +21,7 @@ use memlens_report::text::{count, grouped};
 
 use self::place::Place;
 use self::survey::Surveyor;
+use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
 

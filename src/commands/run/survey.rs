@@ -7,7 +7,6 @@
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
-use memlens::compile;
 use memlens_analysis::functions::{Functions, Listed, Reader};
 use memlens_analysis::ownership::{Owner, root_of};
 use memlens_image::Image;
@@ -17,6 +16,7 @@ use memlens_report::asm::{Source, Sources};
 
 use super::place::Place;
 use super::progress::Progress;
+use crate::compile;
 use crate::complain;
 use crate::functions::with_functions;
 use crate::input::Program;

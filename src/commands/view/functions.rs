@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use memlens::compile;
 use memlens_analysis::frame::Ranking;
 use memlens_analysis::functions::Functions;
 use memlens_analysis::operands::Globals;
@@ -14,6 +13,7 @@ use memlens_report::page::{Links, List, Page};
 use super::Args;
 use super::running::Footage;
 use crate::commands::Outcome;
+use crate::compile;
 use crate::functions::choose;
 use crate::input::Program;
 use crate::sources::SourceFiles;

@@ -9,7 +9,6 @@ mod types;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use memlens::compile::{Compiled, Product, Purpose, Variables};
 use memlens_history::{Recording, When};
 use memlens_image::Store;
 use memlens_process::core::Core;
@@ -21,6 +20,7 @@ use self::types::Catalog;
 use super::Outcome;
 use super::asm::Syntax;
 use super::map::{open_debug_info, with_statics};
+use crate::compile::{Compiled, Product, Purpose, Variables};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::recorded::{Recorded, with_recording};
