@@ -17,16 +17,23 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         });
     }
+    // Any other status for a failure of `run` could be the program's own.
+    let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
     let cli = match Cli::try_parse() {
-        // Any other status could be the program's own.
-        Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "run") => {
+        Err(error) if error.use_stderr() && is_run => {
             let _ = error.print();
             return ExitCode::from(commands::run::OWN_FAILURE);
         }
         parsed => parsed.unwrap_or_else(|error| error.exit()),
     };
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build_global();
-    match pool.map_err(anyhow::Error::from).and_then(|()| rayon::scope(|_| cli.run())) {
+    if let Err(error) = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build_global() {
+        complain(&format!(
+            "cannot start threads with stacks of {} MiB: {error}; raise ulimit -d, -v or -u, or lower RAYON_NUM_THREADS",
+            STACK_SIZE >> 20
+        ));
+        return ExitCode::from(if is_run { commands::run::OWN_FAILURE } else { Outcome::Failed as u8 });
+    }
+    match rayon::scope(|_| cli.run()) {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error)
             if error

@@ -2,6 +2,7 @@
 
 mod engines;
 mod following;
+mod mappings;
 mod random;
 mod safety;
 

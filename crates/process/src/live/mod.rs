@@ -69,7 +69,12 @@ impl Live {
         let read = |name| fs::read(folder.join(name)).map_err(failed);
         let memory =
             Pages { file: File::open(folder.join("mem")).map_err(failed)?, kept: RefCell::default() };
-        let regions: Vec<_> = maps::read(threads[0].id).map_err(failed)?.iter().map(region).collect();
+        let regions: Vec<_> = maps::open(threads[0].id)
+            .and_then(|file| maps::read(&file))
+            .map_err(failed)?
+            .iter()
+            .map(region)
+            .collect();
         let mut found = modules::find(&regions, &memory, |_| None);
         let entry = kernel::auxiliary(&read("auxv")?, kernel::AT_ENTRY);
         entry

@@ -1,6 +1,7 @@
 //! A process's mappings, from procfs.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 
 use crate::format::{Mapping, Source};
 
@@ -9,10 +10,19 @@ pub struct Listed {
     pub mapping: Mapping,
     /// Whether other processes may write it.
     pub shared: bool,
+    /// That of its file, or 0.
+    pub inode: u64,
 }
 
-pub fn read(thread: u32) -> io::Result<Vec<Listed>> {
-    let text = std::fs::read(format!("/proc/{thread}/maps")).unwrap_or_default();
+pub fn open(thread: u32) -> io::Result<File> {
+    File::open(format!("/proc/{thread}/maps"))
+}
+
+/// The mappings as they are now, however long ago the file was [opened](open).
+pub fn read(mut file: &File) -> io::Result<Vec<Listed>> {
+    let mut text = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut text)?;
     let mut listed: Vec<_> = String::from_utf8_lossy(&text).lines().filter_map(parse).collect();
     // Watching for writes can keep the kernel from joining neighbours as it otherwise would.
     listed.dedup_by(|next, kept| {
@@ -26,12 +36,14 @@ pub fn read(thread: u32) -> io::Result<Vec<Listed>> {
         }
         continues
     });
-    // Only a thread that has died has none.
+    // Only a process that has died has none.
     if listed.is_empty() { Err(io::Error::from_raw_os_error(libc::ESRCH)) } else { Ok(listed) }
 }
 
 fn parse(line: &str) -> Option<Listed> {
-    let [range, flags, offset, _, _, name] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else { return None };
+    let [range, flags, offset, _, inode, name] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (start, end) = range.split_once('-')?;
     let source = match name.trim_start() {
@@ -45,5 +57,5 @@ fn parse(line: &str) -> Option<Listed> {
     };
     let [read, write, execute, shared] = ['r', 'w', 'x', 's'].map(|flag| flags.contains(flag));
     let mapping = Mapping { range: hex(start)?..hex(end)?, read, write, execute, recorded: false, source };
-    Some(Listed { mapping, shared })
+    Some(Listed { mapping, shared, inode: inode.parse().ok()? })
 }

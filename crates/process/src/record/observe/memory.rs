@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use super::maps::{self, Listed};
+
 /// Some way to read a process's memory.
 pub trait Peek {
     /// Fills as much of `buffer` as can be read, and gives that part.
@@ -38,27 +40,40 @@ pub trait Peek {
     }
 }
 
-pub struct LiveMemory(File);
+/// Its files stay open, since procfs refuses to open them once the process has made itself undumpable.
+pub struct LiveMemory {
+    contents: File,
+    maps: File,
+}
 
 impl LiveMemory {
     pub fn open(process: u32) -> io::Result<Self> {
-        File::options().read(true).write(true).open(format!("/proc/{process}/mem")).map(Self)
+        let contents = File::options().read(true).write(true).open(format!("/proc/{process}/mem"))?;
+        Ok(Self { contents, maps: maps::open(process)? })
+    }
+
+    pub fn mappings(&self) -> io::Result<Vec<Listed>> {
+        maps::read(&self.maps)
     }
 
     /// Reads bytes that are there unless the process is gone.
     pub fn fill(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.0.read_exact_at(buffer, address).map_err(|_| io::Error::from_raw_os_error(libc::ESRCH))
+        self.contents.read_exact_at(buffer, address).map_err(|error| match error.kind() {
+            // Only the memory of a process that has died has an end.
+            io::ErrorKind::UnexpectedEof => io::Error::from_raw_os_error(libc::ESRCH),
+            _ => error,
+        })
     }
 
     /// Writes some bytes. That fails only where they have been unmapped, and then they no longer matter.
     pub fn write(&self, address: u64, bytes: &[u8]) {
-        let _ = self.0.write_at(bytes, address);
+        let _ = self.contents.write_at(bytes, address);
     }
 }
 
 impl Peek for LiveMemory {
     fn read<'b>(&self, address: u64, buffer: &'b mut [u8]) -> &'b mut [u8] {
-        let size = self.0.read_at(buffer, address).unwrap_or(0);
+        let size = self.contents.read_at(buffer, address).unwrap_or(0);
         &mut buffer[..size]
     }
 }

@@ -11,7 +11,7 @@ use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
 use super::allocators::{self, Service};
 use super::memory::{LiveMemory, Peek};
 use super::routines::{self, Routine};
-use super::{maps, outline, ranges};
+use super::{outline, ranges};
 use crate::format::{Family, FileRole, Library, Mapping, PAGE_SIZE, Source, overlap};
 use crate::record::{Error, Guide, Survey};
 use crate::writer::Writer;
@@ -59,15 +59,18 @@ impl Modules {
     }
 
     /// Takes in the modules whose code has been mapped since the last call.
-    pub fn discover(&mut self, thread: u32, guide: &mut dyn Guide, writer: &mut Writer) -> Result<(), Error> {
+    pub fn discover(
+        &mut self,
+        thread: u32,
+        memory: &LiveMemory,
+        guide: &mut dyn Guide,
+        writer: &mut Writer,
+    ) -> Result<(), Error> {
         let program = std::fs::read_link(format!("/proc/{thread}/exe")).unwrap_or_default();
         let is_program =
             |mapping: &Mapping| matches!(&mapping.source, Source::File(path, _) if *path == program);
-        let mut code: Vec<_> = maps::read(thread)?
-            .into_iter()
-            .map(|listed| listed.mapping)
-            .filter(|each| each.execute)
-            .collect();
+        let mut code: Vec<_> =
+            memory.mappings()?.into_iter().map(|listed| listed.mapping).filter(|each| each.execute).collect();
         code.sort_by_key(|mapping| !is_program(mapping));
         for mapping in code {
             if !self.ranges.iter().any(|module| module.contains(&mapping.range.start)) {

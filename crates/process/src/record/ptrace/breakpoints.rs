@@ -67,15 +67,10 @@ impl Breakpoints {
     /// Gives some code its own bytes back.
     pub fn lift(&mut self, memory: &LiveMemory, code: Range<u64>) {
         if self.planted.range(code.clone()).next().is_some() {
-            self.remove_from(memory, code.clone());
+            let addresses: Vec<_> = self.planted.range(code.clone()).map(|(address, _)| *address).collect();
+            patch(memory, &addresses, |address, byte| *byte = self.planted[&address]);
             self.lifted.extend(self.planted.extract_if(code, |_, _| true).map(|(address, _)| address));
         }
-    }
-
-    /// Gives some code its own bytes back in a process that is a copy of the traced one.
-    pub fn remove_from(&self, memory: &LiveMemory, code: Range<u64>) {
-        let addresses: Vec<_> = self.planted.range(code).map(|(address, _)| *address).collect();
-        patch(memory, &addresses, |address, byte| *byte = self.planted[&address]);
     }
 }
 

@@ -8,18 +8,15 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
+use super::limits::is_too_tight;
 use super::sys::{self, Resume, Stop, Tid, checked};
 use crate::format::{Mapping, Source};
-use crate::record::observe::maps;
 use crate::record::observe::memory::{LiveMemory, Peek};
 use crate::record::observe::pages::WATCHER_FLAGS;
 use crate::record::translate::arena::Arena;
 use crate::record::{Error, Plan};
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
-
-/// Under a lower limit than this, the arena would be too large a share.
-const MIN_ADDRESS_LIMIT: u64 = 2 << 30;
 
 /// A child that is killed, unless it is known to have ended.
 pub struct Child {
@@ -134,15 +131,17 @@ impl<'e> Errands<'e> {
     pub fn arena(&self) -> io::Result<Option<Arena>> {
         use libc::*;
         let is_vdso = |mapping: &Mapping| matches!(&mapping.source, Source::Kernel(name) if name == "vdso");
-        let vdso = maps::read(self.child.0)?.into_iter().map(|listed| listed.mapping).find(is_vdso);
+        let vdso = self.memory.mappings()?.into_iter().map(|listed| listed.mapping).find(is_vdso);
         // A limit on addresses must be the program's to use up.
-        let is_limited = || {
+        let is_limited = |resource| {
             let mut limit = rlimit { rlim_cur: 0, rlim_max: 0 };
             // SAFETY: the call fills `limit`.
-            unsafe { getrlimit(RLIMIT_AS, &mut limit) };
-            limit.rlim_cur < MIN_ADDRESS_LIMIT
+            unsafe { getrlimit(resource, &mut limit) };
+            is_too_tight(resource as _, limit.rlim_cur)
         };
-        let Some(arena) = vdso.and_then(|vdso| Arena::below(vdso.range.start)).filter(|_| !is_limited())
+        let Some(arena) = vdso
+            .and_then(|vdso| Arena::below(vdso.range.start))
+            .filter(|_| !is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
         else {
             return Ok(None);
         };

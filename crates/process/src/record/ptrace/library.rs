@@ -14,7 +14,7 @@ use crate::record::observe::memory::Peek;
 impl Session<'_> {
     /// Takes in the modules that have been mapped, and marks their stops.
     pub(super) fn discover_modules(&mut self, thread: super::Tid) -> Result<(), Error> {
-        self.modules.discover(thread.0, self.guide, self.writer)?;
+        self.modules.discover(thread.0, &self.memory, self.guide, self.writer)?;
         let stops = &self.modules.stops;
         let is_waiting = self.plan.from.is_some() && !self.is_recording;
         let ways_in = if is_waiting { &stops.from } else { &stops.entrances };
@@ -209,7 +209,6 @@ impl Session<'_> {
 
 fn blame<'b>(thread: &Thread, origin: Origin, others: &[Thread], modules: &'b [Range<u64>]) -> Blame<'b> {
     Blame {
-        thread: thread.id.0,
         origin,
         by: thread.cause,
         stack: thread.calls.last().map_or(thread.registers.rsp, |call| call.stack),

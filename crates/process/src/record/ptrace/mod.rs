@@ -17,6 +17,7 @@ mod breakpoints;
 mod draining;
 mod launch;
 mod library;
+mod limits;
 mod reporting;
 mod schedule;
 mod sprinting;

@@ -48,8 +48,11 @@ impl Session<'_> {
         if !thread.is_stepping {
             self.arrive(thread)?;
         }
-        let is_covered =
-            self.cache.as_mut().map(|cache| cache.covers(thread.id.0, thread.pc())).transpose()?;
+        let is_covered = self
+            .cache
+            .as_mut()
+            .map(|cache| cache.covers(thread.pc(), &self.memory, &self.modules))
+            .transpose()?;
         let is_declined = thread.declined.take() == Some(thread.pc());
         if is_covered != Some(true) || is_declined && thread.is_stepping {
             self.go_natively(thread)

@@ -3,11 +3,13 @@
 #![allow(non_upper_case_globals)]
 
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 
 use libc::*;
 
 use super::schedule::Turn;
-use super::sys::Resume;
+use super::stepping::SYSCALL_SIZE;
+use super::sys::{Resume, Stop};
 use super::thread::{SystemCall, Thread};
 use super::{Flow, Session};
 use crate::format::span;
@@ -88,6 +90,29 @@ impl SystemCall {
         })
     }
 
+    /// The descriptor of the file that it changes, and the offsets that it may change.
+    fn rewrites(&self) -> Option<(u64, Range<u64>)> {
+        let [first, _, third, fourth, ..] = self.arguments;
+        match self.number {
+            SYS_pwrite64 => Some((first, span(fourth, third))),
+            SYS_write | SYS_writev | SYS_pwritev | SYS_pwritev2 | SYS_sendfile | SYS_ftruncate
+            | SYS_fallocate => Some((first, 0..u64::MAX)),
+            SYS_copy_file_range | SYS_splice => Some((third, 0..u64::MAX)),
+            _ => None,
+        }
+    }
+
+    /// The flags of `clone` that it amounts to, if it starts a thread or a process.
+    fn clone_flags(&self, memory: &LiveMemory) -> Option<c_int> {
+        match self.number {
+            SYS_clone => Some(self.arguments[0] as c_int),
+            SYS_clone3 => Some(memory.word(self.arguments[0]) as c_int),
+            SYS_vfork => Some(CLONE_VM | CLONE_VFORK),
+            SYS_fork => Some(0),
+            _ => None,
+        }
+    }
+
     /// The bytes that it may fill.
     fn buffer(&self) -> Option<Range<u64>> {
         let [first, second, third, ..] = self.arguments;
@@ -97,6 +122,11 @@ impl SystemCall {
             _ => None,
         }
     }
+}
+
+/// Whether a `clone` with these flags starts something that runs beside its parent, in the same memory.
+fn makes_thread(flags: c_int) -> bool {
+    flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM
 }
 
 impl Thread {
@@ -122,7 +152,12 @@ impl Session<'_> {
         if result >= FIRST_ERROR {
             return Ok(());
         }
-        let [first, second, third, ..] = call.arguments;
+        if let Some((descriptor, offsets)) = call.rewrites() {
+            let path = || format!("/proc/{}/fd/{}", thread.id.0, descriptor as c_int);
+            let inode = || Some(std::fs::metadata(path()).ok()?.ino());
+            thread.has_run |= self.capture.file_changed(inode, &offsets);
+        }
+        let [first, second, third, fourth, ..] = call.arguments;
         let filled = call.buffer().filter(|_| self.is_recording);
         if let Some(buffer) = filled {
             thread.touched = span(buffer.start, result.min(buffer.end - buffer.start));
@@ -132,7 +167,21 @@ impl Session<'_> {
         match call.number {
             SYS_mmap => self.uncopy(result, second, is_executable),
             SYS_mprotect | SYS_pkey_mprotect => self.uncopy(first, second, is_executable),
-            SYS_munmap | SYS_mremap | SYS_madvise => self.uncopy(first, second, false),
+            SYS_munmap | SYS_madvise => self.uncopy(first, second, false),
+            SYS_mremap => {
+                self.uncopy(first, second, false);
+                if fourth & MREMAP_FIXED as u64 != 0 {
+                    self.uncopy(result, third, true);
+                }
+            }
+            // A segment itself is shared, so it has no copies to lose when it is detached.
+            SYS_shmat if third & SHM_REMAP as u64 != 0 => {
+                let mut ranges = self.memory.mappings()?.into_iter().map(|listed| listed.mapping.range);
+                if let Some(segment) = ranges.find(|range| range.contains(&result)) {
+                    self.uncopy(result, segment.end - result, true);
+                    self.capture.remapped(segment);
+                }
+            }
             // Copies do not keep a shadow stack.
             SYS_arch_prctl if first == ARCH_SHSTK_ENABLE => self.cache = None,
             _ => {}
@@ -210,13 +259,17 @@ impl Session<'_> {
             }
             return Ok(Turn::Continues);
         };
-        if self.restore_action(thread, call)? {
+        if self.restore_action(thread, call)? || self.make_room(thread, call)? {
             return Ok(Turn::Continues);
         } else if call.reveals_affinity() {
             self.affinity.release();
         }
         if let Some(descriptor) = call.standard_descriptor() {
             self.guide.before_use_of(descriptor);
+        }
+        if call.clone_flags(&self.memory).is_some_and(|flags| !makes_thread(flags)) {
+            // A child must have its code as it should be, and an undumpable one cannot be mended afterwards.
+            self.breakpoints.lift(&self.memory, 0..u64::MAX);
         }
         let is_alone = self.others.is_empty();
         if !is_alone && !call.is_exclusive()
@@ -244,29 +297,35 @@ impl Session<'_> {
         Ok(Turn::Ended)
     }
 
-    /// Follows a new thread, or lets a child process go with its code as it should be.
+    /// Has a thread make another system call in place of the one that it is entering, and then enter that again.
+    pub(super) fn call_first(
+        &mut self,
+        thread: &mut Thread,
+        number: c_long,
+        [rdi, rsi, rdx, r10]: [u64; 4],
+    ) -> Flow {
+        let own = thread.registers;
+        thread.id.set_registers(&user_regs_struct { orig_rax: number as u64, rdi, rsi, rdx, r10, ..own })?;
+        let stop = self.resume(thread, Resume::ToSystemCall)?;
+        thread.stop = Some(stop).filter(|stop| *stop != Stop::SystemCall);
+        thread.registers = user_regs_struct { rax: own.orig_rax, rip: own.rip - SYSCALL_SIZE, ..own };
+        thread.id.set_registers(&thread.registers)?;
+        thread.must_pass = self.modules.is_own(thread.pc());
+        Ok(())
+    }
+
+    /// Follows a new thread, or lets a child process go.
     pub(super) fn at_spawn(&mut self, parent: &mut Thread) -> Flow {
         let child = parent.id.spawned()?;
         if self.newborn.extract_if(.., |newborn| *newborn == child).count() == 0 {
             child.wait()?;
         }
-        let flags = parent.system_call.map_or(0, |call| match call.number {
-            SYS_clone => call.arguments[0] as c_int,
-            SYS_clone3 => self.memory.word(call.arguments[0]) as c_int,
-            SYS_vfork => CLONE_VM | CLONE_VFORK,
-            _ => 0,
-        });
-        if flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM {
+        if parent.system_call.and_then(|call| call.clone_flags(&self.memory)).is_some_and(makes_thread) {
             let mut thread = Thread::new(child, parent.cause)?;
             self.report_registers(&mut thread);
             self.others.push(thread);
             self.ready.push_back(child);
         } else {
-            match flags & CLONE_VM {
-                0 => self.breakpoints.remove_from(&LiveMemory::open(child.0)?, 0..u64::MAX),
-                // The parent waits in the kernel for as long as the child uses its memory.
-                _ => self.breakpoints.lift(&self.memory, 0..u64::MAX),
-            }
             child.resume(Resume::Untraced, 0)?;
         }
         parent.stop = Some(self.resume(parent, Resume::ToSystemCall)?);

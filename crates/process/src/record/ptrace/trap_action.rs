@@ -3,12 +3,8 @@
 //! When a trap finds that signal blocked, as it is in its own handler, or ignored, the kernel resets its action
 //! to the default. So the action is remembered, and set again before each system call after which it matters.
 
-use libc::{
-    SIGTRAP, SYS_kill, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_tgkill, user_regs_struct,
-};
+use libc::{SIGTRAP, SYS_kill, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_tgkill};
 
-use super::stepping::SYSCALL_SIZE;
-use super::sys::{Resume, Stop};
 use super::thread::{SystemCall, Thread};
 use super::{Flow, Session};
 use crate::record::observe::memory::Peek;
@@ -43,25 +39,11 @@ impl Session<'_> {
         if !matters || self.trap_action.bytes.is_empty() || std::mem::take(&mut self.trap_action.is_fresh) {
             return Ok(false);
         }
-        let own = thread.registers;
-        let room = own.rsp.wrapping_sub(RED_ZONE + ACTION_SIZE);
+        let room = thread.registers.rsp.wrapping_sub(RED_ZONE + ACTION_SIZE);
         let kept = self.memory.bytes(room, ACTION_SIZE);
         self.memory.write(room, &self.trap_action.bytes);
-        let (orig_rax, rdi) = (SYS_rt_sigaction as u64, SIGTRAP as u64);
-        thread.id.set_registers(&user_regs_struct {
-            orig_rax,
-            rdi,
-            rsi: room,
-            rdx: 0,
-            r10: SET_SIZE,
-            ..own
-        })?;
-        let stop = self.resume(thread, Resume::ToSystemCall)?;
+        self.call_first(thread, SYS_rt_sigaction, [SIGTRAP as u64, room, 0, SET_SIZE])?;
         self.memory.write(room, &kept);
-        thread.stop = Some(stop).filter(|stop| *stop != Stop::SystemCall);
-        thread.registers = user_regs_struct { rax: own.orig_rax, rip: own.rip - SYSCALL_SIZE, ..own };
-        thread.id.set_registers(&thread.registers)?;
-        thread.must_pass = self.modules.is_own(thread.pc());
         self.trap_action.is_fresh = true;
         Ok(true)
     }

@@ -186,10 +186,14 @@ impl Cache {
     }
 
     /// Whether the code at `pc` can be copied.
-    pub fn covers(&mut self, thread: u32, pc: u64) -> std::io::Result<bool> {
+    pub fn covers(&mut self, pc: u64, memory: &LiveMemory, modules: &Modules) -> std::io::Result<bool> {
         if self.originals.ranges.is_none() {
-            let is_steady = |each: &maps::Listed| each.mapping.execute && !each.mapping.write && !each.shared;
-            let steady = maps::read(thread)?.into_iter().filter(is_steady).map(|each| each.mapping.range);
+            let is_steady = |maps::Listed { mapping, shared, inode }: &maps::Listed| {
+                // Even a private view of a file shows what is written to the file, as a compiler at run time does.
+                let is_module = modules.ranges.iter().any(|module| module.contains(&mapping.range.start));
+                mapping.execute && !mapping.write && !shared && (*inode == 0 || is_module)
+            };
+            let steady = memory.mappings()?.into_iter().filter(is_steady).map(|each| each.mapping.range);
             let users = steady.filter(|range| Key(range.start).is_from_own()).collect();
             self.originals.ranges = Some(ranges::without(&ranges::union(users), &[self.arena.range()]));
         }

@@ -4,12 +4,14 @@
 //! be watched, or that other processes share, is compared each time.
 
 mod noted;
+mod private_views;
 
 use std::io;
 use std::ops::Range;
 
 pub use self::noted::View;
-use super::maps::{self, Listed};
+use self::private_views::PrivateView;
+use super::maps::Listed;
 use super::memory::{LiveMemory, Peek};
 use super::pages::Pages;
 use super::patches::{Patches, differing, runs};
@@ -29,7 +31,6 @@ const FOREIGN_FILES: [&str; 5] = ["/usr/lib/", "/usr/share/locale/", "/etc/ld.so
 
 /// Who is answerable for the changes that are found.
 pub struct Blame<'b> {
-    pub thread: u32,
     pub origin: Origin,
     pub by: Option<Call>,
     /// The stack below this address has been libraries' alone.
@@ -49,6 +50,9 @@ pub struct Capture {
     recorded: Vec<Range<u64>>,
     /// What is compared each time, and whether even its untouched pages are.
     polled: Vec<(Range<u64>, bool)>,
+    private_views: Vec<PrivateView>,
+    /// Their parts whose files have been written since memory was last compared.
+    rewritten: Vec<Range<u64>>,
     pub may_have_moved: bool,
     /// Pages whose contents the kernel has dropped or replaced.
     stale: Vec<Range<u64>>,
@@ -86,6 +90,8 @@ impl Capture {
             regions,
             recorded,
             polled,
+            private_views: Vec::new(),
+            rewritten: Vec::new(),
             may_have_moved: true,
             stale,
             hidden,
@@ -155,11 +161,12 @@ impl Capture {
         let mut pass = Pass { memory: Some(memory), writer, by: blame.by, scratch: Vec::new() };
         let changed = match only {
             Some(range) if self.may_have_moved => {
-                [self.follow_regions(&mut pass, &blame)?, vec![range]].concat()
+                [self.follow_regions(memory, &mut pass, &blame)?, vec![range]].concat()
             }
             Some(range) => vec![range],
             None => {
-                [without(&self.find_written(&mut pass, &blame)?, &union(blame.busy)), blame.exact].concat()
+                [without(&self.find_written(memory, &mut pass, &blame)?, &union(blame.busy)), blame.exact]
+                    .concat()
             }
         };
         self.recorded_parts(&union(changed)).iter().for_each(|part| self.note_live(part, memory, writer));
@@ -174,7 +181,8 @@ impl Capture {
         blame: Blame,
     ) -> io::Result<()> {
         let mut pass = Pass { memory, writer, by: blame.by, scratch: Vec::new() };
-        let mut written = if memory.is_some() { self.find_written(&mut pass, &blame)? } else { Vec::new() };
+        let mut written =
+            memory.map_or(Ok(Vec::new()), |memory| self.find_written(memory, &mut pass, &blame))?;
         // A secret is told by the bytes around it too.
         let widen = |range: Range<u64>| range.start.saturating_sub(WINDOW as u64)..range.end + WINDOW as u64;
         written.extend(self.noted.changes(|page| pass.writer.memory().page(page)).into_iter().map(widen));
@@ -196,23 +204,34 @@ impl Capture {
     }
 
     /// Records the changes of mappings, and gives the pages that may have changed otherwise.
-    fn find_written(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<Range<u64>>> {
+    fn find_written(
+        &mut self,
+        memory: &LiveMemory,
+        pass: &mut Pass,
+        blame: &Blame,
+    ) -> io::Result<Vec<Range<u64>>> {
         let mut written = self.pages.written()?;
         // A stack grows without a system call.
         let has_grown = !without(&written, &self.recorded).is_empty()
             || self.polled.iter().any(|(range, _)| range.contains(&blame.stack));
         if self.may_have_moved || has_grown {
-            written.extend(self.follow_regions(pass, blame)?);
+            written.extend(self.follow_regions(memory, pass, blame)?);
         }
         for (range, is_filled) in &self.polled {
             written.extend(if *is_filled { vec![range.clone()] } else { self.pages.resident(range)? });
         }
+        written.append(&mut self.rewritten);
         Ok(union(written))
     }
 
     /// Records the changes of mappings, and gives the new pages that may have been written.
-    fn follow_regions(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<Range<u64>>> {
-        let (fresh, mut touched) = (self.list_regions(pass, blame)?, Vec::new());
+    fn follow_regions(
+        &mut self,
+        memory: &LiveMemory,
+        pass: &mut Pass,
+        blame: &Blame,
+    ) -> io::Result<Vec<Range<u64>>> {
+        let (fresh, mut touched) = (self.list_regions(memory, pass, blame)?, Vec::new());
         pass.scratch = self.scratch(pass.writer.steps(), blame);
         for (range, is_filled) in fresh {
             match is_filled {
@@ -240,21 +259,32 @@ impl Capture {
 
     /// Rereads the mappings. Gives the parts that are newly recorded, and whether each may hold bytes that
     /// this process has not touched.
-    fn list_regions(&mut self, pass: &mut Pass, blame: &Blame) -> io::Result<Vec<(Range<u64>, bool)>> {
-        let mut listed = maps::read(blame.thread)?;
+    fn list_regions(
+        &mut self,
+        memory: &LiveMemory,
+        pass: &mut Pass,
+        blame: &Blame,
+    ) -> io::Result<Vec<(Range<u64>, bool)>> {
+        let mut listed = memory.mappings()?;
         listed.retain(|each| !self.foreign.contains(&each.mapping.range.start));
         let kept = without(&self.recorded, &std::mem::take(&mut self.stale));
         let mut fresh = Vec::new();
+        let shared_files: Vec<_> = listed.iter().filter(|each| each.shared).map(|each| each.inode).collect();
         self.polled.clear();
+        self.private_views.clear();
         for place in 0..listed.len() {
-            let Listed { mapping, shared } = &listed[place];
+            let Listed { mapping, shared, inode } = &listed[place];
             let range = mapping.range.clone();
             if within(&kept, &range).next().is_none()
                 && !is_worth_recording(mapping, listed.get(place + 1), blame.modules)
             {
                 continue;
             }
-            let is_shared = *shared && range.end - range.start <= MAX_READ_WHOLE;
+            let view = PrivateView::of(&listed[place], blame.modules);
+            // A store through a shared view of a file shows in a private one too.
+            let is_aliased = view.is_some() && shared_files.contains(inode);
+            self.private_views.extend(view);
+            let is_shared = (*shared || is_aliased) && range.end - range.start <= MAX_READ_WHOLE;
             if !self.pages.watch(&range) && mapping.write || is_shared {
                 self.polled.push((range.clone(), is_shared));
             }
