@@ -228,9 +228,9 @@ fn a_debug_file_is_found_and_verified() {
         assert!(matches!((contents(".data"), contents(".bss")), (Contents::Unknown, Contents::Zeros)));
 
         lab.sh("rm -r .debug");
-        assert!(message(image.separate_debug_file()).contains("a.debug, which is missing"));
+        assert!(message(lab.open("a.so").separate_debug_file()).contains("a.debug, which is missing"));
         lab.sh(&format!("gcc -g -O2 -shared -fPIC -Wl,--build-id={id} a.c -o a.debug"));
-        assert!(message(image.separate_debug_file()).contains("from another build"));
+        assert!(message(lab.open("a.so").separate_debug_file()).contains("from another build"));
     }
 }
 

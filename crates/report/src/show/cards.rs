@@ -314,7 +314,7 @@ mod tests {
         let last = |bytes: &[u8], text| readings(bytes, text, Endian::Little).pop().unwrap().1;
         assert_eq!(last(&77f32.to_le_bytes(), "77.0"), "1.203125 × 2^6 = 77.0");
         assert_eq!(last(&(-0.375f64).to_le_bytes(), "-0.375"), "−1.5 × 2^-2 = -0.375");
-        assert_eq!(last(&0i32.to_le_bytes(), "0"), "0x00000000");
-        assert_eq!(last(&77i32.to_le_bytes(), "77"), "0x0000004d");
+        assert_eq!(last(&0i32.to_le_bytes(), "0"), "0x00000000, stored with its lowest byte first");
+        assert_eq!(last(&77i32.to_le_bytes(), "77"), "0x0000004d, stored with its lowest byte first");
     }
 }
