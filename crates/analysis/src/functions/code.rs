@@ -31,6 +31,7 @@ pub struct CodeMap<'a> {
     /// For each, the last address that it or any before it holds.
     reaches: Vec<Address>,
     pub(super) global_pointer: Option<Address>,
+    pub(super) return_thunk: Option<Address>,
     marks: Vec<(Address, Mark)>,
     relocations: Vec<Relocation<'a>>,
     linked: Linked<'a>,
@@ -77,6 +78,7 @@ impl<'a> CodeMap<'a> {
         let set_at_boot = (binary.kind == BinaryKind::Kernel)
             .then(|| Some(find("__start_ro_after_init")?..find("__end_ro_after_init")?));
         let global_pointer = machine.global_pointer.and_then(|_| find("__global_pointer$"));
+        let return_thunk = (binary.kind == BinaryKind::Kernel).then(|| find("__x86_return_thunk")).flatten();
         symbols.retain(|symbol| !binary.section(symbol.section).is_thread_local());
         symbols.par_sort_unstable_by(|a, b| a.address.cmp(&b.address).then_with(|| merit(a).cmp(&merit(b))));
         let linked = Linked::new(binary, machine, &relocations, |address| content_at(&marks, address));
@@ -93,6 +95,7 @@ impl<'a> CodeMap<'a> {
             machine,
             symbols,
             global_pointer,
+            return_thunk,
             marks,
             relocations,
             linked,

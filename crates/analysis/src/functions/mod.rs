@@ -53,11 +53,12 @@ use self::starts::Starts;
 pub use self::surroundings::Around;
 
 /// How much code one job reads, unless its unit is so large that opening it again would cost more.
-const JOB_BYTES: u64 = 96 << 10;
+const JOB_BYTES: u64 = 128 << 10;
+const LEAST_JOB_BYTES: u64 = 24 << 10;
 const MAX_JOBS_PER_UNIT: u64 = 16;
 
 /// How far each thread may read ahead of the results that have been handed over.
-const LEAD_BYTES_PER_THREAD: u64 = 384 << 10;
+const LEAD_BYTES_PER_THREAD: u64 = 512 << 10;
 
 /// The functions of a program, shared between threads.
 pub struct Functions<'a> {
@@ -130,12 +131,16 @@ impl<'a> Functions<'a> {
     ) -> Result<(), E> {
         let groups = by_unit(chosen);
         let mut jobs = Vec::new();
+        let (threads, mut left) = (rayon::current_num_threads() as u64, size_of_all(chosen));
         for group in &groups {
-            let limit = JOB_BYTES.max(size_of_all(group) / MAX_JOBS_PER_UNIT);
-            let limit = if group[0].unit.is_some() { limit } else { JOB_BYTES };
+            // The last jobs are smaller, so that the threads end together.
+            let usual = (left / (4 * threads)).clamp(LEAST_JOB_BYTES, JOB_BYTES);
+            let size = size_of_all(group);
+            let limit = if group[0].unit.is_some() { usual.max(size / MAX_JOBS_PER_UNIT) } else { usual };
             jobs.extend(pieces(group, limit, |function| function.size()));
+            left = left.saturating_sub(size);
         }
-        let lead = LEAD_BYTES_PER_THREAD * rayon::current_num_threads() as u64;
+        let lead = LEAD_BYTES_PER_THREAD * threads;
         let run = |job: &&[&'f Listed]| {
             let reader = Reader::new(self);
             job.iter().filter_map(|function| read(&reader, function)).collect::<Vec<_>>()

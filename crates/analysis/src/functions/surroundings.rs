@@ -97,8 +97,18 @@ impl Functions<'_> {
         // `ret` at the end, or after `pop` or `leave`.
         let is_epilogue =
             |at: usize| at + 1 == bytes.len() || matches!(bytes[..at].last(), Some(0x58..=0x5f | 0xc9));
+        // Linux has a jump to one routine in place of each `ret`.
+        let is_thunk = |at: usize| {
+            let distance = bytes[at + 1..].first_chunk().map(|distance| i32::from_le_bytes(*distance));
+            let next = function.code.start.plus(at as u64 + 5);
+            self.code
+                .return_thunk
+                .zip(distance)
+                .is_some_and(|(thunk, distance)| next.0.wrapping_add_signed(distance.into()) == thunk.0)
+        };
         matches!(self.code.binary.target.arch, Arch::X86_64 | Arch::I386)
-            && memchr::memchr_iter(0xc3, bytes).any(is_epilogue)
+            && (memchr::memchr_iter(0xc3, bytes).any(is_epilogue)
+                || memchr::memchr_iter(0xe9, bytes).any(is_thunk))
     }
 
     /// Whether a function has a return or a jump to elsewhere, or runs on into the next one.

@@ -97,7 +97,12 @@ impl<'a> Namer<'_, 'a> {
             Fate::Used if bound.is_some() || is_whole_static => bound,
             Fate::Used | Fate::Completed => return None,
         };
-        let route = wanted.and_then(|target| self.find(address, Want::Start(Some(target)), instruction));
+        let is_met = |target: &TypeId| {
+            outermost.has_path() && outermost.hit.ty == *target && outermost.hit.fit == Fit::Exact
+        };
+        let route = wanted
+            .filter(|target| !is_met(target))
+            .and_then(|target| self.find(address, Want::Start(Some(target)), instruction));
         let user = if let Fate::Passed(user) = fate { user } else { None };
         Some(route.unwrap_or(outermost))
             .filter(|route| !self.may_be_end((address, route), wanted, user, instruction))

@@ -1,5 +1,6 @@
 //! Intel and AT&T text.
 
+use arrayvec::ArrayString;
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, GasFormatter, MasmFormatter,
     MemorySizeOptions, OpKind,
@@ -10,12 +11,13 @@ use crate::{Machine, Syntax};
 
 /// Most instructions have the bytes of a recent one, so the texts of 2 to this power are kept.
 const RECENT_BITS: u32 = 12;
+const MAX_RECENT_LENGTH: usize = 36;
 
 pub(crate) struct Printer {
     bitness: u32,
     formatter: Box<dyn Formatter>,
     /// By a hash of the bytes: those, with their count above them, and their text.
-    recent: Vec<(u64, String)>,
+    recent: Vec<(u64, ArrayString<MAX_RECENT_LENGTH>)>,
 }
 
 impl Printer {
@@ -59,9 +61,10 @@ impl Printer {
             instruction.op0_kind(),
             OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
         ) || instruction.is_ip_rel_memory_operand();
-        if let Some(key) = key.filter(|_| !is_placed) {
-            *known = key;
-            out[start..].clone_into(text);
+        if let Some(key) = key.filter(|_| !is_placed)
+            && let Ok(new) = ArrayString::from(&out[start..])
+        {
+            (*known, *text) = (key, new);
         }
     }
 }

@@ -22,9 +22,8 @@ type Row = ([u8; MAX_LANES], char);
 pub(super) struct Arrows {
     rows: Vec<Row>,
     lanes: usize,
-    /// The latest row that was asked for, and its text.
-    drawn: Option<Row>,
-    margin: String,
+    /// The latest row that was asked for and its text, for an instruction and for a line above one.
+    drawn: [(Option<Row>, String); 2],
 }
 
 impl Arrows {
@@ -33,8 +32,7 @@ impl Arrows {
         let mut arrows = Self {
             rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { listing.instructions.len() }],
             lanes: 0,
-            drawn: None,
-            margin: String::new(),
+            drawn: Default::default(),
         };
         for &(to, from) in &jumps {
             arrows.rows[from].1 = if to > from { '↓' } else { '↑' };
@@ -71,11 +69,12 @@ impl Arrows {
         let Some(&(cells, mark)) = self.rows.get(instruction) else { return "" };
         let row = if is_above { (cells.map(|cell| cell & UP), ' ') } else { (cells, mark) };
         // Most rows look like the one before.
-        if self.drawn.replace(row) != Some(row) {
-            self.margin.clear();
-            self.margin.extend(row.0[..self.lanes].iter().rev().map(|cell| GLYPHS[usize::from(*cell)]));
-            self.margin.push(row.1);
+        let (drawn, margin) = &mut self.drawn[usize::from(is_above)];
+        if drawn.replace(row) != Some(row) {
+            margin.clear();
+            row.0[..self.lanes].iter().rev().for_each(|cell| margin.push(GLYPHS[usize::from(*cell)]));
+            margin.push(row.1);
         }
-        &self.margin
+        margin
     }
 }

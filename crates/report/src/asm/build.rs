@@ -156,9 +156,9 @@ impl<'r, 'a> Describer<'r, 'a> {
                 Box::new(Call { function: name, through, pointer, tail: is_tail, is_in_text, address })
             });
         }
-        if call.as_ref().is_none_or(|call| call.function.is_none()) && jumps.len() == known_jumps {
-            name_routine(code, texts, start);
-        }
+        let is_unnamed =
+            call.as_ref().is_none_or(|call| call.function.is_none()) && jumps.len() == known_jumps;
+        let has_name = is_unnamed && name_routine(code, texts, start) || call.is_some();
         let (file, line) = origins.line(index).unzip();
         let is_apart = index > 0 && flow.instructions()[index - 1].end() != instruction.address
             || index == 0 && instruction.address != namer.function().heading.ranges[0].start;
@@ -166,6 +166,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             address: self.address(index),
             bytes,
             text: start..listing.texts.len(),
+            has_name,
             file,
             line,
             inlined: origins.call(index),
@@ -200,14 +201,13 @@ fn replace_destination(texts: &mut String, first: usize, destination: &str) -> b
 }
 
 /// Names the routine that x86 code calls or jumps to in place of an instruction, such as a return thunk.
-fn name_routine(code: &CodeMap, texts: &mut String, first: usize) {
+/// Says whether there is one.
+fn name_routine(code: &CodeMap, texts: &mut String, first: usize) -> bool {
     let text = &texts[first..];
     let stated = text
         .strip_prefix("call 0x")
         .or_else(|| text.strip_prefix("jmp 0x"))
         .filter(|_| code.binary.kind.is_linked());
     let named = stated.and_then(|digits| code.name(Address(u64::from_str_radix(digits, 16).ok()?)));
-    if let Some(named) = named.filter(|named| named.offset == 0) {
-        replace_destination(texts, first, &demangle(named.symbol));
-    }
+    named.is_some_and(|named| named.offset == 0 && replace_destination(texts, first, &demangle(named.symbol)))
 }

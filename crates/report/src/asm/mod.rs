@@ -108,7 +108,7 @@ pub(crate) struct File {
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Inlined {
     /// The function that was called.
-    pub function: String,
+    pub function: Arc<str>,
     /// The place in `files` and the line of the call.
     pub file: Option<u32>,
     pub line: Option<u32>,
@@ -123,6 +123,8 @@ struct Instruction<'r> {
     bytes: &'r [u8],
     /// A part of the function's `texts`.
     text: Range<usize>,
+    /// Whether that may hold a name from the program.
+    has_name: bool,
     /// A place in the function's `files`.
     file: Option<u32>,
     line: Option<u32>,

@@ -17,7 +17,7 @@ pub(crate) struct Origins<'r, 'a> {
     pub inlined: Vec<Inlined>,
     /// For each scope that has been met, its place in `inlined`.
     scopes: Vec<Option<Option<u32>>>,
-    callees: HashMap<FunctionId, String>,
+    callees: HashMap<FunctionId, Arc<str>>,
 }
 
 impl<'r, 'a> Origins<'r, 'a> {
@@ -50,7 +50,7 @@ impl<'r, 'a> Origins<'r, 'a> {
                 // rustc only numbers the `impl` of a trait, but the symbol says what it is for.
                 let symbol =
                     name.contains("{impl#").then(|| types.reader().prototype(call.callee)?.symbol).flatten();
-                symbol.map_or_else(|| name.into_owned(), |symbol| demangle(&symbol).into_owned())
+                symbol.map_or_else(|| name.into(), |symbol| demangle(&symbol).into())
             };
             let function = self.callees.entry(call.callee).or_insert_with(name).clone();
             let (file, line) = call.line.as_ref().map(|line| (self.file(&line.file), line.line)).unzip();

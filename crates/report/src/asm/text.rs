@@ -15,6 +15,9 @@ use crate::text::{Style, Text, count};
 const MAX_BYTES: usize = 8;
 const MAX_TEXT_WIDTH: usize = 38;
 
+/// The digits of the greatest line number.
+const MAX_LINE_DIGITS: usize = 10;
+
 /// About how many bytes an instruction takes, with its share of the source lines.
 const USUAL_ROW_LENGTH: usize = 112;
 
@@ -60,14 +63,13 @@ impl Listing<'_> {
                 shown = heading;
             }
             let margin = arrows.margin(index, false);
-            text.add_printable(Style::Note, margin).pad(columns.line + 1);
-            instruction.write_numbers(text, &columns);
+            instruction.write_numbers(text.add_printable(Style::Note, margin), &columns);
             let gap = columns.text.saturating_sub(instruction.text.len()) + 3;
-            Remarks::new(namer, index).write(
-                instruction.call.as_deref(),
-                text.plain(self.text_of(instruction)),
-                gap,
-            );
+            match instruction.has_name {
+                true => text.plain(self.text_of(instruction)),
+                false => text.add_printable(Style::Plain, self.text_of(instruction)),
+            };
+            Remarks::new(namer, index).write(instruction.call.as_deref(), text, gap);
             text.end_line();
             if instruction.bytes.len() > MAX_BYTES {
                 let margin = arrows.margin((index + 1).min(self.instructions.len() - 1), true);
@@ -157,7 +159,7 @@ impl Listing<'_> {
         }
         let name = |call: u32| match &self.inlined[call as usize].function {
             name if name.contains('<') => Cow::from(shorten_cpp(name)),
-            name => name.into(),
+            name => Cow::from(&**name),
         };
         if let Some((call, line)) =
             heading.inner.filter(|_| is_new || heading.inner != shown.inner || heading.library.is_none())
@@ -205,11 +207,12 @@ pub(crate) fn write_source(text: &mut Text, source: &str) {
 }
 
 impl Instruction<'_> {
-    /// Writes its address and its bytes, and the space up to its text.
+    /// Writes its address and its bytes, with the space around them.
     fn write_numbers(&self, text: &mut Text, columns: &Columns) {
         let digit = |value: u64| b"0123456789abcdef"[(value & 15) as usize];
-        let (mut row, mut address) = ([b' '; 16 + 3 * MAX_BYTES + 8], self.address.0);
-        let (left, right) = row.split_at_mut(columns.address);
+        let mut row = [b' '; (MAX_LINE_DIGITS + 1 + 16 + 3 * MAX_BYTES + 3).next_multiple_of(16)];
+        let (indent, mut address) = (columns.line + 1, self.address.0);
+        let (left, right) = row[indent..].split_at_mut(columns.address);
         for cell in left.iter_mut().rev() {
             (*cell, address) = (digit(address), address >> 4);
             if address == 0 {
@@ -220,8 +223,6 @@ impl Instruction<'_> {
             (cell[0], cell[1]) = (digit(u64::from(byte >> 4)), digit(u64::from(*byte)));
         }
         let row = str::from_utf8(&row).unwrap_or_default();
-        let end = |bytes: usize| columns.address + 1 + 3 * bytes;
-        let (numbers, gap) = row[..end(columns.bytes) + 2].split_at(end(self.bytes.len().min(MAX_BYTES)));
-        text.add_printable(Style::Note, numbers).add_printable(Style::Plain, gap);
+        text.add_printable(Style::Note, &row[..indent + columns.address + 3 * columns.bytes + 3]);
     }
 }

@@ -142,7 +142,7 @@ impl<'a> Search<'_, 'a> {
                 text: describer.text(index),
                 file: place.map(|(file, _)| path(file)),
                 line: place.map(|(_, line)| line),
-                inlined: calls().next().map(|call| call.function.clone()),
+                inlined: calls().next().map(|call| call.function.to_string()),
                 called_at: calls()
                     .last()
                     .and_then(|call| Some(crate::Place { file: path(call.file?), line: call.line? })),
