@@ -180,6 +180,6 @@ fn a_bitfields_store_is_not_taken_for_the_next_statements() {
                 named += 1;
             }
         }
-        assert!(named >= 10, "{compiler} has only {named} names");
+        assert!(named >= if compiler == "clang-19" { 40 } else { 10 }, "{compiler} has only {named} names");
     }
 }

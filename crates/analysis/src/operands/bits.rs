@@ -76,15 +76,10 @@ impl<'a> Namer<'_, 'a> {
     fn bits_kept(&self, value: Value, access: &Access) -> Option<u64> {
         let values = self.flow.values();
         let value = values.unextended(value);
-        if value.constant != 0 {
-            // The flow pass makes a sum of an `or` into bits that are known to be clear.
-            let kept = self.bits_kept(value.plus(value.constant.wrapping_neg()), access)?;
-            return (kept & value.constant as u64 == 0).then_some(kept);
+        if let Some((whole, mask)) = self.as_masked(value) {
+            return Some(self.bits_kept(whole, access)? & mask);
         }
         match values.sole_node(value)? {
-            Node::Aligned { value, alignment } => {
-                Some(self.bits_kept(value, access)? & alignment.wrapping_neg())
-            }
             Node::Load(load) => values.spelled_alike(load.address, access.address).then_some(u64::MAX),
             Node::Compute { operator: Operator::ReplaceLow(size), right, .. }
                 if u32::from(size) >= access.size =>
@@ -106,6 +101,22 @@ impl<'a> Namer<'_, 'a> {
             }
             _ => None,
         }
+    }
+
+    /// The flow pass has a mask that clears the lowest bits as `(whole >> n & m) * 2ⁿ`. This gives `whole` and that mask.
+    fn as_masked(&self, value: Value) -> Option<(Value, u64)> {
+        let values = self.flow.values();
+        let mut terms = values.terms(value);
+        let (atom, factor) = terms.next().filter(|_| value.constant == 0 && terms.next().is_none())?;
+        let Node::Compute { operator: Operator::And, left, right: mask } = values.node(atom) else {
+            return None;
+        };
+        let Node::Compute { operator: Operator::ShiftRight, left: whole, right } = values.sole_node(left)?
+        else {
+            return None;
+        };
+        let (mask, shift) = (mask.as_number()? as u64, u32::try_from(right.as_number()?).ok()?);
+        (1i64.checked_shl(shift) == Some(factor)).then(|| (whole, mask << shift))
     }
 
     /// The bits that are left of what the first of some instructions loads, once shifts and a mask have
