@@ -78,6 +78,9 @@ pub enum Cause {
     /// It is an object that a program's debug map lists, and has changed in this way.
     #[error("this object has changed since the program was linked: {0}; link again")]
     StaleObject(String),
+    /// It is an archive's member that a debug map lists, and others of its name fit as well.
+    #[error("several members have this name, and the debug map does not tell them apart; rename them")]
+    AmbiguousMember,
     /// One of its members cannot be read.
     #[error("{0}")]
     Member(Box<Error>),
