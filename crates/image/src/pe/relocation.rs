@@ -114,10 +114,11 @@ impl<'s> Pe<'s> {
                 let target = symbol.address.wrapping_add_signed(held);
                 let number = match stores {
                     Stores::Section => u64::from(symbol.is_defined()),
-                    Stores::Offset if self.home(symbol).is_some_and(SectionHeader::is_thread_local) => {
+                    Stores::Distance(after) => target.wrapping_sub(part.address + offset + after as u64),
+                    // For MinGW, clang asks for the address, though DWARF wants the offset too.
+                    _ if self.home(symbol).is_some_and(SectionHeader::is_thread_local) => {
                         target.wrapping_sub(OBJECT_BASE)
                     }
-                    Stores::Distance(after) => target.wrapping_sub(part.address + offset + after as u64),
                     _ => target,
                 };
                 bytes[offset as usize..][..size.into()].copy_from_slice(&number.to_le_bytes()[..size.into()]);
