@@ -84,7 +84,8 @@ pub(super) fn changes(old: &Shape, new: &Shape) -> Vec<Change> {
     let twins = (old.language == Language::Rust) != (new.language == Language::Rust);
     let mut changes = Vec::new();
     changes.extend((old.size != new.size).then_some(Change::Size(old.size, new.size)));
-    changes.extend((old.align != new.align).then_some(Change::Align(old.align, new.align)));
+    let is_realigned = old.is_less_aligned_than(new) || new.is_less_aligned_than(old);
+    changes.extend(is_realigned.then_some(Change::Align(old.align, new.align)));
     compare_members(&old.members, &new.members, twins, &mut changes);
     compare_values(&old.values, &new.values, twins, &mut changes);
     compare_slots(&old.slots, &new.slots, &mut changes);

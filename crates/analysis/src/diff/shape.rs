@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use memlens_model::{Encoding, Language, SourceLine, TypeId, TypeKind};
 
 use super::anonymous::{self, Pointee};
-use crate::layout::{Field, Layout, Role};
+use crate::layout::{Basis, Field, Layout, Role};
 use crate::ownership::{Owner, Owners};
 use crate::{Types, names};
 
@@ -44,6 +44,7 @@ pub struct Shape {
     /// Further keys by which it can be paired, such as those of its typedefs.
     pub(super) aliases: Vec<String>,
     pub(super) align: u64,
+    pub(super) align_basis: Basis,
     /// Bases and members, those of anonymous members and of variants too.
     pub(super) members: Vec<Member>,
     /// Each enumerator's value, or each variant's tag.
@@ -75,6 +76,17 @@ impl Shape {
             || self.slots.iter().any(|(function, _)| function == name)
     }
 
+    /// Whether its alignment is known to be below another's.
+    pub(super) fn is_less_aligned_than(&self, other: &Self) -> bool {
+        let may_be_more = match self.align_basis {
+            Basis::AtLeast => true,
+            // CodeView leaves no trace of a `repr(align)` that adds no padding.
+            Basis::Inferred => self.language == Language::Rust && other.align_basis == Basis::Stated,
+            Basis::Stated | Basis::Abi => false,
+        };
+        self.align < other.align && !may_be_more
+    }
+
     pub(super) fn file_name(&self) -> Option<&str> {
         self.declared.as_ref().map(|line| line.file_name())
     }
@@ -99,6 +111,7 @@ impl Shape {
             declared,
             size: types.size(id)?,
             align: types.align(id).bytes,
+            align_basis: types.align(id).basis,
             holder: None,
             origin: None,
             marks: Vec::from_iter(anonymous::mark(types, id)),
@@ -241,6 +254,8 @@ fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
     let inner = |id| if depth < MAX_DEPTH { meaning(types, id, rough, depth + 1) } else { String::new() };
     let size = types.size(peeled).unwrap_or(0);
     match ty.kind {
+        // Rust's unit is a number in DWARF, and an empty tuple in CodeView.
+        _ if size == 0 && &*types.spell(peeled) == "()" => "()".into(),
         // Whether plain `char` has a sign is the target's choice, and C's enums are any integer.
         TypeKind::Scalar(
             Encoding::SignedChar | Encoding::UnsignedChar | Encoding::Signed | Encoding::Unsigned,
