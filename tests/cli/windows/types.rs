@@ -74,24 +74,45 @@ fn gaps_follow_microsofts_rules() {
     assert!(reason("Low", 1).contains("vtordisp"));
 }
 
-/// The crate has no `core`, so that rustc needs no library for the target.
+/// The start of a crate without `core`, so that rustc needs no library for the target.
+const NO_CORE: &str = r#"#![feature(no_core, lang_items)]
+    #![no_core]
+    #[lang = "pointee_sized"] pub trait PointeeSized {}
+    #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}
+    #[lang = "sized"] pub trait Sized: MetaSized {}
+    #[lang = "copy"] pub trait Copy {}
+    #[lang = "drop_in_place"] fn drop_in_place<T>(_: *mut T) {}"#;
+
+/// A folder with `elf.o` and `a.pdb` of one crate.
+fn rust_both_ways(source: &str) -> Scratch {
+    let scratch = Scratch::with("a.rs", &[NO_CORE, source].concat());
+    let rustc = "RUSTC_BOOTSTRAP=1 rustc -g -Awarnings --crate-type lib --emit obj a.rs";
+    scratch.sh(&format!("{rustc} -o elf.o && {rustc} --target x86_64-pc-windows-msvc -o a.o && {LINK}"));
+    scratch
+}
+
+#[test]
+fn what_codeview_leaves_out_is_no_break() {
+    let scratch = rust_both_ways(
+        "#[repr(align(64))] pub struct Wide(u8); #[repr(align(8))] pub struct Full([u8; 8]);
+         pub struct Unit { a: u8, z: () }
+         #[no_mangle] pub fn take(_: &Wide, _: &Full, _: &Unit) {}",
+    );
+    for [old, new] in [["elf.o", "a.dll"], ["a.dll", "elf.o"]] {
+        let diff = scratch.run(&["diff", old, new]);
+        assert!(diff.status == 0 && diff.stdout.contains("3 types"), "{diff:?}");
+    }
+}
+
 #[test]
 fn rust_enums_read_as_they_do_from_dwarf() {
-    let source = r#"#![feature(no_core, lang_items)]
-        #![no_core]
-        #[lang = "pointee_sized"] pub trait PointeeSized {}
-        #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}
-        #[lang = "sized"] pub trait Sized: MetaSized {}
-        #[lang = "copy"] pub trait Copy {}
-        #[lang = "drop_in_place"] fn drop_in_place<T>(_: *mut T) {}
+    let source = r#"
         pub enum Shape { Dot, Circle(f32), Rect { w: u32, h: u64 } }
         pub enum Maybe<T> { No, Yes(T) }
         pub enum Only { One(u16) }
         pub struct All(Shape, Maybe<&'static u8>, Maybe<bool>, Maybe<u128>, Only, &'static [(u8, i16)]);
         #[no_mangle] pub fn take(_all: &All) {}"#;
-    let scratch = Scratch::with("a.rs", source);
-    let rustc = "RUSTC_BOOTSTRAP=1 rustc -g -Awarnings --crate-type lib --emit obj a.rs";
-    scratch.sh(&format!("{rustc} -o elf.o && {rustc} --target x86_64-pc-windows-msvc -o a.o && {LINK}"));
+    let scratch = rust_both_ways(source);
     let facts = |input| {
         let answer = scratch.json(&["layout", input, "--all"]);
         let members = |of: &Value| {
@@ -113,4 +134,16 @@ fn rust_enums_read_as_they_do_from_dwarf() {
     };
     assert!(facts("elf.o").len() > 6);
     assert_eq!(facts("a.pdb"), facts("elf.o"));
+}
+
+/// `async` needs `core`, so an enum of the same form is given the name that rustc gives a future.
+#[test]
+fn a_future_without_lines_keeps_its_states() {
+    let scratch = rust_both_ways(
+        "pub mod inner { pub enum async_fn_env_0 { Unresumed {}, Returned {}, Suspend0 { big: [u8; 100] } } }
+         #[no_mangle] pub fn take(_: &inner::async_fn_env_0) {}",
+    );
+    scratch.sh(&format!("LC_ALL=C sed -i 's/async_fn_env_0/async_fn_env$0/g' a.o && {LINK}"));
+    let layout = scratch.text(&["layout", "a.pdb", "inner"]);
+    assert!(layout.contains("waiting in Suspend0") && layout.contains("keeps 100 bytes"), "{layout}");
 }

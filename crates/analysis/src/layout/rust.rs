@@ -109,9 +109,9 @@ impl<'d> Layout<'d> {
 }
 
 impl VariantLayout<'_> {
-    /// Whether it is the state of a future at an `await`.
+    /// Whether this state of a future is one at an `await`.
     pub fn is_waiting(&self) -> bool {
-        self.line.is_some() && self.name.starts_with("Suspend")
+        self.name.starts_with("Suspend")
     }
 
     /// The bits that its fields take.

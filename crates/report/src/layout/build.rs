@@ -352,6 +352,7 @@ impl<'t, 'd> Builder<'t, 'd> {
             name: variant.name.to_string(),
             tag: layout.tag_bytes(self.types, variant).map(|bytes| hex_bytes(&bytes)),
             used: variant.used_bits().div_ceil(8),
+            waiting: form == Form::Future && variant.is_waiting(),
             awaiting: variant.line.clone().filter(|_| variant.is_waiting()).map(Into::into),
             fields: variant.fields.iter().map(field).collect(),
             holes: self.holes(&layout.variant_gaps(self.types, variant), at),

@@ -213,7 +213,10 @@ pub struct Variant {
     pub tag: Option<String>,
     /// The bytes that its fields take.
     pub used: u64,
-    /// The `await` at which a future is in this state.
+    /// Whether it is the state of a future at an `await`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waiting: bool,
+    /// That `await`, if the debug info has its line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub awaiting: Option<Place>,
     /// Its members.

@@ -108,7 +108,7 @@ impl TypeReport {
             }
         };
         // Once it has returned or panicked, a future holds nothing that can be used.
-        let is_alive = |state: &&Variant| !is_future || state.awaiting.is_some() || state.name == "Unresumed";
+        let is_alive = |state: &&Variant| !is_future || state.waiting || state.name == "Unresumed";
         body.variants.iter().filter(is_alive).map(layout).collect()
     }
 }

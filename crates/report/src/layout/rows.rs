@@ -121,7 +121,7 @@ fn add_holes<'r>(rows: &mut Vec<Row<'r>>, first: usize, holes: &'r [Hole], level
 
 /// The state that sets a future's size, if it ever waits.
 pub fn largest_wait(body: &Body) -> Option<&Variant> {
-    body.variants.iter().filter(|state| state.awaiting.is_some()).rev().max_by_key(|state| state.used)
+    body.variants.iter().filter(|state| state.waiting).rev().max_by_key(|state| state.used)
 }
 
 /// A member's name as the source has it: rustc writes `__0` for `.0`, and `_ref__x` for a borrowed capture.

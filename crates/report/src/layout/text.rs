@@ -233,9 +233,7 @@ impl Grid {
             self.add_row(&Row { part: Part::Field(tag), level: 0, is_opened: false }, None);
         }
         // Once it has returned or panicked, a future holds nothing that can be used.
-        for state in
-            report.body.variants.iter().filter(|state| state.awaiting.is_some() || state.name == "Unresumed")
-        {
+        for state in report.body.variants.iter().filter(|state| state.waiting || state.name == "Unresumed") {
             self.table
                 .cell(Style::Title, &state_label(state))
                 .cell(Style::Plain, "keeps ")
@@ -247,8 +245,9 @@ impl Grid {
 }
 
 pub fn state_label(state: &Variant) -> String {
-    state
-        .awaiting
-        .as_ref()
-        .map_or_else(|| "not yet polled".into(), |place| format!("waiting at {}", place.short()))
+    match &state.awaiting {
+        Some(place) => format!("waiting at {}", place.short()),
+        None if state.waiting => format!("waiting in {}", state.name),
+        None => "not yet polled".into(),
+    }
 }
