@@ -24,7 +24,7 @@ pub enum Error {
     )]
     Absent(PathBuf, String),
     /// It is an archive of objects that each have their own CodeView.
-    #[error("{}: CodeView is not read from an archive; give one of its objects, or the linked program", .0.display())]
+    #[error("{}: CodeView is not read from an archive, so it counts as having no debug info even with -g; give one of its objects, or the linked program", .0.display())]
     ArchivedCodeView(PathBuf),
     /// A companion file is missing, or a section cannot be read.
     #[error(transparent)]
