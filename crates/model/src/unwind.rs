@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Address, Anchor, RegisterNumber};
+use crate::{Address, Anchor, FixupValue, RegisterNumber};
 
 /// A program's unwind tables, shared between threads.
 pub trait UnwindTables: Send + Sync {
@@ -11,6 +11,11 @@ pub trait UnwindTables: Send + Sync {
 
     /// What they say of the stretch that holds the start of `code`.
     fn describe(&self, code: &Range<Address>) -> Option<Unwinding>;
+
+    /// The routine that Windows asks what to do when an exception reaches the function at `start`, if it has one.
+    fn handler(&self, _start: Address) -> Option<FixupValue<'_>> {
+        None
+    }
 }
 
 /// How to find the caller from within one stretch of code.

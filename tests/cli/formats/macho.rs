@@ -153,3 +153,58 @@ fn random_records_and_classes_agree_with_clang() {
         assert!(placed > 20 * unknown, "{placed} placed, {unknown} unknown");
     }
 }
+
+#[test]
+fn members_that_share_a_name_keep_their_own_dwarf() {
+    let (scratch, link) =
+        (Scratch::new(), "ld64.lld-19 -arch arm64 -platform_version macos 13 13 -dylib -all_load");
+    let source = |ty: &str, body: &str| {
+        format!(
+            "__attribute__((used)) static {ty} v = 1; __attribute__((used)) static void f(void) {{ {body} }}"
+        )
+    };
+    let build = |compile: &str| {
+        scratch.sh(&format!(
+            "for d in x y; do (cd $d && clang-19 -g --target=arm64-apple-macos13 {compile} -c reg.c); done
+             rm -f dup.a && llvm-ar-19 --format=darwin qc dup.a x/reg.o y/reg.o && {link} dup.a -o out"
+        ))
+    };
+    let types = || {
+        let map = scratch.json(&["map", "out", "v"]);
+        items(&map["variables"])
+            .iter()
+            .map(|each| each["type"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    scratch.sh("mkdir x y");
+    scratch.write("x/reg.c", source("long", ""));
+    scratch.write("y/reg.c", source("double", ""));
+    build("");
+    assert_eq!(types(), ["long", "double"]);
+    build("-fdebug-compilation-dir=/same");
+    assert!(refusal(&scratch, &["map", "out"]).contains("several members have this name"));
+    scratch.write("y/reg.c", source("double", "v++;"));
+    build("-fdebug-compilation-dir=/same");
+    assert_eq!(types(), ["long", "double"]);
+}
+
+#[test]
+fn a_moved_build_tree_keeps_its_objects() {
+    let scratch = apple_objects("arm64");
+    scratch.sh(&format!(
+        "mkdir -p old/obj/a && mv first.o second.o old/obj/a
+         {} old/obj/a/*.o -o old/out && mv old new",
+        apple_linker("arm64")
+    ));
+    assert_statics(&scratch, &["new/out"], 8);
+}
+
+#[test]
+fn zeros_between_functions_are_not_code() {
+    let scratch = Scratch::with("a.c", "void second(void); void first(void) { second(); }");
+    scratch.write("b.c", "__attribute__((aligned(64))) void second(void) {}");
+    scratch.sh("clang-19 -g --target=x86_64-apple-macos13 -c a.c b.c
+         ld64.lld-19 -arch x86_64 -platform_version macos 13 13 -dylib a.o b.o -o out");
+    let listing = scratch.text(&["asm", "out", "first"]);
+    assert!(listing.contains("first   11 bytes") && listing.trim_end().ends_with("ret"), "{listing}");
+}

@@ -134,3 +134,66 @@ fn without_a_pdb_functions_come_from_the_unwind_data_and_imports_keep_their_name
         assert!(listing.contains("puts") && listing.contains("putchar"), "{listing}");
     }
 }
+
+#[test]
+fn a_catch_funclet_is_unbounded_and_outside_the_frame() {
+    let source = "void (*volatile hook)(); __declspec(noinline) void risky() { if (!hook) throw 1; }
+        int guarded() { try { risky(); } catch (int) { return 2; } return 1; }
+        int plain() { return 3; }";
+    for processor in PROCESSORS {
+        let scratch = Scratch::with("a.cc", source);
+        scratch
+            .sh(&format!("clang++-19 -g -O1 --target={processor}-pc-windows-msvc -c a.cc -o a.o && {LINK}"));
+        for input in ["a.o", "a.dll"] {
+            let stack = scratch.run(&["stack", input, "guarded"]).stdout;
+            assert!(stack.contains("guarded has exception handlers"), "{processor} {input}: {stack}");
+            assert!(!scratch.text(&["stack", input, "plain"]).contains("unbounded"), "{processor} {input}");
+        }
+        if processor == "x86_64" {
+            // Only the funclet writes to its home space.
+            let frame = scratch.text(&["frame", "a.dll", "guarded"]);
+            assert!(!frame.contains("the caller's frame ends here"), "{frame}");
+        }
+    }
+}
+
+#[test]
+fn mingws_landing_pads_are_no_funclets() {
+    let scratch = Scratch::with("a.cc", "void risky(); void guarded() { try { risky(); } catch (int) {} }");
+    scratch.sh("clang++-19 -g --target=x86_64-w64-windows-gnu -c a.cc");
+    let stack = scratch.run(&["stack", "a.o", "guarded"]).stdout;
+    assert!(stack.contains("is in another file") && !stack.contains("exception handlers"), "{stack}");
+}
+
+#[test]
+fn uses_owns_up_to_folded_functions() {
+    let source = "struct a { int x, y; }; struct b { int p, q; };
+        void set_a(struct a *a) { a->y = 1; } void set_b(struct b *b) { b->q = 1; }";
+    let scratch = built(source, "x86_64", "-O1 -ffunction-sections");
+    assert_eq!(scratch.json(&["uses", "a.dll", "b.q"])["folded"], 0);
+    scratch.sh(&format!("{LINK} /opt:icf"));
+    let answer = scratch.run(&["uses", "a.dll", "b.q"]).stdout;
+    assert!(answer.contains("1 function folded into"), "{answer}");
+}
+
+#[test]
+fn an_archive_has_its_dwarf_read_and_its_codeview_named() {
+    let scratch =
+        Scratch::with("a.c", "_Thread_local int depth = 5; _Thread_local char few[3]; void f(void) {}");
+    let archive = |abi| {
+        scratch.sh(&format!(
+            "clang-19 -g --target=x86_64-pc-windows-{abi} -c a.c -o a.o && llvm-ar-19 rc a.lib a.o"
+        ))
+    };
+    archive("gnu");
+    let map = scratch.json(&["map", "a.lib", "--all"]);
+    assert_eq!(find(&map["variables"], "name", "depth")["type"], "int");
+    assert_eq!(find(&map["variables"], "name", "few")["type"], "char[3]");
+    archive("msvc");
+    for args in
+        [&["map", "a.lib"][..], &["frame", "a.lib"], &["uses", "a.lib", "depth"], &["layout", "a.lib"]]
+    {
+        let run = scratch.run(args);
+        assert!(run.status == 2 && run.stderr.contains("CodeView is not read from an archive"), "{run:?}");
+    }
+}

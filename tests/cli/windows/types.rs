@@ -85,7 +85,7 @@ const NO_CORE: &str = r#"#![feature(no_core, lang_items)]
 
 /// A folder with `elf.o` and `a.pdb` of one crate.
 fn rust_both_ways(source: &str) -> Scratch {
-    let scratch = Scratch::with("a.rs", &[NO_CORE, source].concat());
+    let scratch = Scratch::with("a.rs", [NO_CORE, source].concat());
     let rustc = "RUSTC_BOOTSTRAP=1 rustc -g -Awarnings --crate-type lib --emit obj a.rs";
     scratch.sh(&format!("{rustc} -o elf.o && {rustc} --target x86_64-pc-windows-msvc -o a.o && {LINK}"));
     scratch

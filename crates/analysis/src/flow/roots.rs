@@ -37,6 +37,12 @@ impl Pass<'_> {
         let code = self.step.code;
         let instructions = &code.instructions()[self.step.graph.blocks[block].instructions.clone()];
         let first = instructions.iter().find(|each| !is_idle(code, each)).unwrap_or(&instructions[0]);
+        if self.step.surroundings.is_funclet(first.address) {
+            let start = self.step.graph.blocks[block].instructions.start;
+            self.step.registers[stack_pointer.index()] =
+                Atom::new(Kind::Unknown, start, stack_pointer).into();
+            return Reach::Guessed;
+        }
         let stated = self.step.unwinding_base(first.address);
         if let Some(body) = self.body_stack_pointer() {
             self.step.registers[stack_pointer.index()] = body;

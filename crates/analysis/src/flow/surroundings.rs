@@ -14,6 +14,11 @@ pub trait Surroundings: Program {
         true
     }
 
+    /// Whether a funclet starts at `address`: a handler that Windows calls, from far below the function's frame.
+    fn is_funclet(&self, _address: Address) -> bool {
+        false
+    }
+
     /// The address of RISC-V's `__global_pointer$`.
     fn global_pointer(&self) -> Option<Address> {
         None

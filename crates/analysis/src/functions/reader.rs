@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use memlens_isa::Program as _;
 use memlens_model::{
-    Address, CfaRule, Function, FunctionEntry, FunctionId, LineTable, Name, Prototype, Symbol, SymbolKind,
-    UnitId,
+    Address, Arch, CfaRule, Function, FunctionEntry, FunctionId, LineTable, Name, Platform, Prototype,
+    Symbol, SymbolKind, UnitId,
 };
 
 use super::{Around, Functions, Listed};
@@ -118,11 +119,29 @@ impl<'f, 'a> Reader<'f, 'a> {
         self.follow(self.heading_from(function, None))
     }
 
-    fn follow(&self, heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
+    fn follow(&self, mut heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
         let around = Around::new(self.functions, &heading.ranges);
         let flow = self.analyser.borrow_mut().as_mut()?.analyse(&heading.ranges, &around);
+        if let Some(end) = self.zero_padding(&heading.ranges[0], &flow) {
+            heading.ranges[0].end = end;
+            return self.follow(heading);
+        }
         let body = heading.id.and_then(|id| self.types()?.reader().function(id));
         (!flow.instructions().is_empty()).then_some(Analysed { heading, body, flow, around })
+    }
+
+    /// Where the zeros start with which a Mach-O linker fills the room up to the next function.
+    /// Symbols there state no sizes, and on x86-64 zeros read as `add [rax], al`.
+    fn zero_padding(&self, range: &Range<Address>, flow: &Flow) -> Option<Address> {
+        let code = &self.functions.code;
+        if (code.binary.target.platform, code.binary.target.arch) != (Platform::Apple, Arch::X86_64) {
+            return None;
+        }
+        let bytes = code.bytes_at(range.start).get(..range.end.offset_from(range.start)? as usize)?;
+        let zeros = range.start.plus(bytes.iter().rposition(|&byte| byte != 0)? as u64 + 1);
+        // The last instruction may end in zeros itself.
+        let own = &flow.instructions()[flow.instructions_in(range)];
+        own.iter().map(|each| each.address).find(|start| (zeros..range.end).contains(start))
     }
 
     /// The source lines of a function's unit.

@@ -5,14 +5,19 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
-use memlens_model::{Address, Arch, CfaRule, Unwinding};
+use memlens_model::{Address, Arch, CfaRule, FixupValue, SymbolKind, Unwinding};
 use smallvec::SmallVec;
 
 use super::{Functions, Listed};
+use crate::demangle;
 use crate::flow::{self, Constant, Surroundings};
 
 /// Functions that never return are small, so larger ones are not decoded to find out.
 const MAX_NO_RETURN_SIZE: u64 = 1024;
+
+/// The handlers that call no funclet: MSVC's check of the canary, and MinGW's, which unwind to a landing pad first.
+const PLAIN_HANDLERS: [&[u8]; 4] =
+    [b"__GSHandlerCheck", b"__gxx_personality_seh0", b"__gcc_personality_seh0", b"rust_eh_personality"];
 
 const UNASKED: u8 = 0;
 const MAY_RETURN: u8 = 1;
@@ -67,6 +72,16 @@ impl Surroundings for Around<'_, '_> {
         }
     }
 
+    fn is_funclet(&self, address: Address) -> bool {
+        let machine = self.functions.code.machine;
+        let has_no_frame = |rule: flow::CfaRule| {
+            machine.register_of_dwarf(rule.register) == Some(machine.stack_pointer)
+                && rule.offset == machine.entry_depth()
+        };
+        self.parts.first().is_some_and(|(range, _)| self.functions.has_funclets(range.start))
+            && self.cfa_rule(address).is_some_and(has_no_frame)
+    }
+
     fn global_pointer(&self) -> Option<Address> {
         self.functions.code.global_pointer
     }
@@ -80,6 +95,27 @@ impl Surroundings for Around<'_, '_> {
 }
 
 impl Functions<'_> {
+    /// Whether the unwind tables give the function at `start` a handler that may call funclets.
+    pub fn has_funclets(&self, start: Address) -> bool {
+        self.unwind.handler(start).is_some_and(|handler| {
+            let name = match &handler {
+                FixupValue::Address(address) => self.code.name_at(*address),
+                FixupValue::Import(name, _) => Some(name.as_bytes()),
+                _ => None,
+            };
+            name.is_none_or(|name| !PLAIN_HANDLERS.contains(&name))
+        })
+    }
+
+    /// How many functions of other names have the code of this one, as aliases or folded by the linker.
+    pub fn sharing_code_of(&self, function: &Listed) -> usize {
+        let symbols @ [_, _, ..] = self.code.symbols_at(function.code.start) else { return 0 };
+        let functions = symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function);
+        // A constructor has two symbols, and gcc adds `name.localalias`.
+        let names = functions.map(|symbol| demangle(symbol.name.trim_end_matches(".localalias")));
+        names.collect::<foldhash::HashSet<_>>().len().saturating_sub(1)
+    }
+
     fn may_return(&self, function: &Listed) -> bool {
         if function.returns.load(Ordering::Relaxed) == UNASKED {
             let may = function.size() > MAX_NO_RETURN_SIZE

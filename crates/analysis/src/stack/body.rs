@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memlens_isa::{Content, Control, Destination, Program};
-use memlens_model::{Address, Arch, Role};
+use memlens_model::{Address, Arch, Platform, Role};
 
 use super::Gap;
 use super::levels::Levels;
@@ -105,9 +105,13 @@ impl<'f> Body<'f> {
             let pushed = inner.map(|_| flow.machine().entry_depth().unsigned_abs()).max().unwrap_or(0);
             return Self { frame: levels.frame.saturating_add(pushed), ..Self::default() };
         }
-        let gaps = Vec::from_iter(levels.dynamic.then_some(Gap::Dynamic));
-        let body = Self { frame: levels.frame, gaps, ..Self::default() };
         let functions = reader.functions;
+        let has_funclets = functions.has_funclets(function.code.start) || registers_handler(functions, flow);
+        // A funclet's stack pointer is not known, but does not move the function's own.
+        let is_dynamic = if has_funclets { flow.frame(&analysed.around).dynamic } else { levels.dynamic };
+        let gaps = [has_funclets.then_some(Gap::Funclets), is_dynamic.then_some(Gap::Dynamic)];
+        let body =
+            Self { frame: levels.frame, gaps: gaps.into_iter().flatten().collect(), ..Self::default() };
         let mut scan = Scan { functions, flow, levels, body, through_objects: Vec::new() };
         scan.transfers(counts);
         (0..flow.instructions().len()).filter(|&index| counts(index)).for_each(|index| scan.inspect(index));
@@ -116,6 +120,17 @@ impl<'f> Body<'f> {
         }
         scan.body
     }
+}
+
+/// On i386, Windows has no unwind tables: a function with handlers stores a record's address at `fs:[0]`.
+fn registers_handler(functions: &Functions, flow: &Flow) -> bool {
+    let target = functions.code.binary.target;
+    (target.platform, target.arch) == (Platform::Windows, Arch::I386)
+        && flow.instructions().iter().any(|each| match functions.code.bytes_at(each.address) {
+            [0x64, 0xa3, 0, 0, 0, 0, ..] => true,
+            [0x64, 0x89, operands, 0, 0, 0, 0, ..] => operands & 0xc7 == 5,
+            _ => false,
+        })
 }
 
 /// The function that starts at an address, or with no more than padding or a few instructions between.

@@ -86,6 +86,8 @@ pub enum Gap {
     Dynamic,
     /// The bytes here are run, but are no instruction that memlens knows.
     Undecodable(Address),
+    /// Windows runs its exception handlers below the frames of the throw and of the exception runtime.
+    Funclets,
     /// Another file has the code.
     Import,
     /// It can call itself.

@@ -3,7 +3,7 @@
 //! A rule is given for the function's body. It is unknown within the prologue and the epilogues.
 
 use memlens_image::codeview::Cursor;
-use memlens_model::{CfaRule, RegisterNumber};
+use memlens_model::{Address, CfaRule, RegisterNumber};
 
 use super::{Entry, Rules, Tables, until_next};
 
@@ -18,6 +18,15 @@ impl Tables<'_> {
             _ => steps >> 2 & 0x7ff,
         };
         Some(4 * u64::from(count))
+    }
+
+    /// Where the address of an entry's handler is, if it has one.
+    pub(super) fn arm64_handler(&self, entry: &Entry) -> Option<Address> {
+        let address = self.base.plus(entry.steps.into());
+        let mut bytes = self.bytes(address).filter(|_| entry.steps & 3 == 0)?;
+        let all = bytes.0.len();
+        let (header, ..) = parts(&mut bytes)?;
+        (header >> 20 & 1 != 0).then(|| address.plus((all - bytes.0.len()) as u64))
     }
 
     pub(super) fn arm64_rules(&self, entry: &Entry) -> Option<Rules> {
@@ -60,19 +69,24 @@ fn packed(bits: u32, count: u64) -> Shape {
     (rule, length, vec![(count.saturating_sub(length + 1), length + 1)])
 }
 
-fn coded(mut bytes: Cursor, count: u64) -> Option<Shape> {
+/// Reads the header, the first code of a sole epilogue or else the list of epilogues, and the codes.
+fn parts<'s>(bytes: &mut Cursor<'s>) -> Option<(u32, Option<u32>, Cursor<'s>, &'s [u8])> {
     let header = bytes.u32()?;
     let (scopes, words) = match header >> 22 {
         0 => bytes.u32().map(|more| (more & 0xffff, more >> 16 & 0xff))?,
         _ => (header >> 22 & 0x1f, header >> 27),
     };
     let has_one = header >> 21 & 1 != 0;
-    let mut list = bytes.take(if has_one { 0 } else { 4 * scopes as usize })?;
-    let codes = bytes.take(4 * words as usize)?.0;
+    let list = bytes.take(if has_one { 0 } else { 4 * scopes as usize })?;
+    Some((header, has_one.then_some(scopes), list, bytes.take(4 * words as usize)?.0))
+}
+
+fn coded(mut bytes: Cursor, count: u64) -> Option<Shape> {
+    let (_, sole, mut list, codes) = parts(&mut bytes)?;
     let length = |index: u32| Some(follow(Cursor(codes.get(index as usize..)?))?.1 + 1);
     let mut epilogues = Vec::new();
-    if has_one {
-        epilogues.push(length(scopes).map(|length| (count.saturating_sub(length), length))?);
+    if let Some(first) = sole {
+        epilogues.push(length(first).map(|length| (count.saturating_sub(length), length))?);
     }
     while let Some(scope) = list.u32() {
         epilogues.push(((scope & 0x3ffff).into(), length(scope >> 22)?));

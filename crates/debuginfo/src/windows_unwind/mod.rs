@@ -10,8 +10,8 @@ use std::ops::Range;
 use memlens_image::codeview::Cursor;
 use memlens_image::{Error, Image};
 use memlens_model::{
-    Address, Arch, Binary, CfaRule, Contents, FileMemory, Memory, RegisterNumber, Role, UnwindTables,
-    Unwinding,
+    Address, Arch, Binary, CfaRule, Contents, FileMemory, FixupValue, Memory, RegisterNumber, Role,
+    UnwindTables, Unwinding,
 };
 
 /// The tables of one program.
@@ -107,6 +107,18 @@ impl UnwindTables for Tables<'_> {
             cfa: entries.iter().take_while(|entry| entry.code.start < code.end).flat_map(rules).collect(),
             saves: Vec::new(),
             landing_pads: Vec::new(),
+        })
+    }
+
+    fn handler(&self, start: Address) -> Option<FixupValue<'_>> {
+        let entry =
+            &self.entries[self.entries.binary_search_by_key(&start, |entry| entry.code.start).ok()?];
+        let place =
+            if self.arch == Arch::X86_64 { self.x64_handler(entry) } else { self.arm64_handler(entry) }?;
+        Some(match (self.memory.fixups(place, 4), self.words(place)) {
+            ([fixup, ..], _) => fixup.value.clone(),
+            ([], Some([relative])) => FixupValue::Address(self.base.plus(relative.into())),
+            ([], None) => FixupValue::Unknown,
         })
     }
 }

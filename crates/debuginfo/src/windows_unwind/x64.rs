@@ -6,6 +6,8 @@ use memlens_model::{Address, CfaRule, RegisterNumber};
 
 use super::{Entry, Rules, Tables, until_next};
 
+/// The flags for a handler of exceptions, and for one that cleans up.
+const HANDLERS: u8 = 3 << 3;
 const CHAINED: u8 = 4 << 3;
 const MAX_CHAIN: usize = 32;
 const STACK_POINTER: RegisterNumber = RegisterNumber(7);
@@ -26,10 +28,21 @@ impl Frame {
     }
 }
 
+fn after_steps(header: Address, count: u8) -> Address {
+    header.plus(4 + 2 * u64::from(count).next_multiple_of(2))
+}
+
 impl Tables<'_> {
     pub(super) fn x64_is_chained(&self, entry: &Entry) -> bool {
         let flags = self.bytes(self.base.plus(entry.steps.into())).and_then(|mut steps| steps.u8());
         flags.is_some_and(|flags| flags & CHAINED != 0)
+    }
+
+    /// Where the address of an entry's handler is, if it has one.
+    pub(super) fn x64_handler(&self, entry: &Entry) -> Option<Address> {
+        let address = self.base.plus(entry.steps.into());
+        let [flags, _, count, _] = self.bytes(address)?.array()?;
+        (flags & HANDLERS != 0).then(|| after_steps(address, count))
     }
 
     pub(super) fn x64_rules(&self, entry: &Entry) -> Option<Rules> {
@@ -65,11 +78,7 @@ impl Tables<'_> {
         let mut bytes = self.bytes(address).filter(|_| chain < MAX_CHAIN)?;
         let [flags, _, count, pointer] = bytes.array()?;
         if flags & CHAINED != 0 {
-            self.run(
-                &self.entry(address.plus(4 + 2 * u64::from(count).next_multiple_of(2)))?,
-                frame,
-                chain + 1,
-            )?;
+            self.run(&self.entry(after_steps(address, count))?, frame, chain + 1)?;
         }
         let (mut slots, mut steps) = (bytes.take(2 * usize::from(count))?, Vec::new());
         while let Some([end, operation]) = slots.array() {

@@ -131,6 +131,10 @@ impl Cause {
             Gap::Undecodable(at) => {
                 ("undecodable", "stack.depth", "BYTES", format!("has code at {at} that cannot be read"))
             }
+            Gap::Funclets => {
+                let what = "has exception handlers, which run below the exception runtime";
+                ("funclets", "stack.depth", "BYTES", what.into())
+            }
             Gap::Import => ("import", "stack.depth", "BYTES", "is in another file".into()),
         };
         Self {

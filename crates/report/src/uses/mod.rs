@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use memlens_analysis::functions::{Functions, Listed, Reader};
-use memlens_analysis::operands::{Census, Globals, Namer, Sought, Usage};
+use memlens_analysis::operands::{Census, Globals, Namer, Owner, Sought, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -44,6 +44,8 @@ pub struct Uses {
     untyped: u64,
     /// How many go through a pointer to something that is no record, and so may be uses if its address is taken.
     through_plain_pointers: u64,
+    /// How many functions share another's code, and so were not examined under their own types.
+    folded: u64,
     functions: Vec<User>,
 }
 
@@ -107,6 +109,12 @@ impl Uses {
             accesses: census.accesses,
             untyped: census.untyped,
             through_plain_pointers: census.unowned,
+            folded: match search.sought.owner {
+                Owner::Records(_) => {
+                    all.iter().map(|each| search.functions.sharing_code_of(each) as u64).sum()
+                }
+                Owner::Statics(_) => 0,
+            },
             functions: findings.into_iter().filter_map(|each| each.user).collect(),
         }
     }

@@ -79,6 +79,10 @@ impl Uses {
             let plain = grouped(self.through_plain_pointers);
             text.line(Style::Warning, &format!("Its address is taken, so the {plain} through pointers such as `int *` may reach it as well."));
         }
+        if self.folded > 0 {
+            let folded = count(self.folded, "function");
+            text.line(Style::Warning, &format!("Shared code was read under one function's types only, so uses may be missing from {folded} folded into or aliasing another."));
+        }
         text.line(Style::Note, "What memcpy or another file's code does with it is not seen.");
     }
 }
