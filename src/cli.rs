@@ -1,7 +1,6 @@
 //! The `memlens` command: its start, its errors and its exit status.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::Parser;
 use memlens_report::text::printable;
@@ -9,12 +8,19 @@ use memlens_report::text::printable;
 use crate::commands::{self, Cli, Outcome};
 use crate::{STACK_SIZE, compile, recorded, terminal};
 
-/// Does what the command line says.
-pub fn main() -> ExitCode {
+/// Does what the command line says, and ends the process.
+pub fn main() -> ! {
+    let status = run();
+    let _ = io::stdout().flush();
+    // The allocator's exit handler would give back, piece by piece, what the system takes at once.
+    signal_hook::low_level::exit(status.into())
+}
+
+fn run() -> u8 {
     if let Some(wrapped) = compile::wrapper::run_if_called() {
         return wrapped.unwrap_or_else(|error| {
             complain(&format!("{:#}", anyhow::Error::from(error)));
-            ExitCode::FAILURE
+            1
         });
     }
     // Any other status for a failure of `run` could be the program's own.
@@ -22,7 +28,7 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Err(error) if error.use_stderr() && is_run => {
             let _ = error.print();
-            return ExitCode::from(commands::run::OWN_FAILURE);
+            return commands::run::OWN_FAILURE;
         }
         parsed => parsed.unwrap_or_else(|error| error.exit()),
     };
@@ -31,24 +37,20 @@ pub fn main() -> ExitCode {
             "cannot start threads with stacks of {} MiB: {error}; raise ulimit -d, -v or -u, or lower RAYON_NUM_THREADS",
             STACK_SIZE >> 20
         ));
-        return ExitCode::from(if is_run { commands::run::OWN_FAILURE } else { Outcome::Failed as u8 });
+        return if is_run { commands::run::OWN_FAILURE } else { Outcome::Failed as u8 };
     }
     match rayon::scope(|_| cli.run()) {
-        Ok(outcome) => ExitCode::from(outcome as u8),
+        Ok(outcome) => outcome as u8,
         Err(error)
             if error
                 .downcast_ref::<io::Error>()
                 .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
-            ExitCode::SUCCESS
+            Outcome::Fine as u8
         }
         Err(error) => {
             complain(&format!("{error:#}"));
-            ExitCode::from(if error.is::<recorded::NoSuchMoment>() {
-                Outcome::Finding
-            } else {
-                Outcome::Failed
-            } as u8)
+            (if error.is::<recorded::NoSuchMoment>() { Outcome::Finding } else { Outcome::Failed }) as u8
         }
     }
 }

@@ -7,7 +7,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use super::call::{Call, Request};
 use super::replay::Saved;
@@ -27,13 +27,13 @@ pub(super) fn install(cargo: &mut Command, target_folder: &Path) -> io::Result<(
     Ok(())
 }
 
-/// Stands in for rustc, if this process was started for that.
-pub fn run_if_called() -> Option<Result<ExitCode, Error>> {
+/// Stands in for rustc, if this process was started for that, and gives the exit status.
+pub fn run_if_called() -> Option<Result<u8, Error>> {
     let target_folder = env::var_os(SIGN)?;
     let mut words = env::args_os().skip(1);
     let (rustc, arguments) = (words.next()?, words.collect());
     let succeeded = rust::with_parser_stack(|| run(rustc, arguments, target_folder.as_ref()));
-    Some(succeeded.map(|succeeded| if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }))
+    Some(succeeded.map(|succeeded| u8::from(!succeeded)))
 }
 
 fn run(rustc: OsString, arguments: Vec<OsString>, target_folder: &Path) -> Result<bool, Error> {
