@@ -55,7 +55,10 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
         has_ended: matches!(recording.ending(), Ending::Exited(_)) && number >= recording.end(),
         source: &|line| recorded.source(line),
     };
-    let (mut show, outcome) = args.report(&recorded.run.view_with_lifetimes(&state)?, setting, json)?;
+    // A block's type is sought in the steps after its birth.
+    let births = state.allocations().iter().filter(|each| each.died.is_none()).map(|each| each.born);
+    let report = || args.report(&recorded.run.view_with_lifetimes(&state)?, setting, json);
+    let (mut show, outcome) = recording.expecting(births, report)?;
     let is_cut = recording.ending() == Ending::CutShort && number == recording.end();
     show.notes.extend(notes.into_iter().chain(is_cut.then(|| "The recording was cut short here.".into())));
     terminal::show(&show, json)?;

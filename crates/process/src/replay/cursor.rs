@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use memlens_model::RunAddress;
 
@@ -10,6 +11,11 @@ use super::chunk::{Flow, Site};
 use super::{Error, Recording};
 use crate::format::words::{self, Words};
 use crate::format::{Change, Column, Mapping};
+
+/// The bounds on decoding ahead. A longer chunk could keep the work waiting for what it never needs.
+const MAX_EXPECTED_MOMENTS: usize = 5000;
+const MAX_EXPECTED_CHUNKS: usize = 12;
+const MAX_EXPECTED_STEPS: usize = 1 << 18;
 
 /// What a chunk says of threads and regions.
 pub(super) struct Steps {
@@ -34,6 +40,29 @@ pub(super) struct Cursor {
 impl Recording {
     pub(super) fn flow(&self, place: usize) -> Result<Arc<Flow>, Error> {
         self.recent_flows.get(place, || self.decode(place, |columns| columns.flow()))
+    }
+
+    /// Does some work that will look at these moments, while another thread decodes the first few of their chunks.
+    pub fn expecting<T>(&self, moments: impl Iterator<Item = u64>, work: impl FnOnce() -> T) -> T {
+        let mut places: Vec<_> = moments
+            .filter(|moment| *moment >= self.first())
+            .take(MAX_EXPECTED_MOMENTS)
+            .map(|moment| self.contents.chunk_of(moment))
+            .collect();
+        places.dedup();
+        places.retain(|place| self.contents.chunks[*place].moments().count() <= MAX_EXPECTED_STEPS);
+        let is_done = AtomicBool::new(false);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                let wanted =
+                    places.iter().take(MAX_EXPECTED_CHUNKS).take_while(|_| !is_done.load(Ordering::Relaxed));
+                // Damage is reported by the work, if it gets there.
+                wanted.for_each(|&place| drop((Cursor::new(self, place), self.heap_of(place))));
+            });
+            let result = work();
+            is_done.store(true, Ordering::Relaxed);
+            result
+        })
     }
 
     /// Hands `visit` the instruction of each of some steps, with its thread's registers before it.

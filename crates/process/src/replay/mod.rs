@@ -86,7 +86,8 @@ impl Recording {
             Ok((Contents::read(&file)?, file))
         };
         let (contents, file) = open().map_err(|cause| Error { path: path.to_owned(), cause })?;
-        let (notes, allocations, recent_stores, recent_steps, recent_flows, recent_heap) = Default::default();
+        let (notes, allocations) = Default::default();
+        let longest = contents.chunks.iter().map(|chunk| chunk.moments().count()).max().unwrap_or(0) as u64;
         let path = path.to_owned();
         Ok(Self {
             path,
@@ -94,10 +95,10 @@ impl Recording {
             contents,
             notes,
             allocations,
-            recent_stores,
-            recent_steps,
-            recent_flows,
-            recent_heap,
+            recent_stores: Recent::new(longest),
+            recent_steps: Recent::new(longest),
+            recent_flows: Recent::new(longest),
+            recent_heap: Recent::new(longest),
         })
     }
 
