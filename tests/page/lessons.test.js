@@ -56,7 +56,10 @@ pageTest(
     await goOnTo(page, "Only its name is local");
     assert.equal(await row(page, "Statics", "use_static_local::calls").count(), 1);
     assert.deepEqual(await texts(pane(page, "Stack"), ".row:not(.nameless)"), []);
-    assert.match((await texts(page, ".mapping-card h4")).join(), /^mapping#2.*8,192 bytes, mapped at storage\.c:50$/);
+    assert.match(
+      (await texts(page, ".mapping-card h4")).join(),
+      /^mapping#2.*8,192 bytes, mapped at storage\.c:50$/,
+    );
     await goOnTo(page, "Without PIE");
     assert.equal(await pane(page, "Statics").isVisible(), false);
     assert.match((await texts(page, ".terminal mark")).at(-1), /initialised +(0x40\w+) +\1 +\1/);
