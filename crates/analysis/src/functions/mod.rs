@@ -134,7 +134,7 @@ impl<'a> Functions<'a> {
         let (threads, mut left) = (rayon::current_num_threads() as u64, size_of_all(chosen));
         for group in &groups {
             // The last jobs are smaller, so that the threads end together.
-            let usual = (left / (4 * threads)).clamp(LEAST_JOB_BYTES, JOB_BYTES);
+            let usual = (left / (2 * threads)).clamp(LEAST_JOB_BYTES, JOB_BYTES);
             let size = size_of_all(group);
             let limit = if group[0].unit.is_some() { usual.max(size / MAX_JOBS_PER_UNIT) } else { usual };
             jobs.extend(pieces(group, limit, |function| function.size()));

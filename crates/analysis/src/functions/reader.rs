@@ -21,6 +21,7 @@ pub struct Reader<'f, 'a> {
     types: Option<Types<'a>>,
     analyser: RefCell<Option<Analyser>>,
     latest_lines: RefCell<Option<(UnitId, Rc<LineTable>)>>,
+    callees: RefCell<foldhash::HashMap<FunctionId, Option<Prototype<'a>>>>,
 }
 
 /// What a function is called, and where it is.
@@ -58,6 +59,7 @@ impl<'f, 'a> Reader<'f, 'a> {
             types: functions.debug.map(Types::new),
             analyser: RefCell::new(Analyser::new(functions.code.binary.target)),
             latest_lines: RefCell::default(),
+            callees: RefCell::default(),
         }
     }
 
@@ -142,6 +144,12 @@ impl<'f, 'a> Reader<'f, 'a> {
         // The last instruction may end in zeros itself.
         let own = &flow.instructions()[flow.instructions_in(range)];
         own.iter().map(|each| each.address).find(|start| (zeros..range.end).contains(start))
+    }
+
+    /// What the declaration of a function says, which is remembered for its next call.
+    pub(crate) fn callee_prototype(&self, callee: FunctionId) -> Option<Prototype<'a>> {
+        let read = || self.types()?.reader().prototype(callee);
+        self.callees.borrow_mut().entry(callee).or_insert_with(read).clone()
     }
 
     /// The source lines of a function's unit.

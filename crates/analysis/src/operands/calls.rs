@@ -76,10 +76,10 @@ impl<'a> Namer<'_, 'a> {
 
     /// What the declaration of the function that an instruction calls says.
     pub fn callee_prototype(&self, instruction: usize) -> Option<Prototype<'a>> {
-        let (body, types) = (self.body()?, self.types()?);
+        let body = self.body()?;
         let end = self.flow.instructions()[instruction].end();
         if let Ok(found) = body.calls.binary_search_by_key(&end, |call| call.return_address) {
-            return types.reader().prototype(body.calls[found].callee);
+            return self.reader.callee_prototype(body.calls[found].callee);
         }
         let (functions, target) =
             (self.reader.functions, self.flow.values().address(self.call_at(instruction)?.target)?);

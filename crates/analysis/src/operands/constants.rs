@@ -95,9 +95,8 @@ impl<'a> Namer<'_, 'a> {
         } else {
             address
         };
-        if let Some(function) =
-            code.symbols_at(even).iter().find(|symbol| symbol.kind == SymbolKind::Function)
-        {
+        let symbols = if role == Role::Strings { &[] } else { code.symbols_at(even) };
+        if let Some(function) = symbols.iter().find(|symbol| symbol.kind == SymbolKind::Function) {
             return Some(Subject::Code(demangle(&function.name).into_owned()));
         } else if !matches!(role, Role::Constants | Role::Strings) {
             return None;

@@ -45,13 +45,18 @@ impl Printer {
     }
 
     pub fn write(&mut self, address: Address, bytes: &[u8], out: &mut String) {
+        // A plain branch is remembered by its opcode, and its text without the destination.
+        let branch = self.plain_branch(address, bytes);
+        let own = branch.map_or(bytes, |(opcode, _)| opcode);
         let key = (1..8)
-            .contains(&bytes.len())
-            .then(|| bytes.iter().fold(bytes.len() as u64, |key, byte| key << 8 | u64::from(*byte)));
+            .contains(&own.len())
+            .then(|| own.iter().fold(bytes.len() as u64, |key, byte| key << 8 | u64::from(*byte)))
+            .map(|key| key | u64::from(branch.is_some()) << 63);
         let place = key.unwrap_or(0).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
         let (known, text) = &mut self.recent[place as usize];
         if key == Some(*known) {
-            return out.push_str(text);
+            out.push_str(text);
+            return branch.into_iter().for_each(|(_, destination)| push_hex(destination, out));
         }
         let instruction = Decoder::with_ip(self.bitness, bytes, address.0, DecoderOptions::NONE).decode();
         let start = out.len();
@@ -61,12 +66,32 @@ impl Printer {
             instruction.op0_kind(),
             OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64
         ) || instruction.is_ip_rel_memory_operand();
-        if let Some(key) = key.filter(|_| !is_placed)
-            && let Ok(new) = ArrayString::from(&out[start..])
+        let end = branch.and_then(|_| out.rfind("0x")).map_or(out.len(), |number| number + 2);
+        if let Some(key) = key.filter(|_| !is_placed || branch.is_some())
+            && let Ok(new) = ArrayString::from(&out[start..end])
         {
             (*known, *text) = (key, new);
         }
     }
+
+    /// The opcode and the destination of a `call`, `jmp` or conditional jump without a prefix.
+    fn plain_branch<'b>(&self, address: Address, bytes: &'b [u8]) -> Option<(&'b [u8], u64)> {
+        let (opcode, distance) = match *bytes {
+            [0x70..=0x7f | 0xeb, distance] => (1, distance.cast_signed().into()),
+            [0xe8 | 0xe9, a, b, c, d] => (1, i32::from_le_bytes([a, b, c, d])),
+            [0x0f, 0x80..=0x8f, a, b, c, d] => (2, i32::from_le_bytes([a, b, c, d])),
+            _ => return None,
+        };
+        let destination = address.plus(bytes.len() as u64).0.wrapping_add_signed(distance.into());
+        // iced writes a number of one digit without `0x`.
+        Some((&bytes[..opcode], destination & u64::MAX >> (64 - self.bitness))).filter(|(_, to)| *to > 9)
+    }
+}
+
+/// Several times as fast as `write!`.
+fn push_hex(number: u64, out: &mut String) {
+    let digit = |place: u32| char::from(b"0123456789abcdef"[(number >> (4 * place)) as usize & 15] & 0x7f);
+    out.extend((0..=number.checked_ilog2().unwrap_or(0) / 4).rev().map(digit));
 }
 
 /// Turns `dword ptr [rax]` into `dword [rax]`.

@@ -3,6 +3,10 @@
 //! All jumps to one instruction share a line. Short lines get the lanes nearest the code; a jump that finds
 //! no lane free, or that spans more than a screen or two, is marked at its two ends only.
 
+use std::cell::RefCell;
+
+use arrayvec::ArrayString;
+
 use super::Listing;
 
 const MAX_LANES: usize = 4;
@@ -19,11 +23,17 @@ const GLYPHS: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤'
 /// An instruction's cells from the code outwards, and the mark beside the code.
 type Row = ([u8; MAX_LANES], char);
 
+/// A row as text, in which a glyph takes up to three bytes.
+type Margin = ArrayString<{ 3 * (MAX_LANES + 1) }>;
+
+thread_local! {
+    /// Few rows differ, so their texts are kept, by a hash of the row.
+    static DRAWN: RefCell<[(u64, Margin); 256]> = const { RefCell::new([(0, Margin::new_const()); 256]) };
+}
+
 pub(super) struct Arrows {
     rows: Vec<Row>,
     lanes: usize,
-    /// The latest row that was asked for and its text, for an instruction and for a line above one.
-    drawn: [(Option<Row>, String); 2],
 }
 
 impl Arrows {
@@ -32,7 +42,6 @@ impl Arrows {
         let mut arrows = Self {
             rows: vec![([0; MAX_LANES], ' '); if jumps.is_empty() { 0 } else { listing.instructions.len() }],
             lanes: 0,
-            drawn: Default::default(),
         };
         for &(to, from) in &jumps {
             arrows.rows[from].1 = if to > from { '↓' } else { '↑' };
@@ -65,16 +74,18 @@ impl Arrows {
     }
 
     /// What is beside an instruction, or beside a line just above it.
-    pub fn margin(&mut self, instruction: usize, is_above: bool) -> &str {
-        let Some(&(cells, mark)) = self.rows.get(instruction) else { return "" };
-        let row = if is_above { (cells.map(|cell| cell & UP), ' ') } else { (cells, mark) };
-        // Most rows look like the one before.
-        let (drawn, margin) = &mut self.drawn[usize::from(is_above)];
-        if drawn.replace(row) != Some(row) {
-            margin.clear();
-            row.0[..self.lanes].iter().rev().for_each(|cell| margin.push(GLYPHS[usize::from(*cell)]));
-            margin.push(row.1);
-        }
-        margin
+    pub fn margin(&self, instruction: usize, is_above: bool) -> Margin {
+        let Some(&(cells, mark)) = self.rows.get(instruction) else { return Margin::new() };
+        let (cells, mark) = if is_above { (cells.map(|cell| cell & UP), ' ') } else { (cells, mark) };
+        let key = u64::from(u32::from_le_bytes(cells)) << 32 | u64::from(mark) << 8 | self.lanes as u64;
+        DRAWN.with_borrow_mut(|drawn| {
+            let (known, margin) = &mut drawn[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize];
+            if std::mem::replace(known, key) != key {
+                margin.clear();
+                cells[..self.lanes].iter().rev().for_each(|cell| margin.push(GLYPHS[usize::from(*cell)]));
+                margin.push(mark);
+            }
+            *margin
+        })
     }
 }

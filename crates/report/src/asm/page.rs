@@ -157,13 +157,13 @@ impl Listing<'_> {
     }
 
     fn rows(&self, namer: &Namer, links: &Links) -> Vec<Row> {
-        let (is_library, mut lines) = (self.libraries(), Arrows::new(self));
+        let (is_library, lines) = (self.libraries(), Arrows::new(self));
         let mut shown = Heading::default();
         let row = |(index, instruction): (usize, &Instruction)| {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             let is_new = std::mem::replace(&mut shown, heading) != heading;
             let caption = [instruction.part.map(str::to_owned), is_new.then(|| self.caption(heading))];
-            let arrows = lines.margin(index, false).to_owned();
+            let arrows = lines.margin(index, false).to_string();
             Row {
                 address: instruction.address,
                 bytes: hex_bytes(instruction.bytes),

@@ -50,19 +50,19 @@ impl Listing<'_> {
         text.reserve(self.instructions.len() * USUAL_ROW_LENGTH);
         self.write_title(text);
         let is_library = self.libraries();
-        let (mut arrows, columns) = (Arrows::new(self), self.columns());
+        let (arrows, columns) = (Arrows::new(self), self.columns());
         let mut shown = Heading::default();
         for (index, instruction) in self.instructions.iter().enumerate() {
             let heading = self.heading(instruction, &is_library).unwrap_or(shown);
             if heading != shown || instruction.part.is_some() {
-                let margin = arrows.margin(index, true);
+                let margin = &arrows.margin(index, true);
                 if let Some(part) = instruction.part {
                     text.add_printable(Style::Note, margin).add(Style::Title, part).line(Style::Title, ":");
                 }
                 self.write_heading(text, margin, (shown, heading), columns.line);
                 shown = heading;
             }
-            let margin = arrows.margin(index, false);
+            let margin = &arrows.margin(index, false);
             instruction.write_numbers(text.add_printable(Style::Note, margin), &columns);
             let gap = columns.text.saturating_sub(instruction.text.len()) + 3;
             match instruction.has_name {
@@ -72,12 +72,12 @@ impl Listing<'_> {
             Remarks::new(namer, index).write(instruction.call.as_deref(), text, gap);
             text.end_line();
             if instruction.bytes.len() > MAX_BYTES {
-                let margin = arrows.margin((index + 1).min(self.instructions.len() - 1), true);
+                let margin = &arrows.margin((index + 1).min(self.instructions.len() - 1), true);
                 text.add_printable(Style::Note, margin).pad(columns.line + columns.address + 3);
                 text.line(Style::Note, &crate::text::hex_bytes(&instruction.bytes[MAX_BYTES..]));
             }
             if let Some(teaching) = self.teaching(index) {
-                let margin = arrows.margin((index + 1).min(self.instructions.len() - 1), true);
+                let margin = &arrows.margin((index + 1).min(self.instructions.len() - 1), true);
                 teaching.write(text, margin, columns.line + columns.address + 3);
             }
         }
