@@ -67,6 +67,11 @@ pub struct Choice<'f> {
     pub outcome: Outcome,
 }
 
+/// Whether functions are shown in full. A binary or a project has too many for that, unless they are asked for.
+pub fn shows_each(program: &Program, names: &[String], all: bool) -> bool {
+    all || !names.is_empty() || program.source().is_some()
+}
+
 /// The functions that are named, or else all of them, or else a source's own.
 pub fn choose<'f>(
     functions: &'f Functions,

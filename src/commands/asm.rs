@@ -9,7 +9,7 @@ use memlens_report::explain::Syllabus;
 use super::Outcome;
 use super::map::open_debug_info;
 use crate::compile::{Purpose, Variables};
-use crate::functions::{choose, with_functions};
+use crate::functions::{choose, shows_each, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;
 use crate::terminal;
@@ -75,7 +75,7 @@ fn show<'a>(
     json: bool,
 ) -> anyhow::Result<Outcome> {
     let input = program.describe(functions.debug);
-    let is_few = args.all || !args.names.is_empty() || program.source().is_some();
+    let is_few = shows_each(program, &args.names, args.all);
     let Some(choice) = is_few.then(|| choose(functions, program, &args.names, args.all)).flatten() else {
         terminal::show(&Largest::new(input, functions, TOP_FUNCTIONS), json)?;
         return Ok(Outcome::Fine);

@@ -7,7 +7,7 @@ use memlens_report::frame::{Frames, Largest};
 use super::Outcome;
 use super::map::open_debug_info;
 use crate::compile::{Purpose, Variables};
-use crate::functions::{choose, with_functions};
+use crate::functions::{choose, shows_each, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::terminal;
 
@@ -54,9 +54,7 @@ fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> an
     let outcome = choice.as_ref().map_or(Outcome::Fine, |choice| choice.outcome);
     match choice {
         Some(choice) if choice.functions.is_empty() && outcome != Outcome::Fine && !json => {}
-        Some(choice)
-            if args.top.is_none() && (args.all || !args.names.is_empty() || program.source().is_some()) =>
-        {
+        Some(choice) if args.top.is_none() && shows_each(program, &args.names, args.all) => {
             let frames = Frames {
                 input,
                 functions,

@@ -88,7 +88,7 @@ impl Printer {
     }
 }
 
-/// Several times as fast as `write!`.
+/// Runs for most branches of a listing, so it does without a formatter.
 fn push_hex(number: u64, out: &mut String) {
     let digit = |place: u32| char::from(b"0123456789abcdef"[(number >> (4 * place)) as usize & 15] & 0x7f);
     out.extend((0..=number.checked_ilog2().unwrap_or(0) / 4).rev().map(digit));
