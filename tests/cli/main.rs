@@ -21,6 +21,8 @@ mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod run;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod samples;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod schema;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod show;

@@ -61,8 +61,15 @@ impl Scratch {
 
     /// memlens in this folder, with nothing from the environment that would change its output.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_memlens"));
-        command.args(args).current_dir(&self.0);
+        let mut command = self.program(env!("CARGO_BIN_EXE_memlens"));
+        command.args(args);
+        command
+    }
+
+    /// Any program, in the same surroundings.
+    pub fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(&self.0);
         for name in
             ["CC", "CXX", "RUSTC", "CLICOLOR_FORCE", "NO_COLOR", "CARGO_TARGET_DIR", "DEBUGINFOD_URLS"]
         {

@@ -36,7 +36,7 @@ pub const OWN_FAILURE: u8 = 125;
 #[command(after_help = "Examples:
   memlens run list.c
   memlens run ./app -o crash.mlrec -- --threads 2
-  memlens run ./app --from parse --until main.c:80
+  memlens run ./app --from parse --until main.c:18
   memlens run ./app --last 1000000")]
 pub struct Args {
     #[command(flatten)]

@@ -21,7 +21,7 @@ use crate::{complain, terminal};
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens show list.mlrec --at list.c:47
-  memlens show list.mlrec --at sum 'at->next' 0x5555555592a8
+  memlens show list.mlrec --at sum 'at->next' heap#1 '$rsp'
   memlens show one_int.mlrec --steps
   memlens show core --program ./server
   memlens show --pid 4242 --thread 4250")]

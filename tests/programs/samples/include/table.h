@@ -1,0 +1,1 @@
+struct table { char used; long keys[8]; };

@@ -1,0 +1,1 @@
+struct packet { unsigned char kind; unsigned length; };

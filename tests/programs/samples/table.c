@@ -1,0 +1,3 @@
+#include "table.h"
+
+struct table table;
