@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::DemangleOptions;
 use memlens_model::Name;
-use msvc_demangler::DemangleFlags;
+use undname::Flags;
 
 /// Back-references let a short symbol stand for an enormous name.
 const MAX_LENGTH: usize = 1 << 14;
@@ -23,13 +23,8 @@ pub fn demangle(symbol: &str) -> Name<'_> {
         let options = DemangleOptions::new().no_params().no_return_type();
         cpp_demangle::Symbol::new(stem).ok().map(|tree| tree.structured_demangle(&mut name, &options))
     } else if stem.starts_with('?') && stem.len() <= MAX_MICROSOFT_LENGTH {
-        let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE | DemangleFlags::NO_MS_KEYWORDS;
-        let own = msvc_demangler::demangle(stem, flags).ok();
-        // It leaves the last bracket of a table's name open.
-        let own = own.map(|own| {
-            own.trim_end_matches("{for `").replace("`anonymous namespace'", "(anonymous namespace)")
-        });
-        own.map(|own| name.write_str(&own))
+        let own = undname::demangle(stem, Flags::NAME_ONLY | Flags::NO_TAG_SPECIFIER | Flags::NO_MS_KEYWORDS);
+        own.ok().map(|own| name.write_str(&own.replace("`anonymous namespace'", "(anonymous namespace)")))
     } else {
         None
     };
@@ -83,5 +78,15 @@ mod tests {
         ] {
             assert_eq!(demangle(symbol), name);
         }
+    }
+
+    #[test]
+    fn a_name_that_back_references_make_enormous_stays_mangled() {
+        // Each parameter is a pointer to a function that takes the one before thirty times.
+        let parameters: String =
+            (0..9).map(|last| format!("P6AX{}@Z", last.to_string().repeat(30))).collect();
+        let symbol = format!("?x@?$Box@$$A6AXPEAH{parameters}@Z@@2HA");
+        assert_eq!(demangle(&symbol), symbol);
+        assert!(demangle("?x@?$Box@$$A6AXPEAHP6AX00@Z@Z@@2HA").starts_with("Box<void"));
     }
 }
