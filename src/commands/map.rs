@@ -84,10 +84,6 @@ pub fn open_debug_info<'s>(program: &Program<'s>) -> (Option<Box<dyn DebugInfo +
                 && !program.image.has_section(".debug_info");
             (None, if is_stripped { Outcome::Fine } else { Outcome::Failed })
         }
-        Err(error @ memlens_debuginfo::Error::ArchivedCodeView(_)) => {
-            complain(&error.to_string());
-            (None, Outcome::Failed)
-        }
         Err(memlens_debuginfo::Error::Absent(..)) => (None, Outcome::Fine),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This is the only crate that knows DWARF or CodeView.
 
+mod archive;
 mod dwarf;
 mod live;
 mod pdb;
@@ -23,9 +24,6 @@ pub enum Error {
         .1
     )]
     Absent(PathBuf, String),
-    /// It is an archive of objects that each have their own CodeView.
-    #[error("{}: CodeView is not read from an archive, so it counts as having no debug info even with -g; give one of its objects, or the linked program", .0.display())]
-    ArchivedCodeView(PathBuf),
     /// A companion file is missing, or a section cannot be read.
     #[error(transparent)]
     Image(#[from] memlens_image::Error),
@@ -47,7 +45,7 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
     if let Some(dwarf) = dwarf::Dwarf::of_members(image, &objects) {
         return Ok(Box::new(dwarf));
     }
-    let refused = image.members().unwrap_or(&objects).refused.first();
+    let refused = objects.refused.first();
     let servers = memlens_image::debuginfod::miss(image.store(), image.build_id());
     Err(refused.map_or_else(|| Error::Absent(image.path().to_owned(), servers), |error| error.clone().into()))
 }
@@ -55,10 +53,7 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.
 fn read<'s>(program: &Image<'s>, holder: &Image<'s>) -> Result<Option<Box<dyn DebugInfo + 's>>, Error> {
     if let Some(members) = holder.members() {
-        if members.usable.iter().any(|member| member.image.has_section(".debug$T")) {
-            return Err(Error::ArchivedCodeView(holder.path().to_owned()));
-        }
-        return Ok(dwarf::Dwarf::of_members(program, members).map(|dwarf| Box::new(dwarf) as _));
+        return Ok(archive::open(program, members)?);
     }
     if dwarf::is_in(holder) {
         return Ok(Some(Box::new(dwarf::Dwarf::load(program, holder)?)));
@@ -83,4 +78,11 @@ pub fn unwind_tables<'s>(
         return Ok(Box::new(unwind::Compact::load(image, binary, tables)?));
     }
     Ok(Box::new(tables))
+}
+
+/// Runs a parallel scan that fills a shared cache. The caller may be a rayon job, and so may others that wait for
+/// that cache, so the scan needs threads of its own.
+fn on_own_threads<T: Send>(scan: impl FnOnce() -> T + Send) -> Option<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok()?;
+    std::thread::scope(|scope| scope.spawn(|| pool.install(scan)).join().ok())
 }

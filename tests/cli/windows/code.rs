@@ -175,25 +175,3 @@ fn uses_owns_up_to_folded_functions() {
     let answer = scratch.run(&["uses", "a.dll", "b.q"]).stdout;
     assert!(answer.contains("1 function folded into"), "{answer}");
 }
-
-#[test]
-fn an_archive_has_its_dwarf_read_and_its_codeview_named() {
-    let scratch =
-        Scratch::with("a.c", "_Thread_local int depth = 5; _Thread_local char few[3]; void f(void) {}");
-    let archive = |abi| {
-        scratch.sh(&format!(
-            "clang-19 -g --target=x86_64-pc-windows-{abi} -c a.c -o a.o && llvm-ar-19 rc a.lib a.o"
-        ))
-    };
-    archive("gnu");
-    let map = scratch.json(&["map", "a.lib", "--all"]);
-    assert_eq!(find(&map["variables"], "name", "depth")["type"], "int");
-    assert_eq!(find(&map["variables"], "name", "few")["type"], "char[3]");
-    archive("msvc");
-    for args in
-        [&["map", "a.lib"][..], &["frame", "a.lib"], &["uses", "a.lib", "depth"], &["layout", "a.lib"]]
-    {
-        let run = scratch.run(args);
-        assert!(run.status == 2 && run.stderr.contains("CodeView is not read from an archive"), "{run:?}");
-    }
-}

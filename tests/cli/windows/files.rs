@@ -42,8 +42,6 @@ fn every_static_command_answers() {
     assert!(old.text(&["uses", "a.dll", "point.x"]).contains("work"));
     assert!(old.run(&["stack", "a.dll", "work"]).stdout.contains("puts"));
     assert!(old.run(&["diff", "a.dll", new.path("a.dll").to_str().unwrap()]).stdout.contains("point"));
-    old.sh("llvm-lib-19 /out:a.lib a.o");
-    assert!(old.run(&["layout", "a.lib"]).stderr.contains("give one of its objects"));
     old.text(&["view", "a.dll", "-o", "a.html"]);
     assert!(old.read("a.html").len() > 10_000);
 }

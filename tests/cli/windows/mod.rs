@@ -1,5 +1,6 @@
 //! PE, COFF and PDB files. No program for Windows runs here, so clang and LLVM's tools are the reference.
 
+mod archives;
 mod code;
 mod files;
 mod types;

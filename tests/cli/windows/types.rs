@@ -75,7 +75,7 @@ fn gaps_follow_microsofts_rules() {
 }
 
 /// The start of a crate without `core`, so that rustc needs no library for the target.
-const NO_CORE: &str = r#"#![feature(no_core, lang_items)]
+pub const NO_CORE: &str = r#"#![feature(no_core, lang_items)]
     #![no_core]
     #[lang = "pointee_sized"] pub trait PointeeSized {}
     #[lang = "meta_sized"] pub trait MetaSized: PointeeSized {}

@@ -217,11 +217,7 @@ fn is_variant(entry: &Entry<'_, '_>) -> bool {
 
 /// The one definition that has a qualified name. Namesakes of different sizes leave it unknown.
 pub fn definition(dwarf: &Dwarf<'_>, name: &str) -> Option<Die> {
-    // The caller may be a rayon job, and so may others that wait here: the scan needs threads of its own.
-    let build = || {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok()?;
-        std::thread::scope(|scope| scope.spawn(|| pool.install(|| index_by_name(dwarf))).join().ok())
-    };
+    let build = || crate::on_own_threads(|| index_by_name(dwarf));
     *dwarf.definitions_by_name.get_or_init(|| build().unwrap_or_default()).get(name)?
 }
 

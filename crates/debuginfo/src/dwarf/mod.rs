@@ -106,6 +106,10 @@ struct UnitSlot<'s> {
 }
 
 impl<'s> Dwarf<'s> {
+    pub fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
     fn report(&self, place: String, cause: impl Display) {
         let problem = Problem { place, cause: cause.to_string() };
         self.problems.lock().unwrap_or_else(PoisonError::into_inner).insert(problem);

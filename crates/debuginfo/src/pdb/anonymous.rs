@@ -8,8 +8,9 @@ use memlens_model::RecordKind;
 
 use super::MAX_DEPTH;
 use super::fields::Field;
+use super::ids::MAX_DETAIL;
 use super::leaves::{Leaf, Tag};
-use super::reader::{MAX_DETAIL, Reader};
+use super::reader::Reader;
 
 /// How deep unions may lie in one another.
 const MAX_NESTING: usize = 32;

@@ -12,9 +12,9 @@ use memlens_model::{RecordKind, TypeEntry, TypeQuery};
 use rayon::prelude::*;
 
 use super::fields::Field;
+use super::ids::{GLOBALS, Id};
 use super::leaves::{FIRST_INDEX, MODULE_SOURCE_LINE, SOURCE_LINE, Table, Tag};
 use super::names::{RUST_ENUM, has_word, is_placeholder, last_part};
-use super::reader::{GLOBALS, Id};
 use super::{CodeView, primitives};
 
 /// The kind of a symbol record that gives a type a name.
@@ -155,7 +155,7 @@ impl<'s> CodeView<'s> {
             }),
         };
         let entry = |(place, id): (usize, Id)| TypeEntry {
-            id: id.into(),
+            id: self.pack(id),
             unit: (place / BATCH) as u32,
             language: id.language,
         };

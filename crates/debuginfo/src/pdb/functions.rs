@@ -21,7 +21,8 @@ pub fn inlinee_id(unit: UnitId, id: u32) -> FunctionId {
     FunctionId(INLINED | u64::from(unit.0) << 32 | u64::from(id))
 }
 
-fn unit_of(id: FunctionId) -> UnitId {
+/// The unit of a function. DWARF's IDs have it in the same bits.
+pub fn unit_of(id: FunctionId) -> UnitId {
     UnitId(((id.0 & !INLINED) >> 32) as u32)
 }
 
@@ -145,7 +146,7 @@ impl<'a, 's: 'a> CodeReader<'a> for Reader<'_, 's> {
         Some(Prototype {
             symbol: None,
             declared: self.first_line(id),
-            producer: self.info.units.get(unit.0 as usize)?.producer,
+            producer: self.info.units[self.info.unit_index(unit)?].producer,
             result: if result == 0 { TypeId::UNKNOWN } else { self.type_id(result, language) },
             parameters: types.into_iter().enumerate().map(parameter).collect(),
             variadic,

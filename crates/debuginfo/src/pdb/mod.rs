@@ -8,6 +8,7 @@ mod anonymous;
 mod catalog;
 mod fields;
 mod functions;
+mod ids;
 mod inlines;
 mod leaves;
 mod lines;
@@ -30,7 +31,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 use memlens_image::codeview::{Database, Place, Record, records};
-use memlens_image::{Error, Image};
+use memlens_image::{Error, Image, Member};
 use memlens_model::{
     Address, CodeReader, Crate, DebugInfo, FrameState, Language, Problem, Producer, StaticVariable, Target,
     TypeEntry, TypeQuery, TypeReader, UnitId,
@@ -38,6 +39,8 @@ use memlens_model::{
 use rayon::prelude::*;
 
 use self::catalog::Catalog;
+pub use self::functions::unit_of;
+pub use self::ids::Numbers;
 use self::leaves::Table;
 use self::reader::Reader;
 use self::unit::Unit;
@@ -56,6 +59,11 @@ enum Source<'s> {
 pub struct CodeView<'s> {
     target: Target,
     base: u64,
+    /// Present if it is one file of several.
+    member: Option<Member<'s>>,
+    first: Numbers,
+    /// How many numbers its types may take.
+    type_numbers: u32,
     source: Source<'s>,
     types: Table<'s>,
     ids: Option<Table<'s>>,
@@ -100,6 +108,9 @@ impl<'s> CodeView<'s> {
         let info = Self {
             target: program.target(),
             base: program.image_base(),
+            member: None,
+            first: Numbers::default(),
+            type_numbers: u32::MAX,
             catalog: Catalog::new(&types, ids.as_ref().unwrap_or(&types)),
             producers: producers.collect(),
             source,
@@ -121,6 +132,18 @@ impl<'s> CodeView<'s> {
         Ok(Some(info))
     }
 
+    /// The same for one file of several, at the addresses that it has among them.
+    pub fn of_member(member: &Member<'s>, holder: &Image<'s>) -> Result<Option<Self>, Error> {
+        Ok(Self::load(&member.image, holder)?.map(|info| Self { member: Some(member.clone()), ..info }))
+    }
+
+    /// A reader that asks `whole` for the sizes of the types that are only declared.
+    pub fn reader_within<'d>(&'d self, whole: &'d dyn DebugInfo) -> Box<dyn TypeReader<'d> + 'd> {
+        let mut reader = Reader::new(self);
+        reader.whole = Some(whole);
+        Box::new(reader)
+    }
+
     fn ids(&self) -> &Table<'s> {
         self.ids.as_ref().unwrap_or(&self.types)
     }
@@ -137,6 +160,12 @@ impl<'s> CodeView<'s> {
 
     /// The address of a place, unless the linker discarded it.
     fn address(&self, place: Place) -> Option<Address> {
+        let own = self.own_address(place)?;
+        self.member.as_ref().map_or(Some(own), |member| member.moves.address(own))
+    }
+
+    /// The same in its own file.
+    fn own_address(&self, place: Place) -> Option<Address> {
         match &self.source {
             Source::Database(database) => Some(Address(self.base + database.address(place)?)),
             Source::Object(_) => (place.section != 0).then_some(Address(place.offset.into())),
@@ -154,8 +183,8 @@ impl<'s> CodeView<'s> {
 
     /// Runs `visit` on every unit in parallel, and returns its results in unit order.
     fn scan<T: Send>(&self, visit: impl Fn(&Reader<'_, 's>, UnitId) -> Vec<T> + Sync) -> Vec<T> {
-        let units = (0..self.units.len() as u32).into_par_iter().with_max_len(8);
-        units.flat_map_iter(|unit| visit(&Reader::new(self), UnitId(unit))).collect()
+        let units = (0..self.units.len()).into_par_iter().with_max_len(8);
+        units.flat_map_iter(|index| visit(&Reader::new(self), self.unit_id(index))).collect()
     }
 }
 

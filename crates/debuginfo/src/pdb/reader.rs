@@ -1,4 +1,4 @@
-//! One thread's view of the CodeView, and the IDs of types.
+//! One thread's view of the CodeView, and what the index of a type stands for.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -6,24 +6,20 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use memlens_image::codeview::{Cursor, text};
-use memlens_model::{Language, SourceLine, TypeId, UnitId};
+use memlens_model::{DebugInfo, Language, SourceLine};
 
+use super::CodeView;
 use super::anonymous::Tree;
 use super::fields::Field;
+use super::ids::{GLOBALS, Id, Sort};
 use super::leaves::{FIRST_INDEX, Leaf, MODULE_SOURCE_LINE, SOURCE_LINE, STRING_ID, Tag};
 use super::names::is_placeholder;
-use super::{CodeView, primitives};
-
-/// Stands for the symbols that belong to no module.
-pub const GLOBALS: UnitId = UnitId(MAX_DETAIL);
-
-pub const MAX_DETAIL: u32 = (1 << 24) - 1;
-
-const LANGUAGES: [Language; 4] = [Language::C, Language::Cpp, Language::Rust, Language::Other];
 
 /// Keeps what is costly to work out again.
 pub struct Reader<'d, 's> {
     pub info: &'d CodeView<'s>,
+    /// The archive that it is a member of, whose other members may define what it only declares.
+    pub whole: Option<&'d dyn DebugInfo>,
     /// The members of the records that have anonymous ones.
     pub trees: RefCell<HashMap<u32, Rc<Tree<'s>>>>,
     pub alignments: RefCell<HashMap<u32, u64>>,
@@ -31,52 +27,6 @@ pub struct Reader<'d, 's> {
     pub steps: Cell<usize>,
     /// By the addresses of their bytes.
     paths: RefCell<HashMap<usize, Arc<str>>>,
-}
-
-/// A [`TypeId`], unpacked.
-///
-/// All languages share the table of types, so an ID carries the language that it is spelled in.
-#[derive(Clone, Copy)]
-pub struct Id {
-    pub sort: Sort,
-    pub number: u32,
-    pub detail: u32,
-    pub language: Language,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sort {
-    /// The type with the index `number`, without the qualifiers in `detail`.
-    Indexed,
-    /// The anonymous member numbered `detail` in the record with the index `number`.
-    Anonymous,
-    /// The typedef or variable at the offset `number` in the unit `detail`.
-    Symbol,
-}
-
-impl Id {
-    pub fn symbol(unit: UnitId, offset: u32, language: Language) -> Self {
-        Self { sort: Sort::Symbol, number: offset, detail: unit.0, language }
-    }
-
-    pub fn of(TypeId(bits): TypeId) -> Option<Self> {
-        let sort = *[Sort::Indexed, Sort::Anonymous, Sort::Symbol].get((bits >> 58) as usize)?;
-        let language = LANGUAGES[(bits >> 56 & 3) as usize];
-        Some(Self { sort, number: bits as u32, detail: (bits >> 32) as u32 & MAX_DETAIL, language })
-    }
-}
-
-impl From<Id> for TypeId {
-    fn from(id: Id) -> Self {
-        let language = LANGUAGES.iter().position(|each| *each == id.language).unwrap_or(0) as u64;
-        match (id.sort, id.number) {
-            (Sort::Indexed, primitives::VOID) => Self::VOID,
-            (Sort::Indexed, 0) => Self::UNKNOWN,
-            _ => Self(
-                (id.sort as u64) << 58 | language << 56 | u64::from(id.detail) << 32 | u64::from(id.number),
-            ),
-        }
-    }
 }
 
 impl<'s> CodeView<'s> {
@@ -158,7 +108,7 @@ impl<'s> CodeView<'s> {
 impl<'d, 's> Reader<'d, 's> {
     pub fn new(info: &'d CodeView<'s>) -> Self {
         let (trees, alignments, steps, paths) = Default::default();
-        Self { info, trees, alignments, steps, paths }
+        Self { info, whole: None, trees, alignments, steps, paths }
     }
 
     /// A path with forward slashes, which every system reads.

@@ -9,9 +9,10 @@ use memlens_model::{
 
 use super::anonymous::{Group, Part, Stated, Tree};
 use super::fields::{Field, Method};
+use super::ids::{Id, Sort};
 use super::leaves::{Leaf, Tag};
 use super::names::RUST_ENUM;
-use super::reader::{Id, Reader, Sort};
+use super::reader::Reader;
 
 impl<'s> Reader<'_, 's> {
     pub fn read_record(&self, id: Id, tag: &Tag<'s>) -> Record<'s> {
@@ -32,7 +33,7 @@ impl<'s> Reader<'_, 's> {
         };
         // A struct that came from C is a class once it is a base.
         let base = |ty, offset| Base {
-            ty: Id { language: Language::Cpp, ..self.info.bare_id(ty, id.language).0 }.into(),
+            ty: self.info.pack(Id { language: Language::Cpp, ..self.info.bare_id(ty, id.language).0 }),
             offset,
         };
         for field in self.info.types.fields(tag.fields) {
@@ -101,7 +102,7 @@ impl<'s> Reader<'_, 's> {
             Part::Member(stated) => self.member(stated, group.offset, id.language),
             Part::Group(number) => Member {
                 name: None,
-                ty: Id { sort: Sort::Anonymous, detail: *number, ..id }.into(),
+                ty: self.info.pack(Id { sort: Sort::Anonymous, detail: *number, ..id }),
                 bit_offset: tree.groups[*number as usize]
                     .offset
                     .saturating_sub(group.offset)

@@ -8,18 +8,20 @@ use memlens_image::codeview::{Definition, Record};
 use memlens_model::{Name, StaticPlace, StaticVariable, UnitId};
 
 use super::catalog::TYPEDEF;
+use super::ids::{GLOBALS, Id};
 use super::names::readable;
-use super::reader::{GLOBALS, Id, Reader};
+use super::reader::Reader;
 use super::scopes::{Local, nesting};
 use super::{CodeView, Source};
 
 impl<'s> CodeView<'s> {
     pub fn place(&self, defined: &Definition) -> Option<StaticPlace> {
-        let address = self.address(defined.place)?;
-        Some(match defined.is_thread_local {
-            true => StaticPlace::ThreadLocal(defined.place.offset.into()),
-            false => StaticPlace::Address(address),
-        })
+        if !defined.is_thread_local {
+            return self.address(defined.place).map(StaticPlace::Address);
+        }
+        self.own_address(defined.place)?;
+        let block = self.member.as_ref().map_or(Some(0), |member| member.thread_offset)?;
+        Some(StaticPlace::ThreadLocal(block + u64::from(defined.place.offset)))
     }
 
     /// The type and the name of a typedef or a variable.
@@ -34,13 +36,15 @@ impl<'s> CodeView<'s> {
     fn globals_of(&self, unit: UnitId) -> &[Record<'s>] {
         let Source::Database(database) = &self.source else { return &[] };
         let sort = || {
-            let shares =
-                database.contributions().filter_map(|(place, _, unit)| Some((self.address(place)?, unit)));
+            let shares = database
+                .contributions()
+                .filter_map(|(place, _, unit)| Some((self.own_address(place)?, unit)));
             let mut shares: Vec<_> = shares.collect();
             shares.sort_unstable();
             let mut units = vec![Vec::new(); self.units.len()];
             for record in self.globals() {
-                let Some(address) = Definition::read(record).and_then(|own| self.address(own.place)) else {
+                let Some(address) = Definition::read(record).and_then(|own| self.own_address(own.place))
+                else {
                     continue;
                 };
                 let share = shares[..shares.partition_point(|(start, _)| *start <= address)].last();
@@ -49,9 +53,7 @@ impl<'s> CodeView<'s> {
             }
             units
         };
-        self.units
-            .get(unit.0 as usize)
-            .map_or(&[], |_| &self.globals_by_unit.get_or_init(sort)[unit.0 as usize])
+        self.unit_index(unit).map_or(&[], |index| &self.globals_by_unit.get_or_init(sort)[index])
     }
 
     /// A unit's symbols and its globals, each with the unit that holds it and the function that it is in.

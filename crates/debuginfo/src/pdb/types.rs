@@ -6,16 +6,17 @@ use memlens_model::{
     RecordKind, RunTimeLength, Signature, SourceLine, Type, TypeId, TypeKind, TypeReader, UnitId, spell,
 };
 
-use super::MAX_DEPTH;
 use super::fields::Field;
+use super::ids::{Id, Sort};
 use super::leaves::{ARGUMENTS, FIRST_INDEX, Leaf, Tag};
 use super::names::{RUST_ENUM, is_placeholder, last_part, readable};
 use super::primitives::{self, Primitive};
-use super::reader::{Id, Reader, Sort};
+use super::reader::Reader;
+use super::{MAX_DEPTH, Source};
 
 impl<'s> Reader<'_, 's> {
     pub fn type_id(&self, index: u32, language: Language) -> TypeId {
-        self.info.id(index, language).into()
+        self.info.pack(self.info.id(index, language))
     }
 
     /// The size of the type with an index, as far as records state it.
@@ -30,7 +31,8 @@ impl<'s> Reader<'_, 's> {
             index = match self.info.types.leaf(self.info.resolve(index).0)? {
                 Leaf::Modifier { target, .. } | Leaf::Bitfield { ty: target, .. } => target,
                 Leaf::Tag(Tag { kind: None, underlying, .. }) => underlying,
-                Leaf::Tag(tag) => return (!tag.is_forward).then_some(tag.size),
+                Leaf::Tag(tag) if tag.is_forward => return self.size_elsewhere(index),
+                Leaf::Tag(tag) => return Some(tag.size),
                 Leaf::Pointer { size: 0, .. } => return Some(word),
                 Leaf::Pointer { size, .. } | Leaf::Array { size, .. } => return Some(size),
                 Leaf::Function { .. } | Leaf::TableShape => return None,
@@ -39,8 +41,14 @@ impl<'s> Reader<'_, 's> {
         None
     }
 
+    /// The size of a record that another member of the archive defines.
+    fn size_elsewhere(&self, index: u32) -> Option<u64> {
+        let reader = self.whole?.reader();
+        reader.ty(reader.definition(self.type_id(index, self.info.main_language()))?).size
+    }
+
     fn tag(&self, id: TypeId) -> Option<(Id, Tag<'s>)> {
-        let id = Id::of(id).filter(|id| id.sort == Sort::Indexed)?;
+        let id = self.info.unpack(id).filter(|id| id.sort == Sort::Indexed)?;
         Some((id, self.info.types.tag(id.number)?))
     }
 
@@ -66,7 +74,7 @@ impl<'s> Reader<'_, 's> {
                 [Qualifier::Const, Qualifier::Volatile, Qualifier::Restrict][left.trailing_zeros() as usize];
             let inner = match leaf {
                 Leaf::Modifier { target, .. } if left.is_power_of_two() => to(target),
-                _ => Id { detail: id.detail | 1 << left.trailing_zeros(), ..id }.into(),
+                _ => self.info.pack(Id { detail: id.detail | 1 << left.trailing_zeros(), ..id }),
             };
             return Some((TypeKind::Qualified(qualifier, inner), false, None));
         }
@@ -148,7 +156,7 @@ impl<'s> Reader<'_, 's> {
 impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
     fn ty(&self, id: TypeId) -> Type {
         let unknown = Type::bare(if id == TypeId::VOID { TypeKind::Void } else { TypeKind::Unknown });
-        let Some(id) = Id::of(id) else { return unknown };
+        let Some(id) = self.info.unpack(id) else { return unknown };
         let found = match id.sort {
             Sort::Indexed => self.indexed(id),
             Sort::Anonymous => {
@@ -157,9 +165,11 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
             Sort::Symbol => self.info.typed_name(UnitId(id.detail), id.number).map(|(index, _)| {
                 let (named, bare) =
                     (self.type_id(index, id.language), self.info.bare_id(index, id.language).0);
-                let is_own =
-                    Id::of(named).is_some_and(|named| (named.number, named.detail) == (id.number, id.detail));
-                (TypeKind::Alias(if is_own { bare.into() } else { named }), true, None)
+                let is_own = self
+                    .info
+                    .unpack(named)
+                    .is_some_and(|named| (named.number, named.detail) == (id.number, id.detail));
+                (TypeKind::Alias(if is_own { self.info.pack(bare) } else { named }), true, None)
             }),
         };
         let Some((kind, named, size)) = found else { return unknown };
@@ -174,7 +184,7 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
             let name = if id.language == Language::C { last_part(tag.name) } else { tag.name };
             return (!is_placeholder(name)).then(|| readable(name, id.language));
         }
-        let id = Id::of(id)?;
+        let id = self.info.unpack(id)?;
         match id.sort {
             Sort::Symbol => self.symbol_name(id),
             Sort::Indexed if id.number == primitives::NULL_POINTER => Some("std::nullptr_t".into()),
@@ -189,7 +199,7 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
 
     /// Only records and enums have a line. The typedef of an anonymous one takes that.
     fn declared(&self, id: TypeId) -> Option<SourceLine> {
-        let id = Id::of(id)?;
+        let id = self.info.unpack(id)?;
         let index = match id.sort {
             Sort::Symbol => {
                 let index = self.info.resolve(self.info.typed_name(UnitId(id.detail), id.number)?.0).0;
@@ -202,12 +212,15 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
     }
 
     fn unit_name(&self, id: TypeId) -> Option<Name<'a>> {
-        let (.., unit) = self.info.origin(self.tag(id)?.0.number)?;
-        self.unit_file(UnitId(unit? as u32))
+        let index = match self.info.source {
+            Source::Database(_) => self.info.origin(self.tag(id)?.0.number)?.2?,
+            Source::Object(_) => 0,
+        };
+        self.unit_file(self.info.unit_id(index))
     }
 
     fn record(&self, id: TypeId) -> Record<'a> {
-        match (self.tag(id), Id::of(id)) {
+        match (self.tag(id), self.info.unpack(id)) {
             (Some((id, tag)), _) => self.read_record(id, &tag),
             (_, Some(id)) => self.anonymous_record(id).unwrap_or_default(),
             _ => Record::default(),
@@ -239,7 +252,7 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
             Some(Signature { result: self.type_id(result, id.language), parameters, variadic })
         };
         let unknown = Signature { result: TypeId::UNKNOWN, parameters: Vec::new(), variadic: false };
-        Id::of(id).and_then(read).unwrap_or(unknown)
+        self.info.unpack(id).and_then(read).unwrap_or(unknown)
     }
 
     /// CodeView has them only as a part of the name.

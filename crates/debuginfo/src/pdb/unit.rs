@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use memlens_image::codeview::{Cursor, Definition, Place, Record, records};
 use memlens_model::{Address, Compiler, FunctionEntry, FunctionId, Language, Producer, UnitId};
 
-use super::reader::GLOBALS;
+use super::ids::GLOBALS;
 use super::{CodeView, Source};
 
 const COMPILE: u16 = 0x113c;
@@ -122,11 +122,12 @@ impl<'s> Contents<'s> {
 
 impl<'s> CodeView<'s> {
     pub fn contents(&self, unit: UnitId) -> Option<&Contents<'s>> {
-        Some(self.units.get(unit.0 as usize)?.contents.get_or_init(|| self.read_contents(unit)))
+        let index = self.unit_index(unit)?;
+        Some(self.units[index].contents.get_or_init(|| self.read_contents(index)))
     }
 
     pub fn language(&self, unit: UnitId) -> Language {
-        let own = self.units.get(unit.0 as usize).map(|unit| unit.producer.language);
+        let own = self.unit_index(unit).map(|index| self.units[index].producer.language);
         own.filter(|own| *own != Language::Other).unwrap_or(self.main_language())
     }
 
@@ -158,10 +159,10 @@ impl<'s> CodeView<'s> {
         })
     }
 
-    fn read_contents(&self, unit: UnitId) -> Contents<'s> {
+    fn read_contents(&self, index: usize) -> Contents<'s> {
         let (bytes, runs, rest) = match self.source {
             Source::Database(ref database) => {
-                let (symbols, lines) = database.module(unit.0 as usize);
+                let (symbols, lines) = database.module(index);
                 (symbols, one_run(symbols), lines)
             }
             Source::Object(bytes) => (bytes, runs(bytes), bytes),
@@ -180,11 +181,11 @@ impl<'s> CodeView<'s> {
             }
         }
         contents.lines.sort_by_key(|(code, _)| code.start);
-        contents.functions = self.list_functions(unit, &contents);
+        contents.functions = self.list_functions(index, &contents);
         contents
     }
 
-    fn list_functions(&self, unit: UnitId, contents: &Contents) -> Vec<FunctionEntry> {
+    fn list_functions(&self, index: usize, contents: &Contents) -> Vec<FunctionEntry> {
         let (mut functions, mut separated, mut read) = (Vec::new(), Vec::new(), 0);
         for mut record in contents.symbols() {
             read += record.end() - record.offset;
@@ -196,7 +197,7 @@ impl<'s> CodeView<'s> {
                     self.address(Place { section: (sections >> 16) as u16, offset: parent }).zip(part),
                 );
             } else if let Some(own) = Definition::read(record).filter(|own| own.size > 0) {
-                let id = FunctionId(u64::from(unit.0) << 32 | record.offset as u64);
+                let id = FunctionId(u64::from(self.unit_id(index).0) << 32 | record.offset as u64);
                 functions.extend(
                     self.range(own.place, own.size).map(|code| FunctionEntry { id, ranges: vec![code] }),
                 );
@@ -204,7 +205,7 @@ impl<'s> CodeView<'s> {
         }
         if contents.runs.iter().map(|run| run.len() / 4 * 4).sum::<usize>() > read {
             let name = if let Source::Database(database) = &self.source {
-                database.modules[unit.0 as usize].name
+                database.modules[index].name
             } else {
                 ".debug$S"
             };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memlens_image::{Error, Members, Moves};
-use memlens_model::{Address, UnwindTables, Unwinding};
+use memlens_model::{Address, FixupValue, UnwindTables, Unwinding};
 
 /// Each member's tables.
 pub struct Joined<'s> {
@@ -27,6 +27,12 @@ impl<'s> Joined<'s> {
         }
         Ok(Self { tables, stretches })
     }
+
+    /// The index of the tables for an address, and the distance that their addresses moved.
+    fn member_at(&self, address: Address) -> Option<(usize, u64)> {
+        let before = &self.stretches[..self.stretches.partition_point(|(range, ..)| range.start <= address)];
+        before.last().map(|&(_, index, distance)| (index, distance))
+    }
 }
 
 impl UnwindTables for Joined<'_> {
@@ -36,9 +42,7 @@ impl UnwindTables for Joined<'_> {
     }
 
     fn describe(&self, code: &Range<Address>) -> Option<Unwinding> {
-        let before =
-            &self.stretches[..self.stretches.partition_point(|(range, ..)| range.start <= code.start)];
-        let &(_, index, distance) = before.last()?;
+        let (index, distance) = self.member_at(code.start)?;
         let moved = |range: &Range<Address>, by: u64| range.start.plus(by)..range.end.plus(by);
         let mut unwinding = self.tables[index].0.describe(&moved(code, distance.wrapping_neg()))?;
         unwinding.cfa.iter_mut().for_each(|(during, _)| *during = moved(during, distance));
@@ -47,5 +51,13 @@ impl UnwindTables for Joined<'_> {
             (pad.calls, pad.address) = (moved(&pad.calls, distance), pad.address.plus(distance));
         }
         Some(unwinding)
+    }
+
+    fn handler(&self, start: Address) -> Option<FixupValue<'_>> {
+        let (index, distance) = self.member_at(start)?;
+        Some(match self.tables[index].0.handler(start.plus(distance.wrapping_neg()))? {
+            FixupValue::Address(own) => FixupValue::Address(own.plus(distance)),
+            other => other,
+        })
     }
 }

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use memlens_model::{
-    Address, Binary, BinaryKind, Fixup, FixupValue, Mark, Name, Relocation, SectionId, Symbol, Target,
-    ThreadLinks, ThreadTarget, Wanted,
+    Address, Binary, BinaryKind, Fixup, FixupValue, Mark, Name, Platform, Relocation, SectionId, Symbol,
+    Target, ThreadLinks, ThreadTarget, Wanted,
 };
 
 use super::{Archive, Member};
@@ -138,6 +138,7 @@ impl<'s> Container<'s> for Archive<'s> {
             let Some(own_block) = binary.thread_block() else { return Ok(()) };
             let moved = |offset: u64| own_block.plus(distance).plus(offset).0.wrapping_sub(block.0);
             let own = file.thread_links(&binary)?;
+            links.block = links.block.or(own.block.filter(|_| self.target.platform == Platform::Windows));
             links.slots.extend(own.slots.into_iter().map(|(slot, target)| match target {
                 ThreadTarget::Own(offset) => (slot.plus(distance), ThreadTarget::Own(moved(offset))),
                 import => (slot.plus(distance), import),

@@ -4,6 +4,7 @@
 //! `joined` then answers for them all, as if a linker had kept everything.
 
 mod joined;
+mod names;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use object::read::archive::ArchiveFile;
 
 use crate::bytes::text;
 use crate::placement::{GAP, OBJECT_BASE, aligned};
-use crate::{Cause, Error, Image, Moves, Store};
+use crate::{Cause, Error, Image, Moves, Store, foreign};
 
 /// What every member's addresses move by a multiple of, so that AArch64's pages stay whole.
 const PAGE: u64 = 0x1000;
@@ -27,6 +28,8 @@ pub struct Member<'s> {
     pub image: Image<'s>,
     /// Where its addresses are in the whole. A linked file keeps none there, and adds only its types.
     pub moves: Moves,
+    /// In an archive, where its thread-locals start in the block of them all.
+    pub thread_offset: Option<u64>,
 }
 
 /// The files that make up a whole, and those that cannot be used.
@@ -88,13 +91,14 @@ impl<'s> Entry<'s> {
 
 impl<'s> Archive<'s> {
     pub(crate) fn parse(store: &'s Store, path: &Path, data: &'s [u8]) -> Result<Self, Cause> {
-        let opened = entries(data)?.into_iter().map(|entry| {
-            let image = entry.open(store, path)?;
-            Ok((entry.name, image))
-        });
+        let entries = entries(data)?;
+        let opened = entries
+            .iter()
+            .zip(names::shown(&entries))
+            .map(|(entry, name)| Ok((name, entry.open(store, path)?)));
         // Archives also carry notes and metadata, which no linker reads.
         let is_no_program = |error: &Error| match error.cause {
-            Cause::Foreign(kind) => !kind.is_some_and(|kind| kind.starts_with("LLVM")),
+            Cause::Foreign(kind) => !kind.is_some_and(foreign::is_code),
             _ => false,
         };
         Self::of(opened.filter(|member| !member.as_ref().is_err_and(is_no_program)), Vec::new())
@@ -125,7 +129,7 @@ impl<'s> Archive<'s> {
         refused: Vec<Error>,
     ) -> Result<Self, Cause> {
         let mut members = Members { usable: Vec::new(), refused };
-        let mut next = OBJECT_BASE;
+        let (mut next, mut thread_block) = (OBJECT_BASE, None);
         for file in files {
             let placed = file.and_then(|(name, image)| {
                 let first = members.usable.first().map(|first| first.image.target());
@@ -134,7 +138,9 @@ impl<'s> Archive<'s> {
                         Cause::Unsupported("it is for another target than the first member").of(image.path())
                     );
                 }
-                Ok(Member { name: name.into(), moves: place(&image, &mut next)?, image })
+                let (moves, threads) = place(&image, &mut next)?;
+                let thread_offset = threads.and_then(|own| own.offset_from(*thread_block.get_or_insert(own)));
+                Ok(Member { name: name.into(), moves, thread_offset, image })
             });
             match placed {
                 Ok(member) => members.usable.push(member),
@@ -152,18 +158,20 @@ impl<'s> Archive<'s> {
     }
 }
 
-/// Gives an object the addresses from `next` on.
-fn place(image: &Image, next: &mut u64) -> Result<Moves, Error> {
-    let sections = match image.is_object().then(|| image.binary()) {
-        Some(Ok(binary)) => binary.sections,
-        None | Some(Err(Error { cause: Cause::OnlyBytecode, .. })) => return Ok(Moves::default()),
+/// Gives an object the addresses from `next` on. Also tells where its thread-locals then start.
+fn place(image: &Image, next: &mut u64) -> Result<(Moves, Option<Address>), Error> {
+    let binary = match image.is_object().then(|| image.binary()) {
+        Some(Ok(binary)) => binary,
+        None | Some(Err(Error { cause: Cause::OnlyBytecode, .. })) => return Ok(Default::default()),
         Some(Err(error)) => return Err(error),
     };
-    let end = sections.iter().map(|section| section.end().0).max().unwrap_or(0).max(OBJECT_BASE);
+    let end = binary.sections.iter().map(|section| section.end().0).max().unwrap_or(0).max(OBJECT_BASE);
     let end = end.saturating_add(GAP);
     let after = next.checked_add(end - OBJECT_BASE).filter(|after| *after < 1 << 62);
     let after =
         after.ok_or_else(|| Cause::Damaged("its sections fill all memory".into()).of(image.path()))?;
     let start = std::mem::replace(next, aligned(after, PAGE));
-    Ok(Moves::new([(Address(OBJECT_BASE)..Address(end), Address(start))]))
+    let moves = Moves::new([(Address(OBJECT_BASE)..Address(end), Address(start))]);
+    let threads = binary.thread_block().and_then(|block| moves.address(block));
+    Ok((moves, threads))
 }

@@ -41,7 +41,12 @@ impl<'s> Image<'s> {
         let (mut members, mut archives) = (Members::default(), Archives::new());
         for listed in file.listed_objects() {
             match listed.open(self, &mut archives) {
-                Ok((image, moves)) => members.usable.push(Member { name: listed.name.into(), image, moves }),
+                Ok((image, moves)) => members.usable.push(Member {
+                    name: listed.name.into(),
+                    image,
+                    moves,
+                    thread_offset: None,
+                }),
                 Err(cause) => members.refused.push(Error { path: listed.name.into(), cause }),
             }
         }

@@ -229,6 +229,11 @@ impl<'s> Database<'s> {
         (symbols.get(4..).unwrap_or_default(), lines)
     }
 
+    /// The size of the longest run of symbol records, a module's or the globals'.
+    pub fn largest_symbols(&self) -> usize {
+        self.modules.iter().map(|module| module.sizes[0] as usize).fold(self.globals().len(), usize::max)
+    }
+
     /// A module's first symbol records, which cost nothing to get.
     pub fn module_head(&self, index: usize) -> &'s [u8] {
         self.modules.get(index).and_then(|module| self.msf.head(module.stream).get(4..)).unwrap_or_default()
