@@ -23,12 +23,20 @@ pub fn demangle(symbol: &str) -> Name<'_> {
         let options = DemangleOptions::new().no_params().no_return_type();
         cpp_demangle::Symbol::new(stem).ok().map(|tree| tree.structured_demangle(&mut name, &options))
     } else if stem.starts_with('?') && stem.len() <= MAX_MICROSOFT_LENGTH {
-        let own = undname::demangle(stem, Flags::NAME_ONLY | Flags::NO_TAG_SPECIFIER | Flags::NO_MS_KEYWORDS);
-        own.ok().map(|own| name.write_str(&own.replace("`anonymous namespace'", "(anonymous namespace)")))
+        microsoft(stem).map(|own| name.write_str(&own))
     } else {
         None
     };
     if written == Some(Ok(())) { name.0.into() } else { stem.into() }
+}
+
+fn microsoft(symbol: &str) -> Option<String> {
+    let mut flags = Flags::NO_TAG_SPECIFIER | Flags::NO_MS_KEYWORDS | Flags::NO_CALLING_CONVENTION;
+    // The descriptor of a type has no name but that type.
+    flags.set(Flags::NAME_ONLY, !symbol.starts_with("??_R0"));
+    // undname 2.1 leaves a function type out of a name, but not a pointer to one: so it passes as the rarest pointer.
+    let name = undname::demangle(&symbol.replace("$$A6", "S6"), flags).ok()?;
+    Some(name.replace("(*const volatile)", "").replace("`anonymous namespace'", "(anonymous namespace)"))
 }
 
 /// Compilers number the symbols of statics and of cloned functions, differently in each build.
@@ -74,6 +82,8 @@ mod tests {
             ("_RNvCs1234_3app5COUNT", "app::COUNT"),
             ("?open@?$Box@UItem@@@ns@@QEAAXH@Z", "ns::Box<Item>::open"),
             ("??_7Shape@@6B@", "Shape::`vftable'"),
+            ("??R?$function@$$A6AHH@Z@std@@QEBAHH@Z", "std::function<int (int)>::operator()"),
+            ("??_R0?AUShape@@@8", "Shape `RTTI Type Descriptor'"),
             ("_Zebra", "_Zebra"),
         ] {
             assert_eq!(demangle(symbol), name);
