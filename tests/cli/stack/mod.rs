@@ -1,5 +1,6 @@
 //! `memlens stack`, held against the compiler's own figures and against real runs.
 
+mod indexes;
 mod random;
 
 use std::collections::HashMap;
@@ -273,58 +274,6 @@ fn of_overlapping_globs_the_largest_bound_holds() {
 }
 
 #[test]
-fn an_index_with_an_offset_reaches_a_distant_table() {
-    let source = "
-        void small(void) {}
-        void big(void) { volatile char pad[3000]; pad[0] = 0; }
-        void huge(void) { volatile char pad[9000]; pad[0] = 0; }
-        void (*const a[])(void) = {small, small};
-        const long between[126] = {1};
-        void (*const b[])(void) = {small, big};
-        const struct { void (*open)(void), (*close)(void); } operations = {huge, huge};
-        void far(long n) { b[n - 128](); }
-        void _start(void) {}";
-    let scratch = Scratch::with("a.c", source);
-    for compiler in ["gcc -malign-data=abi", "arm-none-eabi-gcc -mcpu=cortex-m4"] {
-        scratch.sh(&format!("{compiler} -g -O2 -fno-pie -static -nostdlib -fno-toplevel-reorder a.c -o a"));
-        let report = scratch.json(&["stack", "a", "far"]);
-        let depth = root(&report, "far")["depth"].as_u64().unwrap();
-        assert!(causes(&report, "far").is_empty() && (3000..9000).contains(&depth), "{compiler}: {report}");
-    }
-}
-
-#[test]
-fn nested_tables_are_no_recursion() {
-    let source = "
-        #define FILL(name, n) void name(long i) { volatile char pad[n]; pad[0] = 0; }
-        FILL(small, 8) FILL(medium, 200) FILL(big, 3000)
-        void submenu(long);
-        void (*const inner[])(long) = {small, medium};
-        void (*const outer[])(long) = {submenu, big};
-        volatile int done;
-        void submenu(long n) { inner[n](n); done = 1; }
-        #ifdef PLAIN
-        void menu(long n) { outer[n](n); done = 1; }
-        #endif
-        int main() {}";
-    let scratch = Scratch::with("a.c", source);
-    for compiler in ["gcc -O0", "gcc -O2 -fno-pie -no-pie", "aarch64-linux-gnu-gcc -O2"] {
-        scratch.sh(&format!("{compiler} -g -DPLAIN a.c -o a"));
-        let report = scratch.json(&["stack", "a", "menu", "submenu"]);
-        assert!(causes(&report, "menu").is_empty(), "{compiler}: {report}");
-        assert_eq!(root(&report, "menu")["path"], json!(["menu", "big"]), "{compiler}");
-        assert_eq!(root(&report, "submenu")["path"], json!(["submenu", "medium"]), "{compiler}");
-        // Now `inner[n]` could be the one use of `outer`, with an offset.
-        scratch.sh(&format!("{compiler} -g a.c -o a"));
-        assert_eq!(
-            causes(&scratch.json(&["stack", "a", "submenu"]), "submenu"),
-            ["unresolved"],
-            "{compiler}"
-        );
-    }
-}
-
-#[test]
 fn stripped_firmware_has_the_same_depths() {
     for flags in ["", "-O0", "-O2 -mcpu=cortex-m0plus", "-ffunction-sections"] {
         let scratch = firmware(flags);
@@ -393,4 +342,42 @@ fn a_stripped_endless_loop_is_read_past_its_calls() {
         (&root["bounded"], &root["depth"]),
         (&json!(true), &json!(own["reset"] + own["work"] + own["deep"]))
     );
+}
+
+#[test]
+fn an_array_in_the_red_zone_counts_wherever_its_index_counts_from() {
+    let source = "int pick(long n, long m) { volatile char pad[100]; pad[n - 500] = 1; return pad[m + 90]; }";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["gcc", "clang-19"] {
+        scratch.sh(&format!("{compiler} -O2 -c a.c"));
+        let report = scratch.json(&["stack", "a.o", "pick"]);
+        assert!(root(&report, "pick")["depth"].as_u64() >= Some(8 + 100), "{compiler}: {report}");
+    }
+}
+
+#[test]
+fn a_profiling_hook_is_a_call() {
+    let scratch = Scratch::with("a.c", "int main(void) {}");
+    scratch.sh("gcc -O2 -pg -mfentry -fno-pie -no-pie a.c");
+    assert_eq!(causes(&scratch.json(&["stack", "a.out", "main"]), "main"), ["import"]);
+}
+
+#[test]
+fn assembly_is_followed_into_a_second_entry_and_from_a_label_in_the_vectors() {
+    let source = "
+        .syntax unified; .thumb
+        .section .vectors, \"a\"; .word 0x20002000, reset, 0, .Lfault + 1
+        .text
+        .type leaf, %function; leaf: bx lr
+        .size leaf, . - leaf
+        .type reset, %function; reset: push {r4, lr}; bl leaf
+        .type resume, %function; resume: sub sp, #64; b .
+        .Lfault: sub sp, #400; b .
+        .size resume, . - resume; .size reset, . - reset";
+    let scratch = firmware("");
+    scratch.write("a.s", format!("{source}\n"));
+    scratch.sh("arm-none-eabi-gcc -mcpu=cortex-m4 -nostdlib -T firmware.ld a.s -o a");
+    let report = scratch.json(&["stack", "a"]);
+    assert!(root(&report, "reset")["depth"].as_u64() >= Some(8 + 64), "{report}");
+    assert_eq!(report["nested"]["handler_depth"], 400, "{report}");
 }

@@ -33,8 +33,9 @@ static unsigned long measure(int (*root)(unsigned)) {
 int main(void) { for (int i = 0; roots[i]; i++) printf("%lu\n", measure(roots[i])); }
 "#;
 
-/// Each function calls only later ones, so the one recursion is the one whose levels are stated.
-fn program(rng: &mut TestRng) -> String {
+/// Each function calls only later ones, so the one recursion is the one whose levels are stated. The targets
+/// of the calls whose indexes need not be proved are stated too, in `rules`.
+fn program(rng: &mut TestRng, rules: &mut String) -> String {
     let mut source = String::from("volatile int sink;\n");
     source += "__attribute__((noinline)) int walk(int n) { volatile char pad[24]; pad[0] = n; sink = n > 1 ? walk(n - 1) : 0; return pad[0]; }\n";
     for own in (0..FUNCTIONS).rev() {
@@ -43,7 +44,11 @@ fn program(rng: &mut TestRng) -> String {
         let (size, align) = (1 + below(300), [1, 1, 1, 64][below(4) as usize]);
         let pad = format!("_Alignas({align}) volatile char pad[{size}]; pad[0] = n; pad[n % {size}] = 1;");
         let table = format!("static int (*const table[])(unsigned) = {{{a}, {b}, {c}, {a}}};");
-        let body = match if own + 3 >= FUNCTIONS { 0 } else { below(12) } {
+        let shape = if own + 3 >= FUNCTIONS { 0 } else { below(12) };
+        if matches!(shape, 8 | 10) {
+            writeln!(rules, "stack.calls.f{own} = ['{a}', '{b}', '{c}']").unwrap();
+        }
+        let body = match shape {
             0 => format!("{pad} return pad[0];"),
             1 => format!("return {a}(n / 3);"),
             2 => format!("{pad} sink = {a}(n / 2); return {b}(n + 1);"),
@@ -77,11 +82,12 @@ fn hold(runner: &str, compilers: &[&str]) {
     let seed: u64 = std::env::var("MEMLENS_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
     let scratch = Scratch::with("harness.c", HARNESS);
-    scratch.write("memlens.toml", format!("stack.recursion.walk = {LEVELS}"));
     let driver = compilers[0].split(' ').next().unwrap();
     scratch.sh(&format!("{driver} -O1 -c harness.c"));
     for compiler in compilers {
-        let source = program(&mut rng);
+        let mut rules = format!("stack.recursion.walk = {LEVELS}\n");
+        let source = program(&mut rng, &mut rules);
+        scratch.write("memlens.toml", rules);
         scratch.write("graph.c", &source);
         scratch.sh(&format!("{compiler} -w -c graph.c && {driver} graph.o harness.o -o graph"));
         let report = scratch.json(&["stack", "graph", "f?"]);

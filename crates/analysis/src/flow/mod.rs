@@ -37,10 +37,12 @@
 //!
 //! # Assumptions
 //!
-//! Callees keep to the calling convention. A pointer into the frame reaches only the bytes at and above
-//! it. A 32-bit product that is widened did not overflow.
+//! Callees keep to the calling convention. A 32-bit product that is widened did not overflow. Unless the
+//! analyser is [wary](Analyser::wary), a pointer into the frame reaches only the bytes at and above it, a call
+//! returns once, and the CFA is aligned as the ABI says.
 
 mod arithmetic;
+mod bounds;
 mod changes;
 mod frame;
 mod graph;
@@ -62,6 +64,7 @@ mod values;
 use std::ops::Range;
 
 pub(crate) use arithmetic::{extend_number, gcd};
+pub use bounds::Companion;
 pub use changes::Change;
 pub use frame::{Canary, FrameBase, FrameFacts, Guard, Realignment, SavedRegister, StackSpan};
 pub use joins::Induction;
@@ -81,12 +84,19 @@ use self::states::BlockStates;
 pub struct Analyser {
     target: Target,
     decoder: Decoder,
+    is_wary: bool,
 }
 
 impl Analyser {
     /// An analyser for `target`, if its instructions can be decoded.
     pub fn new(target: Target) -> Option<Self> {
-        Some(Self { target, decoder: Decoder::new(Machine::of(target)?) })
+        Some(Self { target, decoder: Decoder::new(Machine::of(target)?), is_wary: false })
+    }
+
+    /// One that does without the assumptions which a correct program can break, and so knows less.
+    #[must_use]
+    pub fn wary(self) -> Self {
+        Self { is_wary: true, ..self }
     }
 
     /// Analyses the function whose code lies in `ranges`. It is entered at the start of the first.
@@ -111,6 +121,7 @@ impl Analyser {
             values: Values::new(machine, self.target),
             record: Record::new(code.instructions().len()),
             states: BlockStates::default(),
+            is_wary: self.is_wary,
             code,
         };
         solver::solve(&mut flow, surroundings);
@@ -127,6 +138,7 @@ pub struct Flow {
     values: Values,
     record: Record,
     states: BlockStates,
+    is_wary: bool,
 }
 
 /// One instruction's access to memory. It reads, writes or does both.

@@ -64,7 +64,7 @@ pub(super) fn solve(flow: &mut Flow, surroundings: &dyn Surroundings) {
 
 impl<'a> Pass<'a> {
     fn new(flow: &'a mut Flow, surroundings: &'a dyn Surroundings) -> Self {
-        let Flow { machine, code, graph, values, record, states, .. } = flow;
+        let Flow { machine, code, graph, values, record, states, is_wary, .. } = flow;
         values.clear(code.instructions().len());
         record.restart();
         states.restart(graph.blocks.len());
@@ -82,6 +82,7 @@ impl<'a> Pass<'a> {
             compared: None,
             instruction: 0,
             unknowns: 0,
+            is_wary: *is_wary,
         };
         Self { step, states, false_returns: Vec::new() }
     }

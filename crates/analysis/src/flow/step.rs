@@ -10,7 +10,7 @@ use super::graph::Graph;
 use super::record::Record;
 use super::slots::{Escaped, Slot, Slots};
 use super::value::Kind;
-use super::{Access, Atom, Call, Constant, Load, StackAddress, Surroundings, Value, Values};
+use super::{Access, Atom, Call, Constant, Load, Node, StackAddress, Surroundings, Value, Values};
 
 /// The value of each register, by its index.
 pub(super) type RegisterFile = [Value; Register::LIMIT];
@@ -40,6 +40,7 @@ pub(super) struct Step<'a> {
     pub instruction: usize,
     /// How many unknowns this instruction has made.
     pub unknowns: u16,
+    pub is_wary: bool,
 }
 
 impl Step<'_> {
@@ -54,7 +55,12 @@ impl Step<'_> {
     /// Notes that a value goes where it cannot be followed.
     pub fn escape(&mut self, value: Value) {
         if let Some(address) = self.values.stack_origin(value) {
-            self.escaped.add(address);
+            // `container_of` and a pointer to an array's end lead downwards.
+            self.escaped.add(if self.is_wary {
+                StackAddress { offset: i64::MIN, ..address }
+            } else {
+                address
+            });
         }
     }
 
@@ -115,6 +121,9 @@ impl Step<'_> {
                 return self.compared = Some((self.operand(left), self.operand(right)));
             }
             Operation::Clobber(registers) => {
+                if self.is_wary {
+                    self.escape_vectors();
+                }
                 for register in registers.iter() {
                     let unknown = self.unknown();
                     // `rep stos` leaves a pointer into the same array.
@@ -125,6 +134,13 @@ impl Step<'_> {
             }
         };
         self.set(to, value);
+    }
+
+    /// What is not modelled may copy an address out of any vector register, as when two pointers are stored at once.
+    fn escape_vectors(&mut self) {
+        for register in (self.volatile & self.machine.vector).iter() {
+            self.escape(self.get(register));
+        }
     }
 
     fn set(&mut self, register: Register, value: Value) {
@@ -204,7 +220,7 @@ impl Step<'_> {
             _ => {
                 let falls =
                     self.values.terms(self.values.resolved(access.address)).any(|(_, factor)| factor < 0);
-                self.slots.forget_from(if falls {
+                self.slots.forget_from(if falls || self.is_wary {
                     StackAddress { offset: i64::MIN, ..origin }
                 } else {
                     origin
@@ -222,7 +238,22 @@ impl Step<'_> {
         let is_link = saved.is_some() && saved == self.machine.link_register;
         // gcc pushes the CFA when it realigns the stack.
         let is_private = is_link || from == self.machine.stack_pointer.into() || value == Atom::CFA.into();
+        let is_private = is_private || self.is_wary && self.is_compiler_base(value);
         self.slots.insert(Slot { at, size, is_private, value });
+    }
+
+    /// Whether a value is the address of the GOT or of one of the function's jump tables, which only a spill holds.
+    fn is_compiler_base(&self, value: Value) -> bool {
+        let (Some(base), [first, .., last]) = (self.values.address(value), self.code.instructions()) else {
+            return false;
+        };
+        let entry =
+            |size| Some(constant_value(self.values, self.surroundings.constant_at(base, size)?).constant);
+        let relative = entry(4).map(|distance| i64::from(distance as i32).wrapping_add(base.0 as i64));
+        // Past the entry, which Thumb code points at with an odd address.
+        let is_case = |case| (first.address.plus(2)..last.end()).contains(&self.values.to_address(case));
+        !is_case(base.0 as i64) && entry(self.machine.word.into()).into_iter().chain(relative).any(is_case)
+            || matches!(self.surroundings.name_at(base), Some(b"_GLOBAL_OFFSET_TABLE_" | b"_DYNAMIC"))
     }
 
     fn transfer(&mut self, instruction: &Instruction) {
@@ -249,11 +280,27 @@ impl Step<'_> {
             self.record.jumps.push((self.instruction, target));
         }
         if !is_tail {
+            if self.is_wary && self.returns_twice(target) {
+                self.slots.forget_escaped(&Escaped::EVERYTHING);
+            }
             self.call(instruction);
         } else if !self.graph.cases(self.instruction).is_empty() {
             return;
         }
         self.record.calls.push(Call { instruction: self.instruction, target, is_tail });
+    }
+
+    fn returns_twice(&self, target: Value) -> bool {
+        let slot_or_callee = match self.values.sole_node(target) {
+            Some(Node::Load(slot)) => slot.address,
+            _ => target,
+        };
+        let name = self.values.address(slot_or_callee).and_then(|address| self.surroundings.name_at(address));
+        name.is_some_and(|name| {
+            ["setjmp", "setjmp3", "setjmpex", "vfork", "context"]
+                .iter()
+                .any(|end| name.ends_with(end.as_bytes()))
+        })
     }
 
     fn call(&mut self, instruction: &Instruction) {

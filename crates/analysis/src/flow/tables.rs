@@ -4,18 +4,17 @@
 //! The comparison that guards the jump bounds the index. Without one, the table runs until an entry
 //! names no instruction of the function, or until the next table.
 
-use memlens_isa::{Condition, Content, Control, Operator};
+use memlens_isa::{Content, Operator};
 use memlens_model::Address;
 
 use super::arithmetic::extend_number;
+use super::bounds::Bound;
 use super::step::constant_value;
 use super::{Atom, Flow, Load, Node, Surroundings, Value, Values};
 
 const MOST_ENTRIES: u64 = 1 << 16;
 /// How many entries of tables one function may have, counting a table once for each jump through it.
 const MOST_EDGES: usize = 1 << 20;
-/// How many blocks may lie between the comparison and the jump.
-const GUARD_DISTANCE: u32 = 3;
 
 /// A sum that is a fixed address plus a multiple of one atom.
 #[derive(Clone, Copy)]
@@ -93,13 +92,8 @@ impl Flow {
             && self.alternatives(self.graph.block_of(jump), target).into_iter().all(is_case)
     }
 
-    /// The lowest value that an index has at an instruction, and how many it can have, if a comparison guards it.
-    pub fn index_range(&self, instruction: usize, index: Atom) -> Option<(i64, u64)> {
-        self.bound(self.graph.block_of(instruction), index, GUARD_DISTANCE)
-    }
-
     /// The first place that an address can be at an instruction, the step to the next, and how many there are,
-    /// if a comparison guards its one index.
+    /// if comparisons prove the range of its one index.
     pub fn guarded_places(&self, instruction: usize, address: Value) -> Option<(i64, i64, u64)> {
         let Scaled { origin, atom, factor } = self.scaled(address)?;
         let (lowest, count) = self.index_range(instruction, atom)?;
@@ -147,7 +141,7 @@ impl Flow {
 
     fn table(&self, jump: usize, block: usize, target: Value) -> Option<Table> {
         let target = self.scaled(target)?;
-        let table = |at: Scaled, bound: Option<(i64, u64)>, entry| {
+        let table = |at: Scaled, bound: Option<Bound>, entry| {
             let skipped = at.factor.wrapping_mul(bound.map_or(0, |(lowest, _)| lowest));
             let start = self.values.to_address(at.origin.wrapping_add(skipped));
             Some(Table {
@@ -158,7 +152,7 @@ impl Flow {
                 entry,
             })
         };
-        if let bound @ Some(_) = self.bound(block, target.atom, GUARD_DISTANCE) {
+        if let bound @ Some(_) = self.case_range(block, target.atom) {
             return table(target, bound, None);
         }
         let (read, signed) = match self.values.node(target.atom) {
@@ -167,56 +161,7 @@ impl Flow {
         };
         let Node::Load(Load { address, size: size @ 1..=8, .. }) = read else { return None };
         let at = self.scaled(address).filter(|at| at.factor == size.into())?;
-        table(at, self.bound(block, at.atom, GUARD_DISTANCE), Some(Entry { size, signed, target }))
-    }
-
-    /// The lowest value that `index` has in a block, and how many it can have, by the comparisons on the
-    /// edges to that block.
-    fn bound(&self, block: usize, index: Atom, distance: u32) -> Option<(i64, u64)> {
-        let join = self.values.unextended(index.into());
-        let is_made_here = matches!(self.values.sole_node(join), Some(Node::Join { instruction, .. }) if self.graph.block_of(instruction) == block);
-        let mut edges = self.visited_predecessors(block).map(|from| {
-            let index = if is_made_here {
-                self.states.on_edge(self.machine, from, block, join.terms.register())
-            } else {
-                index.into()
-            };
-            if let Some(only) = index.as_number() {
-                return Some((0, u64::try_from(only).ok()? + 1));
-            }
-            self.guard(from, block, index).or_else(|| {
-                let is_straight = self.graph.blocks[from].predecessors.len() <= 2 && index.constant == 0;
-                self.bound(from, self.values.atom(index).filter(|_| is_straight)?, distance.checked_sub(1)?)
-            })
-        });
-        let first = edges.next()??;
-        edges.try_fold(first, |(lowest, count), other| {
-            other.filter(|other| other.0 == lowest).map(|other| (lowest, count.max(other.1)))
-        })
-    }
-
-    /// The same, by the comparison on one edge.
-    fn guard(&self, from: usize, to: usize, index: Value) -> Option<(i64, u64)> {
-        let (left, right) = self.states.of(from).compared?;
-        let last = self.graph.blocks[from].instructions.end - 1;
-        let first = self.graph.blocks[to].instructions.start;
-        let (condition, holds) =
-            match (self.instructions()[last].control, self.instructions()[first].predicate) {
-                (Control::Branch(condition, _), _) => (condition, self.graph.target(last) == Some(first)),
-                (_, predicate) => (predicate?, true),
-            };
-        let (is_less, or_equal) = match condition {
-            Condition::Below => (holds, !holds),
-            Condition::BelowOrEqual => (holds, holds),
-            Condition::Above => (!holds, !holds),
-            Condition::AboveOrEqual => (!holds, holds),
-            _ => return None,
-        };
-        let (tested, limit) = if is_less { (left, right) } else { (right, left) };
-        let count = u64::try_from(self.values.resolved(limit).as_number()?).ok()? + u64::from(or_equal);
-        let [(tested, tested_offset), (index, index_offset)] =
-            [tested, index].map(|value| self.values.core(value));
-        self.values.spelled_alike(tested, index).then_some((index_offset.wrapping_sub(tested_offset), count))
+        table(at, self.case_range(block, at.atom), Some(Entry { size, signed, target }))
     }
 
     /// The cases of a table, and how many entries were read.
@@ -255,18 +200,6 @@ impl Flow {
         };
         let case = self.instruction_at(address).or_else(even)?;
         (self.instructions()[case].content != Content::Data && case != self.graph.entry).then_some(case)
-    }
-}
-
-impl Values {
-    /// A value without its widenings and constants, and the sum of those constants.
-    fn core(&self, value: Value) -> (Value, i64) {
-        let (mut core, mut offset) = (self.resolved(value), 0_i64);
-        loop {
-            offset = offset.wrapping_add(std::mem::take(&mut core.constant));
-            let Some(Node::Extend { value, .. }) = self.sole_node(core) else { return (core, offset) };
-            core = value;
-        }
     }
 }
 

@@ -63,6 +63,12 @@ impl<'f, 'a> Reader<'f, 'a> {
         }
     }
 
+    /// One whose data flow is [wary](Analyser::wary).
+    pub(crate) fn wary(functions: &'f Functions<'a>) -> Self {
+        let analyser = Analyser::new(functions.code.binary.target).map(Analyser::wary);
+        Self { analyser: RefCell::new(analyser), ..Self::new(functions) }
+    }
+
     /// The program's types, if it has debug info.
     pub fn types(&self) -> Option<&Types<'a>> {
         self.types.as_ref()

@@ -65,6 +65,13 @@ impl<'a> Globals<'a> {
         }
     }
 
+    /// The types that debug info gives to the statics at an address.
+    pub(crate) fn types_at(&self, address: Address) -> impl Iterator<Item = TypeId> {
+        let (all, place) = (self.all(), StaticPlace::Address(address));
+        let rest = all[all.partition_point(|each| each.place < place)..].iter();
+        rest.take_while(move |each| each.place == place).map(|each| each.ty)
+    }
+
     pub(super) fn all(&self) -> &[Typed<'a>] {
         // Threads of the usual pool that waited for this scan would take up jobs that wait for it in turn.
         let scan = |debug: &'a dyn DebugInfo| {

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use memlens_isa::{Content, Control, Destination, Program};
-use memlens_model::{Address, Arch, Platform, Role};
+use memlens_model::{Address, Arch, BinaryKind, Platform, Role, Symbol};
 
 use super::Gap;
+use super::arrays::{Item, Use};
 use super::levels::Levels;
-use super::rivals::Rival;
+use super::rivals::{Caller, Rivals};
 use super::roots::{SIGACTION, started_argument};
-use super::targets::{Evaluator, Item};
+use super::targets::Evaluator;
 use crate::flow::{Analyser, Flow, Load, Node, Reach, StackAddress, Value};
 use crate::functions::{Analysed, Functions, Listed, Reader, Route};
 use crate::names;
@@ -78,7 +79,8 @@ pub(super) struct Body<'f> {
     pub frame: u64,
     pub gaps: Vec<Gap>,
     pub calls: Vec<Call<'f>>,
-    pub rivals: Vec<Rival<Call<'f>>>,
+    /// For each call with an unchecked index, it as a gap, and the further calls that it may be.
+    pub doubtful: Vec<(Gap, Vec<Call<'f>>)>,
     pub virtual_calls: Vec<VirtualCall>,
     pub starts: Vec<Address>,
     pub uses_floats: bool,
@@ -88,6 +90,7 @@ impl<'f> Body<'f> {
     /// Reads the code at `key`, which `function` holds. Virtual calls are looked for if there are `globals`.
     pub fn read<'a>(
         reader: &Reader<'f, 'a>,
+        rivals: &Rivals<'_, 'a>,
         globals: Option<&Globals<'a>>,
         key: Key<'f>,
         function: Option<&'f Listed>,
@@ -99,7 +102,10 @@ impl<'f> Body<'f> {
         let (flow, is_whole) = (&analysed.flow, entry == function.code.start);
         let counts =
             |index| flow.reach(index) == Reach::Entry || is_whole && flow.reach(index) != Reach::Never;
-        let levels = Levels::new(flow, &analysed.around, counts);
+        let binary = reader.functions.code.binary;
+        let uses_red_zone = binary.target.arch == Arch::X86_64 && binary.kind != BinaryKind::Kernel;
+        let red_zone = if uses_red_zone { flow.machine().red_zone.into() } else { 0 };
+        let levels = Levels::new(flow, &analysed.around, red_zone, counts);
         if matches!(key, Key::Routine(_)) {
             let inner = flow.calls().iter().filter(|call| !call.is_tail && counts(call.instruction));
             let pushed = inner.map(|_| flow.machine().entry_depth().unsigned_abs()).max().unwrap_or(0);
@@ -112,7 +118,8 @@ impl<'f> Body<'f> {
         let gaps = [has_funclets.then_some(Gap::Funclets), is_dynamic.then_some(Gap::Dynamic)];
         let body =
             Self { frame: levels.frame, gaps: gaps.into_iter().flatten().collect(), ..Self::default() };
-        let mut scan = Scan { functions, flow, levels, body, through_objects: Vec::new() };
+        let caller = Caller { rivals, reader, function, flow };
+        let mut scan = Scan { functions, caller: &caller, flow, levels, body, through_objects: Vec::new() };
         scan.transfers(counts);
         (0..flow.instructions().len()).filter(|&index| counts(index)).for_each(|index| scan.inspect(index));
         if let Some(globals) = globals.filter(|_| is_whole && !scan.through_objects.is_empty()) {
@@ -156,13 +163,14 @@ fn entered_at<'f, 'a>(
         };
         let ranges = [pieces, others].concat();
         analysed.flow =
-            Analyser::new(reader.functions.code.binary.target)?.analyse(&ranges, &analysed.around);
+            Analyser::new(reader.functions.code.binary.target)?.wary().analyse(&ranges, &analysed.around);
     }
     analysed.flow.instruction_at(entry).map(|_| analysed)
 }
 
 struct Scan<'s, 'f, 'a> {
     functions: &'f Functions<'a>,
+    caller: &'s Caller<'s, 'f, 'a>,
     flow: &'s Flow,
     levels: Levels,
     body: Body<'f>,
@@ -175,9 +183,12 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
     fn transfers(&mut self, counts: impl Fn(usize) -> bool) {
         let (flow, code) = (self.flow, &self.functions.code);
         for routine in flow.routines().iter().filter(|routine| counts(routine.instruction)) {
-            let bytes = self.levels.above_callee(flow, routine.instruction, routine.is_tail);
-            // An object leaves these to the linker, and they are known to use next to nothing.
-            if self.functions.at(routine.address).is_some() {
+            // The profiler's hooks keep every register, but are functions like any other.
+            if matches!(code.name_at(routine.address), Some(b"__fentry__" | b"__gnu_mcount_nc")) {
+                self.follow(routine.instruction, Value::number(routine.address.0 as i64), routine.is_tail);
+            // An object leaves the others to the linker, and they are known to use next to nothing.
+            } else if self.functions.at(routine.address).is_some() {
+                let bytes = self.levels.above_callee(flow, routine.instruction, routine.is_tail);
                 self.body.calls.push(Call { to: Key::Routine(routine.address), bytes, table: None });
             }
         }
@@ -218,12 +229,12 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
     /// Adds a call to each place that `target` can be. Returns whether those are all known.
     fn follow(&mut self, instruction: usize, target: Value, is_tail: bool) -> bool {
         let (functions, flow) = (self.functions, self.flow);
-        let mut evaluator = Evaluator::new(&functions.code, flow);
-        let Some(items) = evaluator.items(target) else { return false };
+        let mut evaluator = Evaluator::new(functions, flow);
+        let Some(items) = evaluator.functions(target) else { return false };
         let bytes = self.levels.above_callee(flow, instruction, is_tail);
         let is_switch = !flow.cases(instruction).is_empty();
         let mut is_proved = true;
-        for item in items {
+        for &item in &items {
             match Key::of(functions, item) {
                 // An empty entry, or a weak function that is not there.
                 None if item == Item::Number(0) => {}
@@ -236,17 +247,16 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
                 }
             }
         }
-        for ([apparent, table], mut rival) in evaluator.rivals().into_iter().filter(|_| is_proved) {
-            // A table that leads to anything but code is not the one that is meant.
-            let Some(items) = rival.items(target) else { continue };
-            let call =
-                |item| Some(Call { to: Key::of(functions, item)?, bytes, table: rival.table_of(item) });
-            let calls: Option<_> =
-                items.into_iter().filter(|&item| item != Item::Number(0)).map(call).collect();
-            let doubt = Gap::Unresolved { at: flow.instructions()[instruction].address, bytes };
-            self.body.rivals.extend(calls.map(|calls| Rival { table, apparent, calls, doubt }));
+        if !is_proved || !evaluator.has_guessed || is_switch && flow.is_switch(instruction, target) {
+            return is_proved;
         }
-        is_proved
+        let mut wide = Evaluator::new(functions, flow).with_rivals(self.caller);
+        let Some(mut further) = wide.functions(target) else { return false };
+        further.retain(|item| items.binary_search(item).is_err() && item.suits(functions, Use::Function));
+        let call = |item| Some(Call { to: Key::of(functions, item)?, bytes, table: wide.table_of(item) });
+        let gap = Gap::Unresolved { at: flow.instructions()[instruction].address, bytes };
+        self.body.doubtful.push((gap, further.into_iter().filter_map(call).collect()));
+        true
     }
 
     /// clang points the cases that cannot happen at the function's end.
@@ -284,7 +294,9 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         };
         let items = match argument {
             Some(action) if symbol == Some(SIGACTION) => self.first_members(action),
-            _ => argument.and_then(|value| Evaluator::new(code, flow).items(value)).unwrap_or_default(),
+            _ => argument
+                .and_then(|value| Evaluator::new(self.functions, flow).functions(value))
+                .unwrap_or_default(),
         };
         self.body
             .starts
@@ -296,7 +308,9 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         let (flow, values, code) = (self.flow, self.flow.values(), &self.functions.code);
         let accesses = (0..flow.instructions().len()).flat_map(|index| flow.accesses(index));
         let there = accesses.filter(|access| values.resolved(access.address) == values.resolved(pointer));
-        let stored = there.filter_map(|access| Evaluator::new(code, flow).items(access.stored?)).flatten();
+        let stored = there
+            .filter_map(|access| Evaluator::new(self.functions, flow).functions(access.stored?))
+            .flatten();
         let constant =
             values.address(pointer).and_then(|at| Item::at(code, at, code.binary.target.pointer_size.into()));
         stored.chain(constant).filter(|&item| item != Item::Number(0)).collect()
@@ -348,7 +362,13 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
         let after = self.stack_after(last).map(|place| flow.depth(place));
         let entry_depth = flow.machine().entry_depth().unsigned_abs();
         // A compiler just stops after what cannot return, and says so with a size or an unwind table.
-        let is_sized = functions.code.name(instruction.address).is_some();
+        let holder = functions.code.name(instruction.address).and_then(|named| named.defined);
+        let mut sizes = holder.into_iter().flat_map(|start| functions.code.symbols_at(start));
+        // A second entry point cuts a function short of its symbol's size.
+        let is_cut = |symbol: &Symbol| {
+            !symbol.size_is_bound && instruction.end().offset_from(symbol.address) < Some(symbol.size)
+        };
+        let is_sized = holder.is_some() && !sizes.any(is_cut);
         let is_described = || {
             functions
                 .unwinding(instruction.address)

@@ -14,8 +14,13 @@ pub(super) struct Levels {
 }
 
 impl Levels {
-    /// Follows the instructions that `counts`.
-    pub fn new(flow: &Flow, around: &dyn Surroundings, counts: impl Fn(usize) -> bool) -> Self {
+    /// Follows the instructions that `counts`, in code whose compiler puts arrays in so large a red zone.
+    pub fn new(
+        flow: &Flow,
+        around: &dyn Surroundings,
+        usable_red_zone: u64,
+        counts: impl Fn(usize) -> bool,
+    ) -> Self {
         let facts = flow.frame(around);
         let mut levels =
             Self { before: vec![0; flow.instructions().len()], frame: facts.size, dynamic: false };
@@ -47,6 +52,10 @@ impl Levels {
         // A function with calls can still use the red zone on a path without any.
         let touched = facts.accessed.iter().map(|span| flow.depth(span.start)).max().unwrap_or(0);
         let touched = touched.min(facts.size.saturating_add(flow.machine().red_zone.into()));
+        // An index or an offset hides where an array starts, so one in a leaf may fill the red zone.
+        let is_leaf = flow.calls().iter().all(|call| call.is_tail);
+        let hidden = if is_leaf && !facts.address_taken.is_empty() { usable_red_zone } else { 0 };
+        let touched = touched.max(facts.size.saturating_add(hidden));
         levels.frame = levels.frame.max(touched).max(facts.size.saturating_add(facts.red_zone));
         levels
     }

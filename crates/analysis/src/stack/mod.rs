@@ -3,11 +3,12 @@
 //! 1. `body` reads each function's code: how deep it goes itself, and how deep it is at each call, tail
 //!    call and place where it runs on into the next function. `levels` follows the stack pointer.
 //! 2. `targets` proves where indirect calls go, through constant tables; `vtables` does so for virtual
-//!    calls. Whatever is not proved is a [`Gap`].
-//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own. `rivals`
-//!    adds the further tables that an unchecked index may be meant for.
+//!    calls. `rivals` finds every table that an unchecked index may be meant for. Whatever is not proved is a
+//!    [`Gap`].
+//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own.
 //! 4. `roots` finds where stacks begin, and `depths` the deepest path from each node.
 
+mod arrays;
 mod body;
 mod components;
 mod depths;
@@ -17,6 +18,7 @@ mod rivals;
 mod roots;
 mod stripped;
 mod targets;
+mod vectors;
 mod vtables;
 
 use foldhash::HashMap;
@@ -24,11 +26,13 @@ use memlens_model::{Address, Name};
 use rayon::prelude::*;
 
 use self::body::{Body, Key, function_after};
+use self::components::{components, membership};
 pub use self::depths::{Cause, Depths, Hop, Supplied};
 pub use self::nesting::Nesting;
-use self::rivals::{Rival, Rivals};
+use self::rivals::Rivals;
 pub use self::roots::{ExceptionFrame, Root, RootKind};
 pub use self::stripped::find_functions;
+use self::vectors::VectorTable;
 use self::vtables::Vtables;
 use crate::demangle;
 use crate::functions::{Functions, Listed, Reader, Relation};
@@ -45,6 +49,7 @@ pub struct CallGraph<'f, 'a> {
     /// Each place where code is entered.
     pub nodes: Vec<Node<'f>>,
     ids: HashMap<Key<'f>, NodeId>,
+    vectors: Option<VectorTable>,
 }
 
 /// Code that is entered at one place, or a function of another file.
@@ -97,29 +102,36 @@ pub enum Gap {
 impl<'f, 'a> CallGraph<'f, 'a> {
     /// Reads every function.
     pub fn new(functions: &'f Functions<'a>, globals: &Globals<'a>) -> Self {
-        let mut graph = Self { functions, nodes: Vec::new(), ids: HashMap::default() };
-        for function in functions.all() {
-            graph.id(Key::Code(function.code.start));
+        let mut graph = Self { functions, nodes: Vec::new(), ids: HashMap::default(), vectors: None };
+        let vectors = VectorTable::find(functions);
+        let handlers = vectors.iter().flat_map(|table| &table.handlers).map(|&(_, start)| start);
+        for start in functions.all().iter().map(|function| function.code.start).chain(handlers) {
+            graph.id(Key::Code(start));
         }
+        let rivals = Rivals::new(functions, globals, vectors.as_ref().map(|table| table.bytes.clone()));
+        graph.vectors = vectors;
         let mut vtables = Vtables::new(&functions.code);
         let globals = (!vtables.is_empty() && functions.debug.is_some()).then_some(globals);
-        let (mut read, mut rivals) = (0, Rivals::default());
+        let (mut read, mut doubtful) = (0, Vec::new());
         while read < graph.nodes.len() {
             /// A reader keeps the units that it opens, so each gets only this many functions.
             const BATCH: usize = 64;
             let read_batch = |batch: &[Node<'f>]| {
-                let reader = Reader::new(functions);
-                let read = |node: &Node<'f>| Body::read(&reader, globals, node.key, node.function);
+                let reader = Reader::wary(functions);
+                let read = |node: &Node<'f>| Body::read(&reader, &rivals, globals, node.key, node.function);
                 batch.iter().map(read).collect::<Vec<_>>()
             };
             let bodies: Vec<_> = graph.nodes[read..].par_chunks(BATCH).flat_map_iter(read_batch).collect();
             for mut body in bodies {
                 vtables.resolve(functions, &mut body);
-                graph.fill(read, body, &mut rivals);
+                for (gap, calls) in std::mem::take(&mut body.doubtful) {
+                    doubtful.push((read, gap, graph.edges(calls)));
+                }
+                graph.fill(read, body);
                 read += 1;
             }
         }
-        rivals.settle(&mut graph);
+        graph.settle(doubtful);
         graph
     }
 
@@ -146,13 +158,29 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         calls.into_iter().map(edge).collect()
     }
 
-    fn fill(&mut self, id: NodeId, body: Body<'f>, rivals: &mut Rivals) {
-        let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
-        for Rival { table, apparent, calls, doubt } in body.rivals {
-            rivals.all.push((id, Rival { table, apparent, calls: self.edges(calls), doubt }));
+    /// Adds the calls through rival tables. Where those lead back to the caller, as the outer table of a nested
+    /// dispatch does, the call is unresolved: the recursion that they would show is seldom there.
+    fn settle(&mut self, doubtful: Vec<(NodeId, Gap, Vec<Edge>)>) {
+        if doubtful.is_empty() {
+            return;
         }
+        let mut edges: Vec<_> = self.nodes.iter().map(|node| node.edges.clone()).collect();
+        doubtful.iter().for_each(|(caller, _, calls)| edges[*caller].extend(calls));
+        let cycles = membership(&components(&edges, |_, _| true), edges.len());
+        for (caller, gap, calls) in doubtful {
+            let node = &mut self.nodes[caller];
+            if calls.iter().any(|edge| cycles[edge.to] == cycles[caller]) {
+                node.gaps.push(gap);
+            } else {
+                node.edges.extend(calls);
+                keep_deepest(&mut node.edges);
+            }
+        }
+    }
+
+    fn fill(&mut self, id: NodeId, body: Body<'f>) {
+        let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
         let mut edges = self.edges(calls);
-        rivals.read_entries.extend(edges.iter().filter_map(|edge| Some((edge.table?, id))));
         keep_deepest(&mut edges);
         let node = &mut self.nodes[id];
         *node = Node { frame, gaps, edges, starts, uses_floats, ..*node };

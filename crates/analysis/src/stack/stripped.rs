@@ -9,9 +9,10 @@ use std::ops::Range;
 use memlens_isa::{Content, Control, Destination};
 use memlens_model::{Address, Arch, BinaryKind, Mark, Symbol, SymbolKind, UnwindTables, Unwinding};
 
+use super::arrays::Item;
 use super::body::Key;
-use super::roots::{MOST_VECTORS, SYSTEM_VECTORS, is_vectors, word_at};
-use super::targets::{Evaluator, Item};
+use super::targets::Evaluator;
+use super::vectors::{MOST_VECTORS, SYSTEM_VECTORS, is_vectors, word_at};
 use crate::flow::Reach;
 use crate::functions::{CodeMap, Functions, Listed, Reader};
 
@@ -124,7 +125,7 @@ fn explore(reader: &Reader<'_, '_>, function: &Listed) -> Option<Explored> {
     let (all, reached) = (flow.instructions(), (0..flow.instructions().len()).filter(is_reached));
     let last = reached.clone().rfind(|&index| all[index].content != Content::Data)?;
     let calls = flow.calls().iter().filter(|call| is_reached(&call.instruction));
-    let items = calls.filter_map(|call| Evaluator::new(&functions.code, &flow).items(call.target)).flatten();
+    let items = calls.filter_map(|call| Evaluator::new(functions, &flow).functions(call.target)).flatten();
     let callees =
         items.filter(|&item| item != Item::Number(0)).filter_map(|item| Key::of(functions, item)?.address());
     // The data flow takes a call to what still lies within the function for a jump.

@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 use memlens_model::{Address, BinaryKind, DebugInfo, Platform, Role, Symbol, TypeEntry, TypeId, TypeQuery};
 
 use super::Gap;
+use super::arrays::Item;
 use super::body::{Body, Call, Key};
-use super::targets::Item;
 use crate::catalog::map_types;
 use crate::functions::{CodeMap, Functions};
 use crate::{Types, demangle, names};

@@ -128,7 +128,8 @@ impl Flow {
         let Node::Aligned { value, alignment } = self.values.node(atom) else { return None };
         let from = self.values.stack_origin(value)?;
         // The CFA is a multiple of the ABI's alignment, so only a greater one leaves the gap open.
-        let known = alignment.min(self.machine.stack_alignment.into());
+        let kept = if self.is_wary { self.machine.word.into() } else { self.machine.stack_alignment };
+        let known = alignment.min(kept.into());
         let rounded = from.offset & (known as i64).wrapping_neg();
         Some(Realignment {
             base,
