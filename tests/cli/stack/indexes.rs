@@ -20,7 +20,7 @@ const CLANG: [&str; 2] = ["clang-19 -fuse-ld=lld", "clang-19 -fuse-ld=lld --targ
 
 /// Runs `check` on the report of all functions, by gcc and clang, for x86-64 and a Cortex-M.
 fn with_each_compiler(flags: &str, source: &str, check: impl Fn(&Value, &str)) {
-    let scratch = Scratch::with("a.c", &format!("{PRELUDE}{source}"));
+    let scratch = Scratch::with("a.c", format!("{PRELUDE}{source}"));
     for compiler in GCC.iter().chain(&CLANG) {
         check(&report(&scratch, &format!("{compiler} {flags} a.c")), &format!("{compiler} {flags}"));
     }
@@ -64,7 +64,7 @@ fn an_offset_may_lead_to_a_writable_table() {
         action hooks[] = {small, big};
         KEPT void hooked(long n) { hooks[n - 64](n); done = 1; }
         KEPT void narrow(unsigned char *n) { a[*n >> 4](0); done = 1; }";
-    let scratch = Scratch::with("a.c", &format!("{PRELUDE}{source}"));
+    let scratch = Scratch::with("a.c", format!("{PRELUDE}{source}"));
     for compiler in GCC.iter().chain(&CLANG) {
         scratch.write("a.ld", script.replace("WORD", if compiler.contains("eabi") { "4" } else { "8" }));
         for debug in ["-g", "-g0"] {
@@ -108,7 +108,7 @@ fn a_checked_nested_dispatch_is_exact() {
 fn gcc_tells_which_tables_a_source_can_name() {
     let inner =
         "const action inner[] = {small, medium}; KEPT void submenu(long n) { inner[n](n); done = 1; }";
-    let scratch = Scratch::with("a.c", &format!("{PRELUDE}{inner}"));
+    let scratch = Scratch::with("a.c", format!("{PRELUDE}{inner}"));
     scratch.write(
         "b.c",
         "void submenu(long), big(long); void (*const outer[])(long) = {submenu, big}, (*hooks[4])(long);",

@@ -381,3 +381,20 @@ fn assembly_is_followed_into_a_second_entry_and_from_a_label_in_the_vectors() {
     assert!(root(&report, "reset")["depth"].as_u64() >= Some(8 + 64), "{report}");
     assert_eq!(report["nested"]["handler_depth"], 400, "{report}");
 }
+
+#[test]
+fn folded_functions_do_not_share_a_class() {
+    let source = "
+        #define FILL(n) { volatile char pad[n]; pad[at] = 1; return pad[0]; }
+        struct Small { virtual int run(int at) FILL(8) } small;
+        struct Big { virtual int run(int at) FILL(3000) } big;
+        int first(Small *p) { return p->run(1) + 1; }
+        int second(Big *p) { return p->run(1) + 1; }
+        int main() {}";
+    let scratch = Scratch::with("a.cc", source);
+    scratch
+        .sh("clang++-19 -g -O2 -fstandalone-debug -ffunction-sections -fuse-ld=lld -Wl,--icf=all a.cc -o a");
+    let report = scratch.json(&["stack", "a", "second"]);
+    let root = &report["roots"][0];
+    assert!(root["bounded"] == false || root["depth"].as_u64() > Some(3000), "{root}");
+}

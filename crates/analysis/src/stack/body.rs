@@ -441,6 +441,10 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
 
     /// Only debug info tells a virtual call from one through a struct of function pointers.
     fn find_virtual_calls(&mut self, reader: &Reader<'f, 'a>, globals: &Globals<'a>, function: &'f Listed) {
+        // Functions that the linker has folded into this one make their calls on other classes.
+        if self.functions.sharing_code_of(function) > 0 {
+            return;
+        }
         let Some((analysed, types)) = reader.analyse(function).zip(reader.types()) else { return };
         if analysed.flow.instructions().len() != self.flow.instructions().len() {
             return;

@@ -250,7 +250,11 @@ impl Caller<'_, '_, '_> {
                 .max()?;
             rivals.push(Rival { bytes: start..end, ty: Some(variable.ty), is_listed: false });
         }
-        for variable in declared.iter().filter(|each| may_hold(types, each.ty, true, usage, true)) {
+        // The source cannot index what has an incomplete type.
+        let is_complete = |ty| !matches!(types.unaliased(ty).1, TypeKind::Declared(_));
+        for variable in
+            declared.iter().filter(|each| is_complete(each.ty) && may_hold(types, each.ty, true, usage, true))
+        {
             for &index in names.variables.get(&*variable.symbol).into_iter().flatten() {
                 let symbol = &code.symbols()[index];
                 let section = code.binary.section(symbol.section);
@@ -306,7 +310,7 @@ fn may_hold(types: &Types<'_>, ty: TypeId, is_element: bool, usage: Use, is_cons
                 false
             }
             TypeKind::Pointer { target, .. } => {
-                let suits = match types.peel(target).1.kind {
+                let suits = match types.unaliased(target).1 {
                     TypeKind::Function => usage == Use::Function,
                     TypeKind::Scalar(_) | TypeKind::Enum { .. } | TypeKind::Void => false,
                     _ => usage == Use::Pointer,
