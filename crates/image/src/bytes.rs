@@ -2,8 +2,16 @@
 
 use memlens_model::Name;
 
+use crate::Cause;
+
 pub(crate) fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
     bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
+}
+
+/// Bytes that a header says are there.
+pub(crate) fn require(file: &[u8], offset: u64, size: u64) -> Result<&[u8], Cause> {
+    slice(file, offset, size)
+        .ok_or(Cause::CutOff { size: file.len() as u64, needed: offset.saturating_add(size) })
 }
 
 /// The string at an offset in a table; empty if there is none.

@@ -5,9 +5,19 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use memlens_model::Endian;
+
+use crate::bytes::{c_string, text};
 use crate::{Cause, Error, Image, debuginfod};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+/// The name and the checksum in a `.gnu_debuglink` section.
+pub(crate) fn debug_link(section: &[u8], endian: Endian) -> Option<(String, u32)> {
+    let name = c_string(section, 0);
+    let checksum = section.get((name.len() + 1).next_multiple_of(4)..)?.get(..4)?;
+    Some((text(name).into_owned(), endian.number(checksum) as u32))
+}
 
 pub(crate) fn separate_debug_file<'s>(image: &Image<'s>) -> Result<Option<Image<'s>>, Error> {
     let link = image.container().debug_link();
@@ -119,7 +129,8 @@ fn search_with_id<'s>(
     Err(Cause::MissingCompanion { name: name.to_owned(), looked, mismatched, servers }.of(image.path()))
 }
 
-pub(crate) fn real_path(path: &Path) -> PathBuf {
+/// A path without links, or where it leads nowhere at least an absolute one.
+pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
 }
 

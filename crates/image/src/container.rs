@@ -6,7 +6,7 @@ use memlens_model::{Address, Binary, Fixup, Mark, Name, Relocation, Symbol, Targ
 
 use crate::archive::{self, Archive};
 use crate::elf::Elf;
-use crate::macho::MachO;
+use crate::macho::{MachO, universal};
 use crate::pe::{Pdb, Pe};
 use crate::wasm::Wasm;
 use crate::{Cause, Error, Image, Store, foreign};
@@ -40,6 +40,11 @@ impl<'s> Format<'s> {
         }
         if Pdb::recognises(data) {
             return Pdb::parse(data).map(Self::Pdb);
+        }
+        if universal::recognises(data) {
+            return Err(Cause::Unsupported(
+                "this is a universal file inside another file; take a part out with lipo -thin",
+            ));
         }
         Err(Cause::Foreign(foreign::describe(data)))
     }

@@ -84,6 +84,14 @@ pub enum Cause {
     /// One of its members cannot be read.
     #[error("{0}")]
     Member(Box<Error>),
+    /// It has more of something than any real program.
+    #[error("it has more than {most} {what}, which is memlens's limit")]
+    OverLimit {
+        /// What is counted.
+        what: &'static str,
+        /// How many it may have.
+        most: u64,
+    },
     /// A part of it contradicts its format.
     #[error("the file is damaged: {0}")]
     Damaged(String),
@@ -124,7 +132,9 @@ impl From<object::Error> for Cause {
 }
 
 fn not_found(name: &str, looked: &[PathBuf], mismatched: &[String]) -> String {
-    if mismatched.is_empty() {
+    if mismatched.is_empty() && looked.is_empty() {
+        "is this file itself".to_owned()
+    } else if mismatched.is_empty() {
         let place = |path: &PathBuf| {
             let path = path.display().to_string();
             let folder = path.strip_suffix(name).filter(|folder| folder.is_empty() || folder.ends_with('/'));

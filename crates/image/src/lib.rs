@@ -13,6 +13,7 @@ mod error;
 mod foreign;
 mod image;
 mod inflate;
+mod limits;
 mod macho;
 mod moves;
 mod pe;
@@ -23,6 +24,7 @@ mod threads;
 mod wasm;
 
 pub use archive::{Member, Members};
+pub use companion::real_path;
 pub use error::{Cause, Error};
 pub use image::Image;
 pub use macho::CompactUnwind;

@@ -297,3 +297,102 @@ fn no_damaged_byte_causes_a_panic() {
     }
     assert!(readable > 0);
 }
+
+#[test]
+fn sections_past_the_reserved_indexes_keep_their_symbols() {
+    let lab = Lab::new();
+    let section = |index| {
+        format!(".section .data.s{index},\"awG\",@progbits,g{index},comdat\nv{index}: .long {index}\n")
+    };
+    lab.write("a.s", (0..33_000).map(section).collect::<String>().as_bytes());
+    lab.sh("clang-19 -c a.s");
+    let (image, mut word) = (lab.open("a.o"), [0; 4]);
+    assert!(image.memory(&image.binary().unwrap()).unwrap().read(address_of(&image, "v32999").0, &mut word));
+    assert_eq!(u32::from_le_bytes(word), 32_999);
+    let whole = lab.read("a.o");
+    lab.write("short.o", &whole[..whole.len() - 64]);
+    assert!(message(lab.try_open("short.o")).contains("cut off"));
+}
+
+#[test]
+fn section_headers_and_their_names_are_optional() {
+    let lab = Lab::new();
+    lab.sh("gcc -shared -fPIC -Wl,--build-id=0x0102030405060708 a.c -o a.so
+            llvm-objcopy-19 --strip-sections a.so bare.so");
+    assert_eq!(lab.open("bare.so").build_id(), Some(&[1, 2, 3, 4, 5, 6, 7, 8][..]));
+    let mut nameless = lab.read("a.so");
+    nameless[62..64].fill(0);
+    lab.write("nameless.so", &nameless);
+    assert_eq!(address_of(&lab.open("nameless.so"), "table"), address_of(&lab.open("a.so"), "table"));
+}
+
+#[test]
+fn a_compressed_table_is_not_read_as_it_is() {
+    let lab = Lab::new();
+    lab.sh("gcc -g -c a.c");
+    let mut bytes = lab.read("a.o");
+    let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    // SHF_COMPRESSED on each SHT_RELA.
+    bytes[table..].chunks_mut(64).filter(|header| header[4] == 4).for_each(|header| header[9] |= 8);
+    lab.write("flagged.o", &bytes);
+    assert!(message(lab.open("flagged.o").debug_section(".debug_info")).contains("are compressed"));
+}
+
+#[test]
+fn relocations_of_every_width_have_that_width() {
+    let lab = Lab::new();
+    for (target, source, size) in [
+        ("x86_64", ".2byte far", 2),
+        ("i386", ".2byte far", 2),
+        ("armv7", ".2byte far", 2),
+        ("aarch64", ".2byte far", 2),
+        ("aarch64", ".4byte far@PLT - .", 4),
+        ("riscv64", ".4byte far@plt - .", 4),
+        ("mips", ".4byte far - .", 4),
+    ] {
+        lab.write("a.s", format!(".data\nslot: {source}").as_bytes());
+        lab.sh(&format!("rm -f a.o; clang-19 --target={target}-linux-gnu -c a.s"));
+        let image = lab.open("a.o");
+        let memory = image.memory(&image.binary().unwrap()).unwrap();
+        assert_eq!(memory.fixups(address_of(&image, "slot"), 1)[0].size, size, "{target}: {source}");
+    }
+}
+
+#[test]
+fn each_way_to_a_thread_local_is_a_relocation_of_code() {
+    let lab = Lab::new();
+    lab.write("a.c", b"extern _Thread_local int far; int get(void) { return far; }");
+    for compiler in [
+        "aarch64-linux-gnu-gcc -mtls-dialect=trad",
+        "aarch64-linux-gnu-gcc -mtls-dialect=desc",
+        "clang-19 --target=riscv64-linux-gnu -mtls-dialect=desc",
+    ] {
+        lab.sh(&format!("rm -f a.o; {compiler} -O1 -fPIC -c a.c"));
+        let relocations = lab.open("a.o").code_relocations().unwrap();
+        assert!(relocations.iter().any(|each| each.symbol == "far"), "{compiler}");
+    }
+}
+
+#[test]
+fn a_pointer_to_an_indirect_function_is_not_to_its_resolver() {
+    let lab = Lab::new();
+    lab.write(
+        "a.c",
+        b"static void real(void) {} static void *pick(void) { return real; }
+          void chosen(void) __attribute__((ifunc(\"pick\"))); void (*slot)(void) = chosen;",
+    );
+    lab.sh("gcc -shared -fPIC a.c -o a.so");
+    let image = lab.open("a.so");
+    let memory = image.memory(&image.binary().unwrap()).unwrap();
+    assert_eq!(memory.fixups(address_of(&image, "slot"), 1)[0].value, FixupValue::Unknown);
+}
+
+#[test]
+fn a_weak_external_of_coff_stands_for_its_default() {
+    let lab = Lab::new();
+    lab.write("a.c", b"__attribute__((weak)) int soft(void) { return 1; } int hard(void) { return soft(); }");
+    lab.sh("clang-19 --target=x86_64-pc-windows-msvc -c a.c");
+    let image = lab.open("a.o");
+    assert_eq!(image.code_relocations().unwrap()[0].defined, Some(address_of(&image, "soft")));
+    assert_eq!(image.symbols(&image.binary().unwrap(), None).unwrap().len(), 2);
+}

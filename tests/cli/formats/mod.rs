@@ -2,6 +2,8 @@
 
 mod archives;
 pub mod damage;
+mod limits;
+mod links;
 mod macho;
 mod wasm;
 

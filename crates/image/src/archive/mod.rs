@@ -6,15 +6,18 @@
 mod joined;
 mod names;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memlens_model::{Address, Target};
 use object::read::archive::ArchiveFile;
 
-use crate::bytes::text;
+use crate::bytes::{require, text};
+use crate::container::Format;
+use crate::limits::{self, Limit, Names};
 use crate::placement::{GAP, OBJECT_BASE, aligned};
-use crate::{Cause, Error, Image, Moves, Store, foreign};
+use crate::{Cause, Error, Image, Moves, Store, foreign, real_path};
 
 /// What every member's addresses move by a multiple of, so that AArch64's pages stay whole.
 const PAGE: u64 = 0x1000;
@@ -60,15 +63,32 @@ pub(crate) fn recognises(data: &[u8]) -> bool {
 }
 
 pub(crate) fn entries(data: &[u8]) -> Result<Vec<Entry<'_>>, Cause> {
-    let entry = |member: object::Result<object::read::archive::ArchiveMember>| {
-        let member = member?;
+    let (mut entries, mut names) = (Vec::new(), Names::of(data));
+    let archive = ArchiveFile::parse(data).map_err(|error| unreadable(data, error))?;
+    for member in archive.members() {
+        let member = member.map_err(|error| unreadable(data, error))?;
+        limits::MEMBERS.check(entries.len() + 1)?;
         let (offset, size) = member.file_range();
-        let cut_off = || Cause::CutOff { size: data.len() as u64, needed: offset.saturating_add(size) };
-        let bytes = (!member.is_thin()).then(|| crate::bytes::slice(data, offset, size).ok_or_else(cut_off));
-        let (name, date) = (text(member.name()).into_owned(), member.date().unwrap_or(0));
-        Ok(Entry { name, date, bytes: bytes.transpose()? })
-    };
-    ArchiveFile::parse(data)?.members().map(entry).collect()
+        entries.push(Entry {
+            name: text(names.add(member.name())?).into_owned(),
+            date: member.date().unwrap_or(0),
+            bytes: (!member.is_thin()).then(|| require(data, offset, size)).transpose()?,
+        });
+    }
+    Ok(entries)
+}
+
+/// GNU ar names a member of an archive in a thin one `/NAME:OFFSET`, which the `object` crate takes for damage.
+fn unreadable(data: &[u8], error: object::Error) -> Cause {
+    let is_nested =
+        |at: usize| data[at + 2..].iter().take(15).find(|byte| !byte.is_ascii_digit()) == Some(&b':');
+    let is_thin = data.starts_with(&object::archive::THIN_MAGIC);
+    if is_thin && memchr::memmem::find_iter(data, b"\n/").any(is_nested) {
+        return Cause::Unsupported(
+            "this thin archive holds another archive; give that, or add its objects instead",
+        );
+    }
+    error.into()
 }
 
 impl<'s> Entry<'s> {
@@ -91,7 +111,11 @@ impl<'s> Entry<'s> {
 
 impl<'s> Archive<'s> {
     pub(crate) fn parse(store: &'s Store, path: &Path, data: &'s [u8]) -> Result<Self, Cause> {
-        let entries = entries(data)?;
+        let (mut entries, mut files) = (entries(data)?, HashSet::new());
+        // A thin archive can name one file any number of times.
+        entries.retain(|entry| {
+            entry.bytes.is_some() || files.insert(real_path(&path.with_file_name(&entry.name)))
+        });
         let opened = entries
             .iter()
             .zip(names::shown(&entries))
@@ -147,6 +171,11 @@ impl<'s> Archive<'s> {
                 Err(error) => members.refused.push(error),
             }
         }
+        let inflated = |member: &Member| {
+            if let Format::Elf(file) = &*member.image.format { file.inflated_size } else { 0 }
+        };
+        let size = members.usable.iter().map(|member| member.image.bytes().len()).sum();
+        Limit::inflated(size).check(members.usable.iter().map(inflated).sum::<u64>())?;
         // An rlib's metadata is wrapped in an object, which is no reason to go on.
         match (members.usable.iter().find(|each| !each.name.ends_with(".rmeta")), members.refused.first()) {
             (None, Some(error)) => Err(Cause::NoMembers(Some(error.to_string()))),

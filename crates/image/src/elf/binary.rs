@@ -9,18 +9,19 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, elf};
 
 use super::{Elf, SectionHeader, role};
-use crate::Cause;
 use crate::placement::common_section;
+use crate::{Cause, limits};
 
 /// What the program headers say.
 #[derive(Default)]
-struct Loading {
+struct Loading<'s> {
     entry: Address,
     segments: Vec<Segment>,
     /// What the loader makes read-only after relocating it.
     sealed: Range<u64>,
     has_interpreter: bool,
     thread_alignment: u64,
+    notes: Vec<&'s [u8]>,
 }
 
 impl<'s> Elf<'s> {
@@ -28,17 +29,16 @@ impl<'s> Elf<'s> {
         if self.only_bytecode {
             return Err(Cause::OnlyBytecode);
         }
-        let loading = match self.wide {
-            true => self.loading::<elf::FileHeader64<_>>(),
-            false => self.loading::<elf::FileHeader32<_>>(),
-        }?;
+        let loading = self.loading()?;
+        let kind = self.kind(&loading)?;
+        limits::SEGMENTS.check(loading.segments.len())?;
         let debug_only = self.is_debug_only();
         let loaded = self.sections.iter().filter(|header| header.is_loaded());
         let sections = loaded.map(|header| self.section(header, &loading, debug_only));
         let mut sections = sections.collect::<Result<Vec<_>, _>>()?;
         sections.extend(self.common_section());
         Ok(Binary {
-            kind: self.kind(&loading)?,
+            kind,
             target: self.target,
             entry: loading.entry,
             thread_alignment: loading.thread_alignment,
@@ -53,7 +53,19 @@ impl<'s> Elf<'s> {
         self.sections.iter().map(|header| if header.is_loaded() { ids.next() } else { None }).collect()
     }
 
-    fn loading<Header: FileHeader<Endian = Endianness>>(&self) -> Result<Loading, Cause> {
+    pub(super) fn loaded_notes(&self) -> Vec<&'s [u8]> {
+        // Linkers make one segment of notes for each alignment.
+        self.loading().map(|loading| loading.notes.into_iter().take(4).collect()).unwrap_or_default()
+    }
+
+    fn loading(&self) -> Result<Loading<'s>, Cause> {
+        match self.wide {
+            true => self.read_loading::<elf::FileHeader64<_>>(),
+            false => self.read_loading::<elf::FileHeader32<_>>(),
+        }
+    }
+
+    fn read_loading<Header: FileHeader<Endian = Endianness>>(&self) -> Result<Loading<'s>, Cause> {
         let endian = self.endian;
         let file = Header::parse(self.data)?;
         let mut loading = Loading { entry: Address(file.e_entry(endian).into()), ..Loading::default() };
@@ -62,6 +74,7 @@ impl<'s> Elf<'s> {
             let allows = |flag| header.p_flags(endian).contains(flag);
             match header.p_type(endian) {
                 elf::PT_INTERP => loading.has_interpreter = true,
+                elf::PT_NOTE => loading.notes.extend(header.data(endian, self.data)),
                 elf::PT_TLS => loading.thread_alignment = header.p_align(endian).into(),
                 elf::PT_GNU_RELRO => loading.sealed = address..address.saturating_add(size),
                 elf::PT_LOAD => loading.segments.push(Segment {

@@ -90,14 +90,19 @@ fn meaning(arch: Arch, kind: RelocationType) -> Option<(Wanted, RelocationForm)>
             R_X86_64_32 | R_X86_64_32S => (Address, Absolute(4)),
             R_X86_64_PC32 | R_X86_64_PLT32 => (Address, FromPlace(4)),
             R_X86_64_GOTOFF64 | R_X86_64_PLTOFF64 => (Address, FromTable(8)),
-            R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX => (Slot, FromPlace(4)),
+            R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX | R_X86_64_CODE_4_GOTPCRELX => {
+                (Slot, FromPlace(4))
+            }
             R_X86_64_GOT64 => (Slot, FromTable(8)),
             R_X86_64_GOTPC32 => (Table, FromPlace(4)),
             R_X86_64_GOTPC64 => (Table, FromPlace(8)),
             R_X86_64_TPOFF32 | R_X86_64_DTPOFF32 => (ThreadOffset, Absolute(4)),
-            R_X86_64_GOTTPOFF | R_X86_64_TLSGD | R_X86_64_TLSLD | R_X86_64_GOTPC32_TLSDESC => {
-                (ThreadSlot, FromPlace(4))
-            }
+            R_X86_64_GOTTPOFF
+            | R_X86_64_TLSGD
+            | R_X86_64_TLSLD
+            | R_X86_64_GOTPC32_TLSDESC
+            | R_X86_64_CODE_4_GOTTPOFF
+            | R_X86_64_CODE_4_GOTPC32_TLSDESC => (ThreadSlot, FromPlace(4)),
             _ => return None,
         },
         Arch::I386 => match kind {
@@ -127,7 +132,12 @@ fn meaning(arch: Arch, kind: RelocationType) -> Option<(Wanted, RelocationForm)>
             {
                 (ThreadOffset, Instruction)
             }
-            R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21
+            R_AARCH64_TLSLE_LDST128_TPREL_LO12 | R_AARCH64_TLSLE_LDST128_TPREL_LO12_NC => {
+                (ThreadOffset, Instruction)
+            }
+            R_AARCH64_TLSGD_ADR_PAGE21
+            | R_AARCH64_TLSGD_ADD_LO12_NC
+            | R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21
             | R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC
             | R_AARCH64_TLSDESC_ADR_PAGE21
             | R_AARCH64_TLSDESC_LD64_LO12
@@ -162,7 +172,7 @@ fn meaning(arch: Arch, kind: RelocationType) -> Option<(Wanted, RelocationForm)>
             R_RISCV_PCREL_LO12_I | R_RISCV_PCREL_LO12_S => (Address, LowPart),
             R_RISCV_GOT_HI20 => (Slot, Instruction),
             R_RISCV_TPREL_HI20 | R_RISCV_TPREL_LO12_I | R_RISCV_TPREL_LO12_S => (ThreadOffset, Instruction),
-            R_RISCV_TLS_GOT_HI20 | R_RISCV_TLS_GD_HI20 => (ThreadSlot, Instruction),
+            R_RISCV_TLS_GOT_HI20 | R_RISCV_TLS_GD_HI20 | R_RISCV_TLSDESC_HI20 => (ThreadSlot, Instruction),
             _ => return None,
         },
         Arch::PowerPc | Arch::Mips | Arch::Wasm | Arch::Other => return None,

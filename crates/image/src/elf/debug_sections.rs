@@ -38,16 +38,13 @@ impl<'s> Elf<'s> {
             }
             _ => {}
         }
-        if parts.iter().map(|(_, part)| part.bytes.len() as u64).sum::<u64>() > self.data.len() as u64 {
-            return Err(Cause::Damaged(format!("its {name} sections overlap")));
-        }
         let mut buffer = Buffer::zeroed(parts.iter().map(|(_, part)| part.size).sum())?;
-        let symbols = self.symbol_table(elf::SHT_SYMTAB)?;
+        let symbols = self.is_object().then(|| self.symbol_table(elf::SHT_SYMTAB)).transpose()?;
         let mut rest = &mut buffer[..];
         for (index, part) in parts {
             let (bytes, after) = rest.split_at_mut(part.size);
             part.inflate_into(bytes).map_err(|how| self.sections[index].damaged(how))?;
-            self.relocate(index, bytes, symbols)?;
+            symbols.map(|symbols| self.relocate(index, bytes, symbols)).transpose()?;
             rest = after;
         }
         Ok(store.keep(buffer))

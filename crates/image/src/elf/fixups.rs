@@ -110,6 +110,8 @@ impl<'s> Elf<'s> {
                 return FixupValue::Import(text(symbols.name(&symbol)), addend);
             }
             Some(symbol) if self.is_object() => self.placed_value(entry.symbol, &symbol),
+            // The loader calls such a symbol, and stores what it returns.
+            Some(symbol) if symbol.kind == elf::STT_GNU_IFUNC => None,
             symbol => symbol.map(|symbol| symbol.value),
         };
         let mask = u64::MAX >> (64 - 8 * self.target.pointer_size);

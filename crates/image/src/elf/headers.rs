@@ -8,6 +8,9 @@ use object::{Endianness, elf};
 
 use super::{Elf, SectionHeader, c_string, placement, text};
 use crate::Cause;
+use crate::bytes::require;
+use crate::inflate::Codec;
+use crate::limits::{self, Limit, Names};
 
 const CLASS_OFFSET: usize = 4;
 const CLASS_64: u8 = 2;
@@ -22,6 +25,13 @@ impl<'s> Elf<'s> {
             Some(&CLASS_64) => parse_class::<elf::FileHeader64<Endianness>>(data),
             _ => parse_class::<elf::FileHeader32<Endianness>>(data),
         }?;
+        let stored = file.sections.iter().filter(|section| section.has_bytes());
+        limits::check_overlap(data, stored.clone().map(|section| section.size))?;
+        let parts =
+            stored.filter(|section| !section.is_loaded()).filter_map(|section| file.stored(section).ok());
+        let sizes = parts.filter(|part| part.codec != Codec::Plain).map(|part| part.size as u64);
+        file.inflated_size = sizes.fold(0, u64::saturating_add);
+        Limit::inflated(data.len()).check(file.inflated_size)?;
         if file.is_object() {
             placement::lay_out(&mut file.sections);
             file.only_bytecode = holds_only_bytecode(&file.sections);
@@ -34,33 +44,45 @@ impl<'s> Elf<'s> {
 }
 
 fn parse_class<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Elf<'_>, Cause> {
-    let size = data.len() as u64;
-    let require = |needed| if needed > size { Err(Cause::CutOff { size, needed }) } else { Ok(()) };
-    require(size_of::<Header>() as u64)?;
+    require(data, 0, size_of::<Header>() as u64)?;
     let header = Header::parse(data)?;
     let endian = header.endian()?;
-    let table_size = u64::from(header.e_shnum(endian)) * size_of::<Header::SectionHeader>() as u64;
-    require(table_size.saturating_add(header.e_shoff(endian).into()))?;
+    let table = |count: u32| {
+        require(
+            data,
+            header.e_shoff(endian).into(),
+            u64::from(count) * size_of::<Header::SectionHeader>() as u64,
+        )
+    };
+    if header.e_shoff(endian).into() != 0 {
+        // A count too large for the file's header is in the first section's.
+        table(u32::from(header.e_shnum(endian)).max(1))?;
+        let count = header.shnum(endian, data)?;
+        limits::SECTIONS.check(count)?;
+        table(count)?;
+    }
 
     let headers = header.section_headers(endian, data)?;
-    let names = match headers {
-        [] => &[],
-        _ => {
-            let table = headers.get(header.shstrndx(endian, data)? as usize);
-            let table = table.ok_or_else(|| Cause::Damaged("its sections have no names".to_owned()))?;
-            table.data(endian, data)?
-        }
+    let names = if headers.is_empty() || header.e_shstrndx(endian) == elf::SHN_UNDEF {
+        &[]
+    } else {
+        let table = headers.get(header.shstrndx(endian, data)? as usize);
+        let table = table.ok_or_else(|| Cause::Damaged("its sections have no names".to_owned()))?;
+        table.data(endian, data)?
     };
-    let sections = headers.iter().map(|section| SectionHeader {
-        name: text(c_string(names, section.sh_name(endian))),
-        kind: section.sh_type(endian),
-        flags: section.sh_flags(endian),
-        address: section.sh_addr(endian).into(),
-        offset: section.sh_offset(endian).into(),
-        size: section.sh_size(endian).into(),
-        link: section.sh_link(endian) as usize,
-        info: section.sh_info(endian) as usize,
-        align: section.sh_addralign(endian).into(),
+    let mut all_names = Names::of(data);
+    let sections = headers.iter().map(|section| {
+        Ok(SectionHeader {
+            name: text(all_names.add(c_string(names, section.sh_name(endian)))?),
+            kind: section.sh_type(endian),
+            flags: section.sh_flags(endian),
+            address: section.sh_addr(endian).into(),
+            offset: section.sh_offset(endian).into(),
+            size: section.sh_size(endian).into(),
+            link: section.sh_link(endian) as usize,
+            info: section.sh_info(endian) as usize,
+            align: section.sh_addralign(endian).into(),
+        })
     });
     Ok(Elf {
         data,
@@ -73,7 +95,8 @@ fn parse_class<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<E
         endian,
         wide: header.is_type_64(),
         file_type: header.e_type(endian),
-        sections: sections.collect(),
+        sections: sections.collect::<Result<_, Cause>>()?,
+        inflated_size: 0,
         only_bytecode: false,
         placement: OnceLock::new(),
     })

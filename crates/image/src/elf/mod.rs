@@ -35,6 +35,8 @@ pub(crate) struct Elf<'s> {
     wide: bool,
     file_type: elf::FileType,
     sections: Vec<SectionHeader<'s>>,
+    /// What its compressed sections inflate to.
+    pub(crate) inflated_size: u64,
     /// Whether it is an object that gcc's LTO left without code or data.
     only_bytecode: bool,
     placement: OnceLock<placement::Placement>,
@@ -86,27 +88,40 @@ impl<'s> Elf<'s> {
             .ok_or_else(|| section.damaged("runs past the end of the file"))
     }
 
+    /// The bytes of a table of symbols, names or relocations.
+    fn table(&self, section: &SectionHeader) -> Result<&'s [u8], Cause> {
+        if section.flags.contains(elf::SHF_COMPRESSED) {
+            return Err(Cause::Unsupported(
+                "its symbols or relocations are compressed, which memlens does not read",
+            ));
+        }
+        self.bytes(section)
+    }
+
     fn number(&self, bytes: &[u8]) -> u64 {
         self.target.endian.number(bytes) as u64
     }
 
     pub(crate) fn build_id(&self) -> Option<&'s [u8]> {
         let notes = self.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
-        notes.filter_map(|section| self.bytes(section).ok()).find_map(|bytes| {
-            // A note's header is the same in both classes, and a build ID is aligned to 4 in both.
-            object::read::elf::NoteIterator::<elf::FileHeader32<Endianness>>::new(self.endian, 4, bytes)
-                .ok()?
-                .map_while(Result::ok)
-                .find(|note| note.name() == b"GNU" && note.n_type(self.endian) == elf::NT_GNU_BUILD_ID)
-                .map(|note| note.desc())
-        })
+        // `sstrip` leaves only the program headers.
+        let loaded =
+            (self.sections.is_empty() && self.file_type != elf::ET_CORE).then(|| self.loaded_notes());
+        notes.filter_map(|section| self.bytes(section).ok()).chain(loaded.into_iter().flatten()).find_map(
+            |bytes| {
+                // A note's header is the same in both classes, and a build ID is aligned to 4 in both.
+                object::read::elf::NoteIterator::<elf::FileHeader32<Endianness>>::new(self.endian, 4, bytes)
+                    .ok()?
+                    .map_while(Result::ok)
+                    .find(|note| note.name() == b"GNU" && note.n_type(self.endian) == elf::NT_GNU_BUILD_ID)
+                    .map(|note| note.desc())
+            },
+        )
     }
 
     /// The name and checksum of the separate debug file.
     pub(crate) fn debug_link(&self) -> Option<(String, u32)> {
         let bytes = self.bytes(&self.sections[self.named(".gnu_debuglink").next()?]).ok()?;
-        let name = c_string(bytes, 0);
-        let checksum = bytes.get((name.len() + 1).next_multiple_of(4)..)?.get(..4)?;
-        Some((text(name).into_owned(), self.number(checksum) as u32))
+        crate::companion::debug_link(bytes, self.target.endian)
     }
 }

@@ -3,6 +3,9 @@
 use memlens_model::{Arch, Endian, Target};
 use object::elf::{self, RelocationType};
 
+/// What clang's unwind tables use. The `object` crate has no name for it.
+const R_MIPS_PC32: RelocationType = RelocationType(248);
+
 /// How the symbol's value plus the addend goes into the place.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -30,25 +33,32 @@ pub(super) fn effect(target: Target, kind: RelocationType) -> Option<(Operation,
     let (operation, size) = match (target.arch, kind) {
         (X86_64, elf::R_X86_64_64 | elf::R_X86_64_DTPOFF64) => (Set, 8),
         (X86_64, elf::R_X86_64_32 | elf::R_X86_64_32S | elf::R_X86_64_DTPOFF32) => (Set, 4),
+        (X86_64, elf::R_X86_64_16) => (Set, 2),
+        (X86_64, elf::R_X86_64_8) => (Set, 1),
         (X86_64, elf::R_X86_64_PC64) => (SetRelative, 8),
         (X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => (SetRelative, 4),
 
         (I386, elf::R_386_32 | elf::R_386_TLS_LDO_32 | elf::R_386_TLS_DTPOFF32) => (Set, 4),
+        (I386, elf::R_386_16) => (Set, 2),
+        (I386, elf::R_386_8) => (Set, 1),
         (I386, elf::R_386_PC32) => (SetRelative, 4),
 
         (Arm, elf::R_ARM_ABS32 | elf::R_ARM_TARGET1 | elf::R_ARM_TLS_LDO32) => (Set, 4),
+        (Arm, elf::R_ARM_ABS16) => (Set, 2),
+        (Arm, elf::R_ARM_ABS8) => (Set, 1),
         (Arm, elf::R_ARM_REL32) => (SetRelative, 4),
 
         (Aarch64, elf::R_AARCH64_ABS64 | elf::R_AARCH64_TLS_DTPREL) => (Set, 8),
         (Aarch64, elf::R_AARCH64_ABS32 | elf::R_AARCH64_P32_ABS32) => (Set, 4),
+        (Aarch64, elf::R_AARCH64_ABS16) => (Set, 2),
         (Aarch64, elf::R_AARCH64_PREL64) => (SetRelative, 8),
-        (Aarch64, elf::R_AARCH64_PREL32) => (SetRelative, 4),
+        (Aarch64, elf::R_AARCH64_PREL32 | elf::R_AARCH64_PLT32) => (SetRelative, 4),
 
         (RiscV, elf::R_RISCV_64) => (Set, 8),
         (RiscV, elf::R_RISCV_32 | elf::R_RISCV_SET32) => (Set, 4),
         (RiscV, elf::R_RISCV_SET16) => (Set, 2),
         (RiscV, elf::R_RISCV_SET8) => (Set, 1),
-        (RiscV, elf::R_RISCV_32_PCREL) => (SetRelative, 4),
+        (RiscV, elf::R_RISCV_32_PCREL | elf::R_RISCV_PLT32) => (SetRelative, 4),
         (RiscV, elf::R_RISCV_TLS_DTPREL64) => (SetThreadLocal(0x800), 8),
         (RiscV, elf::R_RISCV_TLS_DTPREL32) => (SetThreadLocal(0x800), 4),
         (RiscV, elf::R_RISCV_ADD64) => (Add, 8),
@@ -73,6 +83,7 @@ pub(super) fn effect(target: Target, kind: RelocationType) -> Option<(Operation,
 
         (Mips, elf::R_MIPS_64) => (Set, 8),
         (Mips, elf::R_MIPS_32) => (Set, 4),
+        (Mips, R_MIPS_PC32) => (SetRelative, 4),
         (Mips, elf::R_MIPS_TLS_DTPREL64) => (SetThreadLocal(0x8000), 8),
         (Mips, elf::R_MIPS_TLS_DTPREL32) => (SetThreadLocal(0x8000), 4),
         _ => return None,

@@ -8,6 +8,7 @@ use object::elf;
 use super::tables::{Home, RawSymbol};
 use super::{Elf, text};
 use crate::Cause;
+use crate::limits::Names;
 
 impl<'s> Elf<'s> {
     /// The symbols of `binary`, which is this file's: its own or else those of its debug file, and
@@ -31,7 +32,8 @@ impl<'s> Elf<'s> {
     pub(crate) fn symbol_values(&self) -> Result<Vec<(Name<'s>, u64)>, Cause> {
         let table = self.symbol_table(elf::SHT_SYMTAB)?;
         let defined = table.iter().filter(|raw| raw.home != Home::Undefined && raw.kind != elf::STT_FILE);
-        Ok(defined.map(|raw| (text(table.name(&raw)), raw.value)).collect())
+        let mut names = Names::of(self.data);
+        defined.map(|raw| Ok((text(names.add(table.name(&raw))?), raw.value))).collect()
     }
 
     /// For each section of this debug file, the same section of the stripped file.
@@ -50,10 +52,12 @@ impl<'s> Elf<'s> {
         let thread_block = binary.thread_block().unwrap_or_default();
         let common =
             binary.each_section().find(|(_, section)| section.role == Role::Common).map(|(id, _)| id);
-        let mut file = None;
+        let (mut file, mut names) = (None, Names::of(self.data));
+        let stubs: Vec<_> =
+            binary.each_section().filter(|(_, section)| section.role == Role::Stubs).collect();
         let mut symbols = Vec::with_capacity(table.len());
         for (index, raw) in table.iter().enumerate() {
-            let name = table.name(&raw);
+            let name = names.add(table.name(&raw))?;
             if raw.kind == elf::STT_FILE {
                 file = str::from_utf8(name).ok().filter(|name| !name.is_empty());
             }
@@ -62,8 +66,7 @@ impl<'s> Elf<'s> {
                 Home::Common => common,
                 // A fixed executable takes an imported function's address to be that of its stub.
                 Home::Undefined if raw.value != 0 => {
-                    let mut stubs = binary.each_section().filter(|(_, section)| section.role == Role::Stubs);
-                    stubs.find(|(_, section)| section.contains(Address(raw.value))).map(|(id, _)| id)
+                    stubs.iter().find(|(_, section)| section.contains(Address(raw.value))).map(|(id, _)| *id)
                 }
                 // RISC-V's global pointer may lie past the last section, and is then in none.
                 Home::Absolute if name == b"__global_pointer$" => {

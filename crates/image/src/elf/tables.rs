@@ -5,7 +5,7 @@ use object::read::elf::{Crel, CrelIterator, Rel, Rela, RelrIterator, Sym};
 use object::{Endianness, Pod, elf};
 
 use super::{Elf, SectionHeader, android};
-use crate::Cause;
+use crate::{Cause, limits};
 
 /// Where a symbol is defined.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,15 +104,16 @@ impl<'s> Elf<'s> {
             return Ok(SymbolTable { file: self, entries: &[], names: &[], extended: &[] });
         };
         let extends = |other: &&SectionHeader| other.kind == elf::SHT_SYMTAB_SHNDX && other.link == index;
-        Ok(SymbolTable {
+        let table = SymbolTable {
             file: self,
-            entries: self.bytes(&self.sections[index])?,
+            entries: self.table(&self.sections[index])?,
             names: self
                 .sections
                 .get(self.sections[index].link)
-                .map_or(Ok(&[][..]), |names| self.bytes(names))?,
-            extended: self.sections.iter().find(extends).map_or(Ok(&[][..]), |other| self.bytes(other))?,
-        })
+                .map_or(Ok(&[][..]), |names| self.table(names))?,
+            extended: self.sections.iter().find(extends).map_or(Ok(&[][..]), |other| self.table(other))?,
+        };
+        limits::SYMBOLS.check(table.len()).map(|()| table)
     }
 
     /// Calls `visit` with each entry of a section, if it is a relocation table.
@@ -121,7 +122,7 @@ impl<'s> Elf<'s> {
         table: &SectionHeader,
         mut visit: impl FnMut(RawRelocation),
     ) -> Result<(), Cause> {
-        let bytes = self.bytes(table)?;
+        let bytes = self.table(table)?;
         let mut emit = |entry: Crel, has_addend: bool| {
             let addend = has_addend.then_some(entry.r_addend);
             visit(RawRelocation {

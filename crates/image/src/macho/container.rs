@@ -29,7 +29,7 @@ impl<'s> Container<'s> for MachO<'s> {
 
     fn symbols(&self, binary: &Binary, debug_file: Option<&Image<'s>>) -> Result<Vec<Symbol<'s>>, Cause> {
         let dsym = debug_file.map(|file| &*file.format);
-        Ok(self.symbols(binary, if let Some(Format::MachO(dsym)) = dsym { Some(dsym) } else { None }))
+        self.symbols(binary, if let Some(Format::MachO(dsym)) = dsym { Some(dsym) } else { None })
     }
 
     fn fixups(&self) -> Result<Vec<Fixup<'s>>, Cause> {

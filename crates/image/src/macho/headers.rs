@@ -7,9 +7,9 @@ use object::read::macho::{LoadCommandVariant, MachHeader, Nlist as _, Section as
 use object::{LittleEndian as LE, macho};
 
 use super::{MachO, Nlist, SectionHeader};
-use crate::Cause;
-use crate::bytes::{slice, text};
+use crate::bytes::{require, text};
 use crate::placement::{GAP, OBJECT_BASE, aligned};
+use crate::{Cause, limits};
 
 type Header = macho::MachHeader64<LE>;
 
@@ -46,6 +46,7 @@ impl<'s> MachO<'s> {
             match command?.variant()? {
                 LoadCommandVariant::Segment64(segment, sections) => file.add_segment(segment, sections)?,
                 LoadCommandVariant::Symtab(table) => {
+                    limits::SYMBOLS.check(table.nsyms.get(LE))?;
                     let size = u64::from(table.nsyms.get(LE)) * size_of::<Nlist>() as u64;
                     let entries = require(data, table.symoff.get(LE).into(), size)?;
                     file.symbols = object::slice_from_all_bytes(entries).unwrap_or_default();
@@ -59,6 +60,8 @@ impl<'s> MachO<'s> {
             }
         }
         if file.is_object() {
+            let relocations = |each: &SectionHeader| 8 * u64::from(each.raw.nreloc.get(LE));
+            limits::check_overlap(data, file.sections.iter().map(relocations))?;
             file.place_commons();
         }
         Ok(file)
@@ -86,6 +89,7 @@ impl<'s> MachO<'s> {
         }
         for section in segment.section_offsets(LE, segment.sections(LE, sections)?) {
             let (raw, offset) = section?;
+            limits::MACHO_SECTIONS.check(self.sections.len() + 1)?;
             let size = raw.size(LE);
             self.sections.push(SectionHeader {
                 raw,
@@ -125,10 +129,4 @@ impl<'s> MachO<'s> {
             self.commons.insert(index, Address(address));
         }
     }
-}
-
-/// Bytes that a header says are there.
-pub(super) fn require(data: &[u8], offset: u64, size: u64) -> Result<&[u8], Cause> {
-    slice(data, offset, size)
-        .ok_or(Cause::CutOff { size: data.len() as u64, needed: offset.saturating_add(size) })
 }

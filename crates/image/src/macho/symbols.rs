@@ -7,6 +7,7 @@ use object::read::macho::Nlist as _;
 use object::{LittleEndian as LE, macho};
 
 use super::{MachO, Nlist, SectionHeader, source_name};
+use crate::limits::Names;
 use crate::{Cause, sizes};
 
 /// What follows a thread-local's name in the symbol of its bytes. The name alone is its descriptor's.
@@ -14,8 +15,10 @@ pub(super) const THREAD_SUFFIX: &[u8] = b"$tlv$init";
 
 impl<'s> MachO<'s> {
     /// The symbols of `binary`, which is this file's, from whichever of this file and its dSYM has more.
-    pub(super) fn symbols(&self, binary: &Binary, dsym: Option<&Self>) -> Vec<Symbol<'s>> {
+    pub(super) fn symbols(&self, binary: &Binary, dsym: Option<&Self>) -> Result<Vec<Symbol<'s>>, Cause> {
         let file = dsym.filter(|dsym| dsym.defined().count() > self.defined().count()).unwrap_or(self);
+        let mut names = Names::of(file.data);
+        file.symbols.iter().try_for_each(|raw| names.add(file.raw_name(raw)).map(drop))?;
         let ids = self.section_ids();
         let is_global = |symbol: &Nlist| symbol.n_type().contains(macho::N_EXT);
         let is_descriptor = |home: &SectionHeader| home.kind() == macho::S_THREAD_LOCAL_VARIABLES;
@@ -55,7 +58,7 @@ impl<'s> MachO<'s> {
         }
         sizes::bound(&mut symbols, binary, unnamed);
         symbols.extend(self.common_symbols(binary));
-        symbols
+        Ok(symbols)
     }
 
     fn common_symbols(&self, binary: &Binary) -> Vec<Symbol<'s>> {

@@ -21,7 +21,7 @@ impl<'s> MachO<'s> {
                 Some((descriptor, ThreadTarget::Own(variable.offset_from(block)?)))
             };
             links.slots.extend(self.descriptors()?.into_iter().filter_map(own));
-            links.symbols = crate::threads::symbols_in_block(binary, self.symbols(binary, None));
+            links.symbols = crate::threads::symbols_in_block(binary, self.symbols(binary, None)?);
         }
         // These hold the addresses of other files' descriptors.
         for section in self.of_kind(macho::S_THREAD_LOCAL_VARIABLE_POINTERS) {

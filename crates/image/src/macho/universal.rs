@@ -5,7 +5,7 @@ use object::LittleEndian as LE;
 use object::macho::{self, CpuSubtype, CpuType};
 use object::read::macho::{FatArch, MachHeader, MachOFatFile};
 
-use super::headers::require;
+use crate::bytes::require;
 use crate::container::Format;
 use crate::{Cause, Image};
 
@@ -63,13 +63,16 @@ fn apple_name(arch: &str) -> &str {
     }
 }
 
-fn slices(data: &[u8]) -> Result<Option<Vec<Slice<'_>>>, Cause> {
+/// Whether some bytes are a universal file.
+pub(crate) fn recognises(data: &[u8]) -> bool {
     let word = |index: usize| Some(u32::from_be_bytes(*data.get(4 * index..)?.first_chunk()?));
-    match word(0).filter(|_| word(1).is_some_and(|count| (1..TOO_MANY).contains(&count))) {
-        Some(macho::FAT_MAGIC) => read::<macho::FatArch32>(data).map(Some),
-        Some(macho::FAT_MAGIC_64) => read::<macho::FatArch64>(data).map(Some),
-        _ => Ok(None),
-    }
+    matches!(word(0), Some(macho::FAT_MAGIC | macho::FAT_MAGIC_64)) && matches!(word(1), Some(1..TOO_MANY))
+}
+
+fn slices(data: &[u8]) -> Result<Option<Vec<Slice<'_>>>, Cause> {
+    let is_wide = data.starts_with(&macho::FAT_MAGIC_64.to_be_bytes());
+    let read = || if is_wide { read::<macho::FatArch64>(data) } else { read::<macho::FatArch32>(data) };
+    recognises(data).then(read).transpose()
 }
 
 fn read<Header: FatArch>(data: &[u8]) -> Result<Vec<Slice<'_>>, Cause> {

@@ -9,6 +9,7 @@ use memlens_model::{Address, Binary, Contents, FileOffset, Name, Permissions, Ro
 use object::pe;
 
 use super::{Pe, SectionHeader, group};
+use crate::placement::common_section;
 
 const ROLES: &[(&[&str], Role)] = &[
     (&[".rdata", ".rodata"], Role::Constants),
@@ -62,11 +63,7 @@ impl<'s> Pe<'s> {
         let loaded = self.sections.iter().filter(|header| header.is_loaded());
         if self.is_object() {
             binary.sections.extend(loaded.map(|header| header.part(header.range())));
-            if !self.common.is_empty() {
-                let flags = pe::IMAGE_SCN_MEM_READ | pe::IMAGE_SCN_MEM_WRITE;
-                let common = section("COMMON".into(), self.common.clone(), flags);
-                binary.sections.push(Section { role: Role::Common, contents: Contents::Zeros, ..common });
-            }
+            binary.sections.extend((!self.common.is_empty()).then(|| common_section(self.common.clone())));
             return binary;
         }
         let read_only = Permissions { read: true, write: false, execute: false };

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use memlens_model::{Binary, Fixup, Relocation, SourceLine, Symbol, Target, ThreadLinks};
 
-use super::codeview::Cursor;
 use super::{Pdb, Pe};
 use crate::container::{Container, Format};
-use crate::{Cause, Error, Image, Store, companion};
+use crate::{Cause, Error, Image, Store, companion, threads};
 
 impl<'s> Container<'s> for Pe<'s> {
     fn target(&self) -> Target {
@@ -46,22 +45,12 @@ impl<'s> Container<'s> for Pe<'s> {
     }
 
     fn thread_links(&self, binary: &Binary) -> Result<ThreadLinks<'s>, Cause> {
-        let mut links = ThreadLinks { block: Some(0), ..ThreadLinks::default() };
-        if let Some(block) = binary.thread_block() {
-            let symbols = self.symbols(binary, self, None).into_iter();
-            let own = symbols.filter(|symbol| binary.section(symbol.section).is_thread_local());
-            let placed = own.filter_map(|symbol| Some((symbol.address.offset_from(block)?, symbol)));
-            links.symbols.extend(placed.map(|(start, symbol)| (start..start + symbol.size, symbol.name)));
-            links.symbols.sort_by_key(|(bytes, _)| bytes.start);
-        }
-        Ok(links)
+        let own = binary.thread_block().map(|_| self.symbols(binary, self, None)).unwrap_or_default();
+        Ok(ThreadLinks { block: Some(0), symbols: threads::symbols_in_block(binary, own), slots: Vec::new() })
     }
 
     fn debug_link(&self) -> Option<(String, u32)> {
-        let mut link = Cursor(self.named(".gnu_debuglink").next()?.bytes);
-        let name = link.name()?.into_owned();
-        let checksum = link.skip(3 - name.len() % 4)?.u32()?;
-        Some((name, checksum))
+        companion::debug_link(self.named(".gnu_debuglink").next()?.bytes, self.target.endian)
     }
 
     /// A PDB is looked for beside the program, and then where the linker wrote it.

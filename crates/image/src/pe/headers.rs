@@ -1,13 +1,14 @@
 //! Opening an executable, a DLL or an object.
 
 use memlens_model::{Arch, BinaryKind};
-use object::read::coff::{self, CoffHeader, SectionTable};
+use object::read::coff::{self, CoffHeader, SectionTable, Symbol as _};
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader};
 use object::{FileKind, LittleEndian as LE, pe};
 
 use super::{Pe, SectionHeader, target_of};
 use crate::Cause;
-use crate::bytes::{slice, text};
+use crate::bytes::{require, text};
+use crate::limits::{self, Names};
 use crate::placement::{GAP, OBJECT_BASE, aligned};
 
 /// No sum of a base and a few 32-bit numbers may overflow.
@@ -45,7 +46,7 @@ impl<'s> Pe<'s> {
         }
         let table = headers.sections(data, offset)?;
         // The symbols come last, so the sections tell better of a file that is cut off.
-        let symbols = headers.symbols(data);
+        let symbols = read_symbols(file, data);
         let strings = symbols.as_ref().map(coff::SymbolTable::strings).unwrap_or_default();
         let sections = read_sections(data, &table, strings, Some(base))?;
         let kind = if file.characteristics().contains(pe::IMAGE_FILE_DLL) {
@@ -82,7 +83,8 @@ impl<'s> Pe<'s> {
     ) -> Result<Self, Cause> {
         let mut offset = 0;
         let header = Header::parse(data, &mut offset)?;
-        let (table, symbols) = (header.sections(data, offset)?, header.symbols(data)?);
+        limits::SECTIONS.check(header.number_of_sections())?;
+        let (table, symbols) = (header.sections(data, offset)?, read_symbols(header, data)?);
         let mut file = Self {
             data,
             target: target_of(header.machine()),
@@ -128,6 +130,21 @@ impl<'s> Pe<'s> {
     }
 }
 
+fn read_symbols<'s, Header: CoffHeader>(
+    header: &Header,
+    data: &'s [u8],
+) -> Result<coff::SymbolTable<'s, &'s [u8], Header>, Cause> {
+    // Some tools that strip a file leave the count.
+    if header.pointer_to_symbol_table() != 0 {
+        limits::SYMBOLS.check(header.number_of_symbols())?;
+    }
+    let (table, mut names) = (header.symbols(data)?, Names::of(data));
+    for (_, symbol) in table.iter() {
+        names.add(symbol.name(table.strings()).unwrap_or_default())?;
+    }
+    Ok(table)
+}
+
 /// `base` is that of a linked file.
 fn read_sections<'s>(
     data: &'s [u8],
@@ -135,17 +152,17 @@ fn read_sections<'s>(
     strings: object::StringTable<'s>,
     base: Option<u64>,
 ) -> Result<Vec<SectionHeader<'s>>, Cause> {
+    let mut names = Names::of(data);
     let read = |header: &'s pe::ImageSectionHeader| {
         let (offset, stored) = (header.pointer_to_raw_data.get(LE).into(), header.size_of_raw_data.get(LE));
         let size = Some(header.virtual_size.get(LE)).filter(|size| *size != 0 && base.is_some());
         let size = size.unwrap_or(stored);
         let stored = if offset == 0 { 0 } else { stored.min(size).into() };
-        let cut_off = || Cause::CutOff { size: data.len() as u64, needed: offset + stored };
         Ok(SectionHeader {
-            name: text(header.name(strings).unwrap_or(header.raw_name())),
+            name: text(names.add(header.name(strings).unwrap_or(header.raw_name()))?),
             address: base.map_or(0, |base| base + u64::from(header.virtual_address.get(LE))),
             size: size.into(),
-            bytes: if stored == 0 { &[] } else { slice(data, offset, stored).ok_or_else(cut_off)? },
+            bytes: if stored == 0 { &[] } else { require(data, offset, stored)? },
             offset,
             flags: header.characteristics.get(LE),
             relocations: if base.is_some() { &[] } else { header.coff_relocations(data)? },

@@ -16,6 +16,7 @@ use super::{Pe, SectionHeader};
 use crate::placement::aligned;
 
 /// An entry of the file's own table.
+#[derive(Clone, Copy)]
 pub(super) struct RawSymbol<'s> {
     pub name: &'s [u8],
     /// 0 if it is in no section.
@@ -56,8 +57,7 @@ impl<'s> Pe<'s> {
         &self,
         table: &coff::SymbolTable<'s, &'s [u8], Header>,
     ) -> Vec<Option<RawSymbol<'s>>> {
-        let mut symbols = Vec::new();
-        symbols.resize_with(table.len(), || None);
+        let mut symbols = vec![None; table.len()];
         let (mut file, mut common_end) = (None, self.common.start);
         for (index, raw) in table.iter() {
             if raw.has_aux_file_name() {
@@ -83,6 +83,16 @@ impl<'s> Pe<'s> {
                 is_function: raw.derived_type() == pe::IMAGE_SYM_DTYPE_FUNCTION,
                 file,
             });
+        }
+        // A weak external stands for another symbol, unless another file defines it.
+        for (index, _) in table.iter().filter(|(_, raw)| raw.has_aux_weak_external()) {
+            let default =
+                table.aux_weak_external(index).ok().and_then(|aux| symbols.get(aux.default_symbol().0));
+            if let Some(&Some(default @ RawSymbol { section: Some(_), .. })) = default
+                && let Some(weak) = &mut symbols[index.0]
+            {
+                *weak = RawSymbol { name: weak.name, class: pe::IMAGE_SYM_CLASS_EXTERNAL, ..default };
+            }
         }
         symbols
     }
@@ -133,7 +143,7 @@ impl<'s> Pe<'s> {
                 continue;
             }
             // Each object's share of a section starts with a symbol of that section's name.
-            if matches!(raw.name, [b'.', rest @ ..] if !rest.starts_with(b"refptr.") && !rest.starts_with(b"weak."))
+            if matches!(raw.name, [b'.', rest @ ..] if !rest.starts_with(b"refptr.") && (self.is_object() || !rest.starts_with(b"weak.")))
             {
                 found.edges.push(raw.address);
             } else if global || raw.is_function || !home.is_some_and(SectionHeader::is_code) {

@@ -15,7 +15,7 @@ use wasmparser::{
     Payload, TypeRef,
 };
 
-use crate::{Cause, Store};
+use crate::{Cause, Store, limits};
 
 /// A module's or an object's sections.
 pub(crate) struct Wasm<'s> {
@@ -62,6 +62,7 @@ impl<'s> Wasm<'s> {
         for payload in Parser::new(0).parse_all(data) {
             let payload = payload?;
             let is_section = payload.as_section().is_some();
+            limits::SECTIONS.check(index)?;
             parts.add(payload, index)?;
             index += u32::from(is_section);
         }
@@ -139,6 +140,7 @@ impl<'s> Parts<'s> {
                 self.function_count += 1;
             }
             Payload::DataSection(segments) => {
+                limits::SECTIONS.check(segments.count())?;
                 self.data_section = (index, segments.range().start);
                 self.segments = segments.into_iter().collect::<Result<_, _>>()?;
             }

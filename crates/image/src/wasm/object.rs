@@ -9,7 +9,7 @@ use wasmparser::{
 use super::{Parts, Wasm, memory};
 use crate::placement::{GAP, OBJECT_BASE, aligned};
 use crate::store::Buffer;
-use crate::{Cause, Store};
+use crate::{Cause, Store, limits};
 
 /// What an object tells the linker.
 pub(super) struct Linking<'s> {
@@ -29,9 +29,11 @@ pub(super) fn lay_out<'s>(
     for part in reader.subsections() {
         match part? {
             wasmparser::Linking::SymbolTable(table) => {
+                limits::SYMBOLS.check(table.count())?;
                 symbols = table.into_iter().collect::<Result<_, _>>()?
             }
             wasmparser::Linking::SegmentInfo(list) => {
+                limits::SECTIONS.check(list.count())?;
                 described = list.into_iter().collect::<Result<_, _>>()?
             }
             _ => {}
