@@ -20,6 +20,7 @@ pub struct Recorded<'r, 'a> {
     pub run: Run<'r, 'a>,
     /// The program as reports describe it.
     pub input: Input,
+    path: &'r Path,
     debug: Option<&'a dyn DebugInfo>,
     sources: RefCell<HashMap<Arc<str>, Source>>,
 }
@@ -44,7 +45,7 @@ pub fn with_recording<T>(
         command: recording.run().command.clone(),
         ..Input::new(recording.run().name.clone(), image.target())
     };
-    then(&Recorded { run: Run::new(&recording, &program)?, input, debug, sources: RefCell::default() })
+    then(&Recorded { run: Run::new(&recording, &program)?, input, path, debug, sources: RefCell::default() })
 }
 
 /// A WHEN that stands for no moment. It is a finding, as a name without a match is.
@@ -81,6 +82,7 @@ impl Recorded<'_, '_> {
 
     /// Reports the debug info that could not be read.
     pub fn conclude(&self, outcome: Outcome) -> Outcome {
-        self.debug.map_or(outcome, |debug| crate::input::conclude(&self.input.name, debug, outcome))
+        let name = format!("{}: {}", self.path.display(), self.input.name);
+        self.debug.map_or(outcome, |debug| crate::input::conclude(&name, debug, outcome))
     }
 }
