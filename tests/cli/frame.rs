@@ -394,10 +394,9 @@ fn a_library_shows_no_generated_main() {
 }
 
 #[test]
-fn output_is_the_same_on_one_thread_and_damage_is_survived() {
+fn output_is_the_same_on_one_thread_and_on_many() {
     let scratch = Scratch::with("a.c", REPORTING);
-    scratch
-        .sh("gcc -g -O2 -static a.c -o large && gcc -g -O2 -c a.c && objcopy --only-keep-debug large only");
+    scratch.sh("gcc -g -O2 -static a.c -o large && objcopy --only-keep-debug large only");
     let on = |threads| {
         scratch
             .command(&["frame", "large", "--all"])
@@ -408,15 +407,4 @@ fn output_is_the_same_on_one_thread_and_damage_is_survived() {
     };
     assert!(on("1").len() > 100_000 && on("1") == on("4"));
     assert!(scratch.run(&["frame", "only"]).stderr.contains("holds only debug info"));
-
-    let sound = scratch.read("a.o");
-    for trial in 0..60 {
-        let mut damaged = sound.clone();
-        (trial + 64..sound.len())
-            .step_by(397 + 13 * trial)
-            .for_each(|at| damaged[at] ^= [0xff, 0x80, 1][trial % 3]);
-        scratch.write("damaged.o", damaged);
-        let run = scratch.run(&["frame", "damaged.o", "--all"]);
-        assert!(matches!(run.status, 0 | 2), "trial {trial}: {}", run.stderr);
-    }
 }

@@ -3,6 +3,7 @@
 mod asm;
 mod cargo;
 mod check;
+mod damage;
 mod debuginfod;
 mod demo;
 mod diff;

@@ -22,6 +22,11 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The seed of the random tests, which `MEMLENS_SEED` chooses.
+pub fn seed() -> u64 {
+    std::env::var("MEMLENS_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
 impl Scratch {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())

@@ -1,7 +1,6 @@
 //! Containers other than ELF. One program goes through each, and must read as its source says.
 
 mod archives;
-pub mod damage;
 mod limits;
 mod links;
 mod macho;

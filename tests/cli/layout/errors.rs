@@ -2,11 +2,7 @@
 
 use std::process::Stdio;
 
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::sample::Index;
-
-use super::{by_name, generate};
+use super::by_name;
 use crate::support::Scratch;
 
 fn two_units() -> Scratch {
@@ -72,28 +68,6 @@ fn a_damaged_unit_is_reported_and_hides_no_other() {
         edit_debug_info(&scratch, |info| info[at] = 0x7f);
         let printed = assert_fails(&scratch, &["layout", "a.out", "--all", "--json"], 2, &["a.out", place]);
         assert_eq!(by_name(&serde_json::from_str(&printed).unwrap())["second"]["size"], 16);
-    }
-}
-
-#[test]
-fn random_damage_never_panics() {
-    let source = "struct A { virtual void f() {} long a : 3; }; struct B : virtual A { union { int i; char c[3][2]; }; };
-        template <class T> struct C : B { T t; void (*p)(C *, int); enum { X = -1 } e; }; C<B> c; int main() {}";
-    let scratch = Scratch::with("a.cc", source);
-    scratch.sh(
-        "g++ -g a.cc && objcopy --dump-section .debug_info=info --dump-section .debug_abbrev=abbrev a.out",
-    );
-    let sound = scratch.read("a.out");
-    for (salt, section) in ["info", "abbrev"].into_iter().enumerate() {
-        let bytes = scratch.read(section);
-        let start = sound.windows(bytes.len()).position(|window| window == bytes).unwrap();
-        for changes in generate(vec(vec((any::<Index>(), any::<u8>()), 1..6), 150), salt) {
-            let mut damaged = sound.clone();
-            changes.iter().for_each(|(at, byte)| damaged[start + at.index(bytes.len())] = *byte);
-            scratch.write("damaged", damaged);
-            let run = scratch.run(&["layout", "damaged", "--all", "--expand"]);
-            assert!(run.status <= 2, "{section} {changes:?}: {}", run.stderr);
-        }
     }
 }
 

@@ -18,7 +18,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
 
-use crate::support::items;
+use crate::support::{items, seed};
 
 /// The bit offset and size of each named member, those of anonymous members included.
 fn positions(fields: &Value) -> BTreeMap<String, (u64, u64)> {
@@ -39,8 +39,7 @@ fn span(part: &Value) -> (u64, u64) {
 /// One value of a strategy. A compiler run is too slow to shrink with, so each test makes one large
 /// input; `MEMLENS_SEED` chooses another.
 pub fn generate<T: std::fmt::Debug>(strategy: impl Strategy<Value = T>, salt: usize) -> T {
-    let seed: u64 = std::env::var("MEMLENS_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let config = Config { rng_seed: RngSeed::Fixed(seed * 1000 + salt as u64), ..Config::default() };
+    let config = Config { rng_seed: RngSeed::Fixed(seed() * 1000 + salt as u64), ..Config::default() };
     strategy.new_tree(&mut TestRunner::new(config)).unwrap().current()
 }
 

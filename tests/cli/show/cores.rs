@@ -169,21 +169,8 @@ fn bytes_that_were_not_saved_are_unknown() {
 }
 
 #[test]
-fn a_damaged_core_never_crashes_memlens() {
-    let scratch = crashed_list("");
-    let whole = scratch.read("core");
-    for round in 1..=24 {
-        let mut bytes = whole.clone();
-        // The headers are at the start, the notes at the end, and the stack and the heap between.
-        (round..bytes.len())
-            .step_by(37 + 53 * round)
-            .skip(round % 3 * 8)
-            .for_each(|at| bytes[at] ^= 1 << (round % 8));
-        bytes.truncate(if round % 8 == 0 { whole.len() * round / 25 } else { whole.len() });
-        scratch.write("damaged", bytes);
-        let run = scratch.run(&["show", "damaged", "--program", "program"]);
-        assert!(run.status <= 2, "round {round}: {}", run.stderr);
-    }
+fn a_program_is_not_taken_for_a_core() {
+    let scratch = built("sorting.c", "gcc");
     assert!(scratch.run(&["show", "program"]).stderr.contains("neither a recording nor a core"));
 }
 

@@ -79,7 +79,7 @@ fn program(rng: &mut TestRng, rules: &mut String) -> String {
 }
 
 fn hold(runner: &str, compilers: &[&str]) {
-    let seed: u64 = std::env::var("MEMLENS_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let seed = crate::support::seed();
     let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
     let scratch = Scratch::with("harness.c", HARNESS);
     let driver = compilers[0].split(' ').next().unwrap();

@@ -1,7 +1,6 @@
 //! Finding a program's PDB, and files that are damaged.
 
 use super::{PROGRAM, built};
-use crate::formats::damage::survives;
 
 #[test]
 fn a_pdb_is_found_beside_the_program_or_where_it_was_written() {
@@ -47,11 +46,10 @@ fn every_static_command_answers() {
 }
 
 #[test]
-fn damage_is_an_error_and_never_a_crash() {
+fn a_cut_off_file_is_refused() {
     for processor in ["x86_64", "aarch64"] {
         let scratch = built(PROGRAM, processor, "-O1");
         for (name, input) in [("a.dll", "a.dll"), ("a.pdb", "a.dll"), ("a.o", "a.o")] {
-            survives(&scratch, name, &[input]);
             let whole = scratch.read(name);
             scratch.write(name, &whole[..whole.len() / 2]);
             let cut = scratch.run(&["layout", input]);
