@@ -19,6 +19,8 @@ mod commands;
 mod compile;
 mod config;
 mod functions;
+#[doc(hidden)]
+pub mod fuzzing;
 mod input;
 mod interrupt;
 mod library;
