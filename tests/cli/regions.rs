@@ -22,7 +22,7 @@ const SCRIPT: &str = "INCLUDE \"memory.ld\"
 ENTRY(reset)
 SECTIONS {
   .vectors : { KEEP(*(.vectors)) } > BOOT
-  .text : ALIGN(256) { *(.text*) *(.rodata*) . = ALIGN(4); } > CODE = 0xff
+  .text : ALIGN(256) { */boot/*.o(.text) *(.text*) *(.rodata*) . = ALIGN(4/*bytes*/); } > CODE = 0xff
   _values = LOADADDR(.data);
   .data : { _start_of_data = .; *(.data*) } >RAM AT> CODE
   .bss (NOLOAD) : { *(.bss*) } > RAM
@@ -74,6 +74,17 @@ fn what_cannot_be_resolved_is_an_error() {
         (region("(4K"), 2, "expected `)`"),
         (region(&"(".repeat(5000)), 2, "nested too deeply"),
         ("INCLUDE bad.ld".into(), 2, "nested too deeply"),
+        (format!("MEMORY {{ {} }}", "R : o = 0, l = 1\n".repeat(2000)), 2, "more than 1000 regions"),
+        ("SEARCH_DIR(a)".repeat(2000), 2, "more than 1000 folders"),
+        ("INCLUDE firmware.ld\n".repeat(2000), 2, "more than 1000 includes"),
+        ("INCLUDE bad.ld".to_owned() + &" ".repeat(9 << 20), 2, "limit of 16M"),
+        (
+            (0..60).map(|n| format!("a{n} = a{0} + a{0};", n + 1)).collect::<String>()
+                + "a60 = 1;"
+                + &region("a0"),
+            2,
+            "4M of expressions",
+        ),
         ("INCLUDE absent.ld".into(), 2, "absent.ld, which was not found"),
         ("SECTIONS { }".into(), 2, "no MEMORY"),
         ("MEMORY { ROM : ORIGIN = 0, LENGTH = 1K }".into(), 2, "linked with this script"),
@@ -81,7 +92,7 @@ fn what_cannot_be_resolved_is_an_error() {
     ] {
         scratch.write("bad.ld", &script);
         let run = scratch.run(&["map", "firmware", "-T", "bad.ld"]);
-        assert!(run.status == status && run.stderr.contains(message), "{script}: {run:?}");
+        assert!(run.status == status && run.stderr.contains(message), "{script:.200}: {run:?}");
     }
     scratch.write("bad.ld", region("_size"));
     assert_eq!(

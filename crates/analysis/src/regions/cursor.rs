@@ -13,7 +13,8 @@ impl<'t> Cursor<'t> {
 
     /// Steps over `text` if it comes next.
     pub fn eat(&mut self, text: &str) -> bool {
-        self.0.trim_start().strip_prefix(text).map(|rest| self.0 = rest).is_some()
+        self.0 = self.0.trim_start();
+        self.0.strip_prefix(text).map(|rest| self.0 = rest).is_some()
     }
 
     pub fn expect(&mut self, text: &str) -> Result<(), String> {
@@ -44,7 +45,7 @@ impl<'t> Cursor<'t> {
 
     /// A symbol or a number in an expression.
     pub fn symbol(&mut self) -> Option<&'t str> {
-        self.run(|letter| letter.is_alphanumeric() || "_.$".contains(letter))
+        self.run(is_symbol_part)
     }
 
     /// The name of a command, a section or a region.
@@ -73,6 +74,10 @@ impl<'t> Cursor<'t> {
     }
 }
 
+pub(super) fn is_symbol_part(letter: char) -> bool {
+    letter.is_alphanumeric() || "_.$".contains(letter)
+}
+
 /// Text with a space and the same line breaks in place of each comment, or else the line of one that is never closed.
 pub(super) fn without_comments(mut text: &str) -> Result<String, usize> {
     let mut kept = String::with_capacity(text.len());
@@ -80,6 +85,7 @@ pub(super) fn without_comments(mut text: &str) -> Result<String, usize> {
         let (before, rest) = text.split_at(at);
         kept.push_str(before);
         let (length, is_comment) = match rest.as_bytes() {
+            [b'/', b'*', ..] if let Some(length) = rest_of_pattern(&kept, rest) => (length, false),
             [b'/', b'*', ..] => (rest[2..].find("*/").ok_or_else(|| line_after(&kept))? + 4, true),
             [b'#', ..] => (rest.find('\n').unwrap_or(rest.len()), true),
             [b'"', ..] => (rest[1..].find('"').map_or(1, |end| end + 2), false),
@@ -90,6 +96,16 @@ pub(super) fn without_comments(mut text: &str) -> Result<String, usize> {
         text = &rest[length..];
     }
     Ok(kept + text)
+}
+
+/// How long the rest of a pattern of files is, if a `/*` is in one, as in `drivers/*.o(.text)`.
+fn rest_of_pattern(before: &str, rest: &str) -> Option<usize> {
+    const MAX_LENGTH: usize = 256;
+    let is_part = |byte: u8| byte.is_ascii_alphanumeric() || b"_./*?-+~$:[]".contains(&byte);
+    before.bytes().next_back().filter(|&byte| is_part(byte) && byte != b':')?;
+    let length = rest.bytes().take(MAX_LENGTH).position(|byte| !is_part(byte))?;
+    let is_comment = rest[..length].ends_with("*/");
+    (!is_comment && rest[length..].trim_start_matches([' ', '\t']).starts_with(['(', ')'])).then_some(length)
 }
 
 /// The number of the line on which some text ends.

@@ -8,11 +8,11 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 
 use super::Script;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, is_symbol_part};
 
 const MOST_NESTING: usize = 100;
-/// How many names one region's expression may lead to.
-const FUEL: u32 = 10_000;
+/// How many bytes of expressions are evaluated in all. A name's is evaluated again at each use.
+const FUEL: usize = 4 << 20;
 
 /// The binary operators, with the longer spellings first, and how tightly each binds.
 const OPERATORS: [(&str, u8); 18] = [
@@ -76,18 +76,23 @@ pub(super) struct Evaluator<'s> {
     /// The symbols whose assignments are being evaluated.
     open: RefCell<Vec<String>>,
     depth: Cell<usize>,
-    fuel: Cell<u32>,
+    fuel: Cell<usize>,
 }
 
 impl<'s> Evaluator<'s> {
     pub fn new(script: &'s Script, symbols: &'s Symbols<'s>) -> Self {
-        Self { script, symbols, open: RefCell::default(), depth: Cell::new(0), fuel: Cell::new(0) }
+        Self { script, symbols, open: RefCell::default(), depth: Cell::new(0), fuel: Cell::new(FUEL) }
     }
 
     pub fn value(&self, text: &str) -> Value {
         let depth = self.depth.get();
-        let fuel = if depth == 0 { Some(FUEL) } else { self.fuel.get().checked_sub(1) };
-        self.fuel.set(fuel.filter(|_| depth < MOST_NESTING).ok_or("it depends on itself")?);
+        if depth == MOST_NESTING {
+            return Err(format!("it depends on itself, or on a chain of more than {MOST_NESTING} names"));
+        }
+        self.fuel.set(self.fuel.get().saturating_sub(text.len()));
+        if self.fuel.get() == 0 {
+            return Err(format!("it takes more than {}M of expressions to work out", FUEL >> 20));
+        }
         self.depth.set(depth + 1);
         let value = Parser { cursor: &mut Cursor(text), names: Some(self), depth: 0 }.expression();
         self.depth.set(depth);
@@ -112,8 +117,8 @@ impl<'s> Evaluator<'s> {
         let value = self.value(text);
         self.open.borrow_mut().pop();
         // In `x = DEFINED(x) ? x * 2 : 1`, the file's `x` is already the result.
-        let mut words = text.split(|letter: char| !letter.is_alphanumeric() && !"_.$".contains(letter));
-        if words.any(|word| word == name) {
+        let mut words = text.split(|letter| !is_symbol_part(letter));
+        if self.fuel.get() > 0 && words.any(|word| word == name) {
             linked.or(value)
         } else {
             value.or_else(|cause| linked.or(Err(cause)))
@@ -169,7 +174,7 @@ impl Parser<'_, '_> {
 
     fn nested(&mut self, read: fn(&mut Self) -> Result<Value, String>) -> Result<Value, String> {
         if self.depth == MOST_NESTING {
-            return Err("an expression is nested too deeply".into());
+            return Err(format!("an expression is nested too deeply: more than {MOST_NESTING} levels"));
         }
         self.depth += 1;
         let value = read(self);

@@ -1,7 +1,5 @@
 //! The parts of a linker script that bear on regions. All else is stepped over.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
 use super::cursor::{Cursor, line_after, without_comments};
@@ -9,7 +7,10 @@ use super::expression;
 
 /// ld allows includes ten deep.
 const MOST_NESTING: usize = 10;
-const MOST_INCLUDES: usize = 1000;
+/// Of includes, of folders to search, of regions and of aliases.
+const MOST_OF_EACH: usize = 1000;
+/// Of all scripts, with what they include.
+const MOST_TEXT: usize = 16 << 20;
 
 /// Finds the files that a script includes.
 pub trait Sources {
@@ -23,6 +24,8 @@ pub struct Script {
     /// The path of the first one.
     pub(super) path: String,
     pub(super) regions: Vec<StatedRegion>,
+    /// By name, the place among the regions.
+    places: HashMap<String, usize>,
     aliases: HashMap<String, String>,
     /// By symbol, in the order of the text.
     pub(super) assignments: HashMap<String, Vec<Assignment>>,
@@ -30,6 +33,7 @@ pub struct Script {
     pub(super) placements: HashMap<String, Placement>,
     folders: Vec<String>,
     includes: usize,
+    size: usize,
 }
 
 /// A region, with its expressions as text.
@@ -63,20 +67,34 @@ struct Expanded {
     text: String,
     /// Where each piece of a file starts in the text, with that file and its line.
     pieces: Vec<(usize, String, usize)>,
+    line_ends: Vec<usize>,
 }
 
 impl Expanded {
-    fn push(&mut self, path: &str, text: &str, piece: Range<usize>) {
-        self.pieces.push((self.text.len(), path.into(), line_after(&text[..piece.start])));
-        self.text.extend([&text[piece], "\n"]);
+    /// Adds a piece of a file that starts on a line. Gives the line on which it ends.
+    fn push(&mut self, path: &str, line: usize, piece: &str) -> usize {
+        let (start, known) = (self.text.len(), self.line_ends.len());
+        self.pieces.push((start, path.into(), line));
+        self.line_ends.extend(piece.match_indices('\n').map(|(at, _)| start + at));
+        self.text.extend([piece, "\n"]);
+        line + self.line_ends.len() - known
     }
 
     /// `file:line` of what a cursor comes to next, or else of the last word.
-    fn place(&self, cursor: Cursor) -> String {
-        let at = (self.text.len() - cursor.0.trim_start().len()).min(self.text.trim_end().len());
+    fn place(&self, mut cursor: Cursor) -> String {
+        let at = if cursor.peek().is_some() {
+            self.text.len() - cursor.0.len()
+        } else {
+            self.text.trim_end().len()
+        };
         let (start, path, line) = &self.pieces[self.pieces.partition_point(|(start, ..)| *start <= at) - 1];
-        format!("{path}:{}", line + line_after(&self.text[*start..at]) - 1)
+        let lines_before = |at| self.line_ends.partition_point(|&end| end < at);
+        format!("{path}:{}", line + lines_before(at) - lines_before(*start))
     }
+}
+
+fn within_limit(count: usize, things: &str) -> Result<(), String> {
+    if count <= MOST_OF_EACH { Ok(()) } else { Err(format!("there are more than {MOST_OF_EACH} {things}")) }
 }
 
 impl Script {
@@ -100,6 +118,7 @@ impl Script {
                     let (alias, _, region) = (cursor.name(), cursor.eat(","), cursor.name());
                     self.aliases
                         .extend(alias.zip(region).map(|(alias, region)| (alias.into(), region.into())));
+                    within_limit(self.aliases.len(), "aliases")?;
                 }
                 _ => {}
             }
@@ -110,7 +129,7 @@ impl Script {
     /// The place among the regions of the one with this name or alias.
     pub(super) fn region(&self, name: &str) -> Option<usize> {
         let names = std::iter::successors(Some(name), |name| self.aliases.get(*name).map(String::as_str));
-        names.take(MOST_NESTING).find_map(|name| self.regions.iter().position(|region| region.name == name))
+        names.take(MOST_NESTING).find_map(|name| self.places.get(name).copied())
     }
 
     /// The aliases of the region at this place, sorted.
@@ -128,30 +147,41 @@ impl Script {
         depth: usize,
         expanded: &mut Expanded,
     ) -> Result<(), String> {
-        let text = without_comments(text.trim_start_matches('\u{feff}'))
-            .map_err(|line| format!("{path}:{line}: a comment is never closed"))?;
-        let (mut cursor, mut copied) = (Cursor(&text), 0);
+        self.size += text.len();
+        if self.size > MOST_TEXT {
+            return Err(format!("{path}: the scripts are larger than the limit of {}M", MOST_TEXT >> 20));
+        }
+        let text =
+            without_comments(text).map_err(|line| format!("{path}:{line}: a comment is never closed"))?;
+        let (mut cursor, mut copied, mut line) = (Cursor(&text), 0, 1);
         while let Some(letter) = cursor.peek() {
             let start = text.len() - cursor.0.len();
+            let here = |cause| format!("{path}:{}: {cause}", line_after(&text[..start]));
             match cursor.name().filter(|_| letter != '"') {
                 Some("INCLUDE") => {
-                    let here = |cause| format!("{path}:{}: {cause}", line_after(&text[..start]));
                     let name = cursor.path().ok_or_else(|| here(cursor.unexpected("a file's name")))?;
                     self.includes += 1;
-                    if depth == MOST_NESTING || self.includes > MOST_INCLUDES {
-                        return Err(here(format!("INCLUDE {name} is nested too deeply")));
+                    within_limit(self.includes, "includes").map_err(here)?;
+                    if depth == MOST_NESTING {
+                        return Err(here(format!(
+                            "INCLUDE {name} is nested too deeply: more than {MOST_NESTING} levels"
+                        )));
                     }
                     let included = sources.include(name, &self.folders).map_err(here)?;
-                    expanded.push(path, &text, copied..start);
+                    line = expanded.push(path, line, &text[copied..start]);
                     self.expand((&included.0, &included.1), sources, depth + 1, expanded)?;
                     copied = text.len() - cursor.0.len();
+                    line += line_after(&text[start..copied]) - 1;
                 }
-                Some("SEARCH_DIR") if cursor.eat("(") => self.folders.extend(cursor.path().map(String::from)),
+                Some("SEARCH_DIR") if cursor.eat("(") => {
+                    self.folders.extend(cursor.path().map(String::from));
+                    within_limit(self.folders.len(), "folders to search").map_err(here)?;
+                }
                 None if start == text.len() - cursor.0.len() => cursor.0 = &cursor.0[letter.len_utf8()..],
                 _ => {}
             }
         }
-        expanded.push(path, &text, copied..text.len());
+        expanded.push(path, line, &text[copied..]);
         Ok(())
     }
 
@@ -191,7 +221,9 @@ impl Script {
                 expression::text(cursor).inspect(|_| _ = cursor.eat(","))
             };
             let (origin, length) = (setting(["ORIGIN", "org", "o"])?, setting(["LENGTH", "len", "l"])?);
+            self.places.entry(name.clone()).or_insert(self.regions.len());
             self.regions.push(StatedRegion { name, place, origin, length });
+            within_limit(self.regions.len(), "regions")?;
         }
         Ok(())
     }
