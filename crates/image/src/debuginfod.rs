@@ -170,8 +170,12 @@ impl Client {
     /// Puts a whole file into the cache, or nothing.
     fn keep(&self, contents: &mut dyn Read, path: &Path) -> io::Result<()> {
         let folder = path.parent().unwrap_or(&self.cache);
+        // While it downloads the file has no name, so an interrupt leaves nothing.
+        let mut unnamed = tempfile::tempfile_in(folder)?;
+        io::copy(contents, &mut unnamed)?;
+        io::Seek::rewind(&mut unnamed)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        io::copy(contents, &mut file)?;
+        io::copy(&mut unnamed, file.as_file_mut())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     }
 }
