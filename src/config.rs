@@ -1,7 +1,6 @@
 //! `memlens.toml`: what a project wants checked, and what only its authors know.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,9 +9,12 @@ use anyhow::{Context, anyhow};
 use memlens_analysis::names::Pattern;
 use memlens_analysis::regions::number;
 use memlens_report::Place;
-use memlens_report::text::list;
+use memlens_report::text::printable;
 use serde::Deserialize;
 use toml::Spanned;
+
+use crate::commands::did_you_mean;
+use crate::files::{self, MAX_SETTINGS_SIZE};
 
 const FILE_NAME: &str = "memlens.toml";
 
@@ -158,12 +160,8 @@ impl Config {
         name: &Spanned<String>,
         names: impl IntoIterator<Item = &'n str>,
     ) -> anyhow::Error {
-        let near = Pattern::new(name.get_ref()).suggestions(names);
-        let advice = (!near.is_empty()).then(|| format!("; did you mean {}?", list(&near, "or")));
-        self.error(
-            name.span(),
-            &format!("no {sort} matches `{}`{}", name.get_ref(), advice.unwrap_or_default()),
-        )
+        let advice = did_you_mean(&Pattern::new(name.get_ref()), names);
+        self.error(name.span(), &format!("no {sort} matches `{}`{advice}", printable(name.get_ref())))
     }
 
     /// A path that it states, which counts from its own folder.
@@ -223,7 +221,7 @@ impl ConfigArgs {
 }
 
 fn read(path: &Path) -> anyhow::Result<Config> {
-    let text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
+    let text = files::read_text(path, MAX_SETTINGS_SIZE)?;
     let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
     Ok(Config { path: path.to_owned(), line_ends, ..toml::from_str(&text)? })
 }

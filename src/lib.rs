@@ -18,6 +18,7 @@ pub mod cli;
 mod commands;
 mod compile;
 mod config;
+mod files;
 mod functions;
 #[doc(hidden)]
 pub mod fuzzing;
@@ -28,6 +29,7 @@ mod linker_script;
 mod modules;
 mod recorded;
 mod sources;
+mod statics;
 mod terminal;
 
 use cli::complain;

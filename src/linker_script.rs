@@ -1,11 +1,11 @@
 //! Reading linker scripts from the places where the linker finds them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use memlens_analysis::regions::{self, Region, Script, Sources, Symbols};
 
+use crate::files::{MAX_SETTINGS_SIZE, read_text};
 use crate::input::Program;
 
 /// The options that the linker had, as far as they bear on regions.
@@ -44,7 +44,7 @@ impl ScriptArgs {
         );
         let mut script = Script::default();
         for path in &self.scripts {
-            let text = read(path).with_context(|| path.display().to_string())?;
+            let text = read_text(path, MAX_SETTINGS_SIZE).with_context(|| path.display().to_string())?;
             script.read(&path.to_string_lossy(), &text, self).map_err(anyhow::Error::msg)?;
         }
         let linked = program.image.symbol_values()?;
@@ -64,11 +64,8 @@ impl Sources for ScriptArgs {
             [Path::new("")].into_iter().chain(given).chain(beside).map(|folder| folder.join(name));
         let missing = || format!("it includes {name}, which was not found; name its folder with -L");
         let path = paths.find(|path| path.is_file()).ok_or_else(missing)?;
-        let text = read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        let text =
+            read_text(&path, MAX_SETTINGS_SIZE).map_err(|error| format!("{}: {error}", path.display()))?;
         Ok((path.to_string_lossy().into_owned(), text))
     }
-}
-
-fn read(path: &Path) -> std::io::Result<String> {
-    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
 }

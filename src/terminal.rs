@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget};
+use memlens_report::text::printable;
 use memlens_report::{Output, Report};
+
+use crate::interrupt;
 
 const QUIET_START: Duration = Duration::from_secs(1);
 
@@ -18,7 +21,7 @@ pub fn start_progress(message: String) {
         return;
     }
     PROGRESS.set_style(indicatif::ProgressStyle::default_spinner());
-    PROGRESS.set_message(message);
+    PROGRESS.set_message(printable(&message).into_owned());
     std::thread::spawn(|| {
         std::thread::sleep(QUIET_START);
         if !PROGRESS.is_finished() {
@@ -44,25 +47,41 @@ pub fn show(report: &dyn Report, json: bool) -> io::Result<()> {
         if json { report.write_json(&mut output) } else { report.write_text(&mut output) }?;
         sink.flush()
     };
-    let pager = stdout.is_terminal().then(start_pager).flatten();
-    let written = match pager {
-        Some(mut pager) => {
-            let _keys_are_the_pagers = crate::interrupt::put_off();
-            let written = pager.stdin.take().map_or(Ok(()), |mut input| write(&mut input));
-            pager.wait().and(written)
+    let page = |mut pager: Child| {
+        let written = pager.stdin.take().map_or(Ok(()), |mut input| write(&mut input));
+        match pager.wait()? {
+            status if status.success() => written,
+            status => Err(io::Error::other(format!("the pager failed with {status}; PAGER chooses another"))),
         }
-        None => write(&mut stdout.lock()),
     };
+    let pager = stdout.is_terminal().then(pager).flatten();
+    let paged = pager.and_then(|mut pager| interrupt::with_pager(&mut pager, page).ok());
+    let written = paged.unwrap_or_else(|| write(&mut stdout.lock()));
     stop_progress();
-    written
+    settle(written)
+}
+
+/// Writes what is not a report to standard output.
+pub fn print(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    settle(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+/// A reader that stops early is no error, and must not change the verdict of `check` or `diff` either.
+pub fn settle(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        kind => Err(io::Error::new(kind, format!("cannot write the output: {error}"))),
+    })
 }
 
 /// `PAGER`, or else `less`, which is told to pass colour and to quit if one screen is enough.
-fn start_pager() -> Option<Child> {
+fn pager() -> Option<Command> {
     let words = shlex::split(&std::env::var("PAGER").unwrap_or_else(|_| "less".into()))?;
     let mut command = Command::new(words.first()?);
     if std::env::var_os("LESS").is_none() {
         command.env("LESS", "FRX");
     }
-    command.args(&words[1..]).stdin(Stdio::piped()).spawn().ok()
+    command.args(&words[1..]).stdin(Stdio::piped());
+    Some(command)
 }

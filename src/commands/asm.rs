@@ -3,11 +3,11 @@
 use memlens_analysis::functions::Functions;
 use memlens_analysis::operands::Globals;
 use memlens_image::Store;
-use memlens_report::asm::{self, Largest, Listings};
+use memlens_report::asm::{Largest, Listings};
 use memlens_report::explain::Syllabus;
 
 use super::Outcome;
-use super::map::open_debug_info;
+use super::values::{self, Syntax};
 use crate::compile::{Purpose, Variables};
 use crate::functions::{choose, shows_each, with_functions};
 use crate::input::{InputArgs, Program};
@@ -34,6 +34,9 @@ pub struct Args {
     /// Show every function
     #[arg(long)]
     all: bool,
+    /// How many rows the ranking has [default: 20]
+    #[arg(long, value_name = "N", value_parser = values::rows(), conflicts_with_all = ["all", "names", "explain"])]
+    top: Option<usize>,
     /// Say in a sentence what each instruction does
     #[arg(long)]
     explain: bool,
@@ -42,30 +45,12 @@ pub struct Args {
     syntax: Syntax,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Debug)]
-pub enum Syntax {
-    Intel,
-    Att,
-}
-
-impl From<Syntax> for asm::Syntax {
-    fn from(syntax: Syntax) -> Self {
-        match syntax {
-            Syntax::Intel => Self::Intel,
-            Syntax::Att => Self::Att,
-        }
-    }
-}
-
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     args.names = args.input.with_names(std::mem::take(&mut args.names));
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
-    let (debug, opened) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let outcome =
-        opened.max(with_functions(&program, debug, |functions| show(&args, &program, functions, json))??);
-    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+    program
+        .answer(|debug| with_functions(&program, debug, |functions| show(&args, &program, functions, json))?)
 }
 
 fn show<'a>(
@@ -75,9 +60,9 @@ fn show<'a>(
     json: bool,
 ) -> anyhow::Result<Outcome> {
     let input = program.describe(functions.debug);
-    let is_few = shows_each(program, &args.names, args.all);
+    let is_few = args.top.is_none() && shows_each(program, &args.names, args.all);
     let Some(choice) = is_few.then(|| choose(functions, program, &args.names, args.all)).flatten() else {
-        terminal::show(&Largest::new(input, functions, TOP_FUNCTIONS), json)?;
+        terminal::show(&Largest::new(input, functions, args.top.unwrap_or(TOP_FUNCTIONS)), json)?;
         return Ok(Outcome::Fine);
     };
     if json || choice.outcome == Outcome::Fine || !choice.functions.is_empty() {

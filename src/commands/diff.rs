@@ -13,18 +13,15 @@ use memlens_model::DebugInfo;
 use memlens_report::diff::{ChangedType, Diff, Markdown};
 use toml::Spanned;
 
-use super::Outcome;
 use super::layout::require_types;
-use super::map::with_statics;
 use super::view::Destination;
+use super::{Outcome, values};
 use crate::compile::{self, Purpose, Variables};
 use crate::config::{self, Config, ConfigArgs};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
+use crate::statics::with_statics;
 use crate::{complain, terminal};
-
-/// How many rows each list has unless all are asked for.
-const TOP: usize = 10;
 
 /// What moved or grew between two builds, and why?
 ///
@@ -47,6 +44,9 @@ pub struct Args {
     /// List every change in full
     #[arg(long)]
     all: bool,
+    /// How many rows each list has
+    #[arg(long, value_name = "N", default_value_t = 10, conflicts_with = "all", value_parser = values::rows())]
+    top: usize,
     /// Write Markdown, for a review
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
@@ -72,6 +72,10 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let store = Store::default();
     let purpose = Purpose::Program(Variables::Global);
     let (old, new) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
+    if let Some(destination) = &destination {
+        [&old, &new].into_iter().try_for_each(|program| destination.spare_sources_of(program))?;
+        destination.spare(&config.path)?;
+    }
     let old = Side { program: &old, debug: &*memlens_debuginfo::open(&old.image)? };
     let new = Side { program: &new, debug: &*memlens_debuginfo::open(&new.image)? };
     // Frames are shared out best between threads, so they are left for whichever comes free first.
@@ -91,7 +95,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let difference = diff::compare(&before, &after, filter(rules), |shape| is_named(&ignored, shape));
     let inputs = (old.program.describe(Some(old.debug)), new.program.describe(Some(new.debug)));
     let mut report = Diff::new(inputs, &difference, |change| accepts(rules, change));
-    report.top = if args.all { usize::MAX } else { TOP };
+    report.top = if args.all { usize::MAX } else { args.top };
     report.notes.extend(no_frames.map(|cause| format!("Frames were not compared: {cause:#}")));
     let (old_name, new_name) = (&report.old.name, &report.new.name);
     if report.compared == 0

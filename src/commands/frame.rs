@@ -4,8 +4,7 @@ use memlens_analysis::functions::Functions;
 use memlens_image::Store;
 use memlens_report::frame::{Frames, Largest};
 
-use super::Outcome;
-use super::map::open_debug_info;
+use super::{Outcome, values};
 use crate::compile::{Purpose, Variables};
 use crate::functions::{choose, shows_each, with_functions};
 use crate::input::{InputArgs, Program};
@@ -15,6 +14,8 @@ use crate::terminal;
 const TOP_FRAMES: usize = 20;
 
 /// What is in each byte of a function's stack frame?
+///
+/// With no NAME, a source shows the functions that it defines, and a binary ranks its frames by size.
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens frame -e 'int a = 5;'
@@ -29,23 +30,20 @@ pub struct Args {
     /// Show every function's frame
     #[arg(long)]
     all: bool,
-    /// Rank the N largest frames, of the named functions if there are any
-    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = clap::value_parser!(u32).range(1..))]
-    top: Option<u32>,
-    /// How many levels of members each variable shows [default: as many as fit in a few rows]
-    #[arg(long, value_name = "N")]
-    depth: Option<usize>,
+    /// How many rows the ranking has; with NAME, rank only those functions [default: 20]
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = values::rows())]
+    top: Option<usize>,
+    /// Show what variables hold, to this depth or to any [default: as much as fits in a few rows]
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = values::ANY_DEPTH)]
+    expand: Option<usize>,
 }
 
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     args.names = args.input.with_names(std::mem::take(&mut args.names));
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
-    let (debug, opened) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let outcome =
-        opened.max(with_functions(&program, debug, |functions| show(&args, &program, functions, json))??);
-    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+    program
+        .answer(|debug| with_functions(&program, debug, |functions| show(&args, &program, functions, json))?)
 }
 
 fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> anyhow::Result<Outcome> {
@@ -60,13 +58,13 @@ fn show(args: &Args, program: &Program, functions: &Functions, json: bool) -> an
                 functions,
                 chosen: &choice.functions,
                 notes: &choice.notes,
-                depth: args.depth,
+                depth: args.expand,
             };
             terminal::show(&frames, json)?;
         }
         _ => {
             let among = choice.map_or_else(|| functions.all().iter().collect(), |choice| choice.functions);
-            let largest = Largest::new(functions, &among, args.top.map_or(TOP_FRAMES, |top| top as usize));
+            let largest = Largest::new(functions, &among, args.top.unwrap_or(TOP_FRAMES));
             terminal::show(&largest.summary(input), json)?;
         }
     }

@@ -15,17 +15,18 @@ mod schema;
 mod show;
 mod stack;
 mod uses;
+mod values;
 mod view;
 
 use anyhow::bail;
 use memlens_analysis::names::Pattern;
-use memlens_report::text::list;
+use memlens_report::text::{list, printable};
 
 pub use self::layout::Selection;
-pub use self::map::with_statics;
 use crate::complain;
 use crate::input::InputArgs;
 use crate::sources::Remapping;
+pub use crate::statics::with_statics;
 
 /// Shows how a C, C++ or Rust program's types and variables become bytes.
 ///
@@ -33,6 +34,7 @@ use crate::sources::Remapping;
 #[derive(clap::Parser, Debug)]
 #[command(
     version,
+    bin_name = "memlens",
     arg_required_else_help = true,
     override_usage = "memlens [OPTIONS] INPUT\n       memlens COMMAND [OPTIONS] INPUT [NAME]...",
     max_term_width = 110
@@ -89,6 +91,7 @@ pub enum Outcome {
 
 impl Cli {
     pub fn run(mut self) -> anyhow::Result<Outcome> {
+        crate::interrupt::survive_size_limit();
         crate::sources::remap(self.source_map);
         if self.input.path.as_ref().is_some_and(|path| path.is_file()) {
             self.input.add_sources(std::mem::take(&mut self.stray))?;
@@ -133,9 +136,13 @@ pub fn no_match<'n>(
     input: &str,
     names: impl IntoIterator<Item = &'n str>,
 ) -> Outcome {
-    let near = pattern.suggestions(names);
-    let advice =
-        if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(&near, "or")) };
-    complain(&format!("no {sort} in {input} matches `{}`{advice}", pattern.text()));
+    let message = format!("no {sort} in {input} matches `{}`", pattern.text());
+    complain(&format!("{}{}", printable(&message), did_you_mean(pattern, names)));
     Outcome::Finding
+}
+
+/// The end of a sentence that offers the names which nearly match, if any do.
+pub fn did_you_mean<'n>(pattern: &Pattern, names: impl IntoIterator<Item = &'n str>) -> String {
+    let near = pattern.suggestions(names);
+    if near.is_empty() { String::new() } else { format!("; did you mean {}?", printable(&list(&near, "or"))) }
 }

@@ -1,12 +1,11 @@
 //! `memlens schema`: the JSON Schema of a command's output.
 
-use std::io::{self, Write};
-
 use anyhow::Context;
 use clap::builder::PossibleValuesParser;
 use memlens_report::schema;
 
 use super::Outcome;
+use crate::terminal;
 
 /// Print the JSON Schema of what a command prints with --json
 #[derive(clap::Args, Debug)]
@@ -21,6 +20,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let schema = schema::of(&args.command).context("that command prints no JSON")?;
-    writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?;
+    terminal::print((serde_json::to_string_pretty(&schema)? + "\n").as_bytes())?;
     Ok(Outcome::Fine)
 }

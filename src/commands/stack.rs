@@ -11,8 +11,7 @@ use memlens_model::DebugInfo;
 use memlens_report::stack::Stacks;
 use toml::Spanned;
 
-use super::Outcome;
-use super::map::open_debug_info;
+use super::{Outcome, values};
 use crate::compile::{Purpose, Variables};
 use crate::config::{ByName, Config, ConfigArgs, globs_first};
 use crate::functions::{choose, with_functions};
@@ -28,8 +27,8 @@ const TOP_ROOTS: usize = 20;
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens stack firmware.elf
-  memlens stack firmware.elf 'task_*'
-  memlens stack parser.c --flags -O2")]
+  memlens stack firmware.elf 'on_*'
+  memlens stack recursion.c --flags -O2")]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
@@ -39,6 +38,9 @@ pub struct Args {
     /// List every root, path and cause in full
     #[arg(long)]
     all: bool,
+    /// How many roots are listed, the deepest first [default: 20]
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = values::rows())]
+    top: Option<usize>,
     /// Also start from each function that no known call reaches
     #[arg(long, conflicts_with = "names")]
     uncalled: bool,
@@ -61,12 +63,9 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
     let config = args.config.load()?;
-    let (debug, opened) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let shown =
-        with_all_functions(&program, debug, |functions| show(&args, &config, &program, functions, json))?;
-    let outcome = opened.max(shown?);
-    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)))
+    program.answer(|debug| {
+        with_all_functions(&program, debug, |functions| show(&args, &config, &program, functions, json))?
+    })
 }
 
 /// Like [`with_functions`], but a stripped firmware image has those that its vectors lead to.
@@ -106,7 +105,7 @@ fn show(
         bail!("{}: no entry point, vector table or thread function was found; name a ROOT", program.name);
     }
     let is_firmware = nesting.is_some() && !args.uncalled;
-    let top = (!args.all && !json && args.names.is_empty() && !is_firmware).then_some(TOP_ROOTS);
+    let top = args.top.or((!args.all && !json && args.names.is_empty() && !is_firmware).then_some(TOP_ROOTS));
     if json || !roots.is_empty() {
         let input = program.describe(functions.debug);
         terminal::show(&Stacks::new(input, (&graph, &depths), roots, nesting, top), json)?;

@@ -10,16 +10,18 @@ use memlens_image::Store;
 use memlens_model::{DebugInfo, StaticPlace, TypeId};
 use memlens_report::uses::{Search, Uses};
 
-use super::asm::Syntax;
-use super::map::{open_debug_info, with_statics};
+use super::values::Syntax;
 use super::{Outcome, no_match};
 use crate::compile::{self, Purpose, Variables};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;
+use crate::statics::with_statics;
 use crate::terminal;
 
 /// Which instructions read or write this field or static?
+///
+/// The exit status is 1 if none does.
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens uses list.c node.next
@@ -49,10 +51,9 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
         .context("give one member or static, as in: memlens uses INPUT node.next")?;
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Global), &[])?;
-    let (debug, opened) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let outcome = match resolve(&program, debug, &name)? {
-        Some(sought) => with_functions(&program, debug, |functions| {
+    program.answer(|debug| {
+        let Some(sought) = resolve(&program, debug, &name)? else { return Ok(Outcome::Finding) };
+        with_functions(&program, debug, |functions| {
             let globals = &Globals::new(debug, program.image.thread_links(functions.code.binary)?);
             let usages = &[Usage::Write, Usage::ReadWrite, Usage::Read, Usage::Address]
                 [..if args.writes { 2 } else { 4 }];
@@ -66,11 +67,9 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
             };
             let uses = Uses::new(program.describe(debug), name, &search);
             terminal::show(&uses, json)?;
-            anyhow::Ok(if uses.is_empty() { Outcome::Finding } else { Outcome::Fine })
-        })??,
-        None => Outcome::Finding,
-    };
-    Ok(debug.map_or(opened.max(outcome), |debug| program.conclude(debug, opened.max(outcome))))
+            Ok(if uses.is_empty() { Outcome::Finding } else { Outcome::Fine })
+        })?
+    })
 }
 
 /// What a NAME stands for. If it is nothing, that has been said.

@@ -8,8 +8,10 @@
 mod c;
 mod cargo;
 mod database;
+mod error;
 mod language;
 mod own_files;
+mod probe;
 mod rust;
 mod target;
 #[cfg(test)]
@@ -17,9 +19,8 @@ mod tests;
 mod tool;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::{fs, io};
 
 use foldhash::HashMap;
 use memlens_model::Crate;
@@ -28,8 +29,17 @@ use tempfile::TempDir;
 
 pub use cargo::{Project, wrapper};
 pub use database::Database;
+pub use error::Error;
 pub use language::{Language, language_of, scalar_names};
 use own_files::OwnFiles;
+use probe::Probe;
+pub use probe::is_generated;
+pub use tool::path_argument;
+
+use crate::{files, interrupt};
+
+/// The most that one source may have.
+const MAX_SOURCE_SIZE: u64 = 256 << 20;
 
 /// What to compile.
 #[derive(Clone, Debug)]
@@ -144,6 +154,11 @@ impl Compiled {
             || self.own_files.contains(path)
     }
 
+    /// The sources, and the user's files that they include. A project lists none.
+    pub fn files_read(&self) -> &[PathBuf] {
+        &self.own_files.files
+    }
+
     /// Takes in another source of the same program.
     fn absorb(&mut self, other: Compiled) {
         if matches!(self.product, Product::Object | Product::Unlinked { .. }) {
@@ -156,80 +171,6 @@ impl Compiled {
         self.own_files.extend(other.own_files);
         self.folders.extend(other.folders);
     }
-}
-
-/// Whether a name, symbol or path, qualified or not, belongs to generated code.
-pub fn is_generated(name: &str) -> bool {
-    name.contains("__memlens") || name.contains("__MEMLENS")
-}
-
-/// The temporary folders that were made so far.
-static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// Deletes every compilation's files, for a process that is about to end without dropping them.
-pub fn remove_all_output() {
-    for folder in FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
-        let _ = fs::remove_dir_all(folder);
-    }
-}
-
-/// Why there is no output.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The source could not be read.
-    #[error("cannot read {}", path.display())]
-    Read {
-        /// The source.
-        path: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
-    /// The temporary folder could not be made or filled.
-    #[error("cannot write to a temporary folder")]
-    Temporary(#[from] io::Error),
-    /// The compiler could not be started.
-    #[error("cannot run the compiler `{compiler}` (install it, or name another with --cc)")]
-    Start {
-        /// The compiler's name.
-        compiler: String,
-        /// The cause.
-        source: io::Error,
-    },
-    /// The compiler's command is empty, or has an open quote.
-    #[error("`{0}` is not a compiler command")]
-    Command(String),
-    /// No compiler at hand generates code for the target.
-    #[error("no compiler for the target {0}: install clang or a cross gcc, or name one with --cc")]
-    Target(String),
-    /// The compiler that the user named does not generate code for the target.
-    #[error(
-        "`{compiler}` cannot be told to compile for {target}: name clang or a cross gcc, or leave out --cc"
-    )]
-    WrongCompiler {
-        /// The compiler's name.
-        compiler: String,
-        /// The target.
-        target: String,
-    },
-    /// A project's `compile_commands.json` is of no use.
-    #[error("cannot use {}: {cause}\n--no-compile-commands does without it", path.display())]
-    Database {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        cause: String,
-    },
-    /// Cargo gave nothing to read, or too much, as this sentence says.
-    #[error("{0}")]
-    Project(String),
-    /// The compiler refused the source.
-    #[error("`{command}` failed:\n{}", diagnostics.trim_end())]
-    Rejected {
-        /// The compiler and its flags.
-        command: String,
-        /// What it printed.
-        diagnostics: String,
-    },
 }
 
 /// Compiles the request's source. The program is never run, and nothing is written beside it.
@@ -260,8 +201,7 @@ fn compile_unit(request: &Request, others: Option<&[Compiled]>) -> Result<Compil
     if settings.is_empty() {
         settings.push((request.clone(), String::new()));
     }
-    let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
-    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().to_owned());
+    let folder = interrupt::temporary_folder()?;
     let mut compiled = first_success(settings, |(request, origin)| {
         let compiled = first_success(language::candidates(&request, &text), |language| {
             let job = Job { request: &request, language, text: &text, folder: folder.path() };
@@ -277,8 +217,16 @@ fn compile_unit(request: &Request, others: Option<&[Compiled]>) -> Result<Compil
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = fs::read(path).map_err(|source| Error::Read { path: path.to_owned(), source })?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    read_file(path, MAX_SOURCE_SIZE)
+}
+
+/// Reads a file that a compiler reads too, which a pipe would not allow.
+fn read_file(path: &Path, limit: u64) -> Result<String, Error> {
+    let text = path.metadata().and_then(|metadata| match metadata.is_file() {
+        true => files::read_text(path, limit),
+        false => Err(io::Error::other("it is not a regular file")),
+    });
+    text.map_err(|source| Error::Read { path: path.to_owned(), source })
 }
 
 /// A request, read as one language.
@@ -312,70 +260,6 @@ fn first_success<C, T>(choices: Vec<C>, mut attempt: impl FnMut(C) -> Result<T, 
     let mut choices = choices.into_iter();
     attempt(choices.next().expect("callers always have a likeliest choice"))
         .or_else(|error| choices.find_map(|choice| attempt(choice).ok()).ok_or(error))
-}
-
-/// Generated code that makes the compiler describe or keep something.
-#[derive(Clone, Debug)]
-struct Probe {
-    /// The variable that the code declares. An error in the code shows this name.
-    name: String,
-    /// The user's type expression, if the variable points to that.
-    expression: Option<String>,
-    code: String,
-}
-
-impl Probe {
-    /// What starts each name.
-    const PREFIX: &str = "__MEMLENS_";
-
-    /// Upper case keeps rustc's naming lint quiet, and the last `_` keeps one name from starting another.
-    fn name(number: usize) -> String {
-        format!("{}{number}_", Self::PREFIX)
-    }
-
-    /// The name of a type expression's probe, which is the same in each unit and each process.
-    fn name_for(expression: &str) -> String {
-        format!("{}TYPE_{}_", Self::PREFIX, digest(expression))
-    }
-
-    /// The value of [`Compiled::probes`].
-    fn expressions<'a>(probes: impl IntoIterator<Item = &'a Probe>) -> Vec<(String, String)> {
-        probes.into_iter().filter_map(|probe| Some((probe.expression.clone()?, probe.name.clone()))).collect()
-    }
-
-    /// What starts the name of a probe for a record's alignment. The record's name and a `_` follow.
-    const ALIGNMENT: &str = "__MEMLENS_ALIGN_";
-
-    /// The value of [`Compiled::alignments`].
-    fn alignments(probes: &[Probe]) -> HashMap<String, String> {
-        let entry = |probe: &Probe| {
-            Some((
-                probe.name.strip_prefix(Self::ALIGNMENT)?.strip_suffix('_')?.to_owned(),
-                probe.name.clone(),
-            ))
-        };
-        probes.iter().filter_map(entry).collect()
-    }
-
-    /// Drops the probes that failed a compilation, or all of them if its errors name none.
-    fn drop_blamed<P: AsRef<Probe>>(probes: &mut Vec<P>, errors: &str) {
-        let named = |probe: &P| errors.contains(&probe.as_ref().name);
-        // A quoted line can hold several probes, of which the user's expression is the one to doubt.
-        let named_expression = |probe: &P| named(probe) && probe.as_ref().expression.is_some();
-        if probes.iter().any(named_expression) {
-            probes.retain(|probe| !named_expression(probe));
-        } else if probes.iter().any(named) {
-            probes.retain(|probe| !named(probe));
-        } else {
-            probes.clear();
-        }
-    }
-}
-
-impl AsRef<Probe> for Probe {
-    fn as_ref(&self) -> &Probe {
-        self
-    }
 }
 
 /// A short name for a value, which is the same in each process.

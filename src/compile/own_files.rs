@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, Default)]
 pub(super) struct OwnFiles {
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// All that is in these is the user's too.
     folders: Vec<PathBuf>,
 }
@@ -28,10 +28,19 @@ impl OwnFiles {
 
     pub fn contains(&self, path: &Path) -> bool {
         let resolved = |path: &Path| fs::canonicalize(path).ok();
-        let same =
-            |own: &PathBuf| own == path || resolved(own).is_some_and(|own| Some(own) == resolved(path));
+        // Debug info is read as text, so a path that is not UTF-8 can only be compared as text.
+        let spelled =
+            |own: &Path| std::path::absolute(own).is_ok_and(|own| Path::new(&*own.to_string_lossy()) == path);
+        let same = |own: &PathBuf| {
+            own == path || spelled(own) || resolved(own).is_some_and(|own| Some(own) == resolved(path))
+        };
+        let wanted = path.file_name().unwrap_or_default().to_string_lossy();
         self.folders.iter().any(|folder| path.starts_with(folder))
-            || self.files.iter().filter(|own| own.file_name() == path.file_name()).any(same)
+            || self
+                .files
+                .iter()
+                .filter(|own| own.file_name().is_some_and(|own| own.to_string_lossy() == wanted))
+                .any(same)
     }
 }
 

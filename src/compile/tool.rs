@@ -4,7 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use memlens_report::text::shell_words;
+
 use super::Error;
+use crate::interrupt;
 
 /// A compiler, with the arguments that belong to its command or choose its target.
 #[derive(Debug)]
@@ -41,23 +44,19 @@ impl Tool {
 
     /// The command and these flags, as one would type them.
     pub fn describe<'a>(&'a self, flags: impl IntoIterator<Item = &'a str>) -> String {
-        let words = [&self.program].into_iter().chain(&self.arguments).map(String::as_str).chain(flags);
-        let quoted = |word: &str| {
-            if word.contains(char::is_whitespace) { format!("{word:?}") } else { word.to_owned() }
-        };
-        words.map(quoted).collect::<Vec<_>>().join(" ")
+        shell_words([&self.program].into_iter().chain(&self.arguments).map(String::as_str).chain(flags))
     }
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).stdin(Stdio::null()).stdout(Stdio::null());
+        command.args(&self.arguments).stdin(Stdio::null());
         command
     }
 
     /// Runs a [`Tool::command`] that should create `output`.
     pub fn run(&self, command: &mut Command, output: &Path) -> Result<Outcome, Error> {
-        let result =
-            command.output().map_err(|source| Error::Start { compiler: self.program.clone(), source })?;
+        let result = interrupt::output_of(command)
+            .map_err(|source| Error::Start { compiler: self.program.clone(), source })?;
         let succeeded = result.status.success() && output.exists();
         let mut messages = String::from_utf8_lossy(&result.stderr).into_owned();
         if !succeeded && messages.is_empty() {
@@ -68,7 +67,7 @@ impl Tool {
 }
 
 /// A path that no compiler takes for an option or a response file.
-pub(super) fn path_argument(path: &Path) -> PathBuf {
+pub fn path_argument(path: &Path) -> PathBuf {
     let looks_special = path.to_string_lossy().starts_with(['-', '@']);
     if looks_special { Path::new(".").join(path) } else { path.to_owned() }
 }

@@ -16,7 +16,7 @@ use crate::{complain, terminal};
 /// The arguments that say what to read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct InputArgs {
-    /// A binary, library or object; C or C++ sources, a header, or a Rust source; or a Cargo project
+    /// A binary, library, object or archive; C or C++ sources, a header, or a Rust source; or a Cargo project
     #[arg(value_name = "INPUT")]
     pub path: Option<PathBuf>,
     /// The part of a universal Mach-O file to read, such as arm64 or x86_64
@@ -161,7 +161,7 @@ impl InputArgs {
                     );
                 }
                 let name = path.display().to_string();
-                terminal::start_progress(format!("reading {}", memlens_report::text::printable(&name)));
+                terminal::start_progress(format!("reading {name}"));
                 return Ok(Program {
                     name,
                     image: Image::open_for(store, path, self.arch.as_deref())?,
@@ -173,7 +173,6 @@ impl InputArgs {
             bail!("--arch chooses a part of a universal file; for a source, give --target");
         }
         terminal::start_progress("compiling".into());
-        crate::interrupt::watch();
         let compiled = compile::compile(&Request {
             source,
             companions: self.companions.clone(),

@@ -3,7 +3,7 @@
 mod args;
 mod cargo;
 
-use memlens_image::Image;
+use memlens_image::{Cause, Image};
 use memlens_model::{Crate, DebugInfo};
 
 pub use self::args::InputArgs;
@@ -23,7 +23,7 @@ pub struct Program<'s> {
     pub compiled: Option<Compiled>,
 }
 
-impl Program<'_> {
+impl<'s> Program<'s> {
     /// What was compiled, if it is so little that all of the user's part is shown where no NAME is given.
     pub fn source(&self) -> Option<&Compiled> {
         self.compiled.as_ref().filter(|compiled| !compiled.is_project)
@@ -40,6 +40,32 @@ impl Program<'_> {
             command: self.compiled.as_ref().map(|compiled| compiled.description.clone()),
             compiler: debug.and_then(DebugInfo::compiler),
             ..memlens_report::Input::new(self.name.clone(), self.image.target())
+        }
+    }
+
+    /// Lends the debug info, if there is any, to a command, and then reports what could not be read.
+    pub fn answer(
+        &self,
+        command: impl FnOnce(Option<&dyn DebugInfo>) -> anyhow::Result<Outcome>,
+    ) -> anyhow::Result<Outcome> {
+        let (debug, opened) = self.open_debug_info();
+        let outcome = opened.max(command(debug.as_deref())?);
+        Ok(debug.map_or(outcome, |debug| self.conclude(&*debug, outcome)))
+    }
+
+    /// The debug info, if any. An answer is complete without it, unless it is there and damaged.
+    pub fn open_debug_info(&self) -> (Option<Box<dyn DebugInfo + 's>>, Outcome) {
+        match memlens_debuginfo::open(&self.image) {
+            Ok(debug) => (Some(debug), Outcome::Fine),
+            Err(memlens_debuginfo::Error::Image(error)) => {
+                complain(&error.to_string());
+                // A distribution's binaries all name a debug file, which few people install.
+                let is_stripped = matches!(&error.cause, Cause::MissingCompanion { mismatched, .. } if mismatched.is_empty())
+                    && error.path == self.image.path()
+                    && !self.image.has_section(".debug_info");
+                (None, if is_stripped { Outcome::Fine } else { Outcome::Failed })
+            }
+            Err(memlens_debuginfo::Error::Absent(..)) => (None, Outcome::Fine),
         }
     }
 

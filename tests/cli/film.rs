@@ -33,7 +33,7 @@ fn a_window_of_a_long_run_agrees_with_show() {
     for flags in ["-O0", "-Og"] {
         let scratch = Scratch::with("a.c", fs::read(repository("tests/programs/sorting.c")).unwrap());
         scratch.run(&["run", "a.c", "--flags", flags, "--max-steps", "5000"]);
-        let written = scratch.json(&["view", "a.mlrec", "--at", "4000", "--steps", "200"]);
+        let written = scratch.json(&["view", "a.mlrec", "--at", "4000", "--max-steps", "200"]);
         let sentence = find(&written["parts"], "noun", "step")["sentence"].as_str().unwrap();
         assert!(sentence.starts_with("steps 3,900 to 4,100 of 5,000: --at"), "{sentence}");
         let (film, mut compared) = (film(&scratch, "a.html"), 0);
@@ -72,7 +72,7 @@ fn a_recording_s_source_can_be_left_out_and_a_moment_must_exist() {
     scratch.run(&["run", "one_int.c"]);
     scratch.text(&["view", "one_int.mlrec"]);
     assert!(data(&scratch, "one_int.html").contains("int a = 5;"));
-    scratch.text(&["view", "one_int.mlrec", "--no-source", "--steps", "0"]);
+    scratch.text(&["view", "one_int.mlrec", "--no-source", "--max-steps", "0"]);
     assert!(!data(&scratch, "one_int.html").contains("int a = 5;"));
     assert_eq!(scratch.run(&["view", "one_int.mlrec", "--at", "99"]).status, 1);
     assert_eq!(scratch.run(&["view", "one_int.c", "--at", "main"]).status, 2);

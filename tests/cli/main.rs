@@ -7,6 +7,8 @@ mod damage;
 mod debuginfod;
 mod demo;
 mod diff;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod everywhere;
 mod explain;
 mod film;
 mod formats;

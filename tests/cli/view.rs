@@ -86,14 +86,14 @@ fn past_the_limit_it_embeds_a_stated_part() {
     let name = |number: u64| format!("v{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     (1..=6000).for_each(|number| writeln!(source, "char {}[{number}];", name(number)).unwrap());
     scratch.sh("gcc -g -c many.c");
-    let written = scratch.json(&["view", "many.o", "--max-size", "0.5"]);
+    let written = scratch.json(&["view", "many.o", "--max-size", "500K"]);
     let (embedded, total) = counts(&written, "static");
     assert!(embedded > 0 && embedded < total && total == 6000, "{written}");
-    assert!(scratch.read("many.o.html").len() <= 500_000);
+    assert!(scratch.read("many.o.html").len() <= 500 << 10);
     assert!(written.to_string().contains("--static NAME chooses others"));
     let kept = data(&scratch, "many.o.html");
     assert!(kept.contains(&name(6000)) && !kept.contains(&name(1)));
-    let written = scratch.json(&["view", "many.o", "--max-size", "0.5", "--static", &name(1)]);
+    let written = scratch.json(&["view", "many.o", "--max-size", "500K", "--static", &name(1)]);
     assert_eq!(counts(&written, "static"), (1, 1));
 }
 

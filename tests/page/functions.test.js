@@ -46,7 +46,7 @@ pageTest("each instruction has the sentence of `asm --explain`, which a key hide
 
 pageTest("a page with little room says which functions have sentences", async (open) => {
   const source = `int main(void) { volatile int n = 0; ${"n++; ".repeat(500)} }`;
-  const page = await open(`${view("--lang", "c", "-e", source, "--max-size", "0.5")}#code`);
+  const page = await open(`${view("--lang", "c", "-e", source, "--max-size", "500K")}#code`);
   assert.equal(await page.locator(".says").count(), 0);
   assert.match(await page.locator(".wider h3").textContent(), /--function/);
   await press(page, "?");

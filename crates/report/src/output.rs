@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::text::Text;
+use crate::text::{Text, json};
 
 /// The version of the JSON documents.
 pub const SCHEMA: u32 = 1;
@@ -77,7 +77,7 @@ impl<'w> Output<'w> {
 
     /// Writes a document as it is, for a format that is not memlens's own.
     pub fn foreign_json(&mut self, document: &impl Serialize) -> io::Result<()> {
-        let mut document = serde_json::to_vec(document)?;
+        let mut document = json(document)?;
         document.push(b'\n');
         self.sink.write_all(&document)
     }
@@ -94,7 +94,7 @@ impl<'w> Output<'w> {
             let mut bytes = Vec::new();
             for (index, item) in chunk.iter().enumerate() {
                 bytes.extend_from_slice(if is_first && index == 0 { b"\n" } else { b",\n" });
-                serde_json::to_writer(&mut bytes, item)?;
+                bytes.append(&mut json(item)?);
             }
             Ok(bytes)
         })?;
@@ -126,13 +126,13 @@ impl<'w> Output<'w> {
     ) -> io::Result<()> {
         self.open_list(keys, key)?;
         self.stream(functions, chosen, [b"\n", b",\n"], |reader, function| {
-            Some(serde_json::to_vec(&item(reader, function)?).map_err(Into::into))
+            Some(json(&item(reader, function)?).map_err(Into::into))
         })?;
         self.sink.write_all(b"\n]}\n")
     }
 
     fn open_list(&mut self, keys: &impl Serialize, key: &str) -> io::Result<()> {
-        let mut head = serde_json::to_vec(&Document { schema: SCHEMA, keys })?;
+        let mut head = json(&Document { schema: SCHEMA, keys })?;
         head.pop();
         write!(head, ",\"{key}\":[")?;
         self.sink.write_all(&head)

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::fs::File;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -14,10 +12,9 @@ use memlens_report::text::{printable, toml_key, toml_string};
 
 use super::{Args, code, types};
 use crate::commands::stack::{Solved, with_all_functions};
-use crate::compile;
-use crate::complain;
 use crate::config::Config;
 use crate::input::Program;
+use crate::{compile, complain, files};
 
 /// How many types and roots get a budget.
 const TOP: usize = 20;
@@ -53,9 +50,7 @@ pub(super) fn write(args: &Args, program: &Program, debug: Option<&dyn DebugInfo
         used.map(|region| format!("{}  # of {}", line(&region.name, region.used), region.size)),
     );
     add_table(&mut text, "types", debug.map(|debug| type_lines(program, debug)).unwrap_or_default());
-    File::create_new(path)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| path.display().to_string())?;
+    files::create(path, &text).with_context(|| format!("cannot write {}", path.display()))?;
     complain(&format!("wrote {}", path.display()));
     Ok(())
 }

@@ -18,7 +18,6 @@ use memlens_report::text::{count, grouped};
 use toml::Spanned;
 
 use super::Outcome;
-use super::map::open_debug_info;
 use crate::compile::{Purpose, Variables};
 use crate::config::{Budget, Config, ConfigArgs, globs_first};
 use crate::input::{InputArgs, Program};
@@ -108,19 +107,15 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     let config = if args.init { Config::default() } else { load(&args.config)? };
     let store = Store::default();
     let program = args.input.open(&store, Purpose::Program(Variables::Global), &[])?;
-    let (debug, opened) = open_debug_info(&program);
-    let debug = debug.as_deref();
-    let outcome = if args.init {
-        init::write(&args, &program, debug).map(|()| Outcome::Fine)?
-    } else {
-        let rules = &config.check;
-        if args.script.scripts.is_empty() {
-            args.script.scripts.extend(rules.linker_scripts.iter().map(|path| config.beside(path)));
-        }
-        args.script.folders.extend(rules.library_paths.iter().map(|path| config.beside(path)));
-        check(&args, &config, &program, debug, json)?
-    };
-    Ok(debug.map_or(outcome, |debug| program.conclude(debug, outcome)).max(opened))
+    if args.init {
+        return program.answer(|debug| init::write(&args, &program, debug).map(|()| Outcome::Fine));
+    }
+    let rules = &config.check;
+    if args.script.scripts.is_empty() {
+        args.script.scripts.extend(rules.linker_scripts.iter().map(|path| config.beside(path)));
+    }
+    args.script.folders.extend(rules.library_paths.iter().map(|path| config.beside(path)));
+    program.answer(|debug| check(&args, &config, &program, debug, json))
 }
 
 fn load(args: &ConfigArgs) -> anyhow::Result<Config> {
@@ -151,9 +146,7 @@ fn check(
         (true, _) => terminal::show(&Sarif(&report, &root), true),
         (_, true) => terminal::show(&GitHub(&report, &root), false),
         _ => terminal::show(&report, json),
-    }
-    // A reader that stops early must not turn a failure into a pass.
-    .or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    }?;
     Ok(match worst {
         Verdict::Pass => Outcome::Fine,
         Verdict::Fail => Outcome::Finding,

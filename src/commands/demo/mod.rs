@@ -8,8 +8,7 @@ mod lessons;
 mod tour;
 mod workshop;
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -22,8 +21,9 @@ use self::lessons::Lesson;
 use self::workshop::Workshop;
 use super::view::{self, Destination};
 use super::{Outcome, no_match};
+use crate::compile::path_argument;
 use crate::recorded::with_recording;
-use crate::{complain, terminal};
+use crate::{complain, files, terminal};
 
 /// A built-in lesson, with nothing to prepare
 ///
@@ -77,11 +77,15 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
 fn write_source(args: &Args, lesson: &Lesson) -> anyhow::Result<Made> {
     let path = args.output.clone().unwrap_or_else(|| lesson.file.into());
     let file = path.display().to_string();
-    let written = File::create_new(&path).and_then(|mut new| new.write_all(lesson.source.as_bytes()));
-    written.with_context(|| format!("cannot write {file}; -o chooses another name"))?;
-    let run = workshop::command_line(&lesson.run_arguments(&file), lesson.script.input.as_deref());
+    files::create(&path, lesson.source)
+        .with_context(|| format!("cannot write {file}; -o chooses another name"))?;
+    let run = workshop::command_line(
+        &lesson.run_arguments(&path_argument(&path).to_string_lossy()),
+        lesson.script.input.as_deref(),
+    );
     let recording = Path::new(path.file_stem().unwrap_or_default()).with_added_extension("mlrec");
-    let view = workshop::command_line(&["view", &recording.to_string_lossy(), "--open"], None);
+    let view =
+        workshop::command_line(&["view", &path_argument(&recording).to_string_lossy(), "--open"], None);
     Ok(Made { lesson: lesson.name, file, bundled: None, next: vec![run, view] })
 }
 

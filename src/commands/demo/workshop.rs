@@ -6,11 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use memlens_report::demo::Transcript;
+use memlens_report::text::shell_words;
 use tempfile::TempDir;
 
 use super::lessons::Lesson;
 use crate::commands::Outcome;
 use crate::commands::run::OWN_FAILURE;
+use crate::interrupt;
 
 pub struct Workshop<'l> {
     lesson: &'l Lesson,
@@ -19,7 +21,7 @@ pub struct Workshop<'l> {
 
 impl<'l> Workshop<'l> {
     pub fn new(lesson: &'l Lesson) -> anyhow::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("memlens-").tempdir()?;
+        let folder = interrupt::temporary_folder()?;
         fs::write(folder.path().join(lesson.file), lesson.source)?;
         Ok(Self { lesson, folder })
     }
@@ -40,8 +42,8 @@ impl<'l> Workshop<'l> {
         let mut command = Command::new(std::env::current_exe()?);
         // The tours speak of the code that gcc makes.
         command.args(words).current_dir(&self.folder).env("CC", "gcc").env("CXX", "g++").env("NO_COLOR", "1");
-        let ended =
-            command.stdin(File::open(path)?).output().with_context(|| format!("cannot run `{line}`"))?;
+        let ended = interrupt::output_of(command.stdin(File::open(path)?))
+            .with_context(|| format!("cannot run `{line}`"))?;
         let [output, errors] = [&ended.stdout, &ended.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         let failure = if words.first() == Some(&"run") { OWN_FAILURE } else { Outcome::Failed as u8 };
         let cause = errors.lines().next().unwrap_or_default().trim_start_matches("memlens: ");
@@ -53,5 +55,5 @@ impl<'l> Workshop<'l> {
 /// A command as it is typed into a shell.
 pub fn command_line(words: &[&str], input: Option<&str>) -> String {
     let pipe = input.map(|input| format!("echo {input} | ")).unwrap_or_default();
-    format!("{pipe}memlens {}", shlex::try_join(words.iter().copied()).unwrap_or_default())
+    format!("{pipe}memlens {}", shell_words(words))
 }

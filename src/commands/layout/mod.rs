@@ -15,7 +15,7 @@ use memlens_report::layout::{
 use memlens_report::reorder::{Reorder, Reordering};
 
 pub use self::select::{Search, Selection};
-use super::Outcome;
+use super::{Outcome, values};
 use crate::compile::{self, Language, Purpose};
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
@@ -26,7 +26,7 @@ use crate::{complain, terminal};
 #[derive(clap::Args, Debug)]
 #[command(after_help = "Examples:
   memlens layout -e 'struct s { char c; int i; }'
-  memlens layout app 'Option<NonZero<u32>>'
+  memlens layout -e 'use std::num::NonZero;' 'Option<NonZero<u32>>'
   memlens layout vmlinux --sort padding --file net/
   memlens layout packet.h --target i386 --target windows
   memlens layout app --reorder
@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     /// Show what members hold, to this depth or to any
-    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = "100")]
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, default_missing_value = values::ANY_DEPTH)]
     expand: Option<usize>,
     /// Show the primitive types of a language and target; needs no INPUT
     #[arg(long, conflicts_with_all = ["path", "snippet", "contains", "at_offset"])]
@@ -50,16 +50,16 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["contains", "at_offset", "primitives", "sort"])]
     reorder: bool,
     /// The size of a cache line, in bytes
-    #[arg(long, value_name = "BYTES", default_value_t = 64, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "BYTES", default_value_t = 64, value_parser = cache_line)]
     cache_line: u64,
     /// The order of the types [default: size in a ranking]
-    #[arg(long, value_enum, help_heading = "Choosing types")]
+    #[arg(long, value_enum, value_name = "ORDER", help_heading = "Choosing types")]
     sort: Option<Sort>,
-    /// How many types a ranking has [default: 20]
-    #[arg(long, value_name = "N", help_heading = "Choosing types")]
+    /// How many rows the ranking has [default: 20]
+    #[arg(long, value_name = "N", value_parser = values::rows(), help_heading = "Choosing types")]
     top: Option<usize>,
     /// Only types that waste at least this many bytes
-    #[arg(long, value_name = "BYTES", help_heading = "Choosing types")]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = "Choosing types")]
     min_padding: Option<u64>,
     /// Only types declared in a file whose path holds this text or matches this glob
     #[arg(long, value_name = "PATH", help_heading = "Choosing types")]
@@ -71,7 +71,7 @@ pub struct Args {
     #[arg(long, value_name = "TYPE", help_heading = "Reverse questions")]
     contains: Option<String>,
     /// Name what holds this byte of each NAME; with no NAME, list the members that start there
-    #[arg(long, value_name = "N", value_parser = offset, conflicts_with = "contains", help_heading = "Reverse questions")]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, conflicts_with = "contains", help_heading = "Reverse questions")]
     at_offset: Option<u64>,
 }
 
@@ -84,9 +84,8 @@ enum Sort {
 
 const DEFAULT_TOP: usize = 20;
 
-fn offset(text: &str) -> Result<u64, std::num::ParseIntError> {
-    let digits = text.replace([',', '_'], "").to_lowercase();
-    digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16))
+fn cache_line(text: &str) -> Result<u64, &'static str> {
+    Some(values::bytes(text)?).filter(|size| *size > 0).ok_or("a cache line has at least one byte")
 }
 
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {

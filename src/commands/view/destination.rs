@@ -1,10 +1,13 @@
 //! The file that a page goes to. It appears whole or not at all, and never in place of an input.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+
+use crate::files;
+use crate::input::Program;
 
 pub struct Destination {
     pub path: PathBuf,
@@ -17,11 +20,26 @@ impl Destination {
             let name = if has_extension { input.file_stem() } else { input.file_name() };
             Path::new(name.unwrap_or_default()).with_added_extension("html")
         });
-        if fs::canonicalize(&path).is_ok_and(|path| fs::canonicalize(input).is_ok_and(|input| input == path))
-        {
-            bail!("{} is the input; choose another page with -o", path.display());
-        }
-        Self::at(path)
+        let destination = Self { path };
+        destination.spare(input)?;
+        Self::at(destination.path)
+    }
+
+    /// Fails if the page would take the place of a file.
+    pub fn spare(&self, input: &Path) -> anyhow::Result<()> {
+        let real = |path| fs::canonicalize(path).ok();
+        let is_input = real(&*self.path).is_some_and(|path| Some(path) == real(input));
+        ensure!(!is_input, "{} is an input; choose another page with -o", self.path.display());
+        Ok(())
+    }
+
+    /// Fails if it would take that of a file that was compiled, such as an empty header or an included page.
+    pub fn spare_sources_of(&self, program: &Program) -> anyhow::Result<()> {
+        program
+            .compiled
+            .iter()
+            .flat_map(|compiled| compiled.files_read())
+            .try_for_each(|file| self.spare(file))
     }
 
     /// A path that holds nothing, or another page.
@@ -35,18 +53,7 @@ impl Destination {
 
     /// Writes a page, and returns its size.
     pub fn write(&self, page: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<u64> {
-        let write = || {
-            let path = fs::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
-            let folder = path.parent().unwrap_or(&path);
-            // Made so, it gets the permissions of any new file.
-            let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-            let mut sink = BufWriter::new(&mut file);
-            page(&mut sink)?;
-            sink.flush()?;
-            drop(sink);
-            io::Result::Ok(file.persist(path)?.metadata()?.len())
-        };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
+        files::replace(&self.path, page).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 

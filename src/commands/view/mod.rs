@@ -18,21 +18,20 @@ pub use self::destination::Destination;
 use self::running::Footage;
 use self::types::Catalog;
 use super::Outcome;
-use super::asm::Syntax;
-use super::map::{open_debug_info, with_statics};
+use super::values::{self, Syntax};
 use crate::compile::{Compiled, Product, Purpose, Variables};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::recorded::{Recorded, with_recording};
+use crate::statics::with_statics;
 use crate::terminal;
-
-const MEGABYTE: f64 = 1e6;
 
 /// All of it, as one offline page
 ///
 /// It executes nothing. The page holds what a source itself declares, or as much of a binary as fits. Of a
 /// recording it holds the steps too, and of a core its one moment.
 #[derive(clap::Args, Debug)]
+#[command(mut_arg("path", |input| input.index(1).help("A program, its sources or its Cargo project; a recording; or a core")))]
 #[command(after_help = "Examples:
   memlens view list.c --open
   memlens view list.mlrec --at sum
@@ -43,7 +42,7 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     /// More C or C++ sources of the same program
-    #[arg(value_name = "SOURCE")]
+    #[arg(index = 2, value_name = "SOURCE")]
     sources: Vec<String>,
     /// Where to write the page [default: the input's name with .html, in this folder]
     #[arg(short, long, value_name = "PAGE.html")]
@@ -57,15 +56,21 @@ pub struct Args {
     /// For a core, the program that made it [default: the path that the core names]
     #[arg(long, value_name = "FILE")]
     program: Option<PathBuf>,
-    /// For a recording, the moment to open at and to embed the steps around: a step, FILE:LINE, a function, or end
+    /// For a recording, the moment to open at and to embed the steps around: a step, FILE:LINE, FILE:LINE#N, a function, or end
     #[arg(long, value_name = "WHEN", help_heading = "Choosing")]
     at: Option<When>,
     /// For a recording, the most steps to embed
-    #[arg(long, value_name = "N", default_value_t = 100_000, help_heading = "Choosing")]
+    #[arg(
+        long = "max-steps",
+        alias = "steps",
+        value_name = "N",
+        default_value_t = 100_000,
+        help_heading = "Choosing"
+    )]
     steps: u64,
-    /// The most that the page may take, in megabytes
-    #[arg(long, value_name = "MB", default_value_t = 20.0, value_parser = megabytes, help_heading = "Choosing")]
-    max_size: f64,
+    /// The most that the page may take
+    #[arg(long, value_name = "SIZE", default_value = "20M", value_parser = page_size, help_heading = "Choosing")]
+    max_size: u64,
     /// Of the types, embed only these and those that the page names
     #[arg(long = "type", value_name = "NAME", help_heading = "Choosing")]
     types: Vec<String>,
@@ -83,14 +88,15 @@ pub struct Args {
     all: bool,
 }
 
-fn megabytes(text: &str) -> Result<f64, &'static str> {
-    // Browsers refuse a text of more than about 500 million characters.
-    text.parse().ok().filter(|size| (0.5..=500.0).contains(size)).ok_or("give a number from 0.5 to 500")
+fn page_size(text: &str) -> Result<u64, &'static str> {
+    // Browsers refuse a text of more than about 536 million characters.
+    let size = Some(values::bytes(text)?).filter(|size| (500 << 10..=500 << 20).contains(size));
+    size.ok_or("give a size from 500K to 500M")
 }
 
 impl Args {
     fn limit(&self) -> usize {
-        (self.max_size * MEGABYTE) as usize
+        self.max_size as usize
     }
 }
 
@@ -111,11 +117,13 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
             (destination(path, false)?, running::of_core(&args, &core, path)?)
         }
         _ => {
-            ensure!(args.at.is_none(), "--at needs a recording, which `memlens run` makes");
-            ensure!(args.program.is_none(), "--program needs a core");
             let store = Store::default();
             let program = args.input.open(&store, Purpose::Program(Variables::Local), &args.types)?;
-            (destination(Path::new(&program.name), program.compiled.is_some())?, fill(&args, &program, None)?)
+            ensure!(args.at.is_none(), "--at needs a recording, which `memlens run` makes");
+            ensure!(args.program.is_none(), "--program needs a core");
+            let destination = destination(Path::new(&program.name), program.compiled.is_some())?;
+            destination.spare_sources_of(&program)?;
+            (destination, fill(&args, &program, None)?)
         }
     };
     // A misspelt name should not cost the page that is already there.
@@ -148,7 +156,7 @@ pub fn lesson_page(recorded: &Recorded, flags: &[String]) -> anyhow::Result<Page
 
 /// Makes the page of a program.
 fn fill(args: &Args, program: &Program, footage: Option<Footage>) -> anyhow::Result<(Page, Outcome)> {
-    let (debug, mut outcome) = open_debug_info(program);
+    let (debug, mut outcome) = program.open_debug_info();
     let (debug, footage) = (debug.as_deref(), footage.as_ref());
     let mut input = program.describe(debug);
     input.command = input.command.or_else(|| footage?.command.clone());

@@ -10,8 +10,8 @@ use memlens_report::page::{Links, Page};
 
 use super::Args;
 use crate::commands::Outcome;
-use crate::commands::map::{find_statics, own_statics};
 use crate::input::Program;
+use crate::statics::{find_statics, own_statics};
 
 /// The statics may take this part of a page, in per cent.
 const SHARE: usize = 30;

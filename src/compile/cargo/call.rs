@@ -164,7 +164,8 @@ impl Call {
         let mut command = wrapper::unwrapped(&self.rustc);
         command.args(arguments).args(["-Cdebuginfo=2", "-Cstrip=none", "--cap-lints=allow"]);
         command.current_dir(&self.folder).envs(self.variables.iter().cloned());
-        command.output().map_err(|source| self.cannot_start(source))
+        crate::interrupt::output_of(command.stdin(std::process::Stdio::null()))
+            .map_err(|source| self.cannot_start(source))
     }
 
     pub fn cannot_start(&self, source: io::Error) -> Error {

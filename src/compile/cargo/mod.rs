@@ -157,7 +157,7 @@ impl Project {
 
     /// Gives what a command printed.
     fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
-        let output = command.output().map_err(|error| {
+        let output = crate::interrupt::output_of(command).map_err(|error| {
             Error::Project(format!("cannot run Cargo for {}: {error}", self.path.display()))
         })?;
         if !output.status.success() {

@@ -5,9 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Entry, real, shown};
+use super::{Entry, real, response, shown};
 use crate::compile::tool::Tool;
-use crate::compile::{Language, Request, is_among, language_of, read_text};
+use crate::compile::{Language, Request, is_among, language_of};
 
 /// Programs that stand before the compiler.
 const LAUNCHERS: &str = "ccache sccache distcc icecc";
@@ -70,15 +70,7 @@ impl Invocation {
         let mut words = words.skip_while(|word| is_among(stem(word.as_ref()), LAUNCHERS));
         let compiler = PathBuf::from(words.next().ok_or_else(no_command)?);
         let compiler = if compiler.iter().count() > 1 { folder.join(compiler) } else { compiler };
-        let mut expanded = Vec::new();
-        for word in words {
-            match word.strip_prefix('@').map(|file| read_text(&folder.join(file))) {
-                // CMake lists a map of C++ modules that only a build writes.
-                Some(Err(_)) if word.ends_with(".modmap") => {}
-                Some(text) => expanded.extend(shlex::Shlex::new(&text.map_err(|it| it.to_string())?)),
-                None => expanded.push(word),
-            }
-        }
+        let expanded = response::expand(words.collect(), folder)?;
         Ok(Self { compiler, flags: flags_of_all_stages(expanded, folder) })
     }
 

@@ -3,6 +3,7 @@
 //! A file that is not listed, as a header never is, borrows from the source that is most like it.
 
 mod command;
+mod response;
 
 use std::borrow::Cow;
 use std::fs;
@@ -12,8 +13,12 @@ use serde::Deserialize;
 
 use self::command::Invocation;
 use super::{Error, Language, Request, language_of, read_text};
+use crate::files;
 
 const FILE_NAME: &str = "compile_commands.json";
+
+/// The most that the file may have.
+const MAX_SIZE: u64 = 1 << 30;
 
 /// How many of the nearest sources are read to find one that includes a header.
 const MAX_SOURCES_READ: usize = 200;
@@ -65,9 +70,8 @@ pub(super) fn apply(
         },
     };
     let unusable = |cause: String| Error::Database { path: shown(&path), cause };
-    let text = read_text(&path)?;
-    let entries: Vec<Entry> =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(it.to_string()))?;
+    let text = files::read_text(&path, MAX_SIZE).map_err(|it| unusable(it.to_string()))?;
+    let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|it| unusable(it.to_string()))?;
     let base = path.parent().unwrap_or(&path);
     let sources = entries.iter().map(|entry| (entry, base.join(&*entry.directory).join(&*entry.file)));
     let settings = |(entry, source): (&Entry, PathBuf)| {

@@ -96,7 +96,10 @@ impl<'a> Build<'a> {
         let (output, rule) = (job.folder.join("__memlens_output"), job.folder.join("__memlens.d"));
         loop {
             let main = (self.product == Product::LinkedWithEmptyMain).then_some("fn main() {}");
-            let mirror = self.survey.mirror(&job.folder.join("__memlens_copy"), main)?;
+            // This would make the folder again if an interrupt had just deleted it.
+            let mirror = crate::interrupt::undisturbed(|| {
+                self.survey.mirror(&job.folder.join("__memlens_copy"), main)
+            })?;
             let Outcome { succeeded, messages } = self.run_once(mirror.as_ref(), &output, &rule)?;
             let shown = job.without_folder(&edits::hide_insertions(&messages));
             if succeeded {

@@ -170,13 +170,3 @@ fn what_rustc_misstates_is_put_right() {
     assert_eq!(layout(&scratch, "a::Never")["kind"], "enum");
     assert!(scratch.text(&["layout", "out", "Huge"]).contains(&u128::MAX.to_string()));
 }
-
-#[test]
-fn an_interrupt_leaves_no_temporary_folder() {
-    // The stand-in for a compiler interrupts the memlens that started it.
-    let scratch = Scratch::with("cc.sh", "kill -INT $PPID; exec sleep 2 2>/dev/null");
-    scratch.sh("mkdir temporary");
-    let mut command = scratch.command(&["layout", "-e", "int a;", "--cc", "sh cc.sh"]);
-    let status = command.env("TMPDIR", scratch.path("temporary")).status().unwrap();
-    assert_eq!((status.code(), scratch.sh("ls temporary").as_str()), (None, ""));
-}

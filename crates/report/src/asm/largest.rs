@@ -56,6 +56,7 @@ impl Largest {
 impl Report for Largest {
     fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
         out.text(|text| {
+            self.input.write_compilation(text);
             if self.functions.is_empty() {
                 text.line(Style::Note, &no_functions(&self.input));
                 return;
@@ -63,8 +64,9 @@ impl Report for Largest {
             let (functions, bytes) =
                 (count(self.function_count as u64, "function"), count(self.code_size, "byte"));
             text.add(Style::Title, &self.input.name)
-                .line(Style::Plain, &format!("   {functions}, {bytes} of code. The largest:"));
+                .line(Style::Plain, &format!("   {functions} with {bytes} of code, the largest first"));
             let mut table = Table::new(&[Column::Right, Column::Left(60), Column::Left(40)]);
+            table.headings(&["bytes", "function"]);
             for each in &self.functions {
                 let origin =
                     each.declared.as_ref().map_or_else(|| format!("{:#x}", each.address.0), Place::short);

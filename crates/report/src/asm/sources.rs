@@ -36,7 +36,10 @@ impl SourceText {
     /// The text of some bytes. Those that are not UTF-8 read as replacement characters.
     pub fn new(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
-        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        // gcc and clang also count a carriage return that stands alone.
+        let ends =
+            memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&at| !text[at..].starts_with("\r\n"));
+        let starts = std::iter::once(0).chain(ends.map(|at| at + 1)).collect();
         Self { text, starts }
     }
 
@@ -60,7 +63,10 @@ impl Source {
     /// A line, counted from 1.
     pub(crate) fn whole_line(&self, number: u32) -> Option<&str> {
         let Self::Current(source) = self else { return None };
-        source.text[*source.starts.get(number.checked_sub(1)? as usize)?..].lines().next()
+        let start = *source.starts.get(number.checked_sub(1)? as usize)?;
+        let line =
+            &source.text[start..source.starts.get(number as usize).map_or(source.text.len(), |end| *end)];
+        (!line.is_empty()).then(|| line.trim_end_matches(['\n', '\r']))
     }
 }
 

@@ -167,7 +167,7 @@ impl Listing<'_> {
             text.add_printable(Style::Note, margin)
                 .pad(width + 1)
                 .add(Style::Note, "inlined ")
-                .add(Style::Type, &name(call));
+                .add(Style::Plain, &name(call));
             line.into_iter().for_each(|line| self.write_line(text.add(Style::Note, ", "), line, 0));
             text.end_line();
         }
@@ -175,7 +175,7 @@ impl Listing<'_> {
             text.add_printable(Style::Note, margin)
                 .pad(width + 1)
                 .add(Style::Note, "inlined ")
-                .line(Style::Type, &name(call));
+                .line(Style::Plain, &name(call));
         }
     }
 

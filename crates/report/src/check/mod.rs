@@ -97,7 +97,8 @@ impl Report for Check {
         out.text(|text| {
             self.input.write_compilation(text);
             table.write(text, 0);
-            text.line(Style::Title, &self.summary());
+            let style = if self.problems().next().is_some() { Style::Warning } else { Style::Title };
+            text.line(style, &self.summary());
         })
     }
 

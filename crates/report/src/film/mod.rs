@@ -255,7 +255,7 @@ impl Film {
         let Some(total) = self.steps else { return (1, 1, "the core's one moment".into()) };
         let sentence = match last - first < total {
             true => format!(
-                "steps {} to {} of {}: --at WHEN chooses others, and --steps and --max-size make room",
+                "steps {} to {} of {}: --at WHEN chooses others, and --max-steps and --max-size make room",
                 grouped(first),
                 grouped(last),
                 grouped(total)

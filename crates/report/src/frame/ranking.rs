@@ -94,7 +94,8 @@ impl Largest {
                 None => slot.label().into_owned(),
             };
             table.cell(Style::Plain, &largest.map(|slot| grouped(slot.size)).unwrap_or_default());
-            table.cell(Style::Type, &cut(&largest.map(describe).unwrap_or_default(), MAX_NAME));
+            let style = largest.map_or(Style::Plain, |slot| slot.kind.style());
+            table.cell(style, &cut(&largest.map(describe).unwrap_or_default(), MAX_NAME));
             table.cell(Style::Note, &frame.origin().unwrap_or_default()).end_row();
         }
         table.write(text, 2);
@@ -125,9 +126,9 @@ impl Report for Summary<'_> {
                 return;
             }
             let frames = count(largest.frame_count, "frame");
-            text.add(Style::Title, &input.name).line(Style::Plain, &format!("   the largest of {frames}"));
+            text.add(Style::Title, &input.name)
+                .line(Style::Plain, &format!("   {frames}, the largest first"));
             largest.write(text);
-            text.end_line();
             if largest.dynamic_count > 0 {
                 let dynamic = count(largest.dynamic_count, "frame");
                 text.line(Style::Plain, &format!("{dynamic} can grow at run time, as alloca makes one."));

@@ -169,13 +169,6 @@ impl Rows<'_> {
             slot.members.as_deref().map(|body| members::rows(&label, body, fully)).unwrap_or_default();
         // A lone member as large as its variable adds nothing.
         let members = if members.len() > 1 || fully { &members[..] } else { &[] };
-        let style = match slot.kind {
-            Kind::Variable | Kind::Dynamic => Style::Plain,
-            Kind::ReturnAddress | Kind::SavedRegister | Kind::Canary | Kind::Temporary | Kind::Outgoing => {
-                Style::Hidden
-            }
-            Kind::Unused | Kind::Unknown => Style::Padding,
-        };
         self.table.cell(
             Style::Value,
             &if members.is_empty() { slot.place.plus(0, self.digits) } else { String::new() },
@@ -184,7 +177,7 @@ impl Rows<'_> {
             Kind::Dynamic => self.table.cell(Style::Plain, "?"),
             _ => self.table.number(Style::Plain, slot.size),
         };
-        self.table.cell(style, &label);
+        self.table.cell(slot.kind.style(), &label);
         let remarks = remarks(frame, index, twins);
         let marker_here = if members.is_empty() { marker } else { "" };
         if slot.ty.is_some() || !remarks.is_empty() || !marker_here.is_empty() {

@@ -225,10 +225,7 @@ impl Summary {
         findings.chain(&self.fault).chain(&self.leaks).for_each(|line| _ = text.line(Style::Warning, line));
         self.notes.iter().for_each(|note| _ = text.line(Style::Note, note));
         for words in &self.next {
-            let quoted = shlex::Quoter::new()
-                .allow_nul(true)
-                .join(words.iter().map(String::as_str))
-                .unwrap_or_default();
+            let quoted = crate::text::shell_words(words);
             text.add(Style::Note, "Next: ").line(Style::Plain, &format!("memlens {quoted}"));
         }
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Contents;
-use crate::text::{Style, grouped};
+use crate::text::{Style, count};
 use crate::{Output, Report};
 
 /// A page that was written.
@@ -25,10 +25,7 @@ impl Report for Written<'_> {
     fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
         out.text(|text| {
             self.contents.input.write_compilation(text);
-            let size = match self.size {
-                ..1_000_000 => grouped(self.size.div_ceil(1000)) + " kB",
-                size => format!("{:.1} MB", size as f64 / 1e6),
-            };
+            let size = count(self.size, "byte");
             text.plain("Wrote ")
                 .add(Style::Title, &self.page)
                 .line(Style::Plain, &format!(" ({size}), with"));

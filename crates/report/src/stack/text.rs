@@ -116,7 +116,7 @@ fn write_causes(text: &mut Text, causes: &[Cause]) {
     causes.dedup_by_key(|cause| (cause.table, &cause.line));
     let mut table = Table::new(&[Column::Left(48), Column::Left(0)]);
     for group in causes.chunk_by(|a, b| a.table == b.table) {
-        table.cell(Style::Type, &format!("[{}]", group[0].table)).end_line();
+        table.cell(Style::Title, &format!("[{}]", group[0].table)).end_line();
         for cause in group {
             let what = cause.message.strip_prefix(&cause.function).unwrap_or_default();
             let at = cause.at.as_ref().map(|place| format!(" ({})", place.short())).unwrap_or_default();

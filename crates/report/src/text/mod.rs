@@ -1,15 +1,17 @@
 //! Writing for a terminal. Names and strings come from the user's program, so no control character gets through.
 
+mod quoting;
 mod table;
 mod words;
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use anstyle::AnsiColor;
 
+pub(crate) use self::quoting::json;
+pub use self::quoting::{markdown, printable, shell_words, toml_key, toml_string};
 pub use self::table::{Column, Table};
-pub use self::words::{bits, count, cut, grouped, hex_bytes, list, markdown, toml_key, toml_string};
+pub use self::words::{bits, count, cut, grouped, hex_bytes, list};
 
 /// What a piece of text is, which decides its colour in every command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +22,7 @@ pub enum Style {
     Title,
     /// A type.
     Type,
-    /// An address or a value.
+    /// A value, or the address of what a row is about. An address in the margin of a listing is a note.
     Value,
     /// Bytes that hold nothing.
     Padding,
@@ -119,35 +121,5 @@ impl Text {
             self.buffer.push_str(text);
         }
         self
-    }
-}
-
-/// Text with its control characters, and the marks that reverse its direction, written as escapes.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_control = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if is_plain_ascii(text) || !text.contains(is_control) {
-        return text.into();
-    }
-    let escape =
-        |letter: char| if is_control(letter) { letter.escape_default().to_string() } else { letter.into() };
-    text.chars().map(escape).collect::<String>().into()
-}
-
-/// Without an early exit, the compiler tests many bytes at once.
-fn is_plain_ascii(text: &str) -> bool {
-    text.bytes().fold(true, |plain, byte| plain & (0x20..0x7f).contains(&byte))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escape_sequences_stay_text() {
-        let mut text = Text::new(false);
-        text.plain("é\x1b[2J\u{9b}\n\u{202e}");
-        assert_eq!(text.finish(), r"é\u{1b}[2J\u{9b}\n\u{202e}");
     }
 }

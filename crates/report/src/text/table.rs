@@ -2,7 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Style, Text, is_plain_ascii, printable};
+use super::quoting::is_plain_ascii;
+use super::{Style, Text, printable};
 
 const GUTTER: usize = 2;
 

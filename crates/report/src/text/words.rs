@@ -50,26 +50,3 @@ pub fn cut(name: &str, limit: usize) -> String {
         None => name.to_owned(),
     }
 }
-
-/// Text that Markdown shows as it is.
-pub fn markdown(text: &str) -> String {
-    let escape =
-        |letter: char| "\\`*_[]<>|~&#!$@".contains(letter).then_some('\\').into_iter().chain([letter]);
-    super::printable(text).chars().flat_map(escape).collect()
-}
-
-/// Text as a TOML string, in which nothing but plain characters is left.
-pub fn toml_string(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        ' '..='~' => letter.to_string(),
-        _ => format!("\\U{:08X}", u32::from(letter)),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
-/// A name as a TOML key, which is quoted only if it must be.
-pub fn toml_key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_bare { name.to_owned() } else { toml_string(name) }
-}

@@ -45,7 +45,7 @@ impl Use {
         let Some((file, line)) = self.file.clone().zip(self.line) else { return };
         text.pad(2).add(Style::Note, &Place { file, line }.short());
         if let Some(function) = &self.inlined {
-            text.add(Style::Note, " in ").add(Style::Type, &shorten_cpp(function));
+            text.add(Style::Note, " in ").add(Style::Plain, &shorten_cpp(function));
         }
         if let Some(call) = &self.called_at {
             text.add(Style::Note, ", inlined at ").add(Style::Note, &call.short());

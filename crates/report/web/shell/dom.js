@@ -3,6 +3,14 @@
 /** @typedef {Node | string | false | null | undefined | Children} Child */
 /** @typedef {Child[]} Children */
 
+/** What the terminal output escapes too, but for tabs and line breaks. Some of it would reorder the text around it. */
+const CONTROLS = /[\0-\x08\v-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
+/** @param {string} text */
+function printable(text) {
+  return text.replace(CONTROLS, (control) => `\\u{${control.charCodeAt(0).toString(16)}}`);
+}
+
 /**
  * Makes an element.
  * @param {string} selector A tag and its classes: `span.note.dim`.
@@ -34,7 +42,7 @@ export function fill(element, ...children) {
 function append(element, children) {
   for (const child of children) {
     if (Array.isArray(child)) append(element, child);
-    else if (child) element.append(child);
+    else if (child) element.append(typeof child === "string" ? printable(child) : child);
   }
 }
 

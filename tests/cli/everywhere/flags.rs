@@ -1,0 +1,27 @@
+//! A flag means the same in each command that has it.
+
+use crate::support::{Scratch, items};
+
+#[test]
+fn sizes_and_rankings_are_asked_for_in_one_way() {
+    let scratch = Scratch::with(
+        "a.c",
+        "struct s { char a[1024]; int b; } g; int main(void) { struct s l = g; return l.b; }",
+    );
+    scratch.sh("gcc -g a.c -o app");
+    for offset in ["1024", "1,024", "0x400", "1K"] {
+        assert!(scratch.text(&["layout", "app", "s", "--at-offset", offset]).contains(" b "), "{offset}");
+    }
+    for (command, list) in [
+        ("layout", "types"),
+        ("frame", "frames"),
+        ("asm", "functions"),
+        ("stack", "roots"),
+        ("map", "variables"),
+    ] {
+        assert_eq!(items(&scratch.json(&[command, "app", "--top", "1"])[list]).len(), 1, "{command}");
+        assert_eq!(scratch.run(&[command, "app", "--top", "0"]).status, 2, "{command}");
+    }
+    let has_members = |depth| scratch.text(&["frame", "app", "main", depth]).contains("l.b");
+    assert_eq!(["--expand", "--expand=0"].map(has_members), [true, false]);
+}

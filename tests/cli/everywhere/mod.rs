@@ -1,0 +1,6 @@
+//! What holds in every command.
+
+mod controls;
+mod endings;
+mod flags;
+mod saved_files;
