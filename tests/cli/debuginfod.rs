@@ -1,5 +1,6 @@
 //! Debug files and sources that lie elsewhere: on elfutils' own server, or in another folder.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
@@ -129,4 +130,78 @@ fn a_source_map_takes_relative_folders_and_refuses_a_missing_one() {
     }
     let missing = scratch.run(&["asm", "app", "main", "--source-map", ".=kpet"]);
     assert!(missing.status == 2 && missing.stderr.contains("no folder kpet"), "{missing:?}");
+}
+
+/// A folder with a stripped `app`, and what a server answers when it has its debug info.
+fn stripped() -> (Scratch, Vec<u8>) {
+    let scratch = Scratch::with("my src/app+.c", SOURCE);
+    scratch.sh("gcc -g -Wl,--build-id=0xabcd \"$PWD/my src/app+.c\" -o whole && strip whole -o app");
+    let whole = scratch.read("whole");
+    let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", whole.len());
+    (scratch, [head.as_bytes(), &whole].concat())
+}
+
+fn status(code: u32) -> Vec<u8> {
+    format!("HTTP/1.1 {code} No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").into()
+}
+
+/// Runs `layout` against a server that gives some answers, and never hangs up. Also gives the requests.
+fn scripted(scratch: &Scratch, setting: (&str, &str), answers: Vec<Vec<u8>>) -> (Output, Vec<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (sender, requests) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for answer in answers {
+            let (mut stream, _) = listener.accept().unwrap();
+            let lines =
+                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let request = lines.collect::<Vec<_>>().join("\n").to_lowercase();
+            sender.send((request, stream.try_clone().unwrap())).unwrap();
+            let _ = stream.write_all(&answer);
+        }
+    });
+    scratch.sh("rm -rf cache");
+    let mut command = scratch.command(&["layout", "app", "pair"]);
+    command.env("DEBUGINFOD_URLS", url).env("DEBUGINFOD_CACHE_PATH", scratch.path("cache"));
+    let output = command.env("no_proxy", "127.0.0.1").env(setting.0, setting.1).output().unwrap();
+    (output, requests.try_iter().map(|(request, _)| request).collect())
+}
+
+#[test]
+fn a_server_is_asked_again_after_an_error_of_its_own() {
+    let (scratch, file) = stripped();
+    let answers = vec![status(503), status(503), file];
+    let (output, requests) = scripted(&scratch, ("DEBUGINFOD_RETRY_LIMIT", ""), answers.clone());
+    assert!(output.status.success() && requests.len() == 3, "{output:?}");
+    assert!(requests[0].starts_with("get /buildid/abcd/debuginfo "), "{requests:?}");
+    let (output, requests) = scripted(&scratch, ("DEBUGINFOD_RETRY_LIMIT", "0"), answers);
+    assert!(printed(&output).contains("503") && requests.len() == 1, "{output:?}");
+    assert_eq!(scratch.sh("find cache -type f"), "", "only a 404 is remembered");
+    scripted(&scratch, ("DEBUGINFOD_RETRY_LIMIT", ""), vec![status(404)]);
+    assert_eq!(scratch.sh("find cache -type f -empty"), "cache/abcd/debuginfo\n");
+}
+
+#[test]
+fn a_file_that_stalls_or_is_too_large_is_given_up_and_not_kept() {
+    let (scratch, file) = stripped();
+    for (setting, answer, reason) in [
+        (("DEBUGINFOD_TIMEOUT", "2"), file[..1000].to_vec(), "less than 100 KB"),
+        (("DEBUGINFOD_MAXSIZE", "1000"), file.clone(), "larger than DEBUGINFOD_MAXSIZE"),
+        (("DEBUGINFOD_MAXSIZE", "1000"), status(406), "larger than DEBUGINFOD_MAXSIZE"),
+    ] {
+        let (output, requests) = scripted(&scratch, setting, vec![answer]);
+        assert!(output.status.code() == Some(2) && printed(&output).contains(reason), "{output:?}");
+        assert_eq!(requests[0].contains("x-debuginfod-maxsize: 1000"), setting.1 == "1000");
+        assert_eq!(scratch.sh("find cache -type f"), "");
+    }
+}
+
+#[test]
+fn a_folder_serves_sources_whose_paths_need_escaping() {
+    let (scratch, _) = stripped();
+    scratch.sh("to=served/buildid/abcd; mkdir -p \"$to/source$PWD\" && mv 'my src' \"$to/source$PWD\" && mv whole $to/debuginfo");
+    let mut command = scratch.command(&["asm", "app", "main"]);
+    command.env("DEBUGINFOD_URLS", format!("file://{}", scratch.path("served").display()));
+    let listing = printed(&command.env("DEBUGINFOD_CACHE_PATH", scratch.path("cache")).output().unwrap());
+    assert!(listing.contains("kept.b = 41; return 0;"), "{listing}");
 }

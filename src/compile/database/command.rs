@@ -5,7 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Entry, real, response, shown};
+use memlens_image::real_path;
+
+use super::{Entry, response, shown};
 use crate::compile::tool::Tool;
 use crate::compile::{Language, Request, is_among, language_of};
 
@@ -93,7 +95,8 @@ impl Invocation {
         let is_clang = chosen.ok().flatten().is_none_or(|tool| tool.describe([]).contains("clang"));
         if keeps_machine {
             let installed = which::which(&self.compiler).ok().filter(|_| !is_chosen);
-            let is_foreign = |path: &Path| project.is_some_and(|project| real(path).starts_with(project));
+            let is_foreign =
+                |path: &Path| project.is_some_and(|project| real_path(path).starts_with(project));
             let name = self.compiler.display();
             match (installed, cross_prefix(stem(&self.compiler))) {
                 (_, None) if !is_chosen => {

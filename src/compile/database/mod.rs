@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use memlens_image::real_path;
 use serde::Deserialize;
 
 use self::command::Invocation;
@@ -58,7 +59,8 @@ pub(super) fn apply(
 ) -> Result<Vec<(Request, String)>, Error> {
     let target = fs::canonicalize(file).map_err(|source| Error::Read { path: file.to_owned(), source })?;
     // A link belongs to the project that it is in, before the one that it leads to.
-    let link = real(&Path::new(".").join(file).with_file_name("")).join(file.file_name().unwrap_or_default());
+    let link =
+        real_path(&Path::new(".").join(file).with_file_name("")).join(file.file_name().unwrap_or_default());
     let mut around = link.ancestors().skip(1).chain(target.ancestors().skip(1).filter(|_| link != target));
     let (path, project) = match &request.database {
         Database::Ignored => return Ok(Vec::new()),
@@ -76,7 +78,7 @@ pub(super) fn apply(
     let sources = entries.iter().map(|entry| (entry, base.join(&*entry.directory).join(&*entry.file)));
     let settings = |(entry, source): (&Entry, PathBuf)| {
         let invocation = Invocation::parse(entry, &base.join(&*entry.directory)).map_err(unusable)?;
-        let (mut request, is_listed) = (request.clone(), real(&source) == target);
+        let (mut request, is_listed) = (request.clone(), real_path(&source) == target);
         let language = invocation.language(&source).filter(|_| is_either(&link) || is_listed);
         request.language = request.language.or(language);
         invocation.apply(&mut request, project).map_err(unusable)?;
@@ -109,7 +111,7 @@ fn closest<'e>(
     languages: &[Language],
 ) -> Vec<(&'e Entry<'e>, PathBuf)> {
     let is_file = |path: &Path| {
-        [file.file_name(), target.file_name()].contains(&path.file_name()) && real(path) == target
+        [file.file_name(), target.file_name()].contains(&path.file_name()) && real_path(path) == target
     };
     if let Some(listed) = sources.iter().find(|(_, path)| is_file(path)) {
         return vec![listed.clone()];
@@ -133,13 +135,9 @@ fn closest<'e>(
     if nearest.is_empty() { sources.into_iter().take(1).collect() } else { nearest }
 }
 
-fn real(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
 /// A path as short as it can be said from the current folder.
 fn shown(path: &Path) -> PathBuf {
-    let (path, here) = (real(path), real(Path::new(".")));
+    let (path, here) = (real_path(path), real_path(Path::new(".")));
     match path.strip_prefix(&here) {
         Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
         Ok(inside) => super::tool::path_argument(inside),

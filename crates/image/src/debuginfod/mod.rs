@@ -3,21 +3,24 @@
 //! The cache is the one of elfutils' client, which gdb uses too: a folder for each build ID, in which an
 //! empty file says that no server had it at that time.
 
+mod server;
+
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::Duration;
+use std::sync::LazyLock;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ureq::tls::{RootCerts, TlsConfig};
 
+use self::server::Server;
 use crate::Store;
 use crate::companion::hex;
 
-/// The client's defaults, in seconds: how long a server may take to answer, and how long a miss is believed.
-const TIMEOUT: u64 = 90;
+/// For how many seconds a miss is believed by default.
 const MISS_LASTS: u64 = 600;
+
+/// The longest build ID that elfutils takes.
+const MAX_ID_SIZE: usize = 64;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
@@ -71,13 +74,6 @@ fn hashed_name(path: &str) -> String {
 struct Client {
     servers: Vec<Server>,
     cache: PathBuf,
-    agent: LazyLock<ureq::Agent>,
-}
-
-struct Server {
-    url: String,
-    /// Why it is not asked, or not asked again.
-    trouble: OnceLock<String>,
 }
 
 impl Client {
@@ -88,24 +84,21 @@ impl Client {
                 wants_signatures = policy == "enforcing";
                 continue;
             }
-            let url = word.trim_end_matches('/').trim_end_matches("/buildid");
-            let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-            let server = Server { url, trouble: OnceLock::new() };
-            if wants_signatures {
-                server.trouble.get_or_init(|| "memlens cannot check the signatures of ima:enforcing".into());
-            }
-            servers.push(server);
+            servers.push(Server::new(word, wants_signatures));
         }
         let home = std::env::home_dir().unwrap_or_default();
         let old = Some(home.join(".debuginfod_client_cache")).filter(|folder| folder.exists());
         let caches = variable("XDG_CACHE_HOME").map_or_else(|| home.join(".cache"), PathBuf::from);
         let cache = variable("DEBUGINFOD_CACHE_PATH").map(PathBuf::from).or(old);
         let cache = cache.unwrap_or_else(|| caches.join("debuginfod_client"));
-        Some(Self { servers, cache, agent: LazyLock::new(agent) })
+        Some(Self { servers, cache })
     }
 
     /// The file that `request` asks for. It may be cached under any of `names`, and is put under the first.
     fn get(&self, id: &[u8], request: &str, names: &[String]) -> Result<Option<PathBuf>, String> {
+        if !(1..=MAX_ID_SIZE).contains(&id.len()) {
+            return Ok(None);
+        }
         let (id, folder) = (hex(id), self.cache.join(hex(id)));
         for path in names.iter().map(|name| folder.join(name)) {
             match fs::metadata(&path) {
@@ -114,30 +107,22 @@ impl Client {
                 _ => {}
             }
         }
-        fs::create_dir_all(&folder)
-            .and_then(|()| tempfile::tempfile_in(&folder))
-            .map_err(|error| format!("cannot write debuginfod's cache {}: {error}", self.cache.display()))?;
-        let (path, mut troubles) = (folder.join(&names[0]), Vec::new());
+        let unwritable = |error| format!("cannot write debuginfod's cache {}: {error}", self.cache.display());
+        // While it downloads the file has no name, so an interrupt leaves nothing.
+        let file = fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+        let (mut file, path, mut troubles) = (file.map_err(unwritable)?, folder.join(&names[0]), Vec::new());
         for server in &self.servers {
-            if server.trouble.get().is_none() {
-                match self.download(&format!("{}/buildid/{id}/{request}", server.url), &path) {
-                    Ok(true) => return Ok(Some(path)),
-                    Ok(false) => {}
-                    Err(error) => drop(server.trouble.set(error.to_string())),
-                }
+            match server.fetch(&format!("{id}/{request}"), &mut file) {
+                Ok(true) => return self.keep(file, &path).map(|()| Some(path)).map_err(unwritable),
+                Ok(false) => {}
+                Err(trouble) => troubles.push(trouble),
             }
-            troubles.extend(
-                server
-                    .trouble
-                    .get()
-                    .map(|why| format!("the debuginfod server {} failed: {why}", server.name())),
-            );
         }
         if !troubles.is_empty() {
             return Err(troubles.join("; "));
         }
         // A cache that cannot be written only costs another question.
-        let _ = self.keep(&mut io::empty(), &path);
+        let _ = file.set_len(0).and_then(|()| self.keep(file, &path));
         Ok(None)
     }
 
@@ -147,70 +132,15 @@ impl Client {
         miss.modified().ok().and_then(|time| time.elapsed().ok()).is_some_and(|age| age.as_secs() < lasts)
     }
 
-    /// Says whether the server has the file.
-    fn download(&self, url: &str, path: &Path) -> Result<bool, Box<dyn std::error::Error>> {
-        if let Some(local) = url.strip_prefix("file://") {
-            return File::open(local)
-                .map_or(Ok(false), |mut file| Ok(self.keep(&mut file, path).map(|()| true)?));
-        }
-        let headers =
-            variable("DEBUGINFOD_HEADERS_FILE").map(fs::read_to_string).transpose()?.unwrap_or_default();
-        let headers = headers.lines().filter_map(|line| line.split_once(':'));
-        let request =
-            headers.fold(self.agent.get(url), |request, (name, value)| request.header(name, value.trim()));
-        let body = match request.call() {
-            Err(ureq::Error::StatusCode(404)) => return Ok(false),
-            response => response?.into_body(),
-        };
-        let limit = number("DEBUGINFOD_MAXSIZE").map_or(u64::MAX, |size| size.saturating_add(1));
-        self.keep(&mut body.into_with_config().limit(limit).reader(), path)?;
-        Ok(true)
-    }
-
     /// Puts a whole file into the cache, or nothing.
-    fn keep(&self, contents: &mut dyn Read, path: &Path) -> io::Result<()> {
-        let folder = path.parent().unwrap_or(&self.cache);
-        // While it downloads the file has no name, so an interrupt leaves nothing.
-        let mut unnamed = tempfile::tempfile_in(folder)?;
-        io::copy(contents, &mut unnamed)?;
-        io::Seek::rewind(&mut unnamed)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        io::copy(&mut unnamed, file.as_file_mut())?;
+    fn keep(&self, mut contents: File, path: &Path) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.cache))?;
+        contents.rewind()?;
+        io::copy(&mut contents, file.as_file_mut())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     }
 }
 
-impl Server {
-    /// Its URL without a user's name and password.
-    fn name(&self) -> &str {
-        self.url.rsplit('@').next().unwrap_or_default()
-    }
-}
-
-fn agent() -> ureq::Agent {
-    #[expect(
-        deprecated,
-        reason = "its successor takes minutes to compile, for ciphers that public files do not need"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let timeout = variable("DEBUGINFOD_TIMEOUT").map_or(Some(TIMEOUT), |_| number("DEBUGINFOD_TIMEOUT"));
-    let timeout = timeout.map(Duration::from_secs);
-    ureq::Agent::config_builder()
-        .tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
-        .user_agent(concat!("memlens/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(timeout)
-        .timeout_recv_response(timeout)
-        .timeout_global(number("DEBUGINFOD_MAXTIME").map(Duration::from_secs))
-        .build()
-        .into()
-}
-
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-/// A limit from the environment, where zero means none.
-fn number(name: &str) -> Option<u64> {
-    variable(name)?.trim().parse().ok().filter(|&limit| limit > 0)
 }
