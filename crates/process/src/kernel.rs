@@ -9,6 +9,19 @@ pub(crate) const AT_RANDOM: u64 = 25;
 pub(crate) const AT_EXECFN: u64 = 31;
 pub(crate) const AT_SYSINFO_EHDR: u64 = 33;
 
+/// What follows the path of a mapped file that has lost its name.
+pub(crate) const DELETED: &str = " (deleted)";
+
+/// Whether a mapping's path only stands for shared anonymous memory or huge pages.
+pub(crate) fn is_anonymous(path: &str) -> bool {
+    matches!(path.strip_suffix(DELETED), Some("/dev/zero" | "/anon_hugepage"))
+}
+
+/// Whether a mapping is a device's, which reading may set going.
+pub(crate) fn is_device(path: &str) -> bool {
+    path.starts_with("/dev/") && !path.starts_with("/dev/shm/")
+}
+
 /// Little-endian 64-bit words.
 pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> + Clone {
     bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))

@@ -3,6 +3,7 @@
 //! [`replay`] reads a recording on any platform. An engine of [`record`] makes one through a [`writer::Writer`].
 
 pub mod core;
+mod file;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod forbidden;
 pub mod format;
@@ -12,6 +13,9 @@ pub mod live;
 mod modules;
 pub mod record;
 pub mod replay;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod tracee;
 pub mod writer;
 
+pub use file::{Excess, FileError};
 pub use modules::{VDSO, vdso};

@@ -5,9 +5,13 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, elf};
 
 use crate::format::PAGE_SIZE;
+use crate::kernel;
 
 /// The name that the kernel's own library goes by.
 pub const VDSO: &str = "[vdso]";
+
+/// Among how many of a module's first mappings its code is looked for.
+const MAX_REGIONS: usize = 64;
 
 /// The modules, by address. `first_page` gives the start of a region's file, where the memory lacks it.
 pub(crate) fn find(
@@ -16,11 +20,10 @@ pub(crate) fn find(
     first_page: impl Fn(&Region) -> Option<Vec<u8>>,
 ) -> Vec<Module> {
     let mut modules: Vec<Module> = Vec::new();
-    for region in regions {
+    for (place, region) in regions.iter().enumerate() {
         let path = match &region.backing {
             _ if modules.last().is_some_and(|last| last.range.contains(&region.range.start)) => continue,
-            // Reading a device's memory may set it going.
-            Backing::File { path, offset: 0 } if !path.starts_with("/dev/") => path,
+            Backing::File { path, offset: 0 } if !kernel::is_device(path) => path,
             Backing::Kernel(name) if name == "vdso" => VDSO,
             _ => continue,
         };
@@ -32,8 +35,11 @@ pub(crate) fn find(
             .and_then(|page| from_header(path, region.range.start, &page));
         // A program may also map a library just to read it.
         let has_code = |module: &Module| {
-            let inside = regions.iter().filter(|each| module.range.contains(&each.range.start));
-            inside.into_iter().any(|each| each.permissions.is_none_or(|allowed| allowed.execute))
+            let mut inside = regions[place..]
+                .iter()
+                .take(MAX_REGIONS)
+                .take_while(|each| module.range.contains(&each.range.start));
+            inside.any(|each| each.permissions.is_none_or(|allowed| allowed.execute))
         };
         modules.extend(
             module

@@ -23,7 +23,7 @@ use self::place::Place;
 use self::survey::Surveyor;
 use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
-use crate::{complain, terminal};
+use crate::{complain, interrupt, terminal};
 
 /// The exit status of a failure that is not the program's.
 pub const OWN_FAILURE: u8 = 125;
@@ -91,7 +91,7 @@ pub fn run(mut args: Args) -> u8 {
         let (finish, steps) = args.record(engine, &program, &path)?;
         complain(&args.describe(finish.ending, steps, &path));
         let summed = if args.twice {
-            let folder = tempfile::tempdir()?;
+            let folder = interrupt::temporary_folder()?;
             let second = folder.path().join("second.mlrec");
             args.record(engine, &program, &second)?;
             summary::of_two(&path, &second)
@@ -116,14 +116,11 @@ impl Args {
     fn destination(&self, program: &Program) -> anyhow::Result<PathBuf> {
         let path = self.output.clone().unwrap_or_else(|| own_name(program).with_added_extension("mlrec"));
         let input = fs::canonicalize(&program.name).ok();
-        let is_named_so = path.extension().is_some_and(|extension| extension == "mlrec");
         for path in [&path, &partial_path(&path)] {
             let Ok(metadata) = fs::metadata(path) else { continue };
             if fs::canonicalize(path).ok() == input {
                 bail!("{} is the input; choose another file with -o", path.display());
-            } else if !metadata.is_file()
-                || metadata.len() > 0 && !is_named_so && !Recording::recognises(path)
-            {
+            } else if !metadata.is_file() || metadata.len() > 0 && !Recording::recognises(path) {
                 bail!(
                     "{} exists and is not a recording; remove it, or choose another with -o",
                     path.display()

@@ -5,6 +5,7 @@ mod following;
 mod mappings;
 mod random;
 mod safety;
+mod signals;
 
 use std::ops::Range;
 use std::path::Path;

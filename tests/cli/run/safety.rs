@@ -48,12 +48,13 @@ fn the_environments_values_stay_out() {
 
 #[test]
 fn the_program_dies_with_memlens_and_an_older_recording_stays() {
+    const OLDER: &[u8] = b"\x89MLREC\r\nolder";
     for signal in ["KILL", "TERM"] {
         let scratch = Scratch::with(
             "wait.c",
             "#include <unistd.h>\nint main(void) { write(1, \"up\\n\", 3); pause(); }",
         );
-        scratch.write("wait.mlrec", "older");
+        scratch.write("wait.mlrec", OLDER);
         let mut memlens = scratch
             .command(&["run", "wait.c"])
             .env("TMPDIR", scratch.path(""))
@@ -73,7 +74,7 @@ fn the_program_dies_with_memlens_and_an_older_recording_stays() {
         // The pipe ends only once the program is gone too.
         assert_eq!(output.read_to_end(&mut Vec::new()).unwrap(), 0);
         assert_eq!(Recording::open(&partial).unwrap().ending(), Ending::CutShort);
-        assert_eq!(scratch.read("wait.mlrec"), b"older");
+        assert_eq!(scratch.read("wait.mlrec"), OLDER);
     }
 }
 
@@ -202,4 +203,66 @@ fn values_stay_out_when_they_are_short_or_own_code_copies_them() {
             assert!(["q7Zk", "Ppl3", "88ab"].iter().all(|part| !text.contains(part)), "step {}", step.number);
         }
     }
+}
+
+#[test]
+fn short_pieces_that_a_library_makes_stay_out() {
+    let source = r#"#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+int main() {
+    std::filesystem::path home = getenv("HOME");
+    std::cout << home << '\n';
+    for (auto &part : home) std::cout << part.string() << ' ';
+    std::cout << "ordinary words\n";
+}"#;
+    let scratch = Scratch::with("home.cc", source);
+    scratch.sh("g++ -g -std=c++17 home.cc -o home");
+    for engine in ["", "--single-step"] {
+        scratch.sh(&format!("HOME=/qzxv/jwkqz/zqj/vxkwqjz {MEMLENS} run ./home {engine}"));
+        let recording = Recording::open(&scratch.path("home.mlrec")).unwrap();
+        assert_eq!(
+            printed(&recording),
+            format!("\"{}\"\n/ **** ***** *** ******* ordinary words\n", "*".repeat(23))
+        );
+        let mut moment = recording.moment(0).unwrap();
+        while let Some(step) = moment.advance().unwrap() {
+            let mut all: Vec<_> =
+                moment.words(step.thread).unwrap().iter().flat_map(|word| word.to_le_bytes()).collect();
+            for write in &step.writes {
+                let mut around = vec![0; write.after.len() + 16];
+                moment.read(write.address.0 - 8, &mut around);
+                all.append(&mut around);
+            }
+            let all = String::from_utf8_lossy(&all);
+            for piece in ["qzxv", "jwkq", "wkqz", "zqj", "vxkw", "wqjz"] {
+                assert!(!all.contains(piece), "{engine}: {piece} at step {}", step.number);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_programs_path_need_not_be_text() {
+    let scratch = Scratch::with_lesson("list.c");
+    let folder = r#""$(printf 'caf\351\nx')""#;
+    scratch.sh(&format!("mkdir {folder} && gcc -g list.c -o {folder}/list && {MEMLENS} run {folder}/list"));
+    assert!(
+        scratch.text(&["show", "list.mlrec", "--at", "sum", "head->value"]).starts_with("head->value = 30")
+    );
+}
+
+#[test]
+fn no_input_is_replaced_under_any_name() {
+    let scratch = Scratch::with("a.c", "#include \"header.mlrec\"\nint main(void) { return part(); }");
+    scratch.write("header.mlrec", "int part(void);");
+    scratch.sh("echo 'int part(void) { return 0; }' | gcc -shared -xc - -o part.mlrec && gcc -g a.c ./part.mlrec -o program");
+    scratch.sh("ln -s a.c soft.mlrec && ln program hard.mlrec && ln -s a.c other.mlrec.partial");
+    let before = scratch.sh("ls -l; cksum *");
+    for output in ["header.mlrec", "part.mlrec", "soft.mlrec", "hard.mlrec", "other.mlrec", "a.c", "program"]
+    {
+        let run = scratch.run(&["run", "./program", "-o", output]);
+        assert!(run.status == 125 && run.stderr.contains("with -o"), "{output}: {run:?}");
+    }
+    assert_eq!(scratch.sh("ls -l; cksum *"), before);
 }

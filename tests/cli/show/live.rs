@@ -17,6 +17,10 @@ struct Workers {
 
 impl Workers {
     fn start(scratch: &Scratch) -> Self {
+        Self::start_in(scratch, 'S')
+    }
+
+    fn start_in(scratch: &Scratch, state: char) -> Self {
         let mut command = Command::new(scratch.path("program"));
         let mut child =
             command.env("SECRET", "hunter2").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -25,7 +29,7 @@ impl Workers {
             assert_ne!(output.read_line(&mut printed).unwrap(), 0);
         }
         let workers = Self { pid: child.id().to_string(), child, output, printed };
-        workers.await_state('S');
+        workers.await_state(state);
         workers
     }
 
@@ -92,4 +96,41 @@ fn a_process_that_has_ended_is_an_error() {
     let run = Scratch::new().run(&["show", "--pid", &child.id().to_string()]);
     child.wait().unwrap();
     assert!(run.status == 2 && run.stderr.contains("there is no running process"), "{run:?}");
+}
+
+/// While its report waits in a pipe, and when memlens is then ended, nothing is traced.
+#[test]
+fn a_thread_that_would_not_stop_is_let_go_before_the_report_is_printed() {
+    let source = "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\nchar much[1 << 18];\n\
+        void *idle(void *unused) { pause(); }\n\
+        int main(void) { pthread_t other; pthread_create(&other, 0, idle, 0);\n\
+            if (!vfork()) { write(1, \"ready\\n\", 6); _exit(read(0, much, 1)); } pause(); }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("gcc -g a.c -o program");
+    let mut workers = Workers::start_in(&scratch, 'D');
+    let mut command = scratch.command(&["show", "--pid", &workers.pid, "much", "--all", "--json"]);
+    let mut memlens = command.stdout(Stdio::piped()).spawn().unwrap();
+    memlens.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    drop(workers.child.stdin.take());
+    workers.await_state('S');
+    assert_eq!(workers.status("TracerPid:"), "0");
+    memlens.kill().and_then(|()| memlens.wait()).unwrap();
+}
+
+#[test]
+fn a_process_runs_on_whenever_memlens_is_ended() {
+    let scratch = built("workers.c", "gcc");
+    let workers = Workers::start(&scratch);
+    for signal in ["TERM", "HUP", "KILL"] {
+        let mut memlens =
+            scratch.command(&["show", "--pid", &workers.pid]).stdout(Stdio::null()).spawn().unwrap();
+        while workers.status("TracerPid:") == "0" && memlens.try_wait().unwrap().is_none() {}
+        // Until it is waited for, its number is its own.
+        if memlens.try_wait().unwrap().is_none() {
+            scratch.sh(&format!("kill -{signal} {}", memlens.id()));
+        }
+        memlens.wait().unwrap();
+        workers.await_state('S');
+        assert_eq!(workers.status("TracerPid:"), "0");
+    }
 }

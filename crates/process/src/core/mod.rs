@@ -6,30 +6,30 @@
 mod environment;
 mod notes;
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use memlens_model::{Arch, Backing, Memory, Permissions, Process, Region, RunAddress, Snapshot, Target};
 use memmap2::Mmap;
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{Endianness, elf};
+use object::{Endianness, elf, pod};
 
 use self::notes::Notes;
+use crate::file::{self, Excess, FileError, at_most};
 use crate::format::PAGE_SIZE;
 use crate::kernel::{self, auxiliary};
 use crate::modules;
 
+/// Limits that are far above any real process.
+const MAX_MAPPINGS: u64 = 1 << 20;
+const MAX_MODULES: u64 = 1 << 12;
+
+/// Where x86-64 Linux maps its oldest way into the kernel.
+const VSYSCALL: RunAddress = RunAddress(0xffff_ffff_ff60_0000);
+
 /// A core that cannot be read, with the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct Error {
-    /// The file.
-    pub path: PathBuf,
-    /// What is wrong with it.
-    pub cause: Cause,
-}
+pub type Error = FileError<Cause>;
 
 /// What is wrong with a core.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +47,9 @@ pub enum Cause {
     /// A part of it contradicts its format.
     #[error("the core is damaged or cut off: {0}")]
     Damaged(String),
+    /// It has too many of something.
+    #[error(transparent)]
+    TooLarge(#[from] Excess),
     /// It does not tell where its program is loaded.
     #[error("the core does not describe its program; give that with --program")]
     NoProgram,
@@ -76,10 +79,8 @@ struct Saved {
 impl Core {
     /// Whether a file starts as a core does.
     pub fn recognises(path: &Path) -> bool {
-        let mut start = [0; 18];
-        path.is_file()
-            && File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
-            && matches!(start, [0x7f, b'E', b'L', b'F', .., 4, 0] | [0x7f, b'E', b'L', b'F', .., 0, 4])
+        let start = file::start(path, 18).unwrap_or_default();
+        start.len() == 18 && start.starts_with(&elf::ELFMAG) && matches!(start[16..], [4, 0] | [0, 4])
     }
 
     /// Opens a core. If it did not save the program's headers, they are read from `program`.
@@ -88,17 +89,14 @@ impl Core {
     }
 
     fn read(path: &Path, program: Option<&Path>) -> Result<Self, Cause> {
-        // Asked before opening, because opening a pipe waits for a writer.
-        if !path.metadata()?.is_file() {
-            return Err(Cause::Foreign);
-        }
-        // SAFETY: the map is only read, and nothing rewrites a core in place.
-        #[allow(unsafe_code)]
-        let file = unsafe { Mmap::map(&File::open(path)?) }?;
+        let file = file::map(path)?.ok_or(Cause::Foreign)?;
         let arch = arch_of(&file)?;
         let (endian, data) = (Endianness::Little, &file[..]);
-        let segments = elf::FileHeader64::parse(data)?.program_headers(endian, data)?;
-        let notes = Notes::read(arch, segments, data)?;
+        let header = elf::FileHeader64::parse(data)?;
+        let segments = segments(header, data)?;
+        // Only a debugger names sections.
+        let notes = Notes::read(arch, segments, data, header.e_shnum(endian) <= 1)?;
+        at_most(MAX_MAPPINGS, "mappings", segments.len().max(notes.files.len()) as u64)?;
         let (mut regions, mut pieces, mut missing) = (Vec::new(), Vec::new(), 0u64);
         for segment in segments.iter().filter(|segment| segment.p_type(endian) == elf::PT_LOAD) {
             let (start, size, (offset, stated)) =
@@ -119,9 +117,11 @@ impl Core {
         let (regions, vector) = (name_regions(regions, &notes), notes.auxiliary.to_vec());
         let Notes { threads, fault, .. } = notes;
         let saved = Saved { file, pieces };
+        let modules = find_modules(&regions, &saved, &vector, program).ok_or(Cause::NoProgram)?;
+        at_most(MAX_MODULES, "libraries", modules.len() as u64)?;
         let snapshot = Snapshot {
             target: Target::new(arch, 8),
-            modules: find_modules(&regions, &saved, &vector, program).ok_or(Cause::NoProgram)?,
+            modules,
             environment: environment::find(&saved, &vector),
             blocks: None,
             threads,
@@ -130,6 +130,23 @@ impl Core {
         };
         Ok(Self { saved, snapshot, missing })
     }
+}
+
+fn segments<'c>(
+    header: &elf::FileHeader64<Endianness>,
+    data: &'c [u8],
+) -> Result<&'c [elf::ProgramHeader64<Endianness>], Cause> {
+    // From 65,535 on, their count is at the very end of the file. But the notes of a cut-off one start where they end.
+    let up_to_notes = || {
+        let (endian, start) = (Endianness::Little, header.e_phoff.get(Endianness::Little));
+        let table =
+            data.get(usize::try_from(start).ok()?..).filter(|_| header.e_phnum(endian) == elf::PN_XNUM)?;
+        let (notes, _) = pod::from_bytes::<elf::ProgramHeader64<Endianness>>(table).ok()?;
+        let size = usize::try_from(notes.p_offset(endian).checked_sub(start)?).ok()?;
+        pod::slice_from_all_bytes(table.get(..size)?).ok()
+    };
+    let cut_off = || Cause::Damaged("its list of segments is not whole".into());
+    header.program_headers(Endianness::Little, data).ok().or_else(up_to_notes).ok_or_else(cut_off)
 }
 
 fn arch_of(file: &[u8]) -> Result<Arch, Cause> {
@@ -157,11 +174,13 @@ fn name_regions(mut regions: Vec<Region>, notes: &Notes) -> Vec<Region> {
         }
         next.range.start < kept.range.end
     });
-    for (key, backing) in
-        [(kernel::AT_RANDOM, Backing::Stack), (kernel::AT_SYSINFO_EHDR, Backing::Kernel("vdso".into()))]
-    {
-        let holder = auxiliary(notes.auxiliary, key)
-            .and_then(|address| regions.iter_mut().find(|region| region.range.contains(&address)));
+    for (address, backing) in [
+        (auxiliary(notes.auxiliary, kernel::AT_RANDOM), Backing::Stack),
+        (auxiliary(notes.auxiliary, kernel::AT_SYSINFO_EHDR), Backing::Kernel("vdso".into())),
+        (Some(VSYSCALL), Backing::Kernel("vsyscall".into())),
+    ] {
+        let holder =
+            address.and_then(|address| regions.iter_mut().find(|region| region.range.contains(&address)));
         holder.into_iter().for_each(|region| region.backing = backing.clone());
     }
     regions
@@ -173,15 +192,7 @@ fn find_modules(
     vector: &[u8],
     program: Option<&Path>,
 ) -> Option<Vec<memlens_model::Module>> {
-    let first_page = |path: &Path| {
-        let mut page = Vec::new();
-        path.is_file()
-            .then(|| File::open(path).ok())??
-            .take(PAGE_SIZE)
-            .read_to_end(&mut page)
-            .ok()
-            .map(|_| page)
-    };
+    let first_page = |path: &Path| file::start(path, PAGE_SIZE);
     let (headers, entry) = (auxiliary(vector, kernel::AT_PHDR)?, auxiliary(vector, kernel::AT_ENTRY)?);
     let mut found = modules::find(regions, saved, |region| match &region.backing {
         Backing::File { path, .. } => {

@@ -5,6 +5,7 @@ use object::read::elf::ProgramHeader;
 use object::{Endianness, elf};
 
 use super::Cause;
+use crate::file::at_most;
 use crate::kernel::{self, words};
 
 /// Offsets in `struct elf_prstatus`.
@@ -12,8 +13,12 @@ const SIGNAL: usize = 12;
 const THREAD_ID: usize = 32;
 const REGISTERS: usize = 112;
 
-/// The signals that end a process with a core. SIGTRAP is left out, because gdb stops with it at a breakpoint.
-const FATAL: [u32; 9] = [3, 4, 6, 7, 8, 11, 24, 25, 31];
+/// Far more than any real process has.
+const MAX_THREADS: u64 = 1 << 16;
+
+/// The signals that end a process with a core.
+const FATAL: [u32; 10] = [3, 4, SIGTRAP, 6, 7, 8, 11, 24, 25, 31];
+const SIGTRAP: u32 = 5;
 const SIGBUS: u32 = 7;
 const SIGSEGV: u32 = 11;
 
@@ -27,22 +32,31 @@ pub(super) struct Notes<'c> {
 }
 
 impl<'c> Notes<'c> {
+    /// Those of a core that a debugger wrote, unless it `is_the_kernels`.
     pub fn read(
         arch: Arch,
         segments: &[elf::ProgramHeader64<Endianness>],
         data: &'c [u8],
+        is_the_kernels: bool,
     ) -> Result<Self, Cause> {
         let (mut notes, endian) = (Self::default(), Endianness::Little);
-        for segment in segments {
-            for note in segment.notes(endian, data)?.into_iter().flatten() {
+        let mut unread = data.len() as u64;
+        let damaged = |what: &str| Cause::Damaged(what.into());
+        for segment in segments.iter().filter(|segment| segment.p_type(endian) == elf::PT_NOTE) {
+            let all = segment.notes(endian, data).map_err(|_| damaged("its notes are not whole"))?;
+            unread =
+                unread.checked_sub(segment.p_filesz(endian)).ok_or_else(|| damaged("its notes overlap"))?;
+            for note in all.into_iter().flatten() {
                 let note = note?;
                 if matches!(note.name(), b"CORE" | b"LINUX") {
                     notes.add(arch, note.n_type(endian), note.desc());
                 }
+                at_most(MAX_THREADS, "threads", notes.threads.len() as u64)?;
             }
         }
-        let (_, others) =
-            notes.threads.split_first_mut().ok_or_else(|| Cause::Damaged("it lists no thread".into()))?;
+        // A debugger stops with this one at a breakpoint.
+        notes.fault.take_if(|fault| fault.signal == SIGTRAP && !is_the_kernels);
+        let (_, others) = notes.threads.split_first_mut().ok_or_else(|| damaged("it lists no thread"))?;
         others.sort_by_key(|thread| thread.id);
         Ok(notes)
     }
@@ -80,8 +94,11 @@ fn files(body: &[u8]) -> Option<Vec<Region>> {
     let (table, paths) = body[16..].split_at_checked(usize::try_from(count).ok()?.checked_mul(24)?)?;
     let region = |(row, path): (&[u8; 24], &[u8])| {
         let [start, end, page] = [0, 1, 2].map(|index| words(row).nth(index).unwrap_or_default());
-        let path = String::from_utf8_lossy(path.strip_suffix(b" (deleted)").unwrap_or(path)).into_owned();
-        let backing = Backing::File { path, offset: page.saturating_mul(page_size) };
+        let path = String::from_utf8_lossy(path);
+        let backing = match path.strip_suffix(kernel::DELETED).unwrap_or(&path) {
+            _ if kernel::is_anonymous(&path) => Backing::Anonymous,
+            path => Backing::File { path: path.into(), offset: page.saturating_mul(page_size) },
+        };
         Region { range: RunAddress(start)..RunAddress(end), permissions: None, backing }
     };
     Some(table.as_chunks().0.iter().zip(paths.split(|&byte| byte == 0)).map(region).collect())

@@ -33,6 +33,13 @@ pub const MAX_STORE: usize = 64;
 /// Limits that a reader may rely on, so that a damaged file cannot ask for much memory.
 pub(crate) const MAX_CHUNK_STEPS: u32 = 1 << 20;
 pub(crate) const MAX_COLUMN_SIZE: u64 = 64 << 20;
+pub(crate) const MAX_CHUNK_THREADS: usize = 1 << 15;
+pub(crate) const MAX_RECORD_PAGES: u64 = 1 << 14;
+pub(crate) const MAX_LEDGER_SIZE: u64 = 1 << 30;
+
+/// The same for what a reader holds at once: all embedded files, and all notes, which have the program's output.
+pub(crate) const MAX_FILES_SIZE: u64 = 8 << 30;
+pub(crate) const MAX_NOTES_SIZE: u64 = 2 << 30;
 
 /// What was run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

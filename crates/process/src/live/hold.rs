@@ -1,67 +1,62 @@
 //! Stops every thread of a process, and lets each go on as it was.
 //!
 //! `PTRACE_SEIZE` and `PTRACE_INTERRUPT` send no signal, so a process that was running runs on and one that was
-//! stopped stays so. A signal that a thread was about to take is handed back. The kernel restarts most system
-//! calls that the stop interrupts; the few that it would fail with `EINTR` are marked for restarting here.
+//! stopped stays so. A signal that a thread was about to take is handed back, and system calls go on waiting.
+//!
+//! The tracer is a thread of its own, because only a tracer's end lets go of a thread that has not stopped.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
-use std::{fs, io, ptr};
+use std::{fs, io};
 
 use memlens_model::{Arch, Thread};
 
 use super::Error;
 use crate::kernel;
+use crate::tracee::{Resume, Stop, Tid};
 
 /// How long threads are given to stop. One that waits for a disk or for `vfork` cannot.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The calls that fail with `EINTR` after a stop though no handler has run, as signal(7) lists them.
-const NOT_RESTARTED: [libc::c_long; 21] = {
-    use libc::*;
-    [
-        SYS_epoll_wait,
-        SYS_epoll_pwait,
-        SYS_epoll_pwait2,
-        SYS_rt_sigtimedwait,
-        SYS_semop,
-        SYS_semtimedop,
-        SYS_io_getevents,
-        SYS_io_uring_enter,
-        SYS_accept,
-        SYS_accept4,
-        SYS_connect,
-        SYS_recvfrom,
-        SYS_recvmsg,
-        SYS_recvmmsg,
-        SYS_sendto,
-        SYS_sendmsg,
-        SYS_sendmmsg,
-        SYS_read,
-        SYS_readv,
-        SYS_write,
-        SYS_writev,
-    ]
-};
-
-/// The kernel's own result for a call that is to be restarted unless a handler runs.
-const ERESTARTNOHAND: i64 = 514;
-
-/// The places of `rax` and `orig_rax` among the words of `user_regs_struct`.
-const RESULT: usize = libc::RAX as usize;
-const CALL: usize = libc::ORIG_RAX as usize;
-
-pub(super) struct Hold {
-    pid: u32,
-    /// Each thread that is stopped, with the signal that it is owed, or 0.
-    stopped: Vec<(u32, i32)>,
-    pub unstopped: Vec<u32>,
-}
+/// Keeps a process still until it is dropped.
+pub(super) struct Hold(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Hold {
-    pub fn take(pid: u32) -> Result<Self, Error> {
-        let mut hold = Self { pid, stopped: Vec::new(), unstopped: Vec::new() };
-        let (mut seen, deadline) = (foldhash::HashSet::default(), Instant::now() + PATIENCE);
+    /// Also gives the threads that have stopped, and the IDs of those that would not.
+    pub fn take(pid: u32) -> Result<(Self, Vec<Thread>, Vec<u32>), Error> {
+        let ((tell, told), (keep, kept)) = (mpsc::channel(), mpsc::channel());
+        let trace = move || {
+            let mut tracer = Tracer { pid, stopped: Vec::new(), unstopped: Vec::new() };
+            let _ = tell.send(tracer.stop_all().map(|()| (tracer.threads(), tracer.unstopped.clone())));
+            let _until_the_hold_is_dropped = kept.recv();
+        };
+        let tracer = std::thread::Builder::new().spawn(trace).map_err(|error| Error::Io(pid, error))?;
+        let hold = Self(Some((keep, tracer)));
+        let (threads, unstopped) = told.recv().expect("the tracer always answers")?;
+        Ok((hold, threads, unstopped))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if let Some((keep, tracer)) = self.0.take() {
+            drop(keep);
+            let _ = tracer.join();
+        }
+    }
+}
+
+struct Tracer {
+    pid: u32,
+    stopped: Vec<(Tid, Stop)>,
+    unstopped: Vec<u32>,
+}
+
+impl Tracer {
+    fn stop_all(&mut self) -> Result<(), Error> {
+        let (pid, mut seen, deadline) = (self.pid, foldhash::HashSet::default(), Instant::now() + PATIENCE);
         // A thread may start another before it stops.
         loop {
             let entries = fs::read_dir(format!("/proc/{pid}/task")).map_err(|_| Error::Absent(pid))?;
@@ -70,31 +65,25 @@ impl Hold {
             if new.is_empty() {
                 break;
             }
-            let seized: Vec<_> = new.into_iter().map(|id| (id, hold.seize(id))).collect();
-            let mut refusal = None;
-            for (id, seized) in seized {
-                match seized {
-                    Ok(true) => hold.await_stop(id, deadline),
-                    Ok(false) => {}
-                    Err(error) => refusal = Some(error),
-                }
-            }
-            refusal.map_or(Ok(()), Err)?;
+            let seized = new.into_iter().try_for_each(|id| self.seize(id));
+            self.await_stops(deadline);
+            seized?;
         }
-        hold.stopped.sort_by_key(|(id, _)| (*id != pid, *id));
-        if hold.stopped.is_empty() && hold.unstopped.is_empty() { Err(Error::Absent(pid)) } else { Ok(hold) }
+        self.stopped.sort_by_key(|(Tid(id), _)| (*id != pid, *id));
+        if self.stopped.is_empty() && self.unstopped.is_empty() { Err(Error::Absent(pid)) } else { Ok(()) }
     }
 
     /// Asks a thread to stop, unless it has ended.
-    fn seize(&self, id: u32) -> Result<bool, Error> {
-        match ptrace(libc::PTRACE_SEIZE, id, 0, 0).and_then(|()| ptrace(libc::PTRACE_INTERRUPT, id, 0, 0)) {
-            Ok(()) => Ok(true),
-            Err(_) if self.status(id, "State").is_none_or(|state| state.starts_with(['Z', 'X'])) => Ok(false),
+    fn seize(&mut self, id: u32) -> Result<(), Error> {
+        match Tid(id).seize_in_passing().and_then(|()| Tid(id).interrupt()) {
+            Ok(()) => self.unstopped.push(id),
+            Err(_) if self.status(id, "State").is_none_or(|state| state.starts_with(['Z', 'X'])) => {}
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                Err(Error::Forbidden(self.pid, self.why_forbidden(id, &error)))
+                return Err(Error::Forbidden(self.pid, self.why_forbidden(id, &error)));
             }
-            Err(error) => Err(Error::Io(self.pid, error)),
+            Err(error) => return Err(Error::Io(self.pid, error)),
         }
+        Ok(())
     }
 
     fn status(&self, id: u32, key: &str) -> Option<String> {
@@ -122,35 +111,34 @@ impl Hold {
         }
     }
 
-    fn await_stop(&mut self, id: u32, deadline: Instant) {
-        let mut status = 0;
+    fn await_stops(&mut self, deadline: Instant) {
         loop {
-            // SAFETY: `status` outlives the call.
-            #[allow(unsafe_code)]
-            match unsafe { libc::waitpid(id as i32, &raw mut status, libc::__WALL | libc::WNOHANG) } {
-                0 if Instant::now() > deadline => return self.unstopped.push(id),
-                0 => std::thread::sleep(Duration::from_micros(100)),
-                1.. if libc::WIFSTOPPED(status) => break,
-                _ => return,
+            self.unstopped.retain(|&id| match Tid(id).peek() {
+                Ok(None) => true,
+                Ok(Some(stop)) => {
+                    // It fails only if the thread has been killed meanwhile.
+                    self.stopped.extend(Tid(id).registers_at(stop).map(|_| (Tid(id), stop)));
+                    false
+                }
+                Err(_) => false,
+            });
+            if self.unstopped.is_empty() || Instant::now() > deadline {
+                return;
             }
-        }
-        let (is_event, signal) = (status >> 16 == libc::PTRACE_EVENT_STOP, libc::WSTOPSIG(status));
-        self.stopped.push((id, if is_event { 0 } else { signal }));
-        // Any other stop would have come without memlens.
-        if is_event && signal == libc::SIGTRAP {
-            restart_interrupted_call(id);
+            std::thread::sleep(Duration::from_micros(100));
         }
     }
 
     /// The threads that are stopped, with their registers.
-    pub fn threads(&self) -> Vec<Thread> {
-        let thread = |&(id, _): &(u32, i32)| {
-            let mut thread = Thread { id, name: self.status(id, "Name"), ..Thread::default() };
-            kernel::set_general(&mut thread, Arch::X86_64, &register_set(id, libc::NT_PRSTATUS)?);
+    fn threads(&self) -> Vec<Thread> {
+        let thread = |&(id, _): &(Tid, Stop)| {
+            let mut thread = Thread { id: id.0, name: self.status(id.0, "Name"), ..Thread::default() };
+            let room = &mut [0; size_of::<libc::user_fpregs_struct>()];
+            kernel::set_general(&mut thread, Arch::X86_64, id.register_set(libc::NT_PRSTATUS, room).ok()?);
             kernel::set_vectors(
                 &mut thread,
                 Arch::X86_64,
-                &register_set(id, libc::NT_PRFPREG).unwrap_or_default(),
+                id.register_set(libc::NT_PRFPREG, room).unwrap_or_default(),
             );
             Some(thread)
         };
@@ -158,34 +146,10 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for Tracer {
     fn drop(&mut self) {
-        for &(id, signal) in &self.stopped {
-            // It fails only if the thread has been killed meanwhile.
-            let _ = ptrace(libc::PTRACE_DETACH, id, 0, signal as usize);
+        for &(id, stop) in &self.stopped {
+            let _ = id.resume(Resume::Untraced, if let Stop::Signal(signal) = stop { signal } else { 0 });
         }
     }
-}
-
-fn restart_interrupted_call(id: u32) -> Option<()> {
-    let registers =
-        register_set(id, libc::NT_PRSTATUS).filter(|set| set.len() == size_of::<libc::user_regs_struct>())?;
-    let word = |place| kernel::words(&registers).nth(place).map(u64::cast_signed);
-    (word(RESULT)? == -i64::from(libc::EINTR) && NOT_RESTARTED.contains(&word(CALL)?)).then_some(())?;
-    ptrace(libc::PTRACE_POKEUSER, id, 8 * RESULT, -ERESTARTNOHAND as usize).ok()
-}
-
-fn register_set(id: u32, kind: i32) -> Option<Vec<u8>> {
-    let mut bytes = vec![0u8; size_of::<libc::user_fpregs_struct>()];
-    let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    ptrace(libc::PTRACE_GETREGSET, id, kind as usize, ptr::from_mut(&mut vector).expose_provenance()).ok()?;
-    bytes.truncate(vector.iov_len);
-    Some(bytes)
-}
-
-fn ptrace(request: impl Into<i64>, id: u32, address: usize, data: usize) -> io::Result<()> {
-    // SAFETY: the only request here that touches this process's memory is given a buffer with its length.
-    #[allow(unsafe_code)]
-    let result = unsafe { libc::syscall(libc::SYS_ptrace, request.into(), i64::from(id), address, data) };
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -42,7 +42,7 @@ pub enum Error {
     Io(u32, io::Error),
 }
 
-/// A process that stays stopped until this is dropped, which the thread that attached must do.
+/// A process that stays stopped until this is dropped.
 pub struct Live {
     folder: PathBuf,
     memory: Pages,
@@ -60,8 +60,7 @@ struct Pages {
 impl Live {
     /// Stops a process.
     pub fn attach(pid: u32) -> Result<Self, Error> {
-        let hold = Hold::take(pid)?;
-        let threads = hold.threads();
+        let (hold, threads, unstopped) = Hold::take(pid)?;
         // The first thread may have ended, and then its folder tells nothing.
         let folder =
             PathBuf::from(format!("/proc/{pid}/task/{}", threads.first().ok_or(Error::Unstoppable(pid))?.id));
@@ -84,7 +83,7 @@ impl Live {
         let target = Target::new(Arch::X86_64, 8);
         let snapshot =
             Snapshot { target, threads, regions, modules: found, blocks: None, environment, fault: None };
-        Ok(Self { folder, memory, snapshot, unstopped: hold.unstopped.clone(), _hold: hold })
+        Ok(Self { folder, memory, snapshot, unstopped, _hold: hold })
     }
 
     /// Where a module's file may be, best first. Its path may by now be another file's, or be inside a container.
@@ -106,7 +105,7 @@ impl Live {
 fn region(listed: &maps::Listed) -> Region {
     let mut region = Region::from(&listed.mapping);
     if let Backing::File { path, .. } = &mut region.backing {
-        path.truncate(path.trim_end_matches(" (deleted)").len());
+        path.truncate(path.strip_suffix(kernel::DELETED).unwrap_or(path).len());
     }
     region
 }
@@ -139,10 +138,13 @@ impl Memory for Live {
         // A read just below a stack would make it grow, and a read of a device's memory may set the device going.
         let regions = &self.snapshot.regions;
         let is_plain = |address: u64| {
-            regions.get(regions.partition_point(|region| region.range.end.0 <= address)).is_some_and(|region| {
-                let is_device = matches!(&region.backing, Backing::File { path, .. } if path.starts_with("/dev/") && !path.starts_with("/dev/shm/") );
-                region.range.start.0 <= address && !is_device
-            })
+            regions.get(regions.partition_point(|region| region.range.end.0 <= address)).is_some_and(
+                |region| {
+                    let is_device =
+                        matches!(&region.backing, Backing::File { path, .. } if kernel::is_device(path));
+                    region.range.start.0 <= address && !is_device
+                },
+            )
         };
         by_page(address, buffer.len()).all(|(page, ..)| is_plain(page * PAGE_SIZE))
             && self.memory.read(address, buffer)

@@ -70,7 +70,12 @@ impl Chunk {
     }
 
     pub fn has(&self, column: Column) -> bool {
-        self.head.columns[column as usize].1 > 0
+        self.size(column) > 0
+    }
+
+    /// How many bytes a column has once it is inflated.
+    pub fn size(&self, column: Column) -> u64 {
+        self.head.columns[column as usize].1.into()
     }
 }
 
@@ -104,17 +109,6 @@ impl Columns<'_> {
         let (before, rest) = self.chunk.head.columns.split_at(column as usize);
         let start: usize = before.iter().map(|(packed, _)| *packed as usize).sum();
         inflate(&self.body[start..][..rest[0].0 as usize], rest[0].1.into())
-    }
-
-    fn values<T: DeserializeOwned>(&self, column: Column) -> Option<Vec<T>> {
-        let bytes = self.bytes(column)?;
-        let (mut rest, mut values) = (&bytes[..], Vec::new());
-        while !rest.is_empty() {
-            let (value, after) = postcard::take_from_bytes(rest).ok()?;
-            values.push(value);
-            rest = after;
-        }
-        Some(values)
     }
 
     /// The events of a column, each with the first moment that shows it.
@@ -162,20 +156,19 @@ impl Columns<'_> {
 
     /// Each site, with how many steps it has.
     pub fn sites(&self) -> Option<Vec<(Site, u32)>> {
-        let (mut next, mut end) = (0u64, 0);
-        let site = |SiteEntry { to_pc, to_next, words, stored, count }| {
-            let (pc, slots) = (next.wrapping_add_signed(to_pc), end);
-            next = pc.wrapping_add_signed(to_next);
-            end += SiteEntry::slots(words, stored);
+        let bytes = self.bytes(Column::Sites)?;
+        let (mut rest, mut next, mut slots, mut sites) = (&bytes[..], 0u64, 0, Vec::new());
+        while !rest.is_empty() {
+            let (SiteEntry { to_pc, to_next, words, stored, count }, after) =
+                postcard::take_from_bytes(rest).ok()?;
+            let pc = next.wrapping_add_signed(to_pc);
+            (rest, next) = (after, pc.wrapping_add_signed(to_next));
+            sites.push((Site { pc, next, words, registers: words.count_ones() as u8, stored, slots }, count));
+            slots += SiteEntry::slots(words, stored);
             let is_sound = words >> words::COUNT == 0 && usize::from(stored) <= MAX_STORE;
-            is_sound.then_some((
-                Site { pc, next, words, registers: words.count_ones() as u8, stored, slots },
-                count,
-            ))
-        };
-        let entries =
-            self.values(Column::Sites).filter(|entries| entries.len() <= self.chunk.head.steps as usize);
-        entries?.into_iter().map(site).collect()
+            (is_sound && sites.len() <= self.chunk.head.steps as usize).then_some(())?;
+        }
+        Some(sites)
     }
 
     pub fn flow(&self) -> Option<Flow> {
@@ -185,14 +178,13 @@ impl Columns<'_> {
         let mut successors: Vec<_> = (0..=sites.len() as u32).collect();
         let bytes = self.bytes(Column::Flow)?;
         let (mut rest, mut last) = (&bytes[..], 0);
-        let mut steps = Vec::with_capacity(self.chunk.head.steps as usize);
-        for _ in 0..self.chunk.head.steps {
+        let mut steps = vec![0; self.chunk.head.steps as usize];
+        for step in &mut steps {
             if let Some(named) = take(&mut rest)?.checked_sub(1) {
                 successors[last] = named.try_into().ok()?;
             }
-            let site = Some(successors[last]).filter(|site| (*site as usize) < sites.len())?;
-            steps.push(site);
-            last = site as usize + 1;
+            *step = Some(successors[last]).filter(|site| (*site as usize) < sites.len())?;
+            last = *step as usize + 1;
         }
         Some(Flow { sites, steps, slots })
     }

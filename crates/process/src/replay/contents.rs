@@ -5,8 +5,12 @@ use serde::de::DeserializeOwned;
 use super::Cause;
 use super::chunk::Chunk;
 use super::keyframes::Keyframes;
+use crate::file::{Excess, at_most};
 use crate::format::framing::{self, Body, Record, kind};
-use crate::format::{BlocksHead, Ending, FileHead, MAGIC, Run, Start, VERSION};
+use crate::format::{
+    BlocksHead, Column, Ending, FileHead, MAGIC, MAX_FILES_SIZE, MAX_LEDGER_SIZE, MAX_NOTES_SIZE,
+    MAX_RECORD_PAGES, Run, Start, VERSION,
+};
 
 /// Bodies up to this offset are checked at once, and later ones when they are read.
 const CHECKED_AT_ONCE: usize = 4 << 20;
@@ -43,11 +47,23 @@ impl Contents {
             is_sound.then(|| contents.add(record)).flatten().ok_or(Cause::Damaged(offset))?;
             offset = end;
         }
+        contents.check_sizes()?;
         if contents.chunks.is_empty() || contents.steps <= contents.start.first {
             Err(Cause::NoSteps)
         } else {
             Ok(contents)
         }
+    }
+
+    fn check_sizes(&self) -> Result<(), Excess> {
+        let files = self.files.iter().fold(0u64, |sum, (head, _)| sum.saturating_add(head.size));
+        let notes = self.chunks.iter().map(|chunk| chunk.size(Column::Notes)).sum();
+        let ledger = self.ledgers.iter().map(|(_, head, _)| head.size).max();
+        let pages = self.keyframes.records.iter().map(|(_, count)| *count as u64).max();
+        at_most(MAX_FILES_SIZE, "bytes of embedded files", files)?;
+        at_most(MAX_NOTES_SIZE, "bytes of output and other notes", notes)?;
+        at_most(MAX_LEDGER_SIZE, "bytes in a list of blocks", ledger.unwrap_or(0))?;
+        at_most(MAX_RECORD_PAGES, "pages in a record", pages.unwrap_or(0))
     }
 
     fn add(&mut self, Record { kind, head, body }: Record) -> Option<()> {

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memlens_model::RunAddress;
 
-use super::chunk::{Flow, Site};
+use super::chunk::{Columns, Flow, Site};
 use super::{Error, Recording};
 use crate::format::words::{self, Words};
-use crate::format::{Change, Column, Mapping};
+use crate::format::{Change, Column, MAX_CHUNK_THREADS, Mapping};
 
 /// The bounds on decoding ahead. A longer chunk could keep the work waiting for what it never needs.
 const MAX_EXPECTED_MOMENTS: usize = 5000;
@@ -88,17 +88,28 @@ impl Recording {
     }
 }
 
+/// A chunk's changes, unless it has more threads than it may.
+fn changes(columns: &Columns) -> Option<Vec<(u64, Change)>> {
+    let (mut all, mut threads, mut last) = (Vec::new(), foldhash::HashSet::default(), None);
+    let read = columns.each_event(Column::Changes, |moment, change| {
+        if let Change::Thread { id, .. } = change
+            && last.replace(id) != Some(id)
+        {
+            threads.insert(id);
+        }
+        all.push((moment, change));
+        if threads.len() > MAX_CHUNK_THREADS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    read.is_continue().then_some(all)
+}
+
 impl Cursor {
     /// At the start of a chunk, before its first changes.
     pub fn new(recording: &Recording, place: usize) -> Result<Self, Error> {
         let steps = recording.recent_steps.get(place, || {
             let flow = recording.flow(place)?;
             recording.decode(place, |columns| {
-                Some(Steps {
-                    values: columns.register_values(&flow)?,
-                    changes: columns.events(Column::Changes)?,
-                    flow,
-                })
+                Some(Steps { values: columns.register_values(&flow)?, changes: changes(columns)?, flow })
             })
         })?;
         let (first, (threads, regions)) = (recording.contents.chunks[place].first, Default::default());
@@ -121,6 +132,12 @@ impl Cursor {
     /// The moment of the next change that is no step's.
     pub fn next_change(&self) -> u64 {
         self.steps.changes.get(self.changes_done).map_or(u64::MAX, |(due, _)| *due)
+    }
+
+    /// The mapping that the current thread's stack pointer is in.
+    pub fn stack(&self) -> Range<u64> {
+        let pointer = self.threads.get(self.current).map_or(0, |(.., words)| words[words::RSP]);
+        self.regions.range(..=pointer).next_back().map_or(0..0, |(_, region)| region.range.clone())
     }
 
     pub fn site(&self, step: u64) -> &Site {

@@ -1,19 +1,12 @@
 //! Why a recording cannot be read.
 
 use std::io;
-use std::path::PathBuf;
 
+use crate::file::{Excess, FileError};
 use crate::format::VERSION;
 
 /// A recording that cannot be read, with the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct Error {
-    /// The file.
-    pub path: PathBuf,
-    /// What is wrong with it.
-    pub cause: Cause,
-}
+pub type Error = FileError<Cause>;
 
 /// What is wrong with a recording, or with the question put to it.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +24,9 @@ pub enum Cause {
     /// The record near this offset fails its checksum or contradicts the format.
     #[error("the recording is damaged near byte {0}")]
     Damaged(usize),
+    /// It has too much of something.
+    #[error(transparent)]
+    TooLarge(#[from] Excess),
     /// It ends before its first step.
     #[error("the recording ends before its first step")]
     NoSteps,

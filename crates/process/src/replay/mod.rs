@@ -33,7 +33,6 @@ mod search;
 mod stores;
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -47,6 +46,7 @@ pub use self::moment::{Moment, Narrowed, RegisterChange, Step};
 pub use self::notes::Output;
 use self::recent::Recent;
 pub use self::search::{Arrival, Write};
+use crate::file;
 use crate::format::framing::Body;
 pub use crate::format::{Allocation, Ending, Family, HeapChange, Origin, Run, Signal};
 use crate::format::{FileRole, MAGIC};
@@ -67,22 +67,13 @@ pub struct Recording {
 impl Recording {
     /// Whether a file starts as a recording does.
     pub fn recognises(path: &Path) -> bool {
-        let mut start = [0; MAGIC.len()];
-        path.is_file()
-            && File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
-            && start == *MAGIC
+        file::start(path, MAGIC.len() as u64).is_some_and(|start| start == MAGIC)
     }
 
     /// Opens a recording that has at least one step. One that was cut off opens as far as it goes.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let open = || {
-            // Asked before opening, because opening a pipe waits for a writer.
-            if !path.metadata()?.is_file() {
-                return Err(Cause::Foreign);
-            }
-            // SAFETY: the map is only read, and a recorder only ever appends to a file.
-            #[allow(unsafe_code)]
-            let file = unsafe { Mmap::map(&File::open(path)?) }?;
+            let file = file::map(path)?.ok_or(Cause::Foreign)?;
             Ok((Contents::read(&file)?, file))
         };
         let (contents, file) = open().map_err(|cause| Error { path: path.to_owned(), cause })?;

@@ -13,10 +13,14 @@ use super::cursor::Cursor;
 use super::notes::Notes;
 use super::stores::Stores;
 use super::{Allocation, Cause, Ending, Error, HeapChange, Origin, Recording, Write};
-use crate::format::Ledger;
 use crate::format::words::{self, Words};
+use crate::format::{Ledger, PAGE_SIZE};
 
 const TARGET: Target = Target::new(Arch::X86_64, 8);
+
+/// How many writes of a step are told apart, and how many changes to the heap are patched into its sorted blocks.
+const MAX_EXACT_WRITES: usize = 4096;
+const MAX_PATCHED_BLOCKS: usize = 64;
 
 /// A recorded process before one of its steps.
 ///
@@ -55,7 +59,8 @@ pub struct Step {
     pub registers: Vec<RegisterChange>,
     /// Those of the same thread that a library or the kernel then changed.
     pub library_registers: Vec<RegisterChange>,
-    /// The instruction's writes, then those of libraries, which may be for an earlier step's call.
+    /// The instruction's writes, then those of libraries, which may be for an earlier step's call. After the
+    /// first 4,096, those to one page that is not the stack's are given as one, without their bytes.
     pub writes: Vec<Write>,
     /// The blocks that were allocated or freed, in order, by their places among the moment's allocations.
     pub blocks: Vec<usize>,
@@ -85,13 +90,26 @@ struct Rest {
 impl Recording {
     /// The process before step `number`, or with [`steps`](Self::steps) after the last.
     pub fn moment(&self, number: u64) -> Result<Moment<'_>, Error> {
+        self.moment_with(number, |place| self.ledger(place..place + 1, number))
+    }
+
+    /// The same without the blocks so far, which take long to list if there are many.
+    pub fn moment_without_heap(&self, number: u64) -> Result<Moment<'_>, Error> {
+        self.moment_with(number, |_| Ok(Ledger::default()))
+    }
+
+    fn moment_with(
+        &self,
+        number: u64,
+        ledger: impl FnOnce(usize) -> Result<Ledger, Error> + Send,
+    ) -> Result<Moment<'_>, Error> {
         if number > self.steps() {
             return Err(self.error(Cause::PastEnd { asked: number, steps: self.steps() }));
         } else if number < self.first() {
             return Err(self.error(Cause::BeforeStart { asked: number, first: self.first() }));
         }
         let place = self.contents.chunk_of(number);
-        let others = || (self.ledger(place..place + 1, number), Cursor::at(self, number), self.notes());
+        let others = || (ledger(place), Cursor::at(self, number), self.notes());
         let (bytes, (ledger, cursor, notes)) = rayon::join(|| Bytes::at(self, number), others);
         let (bytes, ledger, cursor, notes, mut rest) =
             (bytes?, ledger?, cursor?, notes?, Rest::new(self, place)?);
@@ -206,20 +224,42 @@ impl Moment<'_> {
     fn catch_up(&mut self, step: &mut Step) -> Result<(), Error> {
         let Rest { stores, stores_done, heap, heap_done, .. } = &mut self.rest;
         self.cursor.change(self.number);
+        let stack = std::cell::LazyCell::new(|| self.cursor.stack());
         for store in stores.list[*stores_done..].iter().take_while(|store| store.moment <= self.number) {
             *stores_done += 1;
             if store.origin == Origin::Mapping {
                 self.bytes.apply(stores, store)?;
-            } else {
+            } else if step.writes.len() < MAX_EXACT_WRITES || stack.contains(&store.range.start) {
                 let write = Write::new(stores, store, &store.range);
                 step.writes
                     .push(Write { before: self.bytes.replace(store.range.start, &write.after)?, ..write });
+            } else {
+                self.bytes.apply(stores, store)?;
+                let new = Write::bare(store, &store.range);
+                let joins = |last: &&mut Write| {
+                    (last.origin, last.address.0 / PAGE_SIZE) == (new.origin, new.address.0 / PAGE_SIZE)
+                        && last.after.is_empty()
+                        && last.address <= new.address
+                };
+                match step.writes.last_mut().filter(joins) {
+                    Some(last) => last.whole.end = last.whole.end.max(new.whole.end),
+                    None => step.writes.push(new),
+                }
             }
         }
         for change in heap[*heap_done..].iter().take_while(|change| change.moment() <= self.number) {
             *heap_done += 1;
-            step.blocks.extend(self.ledger.apply(change.clone()));
-            self.blocks.take();
+            let Some(place) = self.ledger.apply(change.clone()) else { continue };
+            step.blocks.push(place);
+            match self
+                .blocks
+                .get_mut()
+                .and_then(Arc::get_mut)
+                .filter(|_| step.blocks.len() <= MAX_PATCHED_BLOCKS)
+            {
+                Some(blocks) => blocks.update(place, self.ledger.list[place].block.clone()),
+                None => drop(self.blocks.take()),
+            }
         }
         Ok(())
     }

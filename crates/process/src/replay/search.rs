@@ -1,5 +1,6 @@
 //! Finds writes and arrivals, reading only the chunks whose index or sites may have them.
 
+use std::mem::take;
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use memlens_model::{BlockEvent, RunAddress};
@@ -12,6 +13,9 @@ use crate::format::{Origin, copy_small, overlap};
 
 /// How many chunks are searched side by side.
 const WAVE: usize = 8;
+
+/// How many chunks are decoded to tell that some bytes have not been written.
+const MAX_DECODED: usize = 32;
 
 /// A change to some bytes.
 ///
@@ -38,11 +42,12 @@ pub struct Write {
 
 impl Write {
     /// Becomes a copy of another, in the room that it has.
+    #[inline]
     pub fn copy_from(&mut self, other: &Self) {
-        let (mut before, mut after) = (std::mem::take(&mut self.before), std::mem::take(&mut self.after));
-        before.clone_from(&other.before);
-        after.clone_from(&other.after);
-        *self = Self { before, after, whole: other.whole.clone(), ..*other };
+        copy_over(&mut self.before, &other.before);
+        copy_over(&mut self.after, &other.after);
+        (self.by, self.moment, self.origin) = (other.by, other.moment, other.origin);
+        (self.whole, self.address) = (other.whole.clone(), other.address);
     }
 
     /// The `part` of a store, with no bytes before it yet.
@@ -51,7 +56,8 @@ impl Write {
         Self { after: stores.bytes(store, part).map_or_else(zeros, Vec::from), ..Self::bare(store, part) }
     }
 
-    fn bare(store: &Store, part: &Range<u64>) -> Self {
+    #[inline]
+    pub(super) fn bare(store: &Store, part: &Range<u64>) -> Self {
         Self {
             by: store.by.map(BlockEvent::from),
             moment: store.moment,
@@ -62,6 +68,12 @@ impl Write {
             after: Vec::new(),
         }
     }
+}
+
+/// Replaces what a vector holds, most often by as many bytes.
+#[inline(always)]
+fn copy_over(to: &mut Vec<u8>, bytes: &[u8]) {
+    if to.len() == bytes.len() { copy_small(to, bytes) } else { bytes.clone_into(to) }
 }
 
 /// A step at an instruction that was asked for.
@@ -99,26 +111,48 @@ impl Recording {
         let (bytes, moments) = (bytes.start.0..bytes.end.0, self.kept(moments));
         let mut memory = vec![0; bytes.end.saturating_sub(bytes.start) as usize];
         Bytes::at(self, *moments.start())?.read(bytes.start, &mut memory)?;
-        let places: Vec<_> = self.chunks_between(&moments).collect();
         let (mut before, mut after) = Default::default();
+        self.each_store(&bytes, &moments, |stores, store, part| {
+            let own = &mut memory[(part.start - bytes.start) as usize..(part.end - bytes.start) as usize];
+            copy_over(&mut before, own);
+            match stores.bytes(store, &part) {
+                Some(new) => copy_small(own, new),
+                None => own.fill(0),
+            }
+            copy_over(&mut after, own);
+            let write =
+                Write { before: take(&mut before), after: take(&mut after), ..Write::bare(store, &part) };
+            visit(&write)?;
+            (before, after) = (write.before, write.after);
+            Ok(())
+        })
+    }
+
+    /// Hands `visit` only the moment and the origin of each, which takes no replay of memory.
+    pub fn each_write_moment(
+        &self,
+        bytes: Range<RunAddress>,
+        moments: RangeInclusive<u64>,
+        mut visit: impl FnMut(u64, Origin),
+    ) -> Result<(), Error> {
+        self.each_store(&(bytes.start.0..bytes.end.0), &self.kept(moments), |_, store, _| {
+            visit(store.moment, store.origin);
+            Ok(())
+        })
+    }
+
+    fn each_store(
+        &self,
+        bytes: &Range<u64>,
+        moments: &RangeInclusive<u64>,
+        mut visit: impl FnMut(&Stores, &Store, Range<u64>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let places: Vec<_> = self.chunks_between(moments).collect();
+        let decode = |place: &usize| self.stores_if_touching(*place, bytes, places.len() > WAVE);
         for wave in places.chunks(WAVE) {
-            for stores in
-                wave.par_iter().map(|place| self.stores_if_touching(*place, &bytes)).collect::<Vec<_>>()
-            {
+            for stores in wave.par_iter().map(decode).collect::<Vec<_>>() {
                 let Some(stores) = stores? else { continue };
-                for (store, part) in among(&stores, &bytes, &moments) {
-                    let own =
-                        &mut memory[(part.start - bytes.start) as usize..(part.end - bytes.start) as usize];
-                    own.clone_into(&mut before);
-                    match stores.bytes(store, &part) {
-                        Some(new) => copy_small(own, new),
-                        None => own.fill(0),
-                    }
-                    own.clone_into(&mut after);
-                    let write = Write { before, after, ..Write::bare(store, &part) };
-                    visit(&write)?;
-                    (before, after) = (write.before, write.after);
-                }
+                among(&stores, bytes, moments).try_for_each(|(store, part)| visit(&stores, store, part))?;
             }
         }
         Ok(())
@@ -128,7 +162,7 @@ impl Recording {
     pub fn last_write(&self, bytes: Range<RunAddress>, moment: u64) -> Result<Option<BlockEvent>, Error> {
         let (bytes, moments) = (bytes.start.0..bytes.end.0, self.first()..=moment);
         for place in self.chunks_between(&moments).rev() {
-            if let Some(stores) = self.stores_if_touching(place, &bytes)?
+            if let Some(stores) = self.stores_if_touching(place, &bytes, false)?
                 && let Some((store, _)) = among(&stores, &bytes, &moments).next_back()
             {
                 return Ok(store.by.map(BlockEvent::from));
@@ -137,8 +171,9 @@ impl Recording {
         Ok(None)
     }
 
-    /// For each of `bytes`, whether an instruction or a library wrote it after the first of some moments and
-    /// up to the last. The allocator's writes do not count. Steps that were not kept may have written any.
+    /// For each of `bytes`, whether an instruction or a library may have written it after the first of some moments and
+    /// up to the last. The allocator's writes do not count. Steps that were not kept may have written any,
+    /// and so may those that are not searched because the bytes' neighbours are written in too many chunks.
     pub fn written(
         &self,
         bytes: Range<RunAddress>,
@@ -147,12 +182,16 @@ impl Recording {
         let bytes = bytes.start.0..bytes.end.0;
         let mut written =
             vec![*moments.start() < self.first(); bytes.end.saturating_sub(bytes.start) as usize];
-        let offset = |address: u64| (address - bytes.start) as usize;
+        let (offset, mut decoded) = (|address: u64| (address - bytes.start) as usize, 0);
         for place in self.chunks_between(&moments) {
             let first = written.iter().position(|written| !written);
             let Some((first, last)) = first.zip(written.iter().rposition(|written| !written)) else { break };
             let open = bytes.start + first as u64..bytes.start + last as u64 + 1;
-            let Some(stores) = self.stores_if_touching(place, &open)? else { continue };
+            let Some(stores) = self.stores_if_touching(place, &open, decoded >= WAVE)? else { continue };
+            decoded += 1;
+            if decoded > MAX_DECODED {
+                written.fill(true);
+            }
             for (store, part) in among(&stores, &open, &moments) {
                 if matches!(store.origin, Origin::Instruction | Origin::Library) {
                     written[offset(part.start)..offset(part.end)].fill(true);
@@ -244,10 +283,13 @@ impl Recording {
         &self,
         place: usize,
         bytes: &Range<u64>,
+        is_passing: bool,
     ) -> Result<Option<std::sync::Arc<Stores>>, Error> {
         let touches = self.contents.chunks[place].may_touch(bytes)
             && self.decode(place, |columns| columns.touches(bytes))?;
-        touches.then(|| self.stores(place)).transpose()
+        touches
+            .then(|| if is_passing { self.stores_in_passing(place, bytes) } else { self.stores(place) })
+            .transpose()
     }
 }
 

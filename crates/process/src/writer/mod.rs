@@ -28,8 +28,8 @@ pub use crate::format::NewBlock;
 use crate::format::framing::kind;
 use crate::format::words::{self, Words};
 use crate::format::{
-    Allocation, Call, Caller, Change, Ending, FileHead, FileRole, HeapChange, Ledger, Library, Mapping, Note,
-    Origin, PAGE_SIZE, Run, Signal,
+    Allocation, Call, Caller, Change, Ending, FileHead, FileRole, HeapChange, Ledger, Library,
+    MAX_NOTES_SIZE, Mapping, Note, Origin, PAGE_SIZE, Run, Signal,
 };
 
 /// A long write is cut into pieces of this size, so that it can span chunks.
@@ -42,11 +42,15 @@ const STEPS_PER_PAGE: u64 = 2048;
 const MIN_BACKLOG: u64 = 1 << 16;
 const STEPS_PER_CHUNK: u64 = 256;
 
-/// How many written bytes take as long to replay as one step.
+/// How many steps take as long to replay as a write, and how many of its bytes as long as one step.
+const STEPS_PER_WRITE: u64 = 6;
 const BYTES_PER_STEP: u64 = 8;
 
 /// A ledger is stored after as many changes as it has blocks, but no fewer than these.
 const MIN_HEAP_CHANGES: usize = 1 << 13;
+
+/// A reader holds all output at once, and this leaves room for the other notes.
+const MAX_OUTPUT: u64 = MAX_NOTES_SIZE / 2;
 
 /// Bounds on a recording's file.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +86,8 @@ pub struct Writer {
     ledger: Ledger,
     /// How many more changes to the heap it takes before the ledger is stored.
     ledger_due: usize,
+    /// How many bytes of output there have been, unless old ones are dropped.
+    printed: u64,
 }
 
 impl Writer {
@@ -104,6 +110,7 @@ impl Writer {
             backlog: 0,
             ledger,
             ledger_due: MIN_HEAP_CHANGES,
+            printed: 0,
         })
     }
 
@@ -132,7 +139,8 @@ impl Writer {
         let size = self.output.size() - self.tail.as_ref().map_or(0, Tail::spare);
         match self.failed() {
             true => Some(Ending::CutShort),
-            false => (size >= self.max_size && self.steps > 0).then_some(Ending::ReachedSize),
+            false => ((size >= self.max_size || self.printed >= MAX_OUTPUT) && self.steps > 0)
+                .then_some(Ending::ReachedSize),
         }
     }
 
@@ -156,16 +164,6 @@ impl Writer {
             self.chunk.thread(id, pc, (words::differing(&thread.words, new), new));
         }
         (thread.pc, thread.words, self.current) = (pc, *new, place);
-    }
-
-    /// Says that the current thread goes on at `pc` after a library, which may have changed only some words.
-    pub fn resume(&mut self, pc: u64, (set, values): (u128, &Words)) {
-        let thread = &mut self.threads[self.current];
-        let is_new =
-            |word: &usize| std::mem::replace(&mut thread.words[*word], values[*word]) != values[*word];
-        let changed = words::each(set).filter(is_new).fold(0, |changed, word| changed | 1 << word);
-        thread.pc = pc;
-        self.chunk.thread(thread.id, pc, (changed, values));
     }
 
     /// Says that a thread is gone. Another must be named before the next step.
@@ -196,7 +194,7 @@ impl Writer {
             if self.steps > 0 {
                 self.make_room();
                 self.chunk.write((origin, by), self.steps, address, piece);
-                self.backlog += 1 + piece.len() as u64 / BYTES_PER_STEP;
+                self.backlog += STEPS_PER_WRITE + piece.len() as u64 / BYTES_PER_STEP;
             }
             self.memory.write(address, piece);
         }
@@ -242,6 +240,8 @@ impl Writer {
 
     /// Records what the program wrote to descriptor 1 or 2.
     pub fn output(&mut self, descriptor: u8, bytes: &[u8], by: Option<Call>) {
+        let bytes = &bytes[..bytes.len().min((MAX_OUTPUT - self.printed) as usize)];
+        self.printed += if self.tail.is_some() { 0 } else { bytes.len() as u64 };
         for piece in bytes.chunks(PIECE_SIZE) {
             self.make_room();
             self.chunk.note(&Note::Output { descriptor, bytes: piece.to_vec(), by: self.caller(by) });

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use memlens_model::{Block, Memory, Process, RunAddress};
-use memlens_process::format::{Call, Ending, Family, FileRole, Library, Mapping, Origin, Run, Source, words};
+use memlens_process::format::{Call, Ending, Family, FileRole, Library, Origin, Run, words};
 use memlens_process::replay::{Cause, Recording};
 use memlens_process::writer::{Limits, NewBlock, Writer, partial_path};
+
+use crate::heap;
 
 const BASE: u64 = 0x10000;
 const SIZE: u64 = 16 * 4096;
@@ -15,15 +17,7 @@ const STEPS: u64 = 300_000;
 fn record(path: &Path, limits: Limits) -> (Recording, u64) {
     let mut writer = Writer::create(path, &Run::default()).unwrap();
     writer.set_limits(limits);
-    let range = BASE..BASE + SIZE;
-    writer.regions(vec![Mapping {
-        range,
-        read: true,
-        write: true,
-        execute: false,
-        recorded: true,
-        source: Source::Heap,
-    }]);
+    writer.regions(vec![heap(BASE..BASE + SIZE)]);
     writer.embed(FileRole::Source, "main.c", b"int main;");
     for (path, start) in [("program", 0x1000), ("plugin", 0x2000), ("library", 0x3000)] {
         writer.load(Library { path: path.into(), build_id: None, bias: 0, range: start..start + 0x1000 });
@@ -116,4 +110,44 @@ fn a_recording_ends_at_its_size_limit() {
     let (recording, _) = record(&path, Limits { bytes: 1 << 20, last: None });
     assert!(recording.ending() == Ending::ReachedSize && recording.steps() < STEPS / 2);
     assert!(path.metadata().unwrap().len() < 6 << 20);
+}
+
+#[test]
+fn a_size_that_is_past_the_limits_is_refused_before_it_is_inflated() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large");
+    record(&path, Limits { bytes: 1, last: None });
+    let whole = std::fs::read(&path).unwrap();
+    let huge = 1u64 << 40;
+    for (kind, head, what) in [
+        (2, postcard::to_allocvec(&(0u8, "program", huge)), "bytes of embedded files"),
+        (3, postcard::to_allocvec(&vec![7u64; 20_000]), "pages in a record"),
+        (7, postcard::to_allocvec(&(1u64, huge)), "bytes in a list of blocks"),
+    ] {
+        let head = head.unwrap();
+        let frame = [kind, head.len() as u32, 0, crc32fast::hash(&head), 0].map(u32::to_le_bytes).concat();
+        let other = folder.path().join(what);
+        std::fs::write(&other, [&whole[..], &frame, &crc32fast::hash(&frame).to_le_bytes(), &head].concat())
+            .unwrap();
+        let error = Recording::open(&other).err().unwrap();
+        assert!(matches!(error.cause, Cause::TooLarge(_)) && error.to_string().contains(what), "{error}");
+    }
+}
+
+#[test]
+fn a_long_call_of_a_library_has_its_writes_joined() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("long");
+    let mut writer = Writer::create(&path, &Run::default()).unwrap();
+    writer.regions(vec![heap(BASE..BASE + SIZE)]);
+    writer.thread(7, 0x1000, &[0; words::COUNT]);
+    writer.step(0x1001, (0, &[0; words::COUNT]), None);
+    (BASE..BASE + SIZE).step_by(2).for_each(|at| writer.write(Origin::Library, None, at, &[1]));
+    writer.end(Ending::Exited(0));
+    writer.keep().unwrap();
+    let recording = Recording::open(&path).unwrap();
+    let (mut moment, mut bytes) = (recording.moment(0).unwrap(), vec![0; SIZE as usize]);
+    let writes = moment.advance().unwrap().unwrap().writes;
+    assert_eq!((writes.len(), writes.last().unwrap().whole.end.0), (4096 + 14, BASE + SIZE - 1));
+    assert!(moment.read(BASE, &mut bytes) && bytes == [1, 0].repeat(SIZE as usize / 2));
 }

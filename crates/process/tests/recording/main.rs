@@ -5,3 +5,10 @@ mod limits;
 mod live;
 mod round_trip;
 mod version_1;
+
+use memlens_process::format::{Mapping, Source};
+
+/// A heap whose bytes are recorded.
+fn heap(range: std::ops::Range<u64>) -> Mapping {
+    Mapping { range, read: true, write: true, execute: false, recorded: true, source: Source::Heap }
+}

@@ -3,9 +3,11 @@
 use std::ops::ControlFlow;
 
 use memlens_model::{Memory, Process, RegisterNumber, RunAddress};
-use memlens_process::format::{Call, Ending, Mapping, Origin, Run, Source, words};
+use memlens_process::format::{Call, Ending, Origin, Run, words};
 use memlens_process::replay::Recording;
 use memlens_process::writer::Writer;
+
+use crate::heap;
 
 const BASE: u64 = 0x10000;
 const SIZE: usize = 3 * 4096;
@@ -22,15 +24,7 @@ fn every_question_agrees_with_what_was_written() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("made-up.mlrec");
     let mut writer = Writer::create(&path, &Run::default()).unwrap();
-    let range = BASE..BASE + SIZE as u64;
-    writer.regions(vec![Mapping {
-        range,
-        read: true,
-        write: true,
-        execute: false,
-        recorded: true,
-        source: Source::Heap,
-    }]);
+    writer.regions(vec![heap(BASE..BASE + SIZE as u64)]);
     let (mut memory, mut registers) = (vec![1; SIZE], [0; words::COUNT]);
     writer.write(Origin::Library, None, BASE, &memory);
     writer.thread(7, pc(0), &registers);

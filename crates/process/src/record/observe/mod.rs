@@ -8,6 +8,7 @@ pub mod modules;
 mod outline;
 pub mod pages;
 pub mod patches;
+mod pieces;
 pub mod ranges;
 pub mod routines;
 pub mod secrets;

@@ -1,7 +1,6 @@
 //! The modules that are loaded: their own code, the ways into it, and the functions that are watched.
 
 use std::ops::Range;
-use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use memlens_image::{Image, Store};
@@ -9,10 +8,11 @@ use memlens_isa::Footprint;
 use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
 
 use super::allocators::{self, Service};
+use super::maps::Listed;
 use super::memory::{LiveMemory, Peek};
 use super::routines::{self, Routine};
 use super::{outline, ranges};
-use crate::format::{Family, FileRole, Library, Mapping, PAGE_SIZE, Source, overlap};
+use crate::format::{Family, FileRole, Library, PAGE_SIZE, Source, overlap};
 use crate::record::{Error, Guide, Survey};
 use crate::writer::Writer;
 
@@ -67,15 +67,13 @@ impl Modules {
         writer: &mut Writer,
     ) -> Result<(), Error> {
         let program = std::fs::read_link(format!("/proc/{thread}/exe")).unwrap_or_default();
-        let is_program =
-            |mapping: &Mapping| matches!(&mapping.source, Source::File(path, _) if *path == program);
-        let mut code: Vec<_> =
-            memory.mappings()?.into_iter().map(|listed| listed.mapping).filter(|each| each.execute).collect();
-        code.sort_by_key(|mapping| !is_program(mapping));
-        for mapping in code {
-            if !self.ranges.iter().any(|module| module.contains(&mapping.range.start)) {
+        let mut code = memory.mappings()?;
+        code.retain(|listed| listed.mapping.execute);
+        code.sort_by_key(|listed| listed.file != program);
+        for listed in code {
+            if !self.ranges.iter().any(|module| module.contains(&listed.mapping.range.start)) {
                 // A file that is not a module, or is gone, stays a plain mapping.
-                self.load(&mapping, is_program(&mapping), guide, writer).transpose()?;
+                self.load(&listed, listed.file == program, guide, writer).transpose()?;
             }
         }
         Ok(())
@@ -83,14 +81,14 @@ impl Modules {
 
     fn load(
         &mut self,
-        mapping: &Mapping,
+        Listed { mapping, file, .. }: &Listed,
         is_program: bool,
         guide: &mut dyn Guide,
         writer: &mut Writer,
     ) -> Option<Result<(), Error>> {
         let Source::File(path, offset) = &mapping.source else { return None };
         let store = Store::default();
-        let image = Image::open(&store, Path::new(path)).ok()?;
+        let image = Image::open(&store, file).ok()?;
         let binary = image.binary().ok()?;
         let page = |address: u64| address - address % PAGE_SIZE;
         let mut code = binary.segments.iter().filter(|segment| segment.permissions.execute);

@@ -1,15 +1,16 @@
 //! Keeps the environment's values out of a recording, by putting `*` in their place.
 //!
 //! Four things are hidden: the values in the environment block; any eight bytes in a row of a value that a
-//! library copies or prints, unless they are the program's own text; a shorter value that a library copies or
-//! prints after the program has asked for it; and any eight bytes of the block in a register or in the stack that
+//! library copies or prints, unless they are the program's own text; shorter [pieces](super::pieces) of
+//! a value that the program has asked for or that has been copied whole; and any eight bytes of the block in a register or in the stack that
 //! libraries have used, where they end up whenever something looks for a variable.
 
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::pieces::{Pieces, stands_alone};
 use super::ranges;
 
 pub const FILLER: u8 = b'*';
@@ -17,77 +18,109 @@ pub const FILLER: u8 = b'*';
 /// Anything shorter would be found in innocent data.
 pub const WINDOW: usize = 8;
 
-/// Even of a value that the program has asked for, anything shorter would be.
-const MIN_ASKED: usize = 4;
-
 pub struct Secrets {
     /// Where the values lie in the block.
     values: Vec<Range<u64>>,
     whole: AhoCorasick,
-    /// The short values that are in no public text, each with its name and where it lies.
-    short: Vec<(Vec<u8>, Range<u64>, Vec<u8>)>,
-    /// Those of them that the program has asked for.
-    asked: Vec<Vec<u8>>,
+    /// The variables that the program has shown no interest in so far.
+    unasked: Vec<Variable>,
+    /// Those of the others' values.
+    pieces: Pieces,
     /// Those of the whole block, with its names.
     windows: HashSet<[u8; WINDOW]>,
     /// Those of the values that are in no public text.
     parts: HashSet<[u8; WINDOW]>,
+    public: Public,
+    /// The last bytes that went to descriptors 1 and 2.
+    printed: [Vec<u8>; 2],
+}
+
+struct Variable {
+    name: Vec<u8>,
+    value: Vec<u8>,
+    /// Where the value lies.
+    place: Range<u64>,
+}
+
+/// The texts that a recording has anyway, so that copies of them are left alone.
+struct Public {
+    texts: Vec<Vec<u8>>,
+    /// Whether they have a piece as a word, for those that have been found so far.
+    words: HashMap<Vec<u8>, bool>,
+}
+
+impl Public {
+    fn has_word(&mut self, piece: &[u8]) -> bool {
+        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let has_it = |text: &Vec<u8>| {
+            let mut places = memchr::memmem::find_iter(text, piece);
+            places.any(|at| stands_alone(text, &(at..at + piece.len()), is_in_name))
+        };
+        *self.words.entry(piece.to_vec()).or_insert_with(|| self.texts.iter().any(has_it))
+    }
 }
 
 impl Secrets {
     /// Those of the environment `block` at `address`. Copies of what one of the `public` texts has
     /// are left alone: the recording has those texts anyway.
-    pub fn new(address: u64, block: &[u8], public: &[&[u8]]) -> Self {
+    pub fn new(address: u64, block: &[u8], public: Vec<Vec<u8>>) -> Self {
         let is_public = |value| public.iter().any(|text| memchr::memmem::find(text, value).is_some());
-        let (mut values, mut texts, mut short, mut start) = (Vec::new(), Vec::new(), Vec::new(), address);
+        let (mut unasked, mut start) = (Vec::new(), address);
         for entry in block.split(|byte| *byte == 0) {
             let value = entry.splitn(2, |byte| *byte == b'=').last().unwrap_or_default();
-            let end = start + entry.len() as u64;
-            let place = end - value.len() as u64..end;
-            if (MIN_ASKED..WINDOW).contains(&value.len()) && !is_public(value) {
-                let name = &entry[..(entry.len() - value.len()).saturating_sub(1)];
-                short.push((name.to_vec(), place.clone(), value.to_vec()));
-            }
-            values.push(place);
-            texts.push(value);
+            let (name, end) =
+                (&entry[..(entry.len() - value.len()).saturating_sub(1)], start + entry.len() as u64);
+            unasked.push(Variable {
+                name: name.into(),
+                value: value.into(),
+                place: end - value.len() as u64..end,
+            });
             start = end + 1;
         }
-        texts.retain(|value| value.len() >= WINDOW && !is_public(value));
+        let texts = unasked.iter().map(|each| &each.value[..]);
+        let texts: Vec<_> = texts.filter(|value| value.len() >= WINDOW && !is_public(value)).collect();
         let mut parts: HashSet<_> = texts.iter().flat_map(|value| value.array_windows()).copied().collect();
         // A row of spaces or zeros is what any program pads with.
         parts.retain(|part: &[u8; WINDOW]| *part != [part[0]; WINDOW]);
-        for text in public {
+        for text in &public {
             find_parts(&parts, text).iter().for_each(|at| _ = parts.remove(&text[at.clone()]));
         }
         let whole = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts);
         let whole = whole.expect("an environment is far smaller than an automaton may be");
         Self {
-            values: ranges::union(values),
+            values: ranges::union(unasked.iter().map(|each| each.place.clone()).collect()),
             whole,
-            short,
-            asked: Vec::new(),
+            unasked,
+            pieces: Pieces::default(),
             windows: block.array_windows().copied().collect(),
             parts,
+            public: Public { texts: public, words: HashMap::default() },
+            printed: Default::default(),
         }
     }
 
     /// Notes that the program asks for the variable `name`.
     pub fn ask_for(&mut self, name: &[u8]) {
-        self.asked.extend(self.short.extract_if(.., |(each, ..)| each == name).map(|(.., value)| value));
+        self.ask(|each| each.name == name);
     }
 
     /// Notes that own code reads a hidden byte at `address`.
     pub fn ask_at(&mut self, address: u64) {
-        self.asked.extend(
-            self.short.extract_if(.., |(_, place, _)| place.contains(&address)).map(|(.., value)| value),
-        );
+        if ranges::contains(&self.values, address) {
+            self.ask(|each| each.place.contains(&address));
+        }
+    }
+
+    fn ask(&mut self, is_it: impl Fn(&Variable) -> bool) {
+        self.unasked.extract_if(.., |each| is_it(each)).for_each(|each| self.pieces.add(&each.value));
     }
 
     /// Hides what is secret of `bytes`, which lie at `address`. The `scratch` addresses are libraries' to use.
-    pub fn hide(&self, address: u64, bytes: &mut [u8], scratch: &[Range<u64>]) {
+    pub fn hide(&mut self, address: u64, bytes: &mut [u8], scratch: &[Range<u64>]) {
         let here = address..address + bytes.len() as u64;
         let offsets = |range: Range<u64>| (range.start - address) as usize..(range.end - address) as usize;
         let mut secret: Vec<_> = ranges::within(&self.values, &here).map(offsets).collect();
+        let is_incidental = !secret.is_empty() || ranges::within(scratch, &here).next().is_some();
         for part in ranges::within(scratch, &here).map(offsets) {
             let windows = (part.start..).zip(bytes[part].array_windows());
             secret.extend(
@@ -96,22 +129,51 @@ impl Secrets {
                     .map(|(at, _)| at..at + WINDOW),
             );
         }
-        self.hide_copies(bytes);
-        secret.into_iter().for_each(|range| bytes[range].fill(FILLER));
+        // A library that walks the block itself, as Rust's `env::vars` does, asks by no name.
+        for copy in self.find_copies(bytes, &mut secret).into_iter().filter(|_| !is_incidental) {
+            self.ask(|each| each.value == bytes[copy.clone()]);
+        }
+        fill(bytes, secret);
     }
 
     /// Hides each whole value, and each part of one that is long enough to tell.
-    pub fn hide_copies(&self, bytes: &mut [u8]) {
-        let mut found = find_parts(&self.parts, bytes);
-        found.extend(self.whole.find_iter(&*bytes).map(|copy| copy.range()));
-        for value in &self.asked {
-            found.extend(memchr::memmem::find_iter(bytes, value).map(|at| at..at + value.len()));
-        }
-        found.into_iter().for_each(|copy| bytes[copy].fill(FILLER));
+    pub fn hide_copies(&mut self, bytes: &mut [u8]) {
+        let mut secret = Vec::new();
+        self.find_copies(bytes, &mut secret);
+        fill(bytes, secret);
     }
 
-    /// Whether a word that a library has left in a register is eight bytes of the block.
-    pub fn is_window(&self, word: u64) -> bool {
+    /// The same for what is written to descriptor 1 or 2, which may go on from the last write.
+    pub fn hide_output(&mut self, descriptor: u8, bytes: &mut [u8]) {
+        let last = &mut self.printed[usize::from(descriptor == 2)];
+        let mut joined = [last, &*bytes].concat();
+        *last = joined[joined.len().saturating_sub(WINDOW)..].to_vec();
+        self.hide_copies(&mut joined);
+        bytes.copy_from_slice(&joined[joined.len() - bytes.len()..]);
+    }
+
+    /// Adds to `secret` what is a copy among some bytes, and gives those that are of whole values.
+    fn find_copies(&mut self, bytes: &[u8], secret: &mut Vec<Range<usize>>) -> Vec<Range<usize>> {
+        let whole: Vec<_> = self.whole.find_iter(bytes).map(|copy| copy.range()).collect();
+        secret.extend(find_parts(&self.parts, bytes).into_iter().chain(whole.iter().cloned()));
+        secret.extend(self.pieces.find(bytes).filter(|piece| !self.public.has_word(&bytes[piece.clone()])));
+        whole
+    }
+
+    /// A bit for each byte of a word that a library has left in a register, and that is the environment's.
+    pub fn in_register(&mut self, word: u64) -> u8 {
+        if self.is_window(word) {
+            return u8::MAX;
+        } else if word == 0 || self.pieces.is_empty() {
+            return 0;
+        }
+        let bytes = word.to_le_bytes();
+        let secret = self.pieces.find(&bytes).filter(|piece| !self.public.has_word(&bytes[piece.clone()]));
+        secret.flatten().fold(0, |bits, byte| bits | 1 << byte)
+    }
+
+    /// Whether a word is eight bytes of the block.
+    fn is_window(&self, word: u64) -> bool {
         // No entry is empty, so most numbers and all pointers are ruled out.
         word >> 48 != 0 && self.windows.contains(&word.to_le_bytes())
     }
@@ -120,6 +182,10 @@ impl Secrets {
     pub fn is_part(&self, word: u64) -> bool {
         word >> 56 != 0 && self.parts.contains(&word.to_le_bytes())
     }
+}
+
+fn fill(bytes: &mut [u8], secret: Vec<Range<usize>>) {
+    secret.into_iter().for_each(|range| bytes[range].fill(FILLER));
 }
 
 /// Where any of `parts` is in `bytes`.

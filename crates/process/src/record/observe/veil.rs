@@ -117,6 +117,11 @@ impl Veil {
         self.words = self.words & !(1 << word) | u128::from(mask != 0) << word;
     }
 
+    /// Hides these bytes of a word besides those that it has hidden already.
+    pub fn add(&mut self, word: usize, mask: u8, value: u64) {
+        self.set(word, self.bytes[word].0 | mask, value);
+    }
+
     /// Forgets the words of `set` that have other values now.
     pub fn update(&mut self, set: u128, values: &Words) {
         for word in words::each(set & self.words) {

@@ -7,7 +7,7 @@
 
 use libc::cpu_set_t;
 
-use super::sys::Tid;
+use crate::tracee::Tid;
 
 const RECORDER: Tid = Tid(0);
 

@@ -4,16 +4,17 @@
 
 use std::io;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::Duration;
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGXFSZ, c_int};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGURG, SIGXFSZ, c_int};
 
-use super::sys::checked;
+use crate::tracee::checked;
 
 pub const TICK: Duration = Duration::from_millis(10);
 
 static STOP_REQUEST: AtomicU8 = AtomicU8::new(0);
+static PAUSE_REQUEST: AtomicBool = AtomicBool::new(false);
 
 /// While this lives, the calling thread's waits end at each tick.
 pub struct Alarms {
@@ -25,23 +26,35 @@ extern "C" fn note(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_vo
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let is_from_terminal = unsafe { (*info).si_code } == libc::SI_KERNEL;
     // The terminal's keys reach the program too, and it decides what they mean.
-    if matches!(signal, SIGHUP | SIGTERM) || matches!(signal, SIGINT | SIGQUIT) && !is_from_terminal {
-        STOP_REQUEST.store(signal as u8, Ordering::Relaxed);
+    match (signal, is_from_terminal) {
+        (SIGHUP | SIGTERM, _) | (SIGINT | SIGQUIT, false) => {
+            STOP_REQUEST.store(signal as u8, Ordering::Relaxed)
+        }
+        (SIGTSTP, true) => PAUSE_REQUEST.store(true, Ordering::Relaxed),
+        (SIGTSTP, false) => pause(),
+        _ => {}
     }
+}
+
+/// Stops this process until it is continued.
+pub fn pause() {
+    PAUSE_REQUEST.store(false, Ordering::Relaxed);
+    // SAFETY: this takes a number only, and may be called in a handler.
+    unsafe { libc::raise(libc::SIGSTOP) };
 }
 
 impl Alarms {
     /// Call this after starting the program, which must inherit the dispositions that memlens was given.
     pub fn start() -> io::Result<Self> {
-        // SAFETY: zeros are valid for these C types, every pointer is to one of them, and `note` only stores.
+        // SAFETY: zeros are valid for these C types, every pointer is to one of them, and `note` is fit for a handler.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             (action.sa_sigaction, action.sa_flags) = (note as *const () as usize, libc::SA_SIGINFO);
             let mut replaced = Vec::new();
-            for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ, SIGURG] {
+            for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGXFSZ, SIGURG] {
                 let mut old: libc::sigaction = std::mem::zeroed();
                 libc::sigaction(signal, ptr::null(), &mut old);
-                if old.sa_sigaction == libc::SIG_DFL || signal == SIGURG {
+                if old.sa_sigaction != libc::SIG_IGN || signal == SIGURG {
                     libc::sigaction(signal, &action, null_mut());
                     // The tick is harmless, and another recorder in this process may need it.
                     replaced.extend((signal != SIGURG).then_some((signal, old)));
@@ -62,6 +75,11 @@ impl Alarms {
             ))?;
             Ok(alarms)
         }
+    }
+
+    /// Whether Ctrl-Z has been pressed since memlens last paused.
+    pub fn is_asked_to_pause(&self) -> bool {
+        PAUSE_REQUEST.load(Ordering::Relaxed)
     }
 
     /// The signal that has asked memlens to stop, if one has.

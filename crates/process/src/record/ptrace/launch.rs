@@ -9,12 +9,12 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use super::limits::is_too_tight;
-use super::sys::{self, Resume, Stop, Tid, checked};
 use crate::format::{Mapping, Source};
 use crate::record::observe::memory::{LiveMemory, Peek};
 use crate::record::observe::pages::WATCHER_FLAGS;
 use crate::record::translate::arena::Arena;
 use crate::record::{Error, Plan};
+use crate::tracee::{self, Resume, Stop, Tid, checked};
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 
@@ -27,10 +27,13 @@ pub struct Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if !self.has_ended {
-            self.id.kill();
+            // An errand may have reaped it, and then its ID is no longer its own.
+            if !self.id.peek().is_err_and(|error| error.raw_os_error() == Some(libc::ECHILD)) {
+                self.id.kill();
+            }
             // Its end is reported after that of its other threads.
-            let is_end = |(tid, stop)| tid == self.id && matches!(stop, Stop::Exited(_) | Stop::Killed(_));
-            while sys::wait(None).is_ok_and(|report| !report.is_some_and(is_end)) {}
+            let is_end = |(tid, stop): (Tid, Stop)| tid == self.id && stop.is_end();
+            while tracee::wait(None).is_ok_and(|report| !report.is_some_and(is_end)) {}
         }
     }
 }

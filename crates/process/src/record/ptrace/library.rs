@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::schedule::Turn;
-use super::sys::{Resume, Stop};
 use super::thread::{LibraryCall, Thread};
 use super::{Flow, Halt, Session};
 use crate::format::{Ending, Origin, Signal, span};
 use crate::record::Error;
 use crate::record::observe::capture::{Blame, View};
 use crate::record::observe::memory::Peek;
+use crate::tracee::{Resume, Stop};
 
 impl Session<'_> {
     /// Takes in the modules that have been mapped, and marks their stops.
@@ -110,7 +110,7 @@ impl Session<'_> {
         self.heap.report(self.writer);
         let mut threads: Vec<_> = self.others.iter_mut().chain([thread]).collect();
         threads.sort_by_key(|thread| (thread.id != self.child.id, thread.id.0));
-        threads.into_iter().for_each(|thread| thread.report(&self.capture.secrets, self.writer));
+        threads.into_iter().for_each(|thread| thread.report(&mut self.capture.secrets, self.writer));
     }
 
     /// Brings the recording up to date with a thread that is stopped.
@@ -127,7 +127,7 @@ impl Session<'_> {
 
     pub(super) fn report_registers(&mut self, thread: &mut Thread) {
         if self.is_recording {
-            thread.report(&self.capture.secrets, self.writer);
+            thread.report(&mut self.capture.secrets, self.writer);
         }
     }
 

@@ -22,7 +22,6 @@ mod reporting;
 mod schedule;
 mod sprinting;
 mod stepping;
-mod sys;
 mod system_calls;
 mod thread;
 mod trap_action;
@@ -39,7 +38,6 @@ use self::alarms::Alarms;
 use self::breakpoints::Breakpoints;
 use self::launch::{Child, Errands};
 use self::stepping::Known;
-use self::sys::{Stop, Tid};
 use self::thread::Thread;
 use self::trap_action::TrapAction;
 use super::observe::allocators::Heap;
@@ -51,6 +49,7 @@ use super::observe::secrets::Secrets;
 use super::translate::Cache;
 use super::{Engine, Error, Finish, Guide, Plan};
 use crate::format::{Ending, Signal};
+use crate::tracee::{Stop, Tid};
 use crate::writer::Writer;
 
 pub struct Tracer {
@@ -180,8 +179,8 @@ fn prepare_capture(plan: &Plan, child: Tid, memory: &LiveMemory, writer: &mut Wr
     let arguments = start..start + plan.arguments.iter().map(|each| each.len() as u64 + 1).sum::<u64>();
     let block = std::fs::read(format!("/proc/{}/environ", child.0))?;
     writer.environment(arguments.end..arguments.end + block.len() as u64);
-    let (program, words) = (std::fs::read(&plan.program)?, memory.bytes(start, arguments.end - start));
-    let secrets =
-        Secrets::new(arguments.end, &block, &[&program, &words, plan.program.as_os_str().as_encoded_bytes()]);
+    let path = plan.program.as_os_str().as_encoded_bytes().to_vec();
+    let public = vec![std::fs::read(&plan.program)?, memory.bytes(start, arguments.end - start), path];
+    let secrets = Secrets::new(arguments.end, &block, public);
     Ok(Capture::new(Pages::open(child.0, Errands::new(child, memory)?.watcher()?)?, secrets, arguments))
 }

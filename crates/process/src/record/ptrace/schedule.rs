@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::alarms::TICK;
-use super::sys::{self, Resume, Stop, Tid};
+use super::alarms::{self, TICK};
 use super::thread::Thread;
 use super::{Flow, Halt, Session};
 use crate::format::Ending;
 use crate::record::Error;
+use crate::tracee::{self, Resume, Stop, Tid};
 
 /// How much of a run is lost at most if the recorder is killed while it is busy.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
@@ -31,7 +31,7 @@ impl Session<'_> {
         loop {
             match self.next_turn() {
                 Ok(()) => {}
-                Err(Halt::Failed(Error::Trace(error))) if sys::is_gone(&error) => {}
+                Err(Halt::Failed(Error::Trace(error))) if tracee::is_gone(&error) => {}
                 Err(halt) => return halt,
             }
         }
@@ -97,11 +97,12 @@ impl Session<'_> {
 
     /// Waits for one report or tick. Gives the stop if it is that of `wanted`, and queues any other.
     fn hear(&mut self, wanted: Option<Tid>, idle: &mut u32) -> Flow<Option<Stop>> {
-        let Some((id, stop)) = sys::wait(None)? else {
+        let Some((id, stop)) = tracee::wait(None)? else {
             *idle += 1;
             return self.attend(*idle).map(|()| None);
         };
-        let has_ended = matches!(stop, Stop::Exited(_) | Stop::Killed(_));
+        self.follow_suspension(stop);
+        let has_ended = stop.is_end();
         if id == self.child.id && has_ended {
             self.child.has_ended = true;
             return Err(Halt::Ended(stop));
@@ -123,10 +124,18 @@ impl Session<'_> {
         Ok(None)
     }
 
+    /// Stops the recorder too once Ctrl-Z has stopped the program, which gives the terminal back to the shell.
+    fn follow_suspension(&mut self, stop: Stop) {
+        if stop == Stop::Suspended && self.alarms.is_asked_to_pause() {
+            self.guide.before_use_of(2);
+            alarms::pause();
+        }
+    }
+
     /// Does what cannot wait for a thread's turn.
     fn note_stop(&mut self, thread: &mut Thread, stop: Stop) -> Flow {
-        if !matches!(stop, Stop::Exited(_) | Stop::Killed(_)) {
-            thread.registers = thread.id.registers()?;
+        if !stop.is_end() {
+            thread.registers = thread.id.registers_at(stop)?;
         }
         if stop == Stop::SystemCall { self.note_system_call(thread) } else { Ok(()) }
     }
@@ -158,23 +167,23 @@ impl Session<'_> {
         }
         loop {
             for (id, stop) in stops.drain(..) {
-                let is_thread =
-                    || std::fs::exists(format!("/proc/{}/task/{}", self.child.id.0, id.0)).unwrap_or(true);
-                // If this fails, the thread has been killed.
+                self.follow_suspension(stop);
+                // If these fail, the thread has been killed.
+                let _ = id.registers_at(stop);
                 let _ = match stop {
                     Stop::Exited(_) | Stop::Killed(_) if id == self.child.id => {
                         self.child.has_ended = true;
                         return Halt::Ended(stop);
                     }
                     Stop::Signal(signal) => id.resume(Resume::Freely, signal),
-                    Stop::Paused | Stop::Suspended if !is_thread() => id.resume(Resume::Untraced, 0),
+                    Stop::Paused | Stop::Suspended if !self.has_thread(id) => id.resume(Resume::Untraced, 0),
                     Stop::Suspended => id.resume(Resume::Suspended, 0),
                     // The child must be let go before its parent can end, or it would die with memlens.
                     Stop::Spawned => self.let_go_of_spawn(id).and_then(|()| id.resume(Resume::Freely, 0)),
                     _ => id.resume(Resume::Freely, 0),
                 };
             }
-            match (sys::wait(None), self.alarms.stop_request()) {
+            match (tracee::wait(None), self.alarms.stop_request()) {
                 (Err(error), _) => return error.into(),
                 (_, Some(signal)) => return Error::Interrupted(signal).into(),
                 (Ok(report), None) => stops.extend(report),
@@ -182,11 +191,14 @@ impl Session<'_> {
         }
     }
 
+    fn has_thread(&self, id: Tid) -> bool {
+        std::fs::exists(format!("/proc/{}/task/{}", self.child.id.0, id.0)).unwrap_or(true)
+    }
+
     fn let_go_of_spawn(&self, parent: Tid) -> std::io::Result<()> {
         let child = parent.spawned()?;
-        let is_thread = std::fs::exists(format!("/proc/{}/task/{}", self.child.id.0, child.0))?;
         // The wait fails if the child was first to report, and has been let go already.
-        if !is_thread && child.wait().is_ok() {
+        if !self.has_thread(child) && child.wait().is_ok() {
             let _ = child.resume(Resume::Untraced, 0);
         }
         Ok(())

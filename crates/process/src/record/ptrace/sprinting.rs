@@ -6,12 +6,12 @@
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 
 use super::stepping::TRAP_FLAG;
-use super::sys::{self, Resume, Stop};
 use super::thread::Thread;
 use super::{Flow, Halt, Session};
 use crate::format::{overlap, span};
 use crate::record::translate::arena::overwritten;
 use crate::record::translate::{Cache, Key, Mark, Phase, Reason};
+use crate::tracee::{self, Resume, Stop};
 
 /// What a system call returns to the kernel itself, which then takes the thread back to make it again.
 const RESTARTS: [i64; 4] = [-512, -513, -514, -516];
@@ -90,7 +90,7 @@ impl Session<'_> {
         let stop = self.await_end_of_sprint(thread);
         self.is_sprinting = false;
         let stop = stop?;
-        let Some(cache) = self.cache.take_if(|_| !matches!(stop, Stop::Exited(_) | Stop::Killed(_))) else {
+        let Some(cache) = self.cache.take_if(|_| !stop.is_end()) else {
             thread.stop = Some(stop);
             return Ok(());
         };
@@ -119,7 +119,7 @@ impl Session<'_> {
         let mark = cache.mark(thread.pc()).ok_or_else(overwritten)?;
         let (mut registers, key) = (thread.registers, Key(thread.registers.rax));
         let (pc, logged) =
-            cache.arena.recover(mark, sys::general(&mut registers), &mut self.log, &self.memory)?;
+            cache.arena.recover(mark, tracee::general(&mut registers), &mut self.log, &self.memory)?;
 
         registers.rip = pc;
         if mark.phase == Phase::InKernel {

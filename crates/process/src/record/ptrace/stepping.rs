@@ -7,7 +7,6 @@ use memlens_isa::movable::{MAX_LENGTH, Mover, Transfer};
 use memlens_isa::{Access, Footprint, Habit, Store};
 
 use super::reporting::Taken;
-use super::sys::{Resume, Stop};
 use super::thread::{LibraryCall, Thread};
 use super::{Flow, Halt, Session};
 use crate::format::words::{self, Words};
@@ -15,6 +14,7 @@ use crate::format::{Call, Ending, Origin, span};
 use crate::record::observe::memory::Peek;
 use crate::record::observe::routines::Underway;
 use crate::record::translate::{RCX, RDI};
+use crate::tracee::{Resume, Stop};
 
 pub const SYSCALL_SIZE: u64 = 2;
 pub const TRAP_FLAG: u64 = 1 << 8;

@@ -9,17 +9,18 @@ use libc::*;
 
 use super::schedule::Turn;
 use super::stepping::SYSCALL_SIZE;
-use super::sys::{Resume, Stop};
 use super::thread::{SystemCall, Thread};
 use super::{Flow, Session};
 use crate::format::span;
 use crate::record::observe::memory::{LiveMemory, Peek};
+use crate::tracee::{Resume, Stop};
 
 /// Results from here up are errors.
 const FIRST_ERROR: u64 = -4095i64 as u64;
 
 const ARCH_SHSTK_ENABLE: u64 = 0x5001;
 const STATX_SIZE: usize = 256;
+const MAX_THREAD_NAME: usize = 15;
 
 /// Reading the results for more descriptors than this is no saving.
 const MAX_POLLED: c_int = 4096;
@@ -218,7 +219,9 @@ impl Session<'_> {
             }
             SYS_rt_sigaction => self.note_action(first, second),
             SYS_prctl if first == PR_SET_NAME as u64 => {
-                let name = self.memory.string(second);
+                let mut name = self.memory.string(second);
+                self.capture.secrets.hide_copies(&mut name);
+                name.truncate(MAX_THREAD_NAME);
                 self.writer.name_thread(thread.id.0, String::from_utf8_lossy(&name).into_owned());
             }
             _ => {}
@@ -235,7 +238,7 @@ impl Session<'_> {
         if self.is_recording && matches!(descriptor as c_int, 1 | 2) {
             let mut bytes: Vec<_> =
                 pieces.into_iter().flat_map(|(address, size)| self.memory.bytes(address, size)).collect();
-            self.capture.secrets.hide_copies(&mut bytes);
+            self.capture.secrets.hide_output(descriptor as u8, &mut bytes);
             self.writer.output(descriptor as u8, &bytes, thread.cause);
         }
     }

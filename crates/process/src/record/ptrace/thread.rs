@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use libc::user_regs_struct;
 
-use super::sys::{self, Stop, Tid};
 use crate::format::Call;
 use crate::format::words::{self, Words};
 use crate::record::observe::allocators::Request;
@@ -13,6 +12,7 @@ use crate::record::observe::routines::Underway;
 use crate::record::observe::secrets::Secrets;
 use crate::record::observe::veil::Veil;
 use crate::record::translate::Key;
+use crate::tracee::{self, Stop, Tid};
 use crate::writer::Writer;
 
 /// Where things are in an `xsave` area.
@@ -138,12 +138,12 @@ impl Thread {
     }
 
     /// Makes it the writer's current thread.
-    pub fn report(&mut self, secrets: &Secrets, writer: &mut Writer) {
+    pub fn report(&mut self, secrets: &mut Secrets, writer: &mut Writer) {
         self.veil.update(u128::MAX, &self.words);
         // Own code may hold a name of the environment, or the program's own text.
         for (word, value) in self.words.iter().enumerate().filter(|_| !self.is_stepping) {
-            if secrets.is_window(*value) {
-                self.veil.set(word, u8::MAX, *value);
+            if let mask @ 1.. = secrets.in_register(*value) {
+                self.veil.add(word, mask, *value);
             }
         }
         writer.thread(self.id.0, self.pc(), &self.veil.cover(self.words));
@@ -151,7 +151,7 @@ impl Thread {
 
     /// Makes its general registers those of its words.
     pub fn recall_registers(&mut self) {
-        sys::general(&mut self.registers)
+        tracee::general(&mut self.registers)
             .into_iter()
             .zip(&self.words)
             .for_each(|(register, word)| *register = *word);
@@ -161,7 +161,7 @@ impl Thread {
     pub fn read_words(&mut self, with_vectors: bool) -> io::Result<()> {
         let user_regs_struct { eflags, fs_base, gs_base, .. } = self.registers;
         self.words[..words::FLAGS]
-            .copy_from_slice(&sys::general(&mut self.registers).map(|register| *register));
+            .copy_from_slice(&tracee::general(&mut self.registers).map(|register| *register));
         self.words[words::FLAGS..words::MXCSR].copy_from_slice(&[eflags & !RESUME_FLAG, fs_base, gs_base]);
         if with_vectors {
             let state = self.id.vector_state()?;

@@ -188,7 +188,7 @@ impl Cache {
     /// Whether the code at `pc` can be copied.
     pub fn covers(&mut self, pc: u64, memory: &LiveMemory, modules: &Modules) -> std::io::Result<bool> {
         if self.originals.ranges.is_none() {
-            let is_steady = |maps::Listed { mapping, shared, inode }: &maps::Listed| {
+            let is_steady = |maps::Listed { mapping, shared, inode, .. }: &maps::Listed| {
                 // Even a private view of a file shows what is written to the file, as a compiler at run time does.
                 let is_module = modules.ranges.iter().any(|module| module.contains(&mapping.range.start));
                 mapping.execute && !mapping.write && !shared && (*inode == 0 || is_module)

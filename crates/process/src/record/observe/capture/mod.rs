@@ -18,6 +18,7 @@ use super::patches::{Patches, differing, runs};
 use super::ranges::{union, within, without};
 use super::secrets::{FILLER, Secrets, WINDOW};
 use crate::format::{Call, Mapping, Origin, PAGE_SIZE, Source, by_page, span};
+use crate::kernel;
 use crate::writer::Writer;
 
 /// How much is read at a time.
@@ -68,7 +69,9 @@ pub struct Capture {
     recent: Range<u64>,
     /// Where the program's arguments lie, which are no secret.
     arguments: Range<u64>,
+    /// Room for what is read, and for what is recorded of that.
     buffer: Vec<u8>,
+    shown: Vec<u8>,
 }
 
 /// One comparison of memory with the writer's copy.
@@ -101,6 +104,7 @@ impl Capture {
             recent: 0..0,
             arguments,
             buffer,
+            shown: Vec::new(),
         }
     }
 
@@ -273,7 +277,7 @@ impl Capture {
         self.polled.clear();
         self.private_views.clear();
         for place in 0..listed.len() {
-            let Listed { mapping, shared, inode } = &listed[place];
+            let Listed { mapping, shared, inode, .. } = &listed[place];
             let range = mapping.range.clone();
             if within(&kept, &range).next().is_none()
                 && !is_worth_recording(mapping, listed.get(place + 1), blame.modules)
@@ -308,7 +312,7 @@ impl Capture {
 
     /// Records the bytes of a range that differ from the writer's, or all of them if `is_exact`.
     fn compare(&mut self, pass: &mut Pass, origin: Origin, range: Range<u64>, is_exact: bool) {
-        let mut buffer = std::mem::take(&mut self.buffer);
+        let (mut buffer, mut shown) = (std::mem::take(&mut self.buffer), std::mem::take(&mut self.shown));
         for start in range.clone().step_by(PIECE_SIZE as usize) {
             let room = &mut buffer[..PIECE_SIZE.min(range.end - start) as usize];
             let live = match pass.memory {
@@ -334,7 +338,10 @@ impl Capture {
             for group in runs.chunk_by(|run, next| next.start - run.end < 8 * WINDOW) {
                 let around = group[0].start.saturating_sub(WINDOW)
                     ..live.len().min(group[group.len() - 1].end + WINDOW);
-                let mut shown = live[around.clone()].to_vec();
+                // A copy that grows by a byte at a time is told by the true values of its start.
+                shown.clear();
+                shown.extend_from_slice(&live[around.clone()]);
+                self.hidden.apply(start + around.start as u64, &mut shown);
                 self.secrets.hide(start + around.start as u64, &mut shown, &pass.scratch);
                 for run in group {
                     let (address, shown) =
@@ -344,7 +351,7 @@ impl Capture {
                 }
             }
         }
-        self.buffer = buffer;
+        (self.buffer, self.shown) = (buffer, shown);
     }
 
     /// Keeps the true values of the bytes at `address` that are recorded as something else.
@@ -367,8 +374,8 @@ fn is_worth_recording(mapping: &Mapping, next: Option<&Listed>, modules: &[Range
             mapping.write || !mapping.execute && next.is_some_and(|next| next.mapping.write)
         }
         Source::File(path, _) => {
-            let is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/");
-            let is_foreign = is_device || FOREIGN_FILES.iter().any(|start| path.starts_with(start));
+            let is_foreign =
+                kernel::is_device(path) || FOREIGN_FILES.iter().any(|start| path.starts_with(start));
             !is_foreign && mapping.range.end - mapping.range.start <= MAX_READ_WHOLE
         }
         _ => true,

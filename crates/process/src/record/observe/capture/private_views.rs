@@ -17,7 +17,7 @@ pub(super) struct PrivateView {
 
 impl PrivateView {
     /// The view that a mapping is, unless it is shared or a module's.
-    pub(super) fn of(Listed { mapping, shared, inode }: &Listed, modules: &[Range<u64>]) -> Option<Self> {
+    pub(super) fn of(Listed { mapping, shared, inode, .. }: &Listed, modules: &[Range<u64>]) -> Option<Self> {
         let (Source::File(_, offset), Range { start, end }) = (&mapping.source, &mapping.range) else {
             return None;
         };

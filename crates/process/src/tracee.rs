@@ -1,4 +1,4 @@
-//! The ptrace requests and waits that the engine makes.
+//! The ptrace requests and waits that the recorder and the reader of live processes make.
 
 #![allow(unsafe_code)]
 
@@ -9,10 +9,44 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use libc::{c_int, c_long, user_regs_struct};
 
 /// The set of registers that `xsave` stores.
-const NT_X86_XSTATE: usize = 0x202;
+const NT_X86_XSTATE: c_int = 0x202;
 
 /// How far into that set the upper halves of the ymm registers end.
 pub const VECTOR_STATE_SIZE: usize = 832;
+
+/// The code segment of a 64-bit program. Another's system calls have other numbers.
+const CODE_SEGMENT_64: u64 = 0x33;
+
+/// The kernel's own result for a call that is to be restarted unless a handler runs.
+const ERESTARTNOHAND: i64 = -514;
+
+/// The calls that fail with `EINTR` after a stop though no handler has run: those that signal(7) lists, and their kin.
+const NOT_RESTARTED: [c_long; 21] = {
+    use libc::*;
+    [
+        SYS_epoll_wait,
+        SYS_epoll_pwait,
+        SYS_epoll_pwait2,
+        SYS_rt_sigtimedwait,
+        SYS_semop,
+        SYS_semtimedop,
+        SYS_io_getevents,
+        SYS_io_uring_enter,
+        SYS_accept,
+        SYS_accept4,
+        SYS_connect,
+        SYS_recvfrom,
+        SYS_recvmsg,
+        SYS_recvmmsg,
+        SYS_sendto,
+        SYS_sendmsg,
+        SYS_sendmmsg,
+        SYS_read,
+        SYS_readv,
+        SYS_write,
+        SYS_writev,
+    ]
+};
 
 /// What a wait reports of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,17 +96,30 @@ pub fn wait(only: Option<Tid>) -> io::Result<Option<(Tid, Stop)>> {
         Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(None),
         result => Tid(result? as u32),
     };
-    let stop = match (status >> 16, libc::WSTOPSIG(status)) {
+    let stop = match status {
         _ if libc::WIFEXITED(status) => Stop::Exited(libc::WEXITSTATUS(status) as u8),
         _ if libc::WIFSIGNALED(status) => Stop::Killed(libc::WTERMSIG(status)),
-        (0, signal) if signal == libc::SIGTRAP | 0x80 => Stop::SystemCall,
-        (0, signal) => Stop::Signal(signal),
-        (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Stop::Paused,
-        (libc::PTRACE_EVENT_STOP, _) => Stop::Suspended,
-        (libc::PTRACE_EVENT_EXEC, _) => Stop::Exec,
-        _ => Stop::Spawned,
+        _ => Stop::of_trap(status >> 8),
     };
     Ok(Some((tid, stop)))
+}
+
+impl Stop {
+    /// The stop that has an event in the second byte of `code`, and a signal in the first.
+    fn of_trap(code: c_int) -> Self {
+        match (code >> 8, code & 0xff) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::SystemCall,
+            (0, signal) => Self::Signal(signal),
+            (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Self::Paused,
+            (libc::PTRACE_EVENT_STOP, _) => Self::Suspended,
+            (libc::PTRACE_EVENT_EXEC, _) => Self::Exec,
+            _ => Self::Spawned,
+        }
+    }
+
+    pub fn is_end(self) -> bool {
+        matches!(self, Self::Exited(_) | Self::Killed(_))
+    }
 }
 
 /// How a stopped thread goes on.
@@ -112,6 +159,11 @@ impl Tid {
         self.request(libc::PTRACE_SEIZE as _, options as usize)
     }
 
+    /// Starts to trace it alone. It runs on when this thread ends.
+    pub fn seize_in_passing(self) -> io::Result<()> {
+        self.request(libc::PTRACE_SEIZE as _, 0)
+    }
+
     /// Lets it go on, with a signal unless that is 0.
     pub fn resume(self, how: Resume, signal: c_int) -> io::Result<()> {
         self.request(how as u32, signal as usize)
@@ -130,6 +182,38 @@ impl Tid {
         }
     }
 
+    /// Its stop, if it has come to one, or an error if it has ended. A wait would take the signal that it has stopped
+    /// for, which would be lost if this process died before handing it back.
+    pub fn peek(self) -> io::Result<Option<Stop>> {
+        let options = libc::WEXITED | libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
+        // SAFETY: zeros are a valid `siginfo_t`, which the call fills as for `SIGCHLD`.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            checked(libc::waitid(libc::P_PID, self.0, &mut info, options))?;
+            match info.si_code {
+                0 => Ok(None),
+                libc::CLD_TRAPPED => Ok(Some(Stop::of_trap(info.si_status()))),
+                _ => Err(io::Error::from_raw_os_error(libc::ESRCH)),
+            }
+        }
+    }
+
+    /// Its registers at a stop, once a system call that only tracing has cut short is set to go on.
+    ///
+    /// An interrupt does that, and so does a signal that is ignored, which an untraced thread never wakes for.
+    pub fn registers_at(self, stop: Stop) -> io::Result<user_regs_struct> {
+        let mut registers = self.registers()?;
+        if matches!(stop, Stop::Paused | Stop::Signal(_))
+            && registers.rax as i64 == -i64::from(libc::EINTR)
+            && registers.cs == CODE_SEGMENT_64
+            && NOT_RESTARTED.contains(&(registers.orig_rax as c_long))
+        {
+            registers.rax = ERESTARTNOHAND as u64;
+            self.set_registers(&registers)?;
+        }
+        Ok(registers)
+    }
+
     pub fn registers(self) -> io::Result<user_regs_struct> {
         self.fetch(libc::PTRACE_GETREGS as _)
     }
@@ -142,12 +226,16 @@ impl Tid {
     /// The start of its `xsave` area, or on a processor without one its `fxsave` area and then zeros.
     pub fn vector_state(self) -> io::Result<[u8; VECTOR_STATE_SIZE]> {
         let mut state = [0; VECTOR_STATE_SIZE];
-        let mut fetch = |set: usize| {
-            let mut room = libc::iovec { iov_base: state.as_mut_ptr().cast(), iov_len: VECTOR_STATE_SIZE };
-            // SAFETY: the kernel writes no more than `room` describes.
-            checked(unsafe { libc::ptrace(libc::PTRACE_GETREGSET, self.0, set, &mut room) })
-        };
-        fetch(NT_X86_XSTATE).or_else(|_| fetch(libc::NT_PRFPREG as usize)).map(|_| state)
+        let mut fetch = |set| self.register_set(set, &mut state).map(drop);
+        fetch(NT_X86_XSTATE).or_else(|_| fetch(libc::NT_PRFPREG)).map(|()| state)
+    }
+
+    /// Some of its registers as a core's note has them, as far as there is room.
+    pub fn register_set(self, note: c_int, room: &mut [u8]) -> io::Result<&[u8]> {
+        let mut filled = libc::iovec { iov_base: room.as_mut_ptr().cast(), iov_len: room.len() };
+        // SAFETY: the kernel writes no more than `filled` describes.
+        checked(unsafe { libc::ptrace(libc::PTRACE_GETREGSET, self.0, note as usize, &mut filled) })?;
+        Ok(&room[..filled.iov_len])
     }
 
     /// The `si_code` of the signal that it has stopped for, and the `si_addr` of a fault.
