@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use memlens_analysis::running::{QueryError, Storage};
-use memlens_history::When;
+use memlens_history::replay::Moment;
+use memlens_history::{Run, When};
 use memlens_report::history::Writes;
 use memlens_report::text::{count, list};
 
@@ -45,11 +46,10 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
 
 fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome> {
     let (run, mut notes) = (&recorded.run, Vec::new());
-    let number = match &args.at {
-        Some(when) => recorded.moment(when, &mut notes)?,
-        None => default_moment(args, recorded, &mut notes)?,
+    let state = match &args.at {
+        Some(when) => run.recording.moment(recorded.moment(when, &mut notes)?)?,
+        None => default_moment(args, run, &mut notes)?,
     };
-    let state = run.recording.moment(number)?;
     let moment = run.view(&state);
     let answer = match answer(&moment, &args.query, args.focus.frame(&moment)?) {
         Ok(answer) => answer,
@@ -83,16 +83,16 @@ fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome>
 }
 
 /// The end, unless the query is about a local variable that is gone by then: then its first time in scope.
-fn default_moment(args: &Args, recorded: &Recorded, notes: &mut Vec<String>) -> anyhow::Result<u64> {
-    let (run, end) = (&recorded.run, recorded.run.recording.end());
-    let state = run.recording.moment(end)?;
-    let moment = run.view(&state);
-    let Err(QueryError::NoName(name, _)) = moment.query(&args.query, args.focus.frame(&moment)?) else {
-        return Ok(end);
+fn default_moment<'r>(args: &Args, run: &Run<'r, '_>, notes: &mut Vec<String>) -> anyhow::Result<Moment<'r>> {
+    let end = run.recording.moment(run.recording.end())?;
+    let found = {
+        let moment = run.view(&end);
+        moment.query(&args.query, args.focus.frame(&moment)?)
     };
+    let Err(QueryError::NoName(name, _)) = found else { return Ok(end) };
     let Some(first) = run.first_in_scope(&name)? else { return Ok(end) };
     notes.push(format!(
         "`{name}` is not in scope at the end, so this is its first lifetime; --at chooses another."
     ));
-    Ok(first)
+    Ok(run.recording.moment(first)?)
 }

@@ -30,14 +30,14 @@ fn rows<'f>(film: &'f Value, pane: &str, moment: u64) -> Vec<&'f Value> {
 /// Cards are kept from step to step in a long run, and `show` works each moment out afresh.
 #[test]
 fn a_window_of_a_long_run_agrees_with_show() {
-    for flags in ["-O0", "-Og"] {
-        let scratch = Scratch::with("a.c", fs::read(repository("tests/programs/sorting.c")).unwrap());
+    for (program, flags) in [("sorting.c", "-O0"), ("sorting.c", "-Og"), ("renaming.c", "-O0")] {
+        let scratch = Scratch::with("a.c", fs::read(repository("tests/programs").join(program)).unwrap());
         scratch.run(&["run", "a.c", "--flags", flags, "--max-steps", "5000"]);
         let written = scratch.json(&["view", "a.mlrec", "--at", "4000", "--max-steps", "200"]);
         let sentence = find(&written["parts"], "noun", "step")["sentence"].as_str().unwrap();
         assert!(sentence.starts_with("steps 3,900 to 4,100 of 5,000: --at"), "{sentence}");
         let (film, mut compared) = (film(&scratch, "a.html"), 0);
-        for moment in (0..=200).step_by(13) {
+        for moment in (0..=200).step_by(7) {
             let shown = scratch.json(&["show", "a.mlrec", "--at", &(3900 + moment).to_string()]);
             let drawn = [rows(&film, "stack", moment), rows(&film, "statics", moment)].concat();
             let frames = items(&shown["threads"][0]["frames"]);
@@ -76,4 +76,14 @@ fn a_recording_s_source_can_be_left_out_and_a_moment_must_exist() {
     assert!(!data(&scratch, "one_int.html").contains("int a = 5;"));
     assert_eq!(scratch.run(&["view", "one_int.mlrec", "--at", "99"]).status, 1);
     assert_eq!(scratch.run(&["view", "one_int.c", "--at", "main"]).status, 2);
+}
+
+#[test]
+fn the_place_of_a_saved_register_is_named_before_it_is_filled() {
+    let scratch = Scratch::with_lesson("one_int.c");
+    scratch.run(&["run", "one_int.c"]);
+    scratch.text(&["view", "one_int.mlrec"]);
+    let film = film(&scratch, "one_int.html");
+    let name = |moment| rows(&film, "stack", moment)[1]["name"].clone();
+    assert_eq!([name(0), name(1)], ["(for saved rbp)", "saved rbp"]);
 }

@@ -26,16 +26,21 @@ pub struct Suspects {
     stretches: Vec<Range<u64>>,
     /// For each instruction that is suspect, the moments of its first and its last write.
     writers: HashMap<Option<RunAddress>, Option<[u64; 2]>>,
+    /// The last one that was not suspect.
+    innocent: Option<Option<RunAddress>>,
 }
 
 impl Suspects {
     pub(crate) fn new(is_plain_variable: bool) -> Self {
-        Self { is_plain_variable, stretches: Vec::new(), writers: HashMap::default() }
+        Self { is_plain_variable, stretches: Vec::new(), writers: HashMap::default(), innocent: None }
     }
 
     /// Takes note of the next write.
     pub fn add(&mut self, run: &Run, write: &Write) {
         let pc = write.by.map(|by| by.pc);
+        if self.innocent == Some(pc) {
+            return;
+        }
         let is_suspect = || {
             !self.is_plain_variable
                 || write.origin == Origin::Library
@@ -46,6 +51,8 @@ impl Suspects {
         {
             *last = write.moment;
             lead_up_to(write.moment, &mut self.stretches);
+        } else {
+            self.innocent = Some(pc);
         }
     }
 

@@ -50,10 +50,8 @@ impl<'a> Run<'_, 'a> {
         let call = moment.activation(id);
         let variables =
             moment.variables(id).iter().filter(|each| each.is_fixed && each.object.size <= MAX_SIZE);
-        let canary = moment
-            .slots(id)
-            .into_iter()
-            .find(|slot| matches!(slot.kind, SlotKind::Canary(Some(false) | None)));
+        let canary =
+            moment.slots(id).iter().find(|slot| matches!(slot.kind, SlotKind::Canary(Some(false) | None)));
         let all = variables
             .map(|each| (each.object.range(), each.scope))
             .chain(canary.map(|slot| (slot.object.range(), ScopeId::OUTERMOST)));

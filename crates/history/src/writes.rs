@@ -11,6 +11,9 @@ use crate::{Error, Run, Suspects};
 /// How many steps apart the writes are that first tell about where a lifetime ends.
 const SPACING: u64 = 1 << 14;
 
+/// Within how many steps most lifetimes end.
+const NEAR: u64 = 1 << 15;
+
 /// What happened to some bytes.
 pub struct History {
     /// What bounds it.
@@ -90,13 +93,13 @@ impl Run<'_, '_> {
         let start = *moments.start();
         // Whatever it holds when a recording starts late may have been written before.
         let meaningful = if start < self.recording.first() { u64::MAX } else { meaningful };
-        let state = self.recording.moment(start.max(self.recording.first()))?;
+        let state = self.recording.moment_without_heap(start.max(self.recording.first()))?;
         let object = memlens_analysis::running::Object::untyped(
             String::new(),
             bytes.start,
             bytes.end.0 - bytes.start.0,
         );
-        let initial = self.view_of(&state, &state.narrowed(None)).bytes(&object, u64::MAX);
+        let initial = self.view(&state).bytes(&object, u64::MAX);
         let is_plain_variable = matches!(site.holder, Holder::Variable(_) | Holder::Section { .. });
         Ok(History {
             lifetime,
@@ -146,9 +149,8 @@ impl Run<'_, '_> {
             self.file_at(call.place)?.routine(call.place).map(|routine| routine.listed.code.start)
         };
         let is_alive = |number: u64| {
-            let state = self.recording.moment(number)?;
-            let narrowed = state.narrowed(None);
-            let then = self.view_of(&state, &narrowed);
+            let state = self.recording.moment_without_heap(number)?;
+            let then = self.view(&state);
             let mut calls =
                 (0..then.snapshot.threads.len()).flat_map(|thread| &then.stack(thread).activations);
             let Some(same) = calls.find(|other| other.cfa == call.cfa && function(other) == function(call))
@@ -157,19 +159,27 @@ impl Run<'_, '_> {
             };
             Ok::<_, Error>(self.start_of(&then, same, scope, number)? == Some(start))
         };
-        // There may be too many writes to hold, so a few of them are tried first, and then those between two.
+        // Most variables last for very few of the writes, or for all, so the first and the last are tried first.
+        // There may be too many to hold, so then a few of the rest are, and then those between two.
         let (mut last, mut bound) = (now, self.recording.steps());
-        for spacing in [SPACING, 0] {
-            let (mut tried, mut newest) = (Vec::<(u64, u64)>::new(), None);
-            self.each_write(bytes, &(last..=bound), |write| {
-                // What a library writes after the last step of a call is seen only at the next step.
-                newest = Some((write.moment, write.moment - u64::from(write.origin == Origin::Instruction)));
-                let is_far = tried.last().is_none_or(|(before, _)| write.moment - before >= spacing);
-                tried.extend(newest.take_if(|_| is_far));
-                Ok(())
+        let tail = self.recording.last_write(bytes.clone(), bound)?.map_or(now, |by| by.step);
+        for (from, to, spacing) in
+            [(now, now + NEAR, 0), (tail, bound, 0), (now, bound, SPACING), (now, bound, 0)]
+        {
+            let (moments, mut tried, mut newest) =
+                (from.max(last)..=to.min(bound), Vec::<(u64, u64)>::new(), None);
+            if moments.is_empty() {
+                continue;
+            }
+            self.recording.each_write_moment(bytes.clone(), moments, |moment, origin| {
+                if matches!(origin, Origin::Instruction | Origin::Library) {
+                    // What a library writes after the last step of a call is seen only at the next step.
+                    newest = Some((moment, moment - u64::from(origin == Origin::Instruction)));
+                    let is_far = tried.last().is_none_or(|(before, _)| moment - before >= spacing);
+                    tried.extend(newest.take_if(|_| is_far));
+                }
             })?;
             tried.extend(newest);
-            // Most variables last for all of the writes, or for very few.
             let (mut alive, mut dead, mut middle) = (0, tried.len(), tried.len().saturating_sub(1));
             while alive < dead {
                 if is_alive(tried[middle].1)? {
@@ -180,8 +190,7 @@ impl Run<'_, '_> {
                 middle = (alive + (dead - alive) / 2).min(2 * alive);
             }
             last = tried[..alive].last().map_or(last, |(moment, _)| *moment);
-            let Some((moment, _)) = tried.get(dead) else { break };
-            bound = *moment;
+            bound = tried.get(dead).map_or(bound, |(moment, _)| moment - 1);
         }
         Ok(last)
     }

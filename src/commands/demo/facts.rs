@@ -136,7 +136,7 @@ fn find(moment: &Moment, query: &str) -> Option<Object> {
     moment.frames(0).filter(|id| moment.is_own(*id)).find_map(|id| {
         let slot = || {
             let is_named = |kind: &SlotKind| kind.name() == query || *kind == SlotKind::Vacant(query.into());
-            let object = moment.slots(id).into_iter().find(|slot| is_named(&slot.kind))?.object;
+            let object = moment.slots(id).iter().find(|slot| is_named(&slot.kind))?.object.clone();
             Some(moment.future_variable(object.address()?, object.size).unwrap_or(object))
         };
         moment.query(query, id).ok().map(|answer| answer.object).or_else(slot)

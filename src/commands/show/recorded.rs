@@ -15,6 +15,9 @@ use crate::terminal;
 /// How many steps are listed where no end is given, unless all are asked for.
 const MAX_STEPS: u64 = 200;
 
+/// Without a query, paths only tell which few blocks are nearest to the variables.
+const NEAREST_BLOCKS: usize = 100;
+
 /// The steps that `--steps` chooses.
 #[derive(Clone, Debug)]
 pub enum Stretch {
@@ -57,7 +60,13 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
     };
     // A block's type is sought in the steps after its birth.
     let births = state.allocations().iter().filter(|each| each.died.is_none()).map(|each| each.born);
-    let report = || args.report(&recorded.run.view_with_lifetimes(&state)?, setting, json);
+    let report = || {
+        let mut moment = recorded.run.view_with_lifetimes(&state)?;
+        if args.queries.is_empty() {
+            moment.limit_paths(NEAREST_BLOCKS);
+        }
+        args.report(&moment, setting, json)
+    };
     let (mut show, outcome) = recording.expecting(births, report)?;
     let is_cut = recording.ending() == Ending::CutShort && number == recording.end();
     show.notes.extend(notes.into_iter().chain(is_cut.then(|| "The recording was cut short here.".into())));

@@ -2,6 +2,7 @@
 
 mod cores;
 mod live;
+mod notes;
 mod recordings;
 
 use std::fs;

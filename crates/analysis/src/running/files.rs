@@ -16,7 +16,7 @@ use crate::functions::{Analysed, Functions, Heading, Listed, Reader};
 use crate::names::{Pattern, best, shorten, shorten_cpp};
 use crate::operands::{Globals, Namer};
 use crate::ownership::Owner;
-use crate::statics::Statics;
+use crate::statics::{Static, Statics};
 use crate::{Types, demangle, frame};
 
 /// Finds the files of modules.
@@ -45,6 +45,7 @@ pub struct Program<'a> {
     source: &'a dyn ModuleFiles,
     files: FrozenVec<Box<File<'a>>>,
     missing: RefCell<Vec<Module>>,
+    spellings: RefCell<HashMap<Typed, String>>,
 }
 
 /// A type, with the file whose debug info has it.
@@ -77,6 +78,8 @@ pub struct File<'a> {
     routine_at: RefCell<HashMap<Address, Option<usize>>>,
     unwinding: RefCell<HashMap<Address, Option<Rc<Unwinding>>>>,
     named_types: RefCell<HashMap<String, Option<TypeId>>>,
+    named_symbols: RefCell<HashMap<String, Option<Address>>>,
+    pub(super) own_statics: OnceCell<Vec<&'a Static<'a>>>,
 }
 
 /// A function.
@@ -100,6 +103,7 @@ impl<'a> Program<'a> {
             source,
             files: FrozenVec::new(),
             missing: RefCell::default(),
+            spellings: RefCell::default(),
         })
     }
 
@@ -126,6 +130,8 @@ impl<'a> Program<'a> {
             routine_at: RefCell::default(),
             unwinding: RefCell::default(),
             named_types: RefCell::default(),
+            named_symbols: RefCell::default(),
+            own_statics: OnceCell::new(),
         })))
     }
 
@@ -149,7 +155,8 @@ impl<'a> Program<'a> {
 
     /// A type as people write it.
     pub fn spell(&self, ty: Typed) -> String {
-        short_name(&self.types(ty).spell(ty.id), self.language(ty))
+        let spell = || short_name(&self.types(ty).spell(ty.id), self.language(ty));
+        self.spellings.borrow_mut().entry(ty).or_insert_with(spell).clone()
     }
 }
 
@@ -180,6 +187,15 @@ impl<'a> File<'a> {
                 .copied()
         };
         self.typed((*self.named_types.borrow_mut().entry(name.to_owned()).or_insert_with(find))?)
+    }
+
+    /// Where the symbol of some name is.
+    pub(super) fn symbol_named(&self, name: &str) -> Option<RunAddress> {
+        let find = || self.functions.code.symbol_named(name).map(|symbol| symbol.address);
+        Some(
+            self.module
+                .at_run_time((*self.named_symbols.borrow_mut().entry(name.to_owned()).or_insert_with(find))?),
+        )
     }
 
     /// The function that holds an address.

@@ -18,12 +18,14 @@ pub const MASKED: &str = " (masked: from the environment)";
 impl Memory for Moment<'_, '_> {
     fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
         let wanted = span(RunAddress(address), buffer.len() as u64);
+        self.note_read(wanted.clone());
         !self.snapshot.environment.as_ref().is_some_and(|hidden| overlap(hidden, &wanted))
             && (self.process.read(address, buffer) || self.read_file(wanted.start, buffer).is_some())
     }
 }
 
-pub(crate) fn overlap(a: &Range<RunAddress>, b: &Range<RunAddress>) -> bool {
+/// Whether two ranges have an address in common.
+pub fn overlap(a: &Range<RunAddress>, b: &Range<RunAddress>) -> bool {
     a.start < b.end && b.start < a.end
 }
 

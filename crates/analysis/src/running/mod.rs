@@ -15,6 +15,7 @@
 
 mod environment;
 mod files;
+mod grounds;
 mod heap;
 mod memory;
 mod object;
@@ -26,14 +27,15 @@ mod statics;
 mod unwind;
 mod variables;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 
 use memlens_model::{Module, Process, Region, RunAddress, Snapshot, SourceLine};
 
 pub use self::files::{File, ModuleFile, ModuleFiles, Program, Routine, Typed};
+pub use self::grounds::Grounds;
 pub use self::heap::{BlockType, BlockTypes, Heap, Reach, slack_after};
-pub use self::memory::MASKED;
+pub use self::memory::{MASKED, overlap};
 pub use self::object::{Absence, Member, Object, Storage};
 pub use self::pointers::Pointer;
 pub use self::query::{Answer, QueryError};
@@ -50,7 +52,14 @@ pub struct Moment<'m, 'a> {
     pub snapshot: &'m Snapshot,
     process: &'m dyn Process,
     stacks: Vec<OnceCell<Stack>>,
+    /// How many calls those have.
+    unwound: Cell<usize>,
+    /// The start of each mapping that has a thread's frames or its thread pointer, with that thread, in order.
+    homes: OnceCell<Vec<(RunAddress, usize)>>,
     heap: OnceCell<Option<Heap>>,
+    /// To how many blocks paths are looked for, if the types are known.
+    max_paths: usize,
+    grounds: RefCell<Option<Grounds>>,
     survey: OnceCell<heap::Survey>,
     block_types: Option<Box<dyn BlockTypes + 'm>>,
     /// By rising address.
@@ -67,7 +76,11 @@ impl<'m, 'a> Moment<'m, 'a> {
             snapshot,
             process,
             stacks: snapshot.threads.iter().map(|_| OnceCell::new()).collect(),
+            unwound: Cell::new(0),
+            homes: OnceCell::new(),
             heap: OnceCell::new(),
+            max_paths: usize::MAX,
+            grounds: RefCell::new(None),
             survey: OnceCell::new(),
             block_types: None,
             unwritten: Vec::new(),

@@ -2,11 +2,11 @@
 
 use memlens_model::{Address, Backing, BlockSource, Role, RunAddress, Section, SourceLine};
 
-use super::{Activation, File, FrameId, Moment, Object, SlotKind, Variable};
+use super::{Activation, File, FrameId, Moment, Object, SlotKind, Variable, span};
 use crate::value::Aim;
 
-/// No thread's block of thread-locals next to its thread pointer is further from it.
-const MAX_THREAD_DISTANCE: u64 = 64 << 20;
+/// With no more threads than this, asking each is quicker than unwinding them all to know which to ask.
+const FEW_THREADS: usize = 8;
 
 /// What is known of an address.
 #[derive(Clone, Debug)]
@@ -110,11 +110,46 @@ impl Moment<'_, '_> {
 
     /// The same, without the cost of finding a block's type.
     pub fn site_without_block(&self, address: RunAddress) -> Site {
+        let site = self.find_site(address);
+        self.note_named(span(address, 1));
+        if let (Holder::Block(index) | Holder::PastBlock(index, _), Some(Some(heap))) =
+            (&site.holder, self.heap.get())
+        {
+            self.note_named(span(heap.blocks[*index].address, heap.blocks[*index].size.max(1)));
+        }
+        site
+    }
+
+    /// The threads that may have frames or thread-locals in the mapping that holds an address.
+    pub fn threads_near(&self, address: RunAddress) -> impl Iterator<Item = usize> {
+        let (count, start) =
+            (self.snapshot.threads.len(), self.region_at(address).map(|region| region.range.start));
+        let homes = if count > FEW_THREADS { &self.homes.get_or_init(|| self.find_homes())[..] } else { &[] };
+        let rest = &homes[homes.partition_point(|(home, _)| Some(*home) < start)..];
+        let listed = rest.iter().take_while(move |(home, _)| Some(*home) == start).map(|(_, thread)| *thread);
+        listed.chain(0..if count <= FEW_THREADS && start.is_some() { count } else { 0 })
+    }
+
+    fn find_homes(&self) -> Vec<(RunAddress, usize)> {
+        let mut homes = Vec::new();
+        for (index, thread) in self.snapshot.threads.iter().enumerate() {
+            let calls = self.stack(index).activations.iter();
+            let ends = calls.flat_map(|call| [call.stack_pointer, call.cfa.map(|cfa| cfa.moved(-1))]);
+            for region in ends.chain([thread.thread_pointer]).filter_map(|address| self.region_at(address?)) {
+                homes.extend(Some((region.range.start, index)).filter(|home| homes.last() != Some(home)));
+            }
+        }
+        homes.sort_unstable();
+        homes.dedup();
+        homes
+    }
+
+    fn find_site(&self, address: RunAddress) -> Site {
         if self.snapshot.environment.as_ref().is_some_and(|block| block.contains(&address)) {
             return Site::new(Area::Stack, Holder::Environment(self.environment_name(address)), None);
         }
         let region = self.region_at(address);
-        let threads = || (0..self.snapshot.threads.len()).filter(|_| region.is_some());
+        let threads = || self.threads_near(address);
         // A stack may lie in a static or in a heap block, and thread-locals lie at the top of one.
         let found = threads().find_map(|thread| self.in_frames(thread, address));
         let found = found.or_else(|| self.in_file(self.file_at(address)?, address));
@@ -175,7 +210,7 @@ impl Moment<'_, '_> {
         in_variable.or_else(|| {
             let id =
                 (is_near && address < call.cfa?).then_some(FrameId { thread, frame: call.frames.end - 1 })?;
-            let slot = self.slots(id).into_iter().find(|slot| holds(&slot.object))?;
+            let slot = self.slots(id).iter().find(|slot| holds(&slot.object))?.clone();
             Some(Site::new(Area::Stack, Holder::Slot(id, slot.kind), Some(slot.object)))
         })
     }
@@ -211,7 +246,8 @@ impl Moment<'_, '_> {
     fn in_thread_block(&self, thread: usize, address: RunAddress) -> Option<Site> {
         self.snapshot.threads[thread]
             .thread_pointer
-            .filter(|pointer| pointer.0.abs_diff(address.0) < MAX_THREAD_DISTANCE)?;
+            .and_then(|pointer| self.region_at(pointer))
+            .filter(|region| region.range.contains(&address))?;
         let program = self.main_file();
         // Opening every library to place one address would cost too much.
         program.into_iter().chain(self.program.opened()).find_map(|file| {
@@ -242,7 +278,7 @@ impl Moment<'_, '_> {
         let is_mapped = self.region_at(address).is_some();
         let past =
             heap.just_before(address).map(|(index, distance)| (index, Holder::PastBlock(index, distance)));
-        let is_stack = || (0..self.snapshot.threads.len()).any(|thread| self.is_in_stack(thread, address));
+        let is_stack = || self.threads_near(address).any(|thread| self.is_in_stack(thread, address));
         let freed =
             || heap.freed_at(address).filter(|_| !is_stack()).map(|index| (index, Holder::Block(index)));
         let (index, holder) =
@@ -271,7 +307,11 @@ impl Moment<'_, '_> {
             Holder::Slot(_, SlotKind::Vacant(name)) => Aim::Live(format!("&{name} (out of scope)")),
             Holder::Slot(
                 _,
-                SlotKind::Temporary | SlotKind::Outgoing | SlotKind::Unknown | SlotKind::Unused,
+                SlotKind::Temporary
+                | SlotKind::Spare(_)
+                | SlotKind::Outgoing
+                | SlotKind::Unknown
+                | SlotKind::Unused,
             ) => return None,
             Holder::Slot(id, _) => {
                 let function = self.frame(id).function.as_deref().unwrap_or("a call");

@@ -22,6 +22,8 @@ pub enum SlotKind {
     ReturnAddress,
     /// What the caller had in this register.
     Saved(String),
+    /// The place for that, at a moment when the caller's value is in the register itself.
+    Spare(String),
     /// The stack protector's copy of its guard, and whether it equals the guard, if that is known.
     Canary(Option<bool>),
     /// A variable, by its name, that is out of scope or is elsewhere for now.
@@ -44,6 +46,7 @@ impl SlotKind {
         match self {
             Self::ReturnAddress => "return address".into(),
             Self::Saved(register) => format!("saved {register}"),
+            Self::Spare(register) => format!("(for saved {register})"),
             Self::Canary(_) => "canary".into(),
             Self::Vacant(name) => format!("(for {name})"),
             Self::Temporary => "(temporary)".into(),
@@ -57,7 +60,11 @@ impl SlotKind {
 
 impl Moment<'_, '_> {
     /// What a frame holds beside its variables and those of the calls inlined into it, from the highest address down.
-    pub fn slots(&self, id: FrameId) -> Vec<Slot> {
+    pub fn slots(&self, id: FrameId) -> &[Slot] {
+        self.frame(id).slots.get_or_init(|| self.find_slots(id))
+    }
+
+    fn find_slots(&self, id: FrameId) -> Vec<Slot> {
         let (call, word) = (self.activation(id), self.word_size());
         let (Some(cfa), Some(stack_pointer), false) = (call.cfa, call.stack_pointer, call.is_signal) else {
             return Vec::new();
@@ -65,11 +72,11 @@ impl Moment<'_, '_> {
         let frames = call.frames.clone().map(|frame| FrameId { frame, ..id });
         let mut taken: Vec<_> =
             frames.flat_map(|id| self.variables(id)).filter_map(|variable| variable.object.range()).collect();
+        taken.sort_by_key(|range| range.start);
         let mut slots = Vec::new();
         // Each claim gets what the variables and the claims before it have left.
         let mut claim = |kind: SlotKind, start: RunAddress, size: u64| {
             let (wanted, mut next) = (span(start, size), start);
-            taken.sort_by_key(|range| range.start);
             let end = wanted.end..wanted.end;
             for range in
                 taken.iter().filter(|range| range.start < wanted.end && !range.is_empty()).chain([&end])
@@ -79,7 +86,7 @@ impl Moment<'_, '_> {
                 }
                 next = next.max(range.end);
             }
-            taken.push(wanted);
+            taken.insert(taken.partition_point(|range| range.start <= wanted.start), wanted);
         };
         call.return_slot.into_iter().for_each(|slot| claim(SlotKind::ReturnAddress, slot, word));
         for (name, slot) in
@@ -105,7 +112,9 @@ impl Moment<'_, '_> {
                     Content::Canary(_) => SlotKind::Canary(
                         self.guard(id.thread).zip(self.word(start)).map(|(guard, copy)| guard == copy),
                     ),
-                    Content::Temporary(_) | Content::Saved(_) | Content::ReturnAddress => SlotKind::Temporary,
+                    // The prologue has yet to save it, or the epilogue has restored it.
+                    Content::Saved(register) => SlotKind::Spare(self.program.machine.name(register)),
+                    Content::Temporary(_) | Content::ReturnAddress => SlotKind::Temporary,
                     Content::Outgoing | Content::HomeSpace => SlotKind::Outgoing,
                     Content::Unused(_) => SlotKind::Unused,
                     Content::Dynamic(_) | Content::Unknown { .. } => SlotKind::Unknown,

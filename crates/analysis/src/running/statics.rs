@@ -13,12 +13,9 @@ impl<'a> Moment<'_, 'a> {
     /// The statics and thread-locals that the program's own sources declare, by section and address.
     pub fn statics(&self, thread: usize) -> Vec<(&'a Static<'a>, Object)> {
         let Some(file) = self.main_file() else { return Vec::new() };
-        file.statics()
-            .all()
-            .iter()
-            .filter(|each| is_own(each) && !(self.program.is_generated)(&each.path()))
-            .map(|each| (each, self.static_object(file, each, thread)))
-            .collect()
+        let is_listed = |each: &&Static| is_own(each) && !(self.program.is_generated)(&each.path());
+        let own = file.own_statics.get_or_init(|| file.statics().all().iter().filter(is_listed).collect());
+        own.iter().map(|&each| (each, self.static_object(file, each, thread))).collect()
     }
 
     /// A thread's copies of the program's own thread-locals.
@@ -115,9 +112,7 @@ impl<'a> Moment<'_, 'a> {
             .iter()
             .filter(|module| is_system(&module.path))
             .filter_map(|module| self.program.file(module));
-        files
-            .into_iter()
-            .find_map(|file| Some(file.module.at_run_time(file.functions.code.symbol_named(name)?.address)))
+        files.into_iter().find_map(|file| file.symbol_named(name))
     }
 }
 

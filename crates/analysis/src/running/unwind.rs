@@ -11,11 +11,12 @@ use memlens_model::{
 };
 
 use super::files::innermost_scope;
-use super::{File, Moment, Variable};
+use super::{File, Moment, Slot, Variable};
 use crate::ownership::Owner;
 
-/// More calls than fit on any stack that was not made for the purpose.
+/// More calls than fit on stacks that were not made for the purpose. Past that, each further thread has only a few.
 const MAX_ACTIVATIONS: usize = 1 << 20;
+const MIN_ACTIVATIONS: usize = 16;
 
 /// A signal frame may lead to any stack, so only their number ends a cycle of them.
 const MAX_SIGNAL_FRAMES: usize = 256;
@@ -68,6 +69,7 @@ pub struct Frame {
     /// The innermost scope that it is in, if it has debug info.
     pub scope: Option<ScopeId>,
     pub(super) variables: OnceCell<Vec<Variable>>,
+    pub(super) slots: OnceCell<Vec<Slot>>,
 }
 
 /// A frame of some thread.
@@ -92,6 +94,8 @@ pub enum Cut {
     Unreadable,
     /// The next frame would not lie above this one.
     Tangled,
+    /// The threads have more calls than are followed.
+    TooDeep,
 }
 
 impl Moment<'_, '_> {
@@ -135,14 +139,11 @@ impl Moment<'_, '_> {
         let mut stack =
             Stack { activations: Vec::new(), frames: Vec::new(), cut: None, signal_ends: Vec::new() };
         let mut next = Some(self.enter(thread.pc, thread.registers.clone(), false));
+        let room = MAX_ACTIVATIONS.saturating_sub(self.unwound.get()).max(MIN_ACTIVATIONS);
         while let Some(mut call) = next.take() {
             match self.leave(&mut call) {
-                Ok(_)
-                    if stack.activations.len() >= MAX_ACTIVATIONS
-                        || stack.signal_ends.len() >= MAX_SIGNAL_FRAMES =>
-                {
-                    stack.cut = Some(Cut::Tangled)
-                }
+                Ok(Some(_)) if stack.activations.len() + 1 >= room => stack.cut = Some(Cut::TooDeep),
+                Ok(_) if stack.signal_ends.len() >= MAX_SIGNAL_FRAMES => stack.cut = Some(Cut::Tangled),
                 Ok(caller) => next = caller,
                 Err(cut) => stack.cut = Some(cut),
             }
@@ -151,6 +152,7 @@ impl Moment<'_, '_> {
             self.add_frames(&call, stack.activations.len(), &mut stack.frames);
             stack.activations.push(Activation { frames: first..stack.frames.len(), ..call });
         }
+        self.unwound.update(|count| count + stack.activations.len());
         stack
     }
 
@@ -207,7 +209,7 @@ impl Moment<'_, '_> {
         let pc = match returns_to {
             None if call.return_slot.is_some() => return Err(Cut::Unreadable),
             None | Some(RunAddress(0)) if !call.is_signal => return Ok(None),
-            pc => pc.unwrap_or_default(),
+            pc => self.without_signature(pc.unwrap_or_default()),
         };
         // A leaf that keeps its return address in a register may have no frame at all.
         let is_frameless = call.pc == call.place && machine.link_register.is_some();
@@ -218,6 +220,14 @@ impl Moment<'_, '_> {
             return Err(Cut::NotCode(pc));
         }
         Ok(Some(self.enter(pc, registers, !call.is_signal)))
+    }
+
+    /// A return address without the signature that AArch64 may put in the bits that no address uses.
+    pub fn without_signature(&self, address: RunAddress) -> RunAddress {
+        let highest = self.snapshot.regions.last().filter(|_| self.snapshot.target.arch == Arch::Aarch64);
+        let unused = highest.map_or(0, |region| region.range.end.0.saturating_sub(1).leading_zeros());
+        let plain = RunAddress(address.0 & u64::MAX.unbounded_shr(unused));
+        if plain != address && self.is_code(plain) { plain } else { address }
     }
 
     /// Whether the bytes at an address may be run.
@@ -284,7 +294,8 @@ impl Moment<'_, '_> {
 
     fn add_frames(&self, call: &Activation, activation: usize, frames: &mut Vec<Frame>) {
         let mut add = |function, line, scope, is_inlined| {
-            frames.push(Frame { activation, function, line, is_inlined, scope, variables: OnceCell::new() });
+            let (variables, slots) = Default::default();
+            frames.push(Frame { activation, function, line, is_inlined, scope, variables, slots });
         };
         let Some(file) = self.file_at(call.place).filter(|_| !call.is_signal) else {
             return add(None, None, None, false);

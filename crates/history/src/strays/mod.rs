@@ -184,7 +184,7 @@ impl Search<'_, '_, '_> {
         let block = self.blocks.before(self.state.allocations(), address).map(|each| &each.block);
         let narrowed = self.state.narrowed(block);
         let mut moment = self.run.view_of(&self.state, &narrowed);
-        moment.skip_paths();
+        moment.limit_paths(0);
         ask(&moment)
     }
 
@@ -290,7 +290,9 @@ fn name_victims(moment: &Moment, bytes: &Range<RunAddress>) -> Vec<Victim> {
             (Holder::Slot(id, SlotKind::Canary(_)), _) => Victim::Canary(function(id)),
             (Holder::Slot(id, SlotKind::ReturnAddress), _) => Victim::ReturnAddress(function(id)),
             (Holder::Slot(id, SlotKind::Saved(register)), _) => Victim::Saved(register, function(id)),
-            (Holder::Slot(_, SlotKind::Unused | SlotKind::Vacant(_)), _) => Victim::Padding,
+            (Holder::Slot(_, SlotKind::Unused | SlotKind::Vacant(_) | SlotKind::Spare(_)), _) => {
+                Victim::Padding
+            }
             (Holder::Slot(..), _) => Victim::Object("a temporary".into()),
             (_, Some(inner)) => Victim::Object(inner.path.clone()),
             (Holder::Section { .. }, _) => Victim::Padding,

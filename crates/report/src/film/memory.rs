@@ -1,17 +1,18 @@
 //! The stack, the heap and the statics, moment after moment.
 //!
-//! Most steps change little, so a card is kept until a write touches it. One that has pointers also names what
-//! they point at, so it is kept only while nothing at all is written, called, allocated or freed.
+//! Most steps change little, so a card is kept for as long as its grounds hold. So are the rows of each object, since
+//! a frame's card is drawn again at each line.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{FrameId, Holder, Moment, Object};
+use memlens_analysis::running::{FrameId, Grounds, Holder, Moment, Object, Typed, overlap};
 use memlens_model::{BlockSource, RegisterNumber, RunAddress, ScopeId, SourceLine};
 use serde::Serialize;
 
+use super::since::Since;
 use super::tables::{Table, Track};
-use crate::show::{Card, Row, wording};
+use crate::show::{Card, Row, Rows, rows_of, wording};
 use crate::text::{count, grouped};
 
 /// How many threads are drawn; of each, how many of its innermost and outermost frames; and how many blocks.
@@ -20,8 +21,20 @@ const INNER_FRAMES: usize = 20;
 const OUTER_FRAMES: usize = 6;
 const MAX_BLOCKS: usize = 24;
 
+/// Among how many of the newest blocks those are looked for that nothing points at.
+const MAX_SEARCHED: usize = 1024;
+
 /// How large a variable that is out of scope may be, and how many writes back it may have got its value.
 const MAX_FILLED: usize = 64;
+
+/// Of how many objects the rows are kept.
+const MAX_OBJECTS: usize = 256;
+
+/// A write: the moment that shows it, the moment of the step behind it, its address and its size.
+pub(super) type Entry = (usize, usize, u64, u64);
+
+/// What has changed since the moment before, and the writes up to now.
+type Past<'p> = (&'p Since, &'p [Entry]);
 
 #[derive(Default, Serialize)]
 pub(super) struct Memory {
@@ -36,6 +49,8 @@ pub(super) struct Memory {
     kept: HashMap<Key, Kept>,
     #[serde(skip)]
     earlier: HashMap<Key, Kept>,
+    #[serde(skip)]
+    objects: Objects,
 }
 
 /// A card whose rows are places in the table of rows.
@@ -60,45 +75,59 @@ enum Key {
 #[derive(Default)]
 struct Kept {
     cards: Vec<u32>,
-    bytes: Vec<Range<u64>>,
+    bytes: Vec<Range<RunAddress>>,
     targets: Vec<u64>,
+    grounds: Grounds,
 }
 
-/// What has changed since the moment before.
-pub(super) struct Since<'s> {
-    /// The bytes that were written, unless all is to be drawn anew.
-    pub written: Option<&'s [Range<u64>]>,
-    /// Whether an address may have another name now.
-    pub is_renamed: bool,
-    /// The writes up to now, as a film lists them.
-    pub writes: &'s [(usize, usize, u64, u64)],
-}
+/// The rows of objects, by their bytes, types and paths.
+#[derive(Default)]
+struct Objects(HashMap<Identity, (Vec<Row>, Grounds)>);
 
-impl Since<'_> {
-    /// Whether the call with a return address at `slot` is seen to have written all of an object.
-    fn has_filled(&self, slot: Option<RunAddress>, object: &Object) -> bool {
-        let Some(bytes) = object.range().filter(|_| object.size <= MAX_FILLED as u64) else { return false };
-        let latest = self.writes.iter().rev().take(MAX_FILLED);
-        let own = latest.take_while(|(.., address, _)| Some(RunAddress(*address)) != slot);
-        (bytes.start.0..bytes.end.0)
-            .all(|byte| own.clone().any(|(.., address, size)| (*address..address + size).contains(&byte)))
+type Identity = (Range<RunAddress>, Option<Typed>, String);
+
+impl Objects {
+    fn rows(&mut self, moment: &Moment, object: &Object, max_elements: usize) -> Vec<Row> {
+        let make = || rows_of(moment, object, max_elements);
+        let Some(bytes) = object.range() else { return make() };
+        let known = self.0.entry((bytes, object.ty, object.path.clone()));
+        let (rows, grounds) = known.or_insert_with(|| moment.with_grounds(make));
+        moment.rest_on(grounds);
+        rows.clone()
     }
+}
+
+/// Whether the call with a return address at `slot` is seen to have written all of an object.
+fn has_filled(writes: &[Entry], slot: Option<RunAddress>, object: &Object) -> bool {
+    let Some(bytes) = object.range().filter(|_| object.size <= MAX_FILLED as u64) else { return false };
+    let latest = writes.iter().rev().take(MAX_FILLED);
+    let own = latest.take_while(|(.., address, _)| Some(RunAddress(*address)) != slot);
+    (bytes.start.0..bytes.end.0)
+        .all(|byte| own.clone().any(|(.., address, size)| (*address..address + size).contains(&byte)))
 }
 
 impl Memory {
     /// Draws a moment. Blocks that nothing points at are drawn if they are `wanted`.
-    pub fn add(&mut self, number: usize, moment: &Moment, since: &Since, wanted: &dyn Fn(usize) -> bool) {
+    pub fn add(
+        &mut self,
+        number: usize,
+        moment: &Moment,
+        past @ (since, _): Past,
+        wanted: &dyn Fn(usize) -> bool,
+    ) {
+        let has_room = self.objects.0.len() < MAX_OBJECTS;
+        self.objects.0.retain(|_, (_, grounds)| has_room && since.keeps(grounds));
         self.earlier = std::mem::take(&mut self.kept);
         let (mut stack, mut statics, mut heap, mut targets) = Default::default();
         if let Some(first) = moment.snapshot.threads.first() {
             for thread in 0..moment.snapshot.threads.len().min(MAX_THREADS) {
-                self.add_thread(moment, thread, since, (&mut stack, &mut targets));
+                self.add_thread(moment, thread, past, (&mut stack, &mut targets));
             }
             if let Some(more @ 1..) = moment.snapshot.threads.len().checked_sub(MAX_THREADS) {
                 stack.push(self.note(format!("{} more threads", grouped(more as u64))));
             }
-            self.draw(Key::Statics(first.id), None, since, (&mut statics, &mut targets), || {
-                Card::of_statics(moment)
+            self.draw(Key::Statics(first.id), None, (moment, since), (&mut statics, &mut targets), |rows| {
+                Card::of_statics(moment, rows)
             });
             heap = self.blocks(moment, since, targets, wanted);
         }
@@ -108,8 +137,8 @@ impl Memory {
     }
 
     /// Whether the last moment draws any of some bytes.
-    pub fn draws(&self, bytes: &Range<u64>) -> bool {
-        self.kept.values().any(|kept| kept.has_any(bytes))
+    pub fn draws(&self, bytes: &Range<RunAddress>) -> bool {
+        self.kept.values().flat_map(|kept| &kept.bytes).any(|own| overlap(own, bytes))
     }
 
     /// About how many bytes it takes in a page.
@@ -132,23 +161,21 @@ impl Memory {
         &mut self,
         key: Key,
         line: Option<&SourceLine>,
-        since: &Since,
+        (moment, since): (&Moment, &Since),
         (pane, targets): Lists,
-        make: impl FnOnce() -> Vec<Card>,
+        make: impl FnOnce(Rows) -> Vec<Card>,
     ) {
-        let holds = |kept: &Kept| {
-            since.written.is_some_and(|written| match kept.targets.is_empty() {
-                true => !written.iter().any(|bytes| kept.has_any(bytes)),
-                false => written.is_empty() && !since.is_renamed,
-            })
-        };
-        let kept = self.earlier.remove(&key).filter(holds).unwrap_or_else(|| {
-            let mut kept = Kept::default();
-            for card in make() {
-                kept.bytes.extend(card.rows.iter().filter_map(|row| row.range()));
+        let kept = self.earlier.remove(&key).filter(|kept| since.keeps(&kept.grounds)).unwrap_or_else(|| {
+            let (cards, grounds) =
+                moment.with_grounds(|| make(&mut |object, max| self.objects.rows(moment, object, max)));
+            let mut kept = Kept { grounds, ..Kept::default() };
+            for card in cards {
+                kept.bytes.extend(card.rows.iter().filter_map(Row::range));
                 kept.targets.extend(card.rows.iter().flat_map(|row| &row.arrows).map(|arrow| arrow.to));
                 kept.cards.push(self.intern(card, line));
             }
+            // A write to a slot may give it a tenant.
+            kept.grounds.read.extend(kept.bytes.iter().cloned());
             kept
         });
         pane.extend(&kept.cards);
@@ -157,7 +184,7 @@ impl Memory {
     }
 
     /// Adds a thread's frames, the outermost first.
-    fn add_thread(&mut self, moment: &Moment, thread: usize, since: &Since, (pane, targets): Lists) {
+    fn add_thread(&mut self, moment: &Moment, thread: usize, (since, writes): Past, (pane, targets): Lists) {
         let (stack, id) = (moment.stack(thread), moment.snapshot.threads[thread].id);
         if moment.snapshot.threads.len() > 1 {
             pane.push(self.intern(Card::said("thread", format!("Thread {id}"), String::new()), None));
@@ -201,9 +228,9 @@ impl Memory {
                 if !is_settled {
                     self.earlier.remove(&key);
                 }
-                let is_filled = |object: &Object| since.has_filled(call.return_slot, object);
-                self.draw(key, frame.line.as_ref(), since, (pane, targets), || {
-                    vec![frame_card(moment, run[0], &is_filled)]
+                let is_filled = |object: &Object| has_filled(writes, call.return_slot, object);
+                self.draw(key, frame.line.as_ref(), (moment, since), (pane, targets), |rows| {
+                    vec![frame_card(moment, run[0], &is_filled, rows)]
                 });
             }
         }
@@ -224,6 +251,7 @@ impl Memory {
         };
         let mut others = (0..heap.blocks.len())
             .rev()
+            .take(MAX_SEARCHED)
             .filter(is_listed)
             .take(4 * MAX_BLOCKS)
             .filter(|index| wanted(*index));
@@ -241,8 +269,8 @@ impl Memory {
                 let is_mapped =
                     heap.blocks[index].source == BlockSource::Mapping && !heap.blocks[index].is_freed;
                 let sort = |card: Card| if is_mapped { Card { kind: "mapping", ..card } } else { card };
-                self.draw(key, None, since, (&mut cards, &mut targets), || {
-                    Card::of_block(moment, index).into_iter().map(sort).collect()
+                self.draw(key, None, (moment, since), (&mut cards, &mut targets), |rows| {
+                    Card::of_block(moment, index, rows).into_iter().map(sort).collect()
                 });
                 drawn.push((index, cards));
             }
@@ -258,23 +286,17 @@ impl Memory {
 }
 
 /// A frame without its function's statics, which are drawn where they lie.
-fn frame_card(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool) -> Card {
-    let mut card = Card::of_frame(moment, id, is_filled);
+fn frame_card(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool, rows: Rows) -> Card {
+    let mut card = Card::of_frame(moment, id, is_filled, rows);
     let call = moment.activation(id);
     let is_static = |address: RunAddress| {
         let is_in_frame =
             call.stack_pointer.zip(call.cfa).is_some_and(|(low, high)| (low..high).contains(&address));
         !is_in_frame && matches!(moment.site_without_block(address).holder, Holder::Section { .. })
     };
-    card.rows.retain(|row| !row.range().is_some_and(|bytes| is_static(RunAddress(bytes.start))));
+    card.rows.retain(|row| !row.range().is_some_and(|bytes| is_static(bytes.start)));
     card
 }
 
 /// A pane's cards, and the addresses that arrows lead to.
 type Lists<'l> = (&'l mut Vec<u32>, &'l mut Vec<u64>);
-
-impl Kept {
-    fn has_any(&self, bytes: &Range<u64>) -> bool {
-        self.bytes.iter().any(|own| own.start < bytes.end && bytes.start < own.end)
-    }
-}

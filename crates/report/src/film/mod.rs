@@ -7,21 +7,23 @@
 mod code;
 mod memory;
 mod registers;
+mod since;
 mod tables;
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use memlens_analysis::running::Moment;
 use memlens_history::replay::{Ending, Origin, Step, Write};
 use memlens_history::{Error, Run};
 use memlens_isa::Syntax;
-use memlens_model::{Address, RunAddress, ScopeId};
+use memlens_model::Address;
 use serde::Serialize;
 
 use self::code::Code;
-use self::memory::{Memory, Since};
+use self::memory::{Entry, Memory};
 use self::registers::Registers;
+use self::since::Since;
 use self::tables::{Table, Track};
 use crate::asm::Sources;
 use crate::history::{Change, Fixed, changes, is_users, remark};
@@ -32,10 +34,13 @@ use crate::text::{count, grouped};
 /// for a run of up to so many steps.
 const MAX_STEPS_WITH_LIFETIMES: u64 = 2_000;
 
-/// Each moment unwinds every frame, and each change to the heap sorts every block. A film ends once it has passed so many of them.
-const MAX_WORK: usize = 30_000_000;
-const WORK_OF_A_FRAME: usize = 16;
-const WORK_OF_A_BLOCK: usize = 2;
+/// Each moment unwinds every frame, and a change to the heap may move every block in its list. A film ends once it
+/// has passed so many of them.
+const MAX_WORK: usize = 2_000_000_000;
+const WORK_OF_A_FRAME: usize = 1024;
+
+/// How many of the nearest blocks a step's writes name by their paths. No more are drawn.
+const NAMED_BLOCKS: usize = 24;
 
 /// How many bytes of the program's output are embedded: the last that a film's end has seen.
 const MAX_OUTPUT: usize = 256 << 10;
@@ -56,8 +61,7 @@ pub struct Film {
     /// Things that steps did, and for each step some places in that table.
     changes: Table<(&'static str, Option<String>, String)>,
     did: Vec<Vec<u32>>,
-    /// Each with the moment that shows it, the moment of the step behind it, its address and its size.
-    writes: Vec<(usize, usize, u64, u64)>,
+    writes: Vec<Entry>,
     /// Each with the moment that shows it, its descriptor and its text.
     output: Vec<(usize, u8, String)>,
     /// Stray writes, each with the moment that shows it.
@@ -66,14 +70,11 @@ pub struct Film {
     ending: String,
     is_fatal: bool,
     #[serde(skip)]
-    shape: Option<Shape>,
+    since: Since,
     /// The step after which the program exits.
     #[serde(skip)]
     exit: Option<u64>,
 }
-
-/// What the names of addresses depend on: the thread, its innermost frame and scope, and the numbers of blocks.
-type Shape = (Option<(u32, Option<RunAddress>, Option<RunAddress>, Option<ScopeId>)>, usize, usize);
 
 /// How code is shown.
 #[derive(Clone, Copy)]
@@ -89,8 +90,8 @@ impl Film {
     pub fn of_core(moment: &Moment, Reading { sources, syntax }: Reading) -> Self {
         let (mut film, machine) = (Self::default(), moment.program.machine);
         film.code.add(moment, sources, syntax);
-        film.memory.add(0, moment, &Since { written: None, is_renamed: true, writes: &[] }, &|_| false);
-        film.registers.add(0, moment, true, |number| {
+        film.memory.add(0, moment, (&film.since, &[]), &|_| false);
+        film.registers.add(0, moment, &film.since, |number| {
             machine.register_of_dwarf(number.0).is_none_or(|register| !machine.vector.contains(register))
         });
         film.ending = moment.snapshot.fault.map(|fault| wording::fault(moment, fault)).unwrap_or_default();
@@ -134,7 +135,8 @@ impl Film {
         loop {
             let allocations = state.allocations();
             own_blocks.resize_with(allocations.len(), std::cell::OnceCell::new);
-            let moment = if is_short { run.view_with_lifetimes(&state)? } else { run.view(&state) };
+            let mut moment = if is_short { run.view_with_lifetimes(&state)? } else { run.view(&state) };
+            moment.limit_paths(NAMED_BLOCKS);
             let is_own = |index: usize| *own_blocks[index].get_or_init(|| is_users(run, &allocations[index]));
             if let Some(step) = &step {
                 let fixed = fixed.entry(step.pc).or_insert_with(|| Fixed::new(run, step.pc));
@@ -146,10 +148,7 @@ impl Film {
             let frames =
                 (0..moment.snapshot.threads.len().min(1)).map(|thread| moment.stack(thread).frames.len());
             work += WORK_OF_A_FRAME * frames.sum::<usize>();
-            work += step
-                .as_ref()
-                .filter(|step| !step.blocks.is_empty())
-                .map_or(0, |_| WORK_OF_A_BLOCK * allocations.len());
+            work += step.as_ref().filter(|step| !step.blocks.is_empty()).map_or(0, |_| allocations.len());
             if state.number() >= *moments.end() || work > MAX_WORK || film.size() > room {
                 film.conclude(run, &moment)?;
                 return Ok(film);
@@ -169,16 +168,8 @@ impl Film {
         reading: Reading,
     ) {
         let (number, thread) = (self.did.len(), moment.snapshot.threads.first());
-        let innermost = thread.and_then(|thread| {
-            let stack = moment.stack(0);
-            let call = stack.activations.first()?;
-            Some((thread.id, call.cfa, call.stack_pointer, stack.frames.first()?.scope))
-        });
-        let (blocks, live) = moment.heap().map_or((0, 0), |heap| (heap.blocks.len(), heap.live().len()));
-        let is_renamed = self.shape.replace((innermost, blocks, live)) != self.shape || is_anew;
+        self.since.advance(moment, step.filter(|_| !is_anew));
         let writes = step.map_or(&[][..], |step| &step.writes);
-        let written: Vec<Range<u64>> =
-            writes.iter().map(|write| write.whole.start.0..write.whole.end.0).collect();
         self.code.add(moment, reading.sources, reading.syntax);
         let first = self.first;
         let entry = |write: &Write| {
@@ -186,18 +177,16 @@ impl Film {
             (number, by, write.whole.start.0, write.whole.end.0 - write.whole.start.0)
         };
         self.writes.extend(writes.iter().filter(|write| write.origin == Origin::Instruction).map(entry));
-        let since = Since { written: (!is_anew).then_some(&written), is_renamed, writes: &self.writes };
-        self.memory.add(number, moment, &since, is_own);
+        self.memory.add(number, moment, (&self.since, &self.writes), is_own);
         match step.filter(|step| Some(step.number) == self.exit) {
             Some(last) => self.registers.add_last(number, last),
-            None => self.registers.add(number, moment, is_renamed, |register| {
+            None => self.registers.add(number, moment, &self.since, |register| {
                 step.is_some_and(|step| step.registers.iter().any(|change| change.register == register))
             }),
         }
         self.thread.set(number, thread.map_or(0, |thread| thread.id));
-        let others = writes.iter().zip(&written).filter(|(write, _)| write.origin != Origin::Instruction);
-        self.writes
-            .extend(others.filter(|(_, bytes)| self.memory.draws(bytes)).map(|(write, _)| entry(write)));
+        let others = writes.iter().filter(|write| write.origin != Origin::Instruction);
+        self.writes.extend(others.filter(|write| self.memory.draws(&write.whole)).map(entry));
     }
 
     /// Adds what is known of the film's steps as a whole, given its last moment.

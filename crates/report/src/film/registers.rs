@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use memlens_analysis::running::Moment;
+use memlens_analysis::running::{Grounds, Moment};
 use memlens_history::replay::Step;
 use memlens_model::{Arch, RegisterNumber};
 use serde::{Serialize, Serializer};
 
+use super::since::Since;
 use super::tables::{Table, Track};
 use crate::show::{FLAGS, flags, meaning};
 
@@ -29,6 +30,9 @@ struct Register {
     track: Track,
     #[serde(skip)]
     value: Option<u128>,
+    /// Those of its meaning.
+    #[serde(skip)]
+    grounds: Grounds,
     #[serde(skip)]
     is_used: bool,
 }
@@ -45,7 +49,7 @@ impl Registers {
         &mut self,
         number: usize,
         moment: &Moment,
-        is_renamed: bool,
+        since: &Since,
         is_used: impl Fn(RegisterNumber) -> bool,
     ) {
         let Some(thread) = moment.snapshot.threads.first() else { return };
@@ -73,12 +77,13 @@ impl Registers {
                 register.is_marker = own
                     .is_some_and(|own| own == machine.stack_pointer || machine.frame_pointers.contains(&own));
             }
-            if register.value.replace(value) != Some(value) || is_renamed && !is_vector {
-                let meant = match is_flags {
+            if register.value.replace(value) != Some(value) || !is_vector && !since.keeps(&register.grounds) {
+                let meant;
+                (meant, register.grounds) = moment.with_grounds(|| match is_flags {
                     true => flags(value),
                     false if is_vector => String::new(),
                     false => meaning(moment, value as u64),
-                };
+                });
                 register.track.set(number, self.readings.number((format!("{value:#x}"), meant)));
             }
         }

@@ -4,6 +4,7 @@ mod homes;
 mod steps;
 mod strays;
 mod summary;
+mod teller;
 mod twice;
 mod writes;
 

@@ -1,36 +1,21 @@
 //! The report of `memlens history`.
 
-use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{Answer, MASKED, Moment, Object};
-use memlens_analysis::value::quote;
-use memlens_history::replay::{Origin, Write};
+use memlens_analysis::running::{Answer, Moment};
 use memlens_history::{Error, History, Lifetime, Offence, Run, Stray};
-use memlens_model::{BlockEvent, Endian, RunAddress};
+use memlens_model::{BlockEvent, RunAddress};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::strays::{Finding, remark};
-use super::{missing_start, origin, raw_bytes};
-use crate::show::{hex, value_text, wording};
+use super::missing_start;
+use super::strays::Finding;
+use super::teller::{MAX_TEXT, Teller, WriteReport};
+use crate::show::wording;
 use crate::text::{Column, Style, Table, Text, count, cut, grouped};
 use crate::{Input, Output, Place, Report};
-
-/// How long a value's text may be, and how many bytes of a write are listed.
-const MAX_TEXT: usize = 96;
-const MAX_BYTES: usize = 64;
-
-/// How many writes from each end the text lists unless all are asked for.
-const MAX_LISTED: usize = 25;
-
-/// How many writes from each end have their pointers named as they were then, which takes a replay.
-const MAX_REPLAYED: usize = 500;
-
-/// From this distance on it is quicker to seek a moment than to step to it.
-const SEEK_DISTANCE: u64 = 500_000;
 
 /// The writes to one object.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -60,47 +45,6 @@ pub struct Writes {
     writes: Vec<WriteReport>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-struct WriteReport {
-    /// How many writes came before it.
-    #[serde(skip)]
-    index: usize,
-    /// Null if a library wrote before the program's first step.
-    step: Option<u64>,
-    function: Option<String>,
-    #[serde(flatten)]
-    place: Option<Place>,
-    /// The library's function that the step called, if that wrote.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    library: Option<String>,
-    /// Of the whole object, after the write.
-    value: String,
-    /// The first byte of the object that it wrote, and its first bytes from there on.
-    offset: u64,
-    bytes: String,
-    /// Whether the bytes were different before.
-    changed: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    stray: bool,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    note: String,
-}
-
-/// Describes the writes to one object, in order.
-struct Teller<'t, 'r, 'm, 'a> {
-    run: &'t Run<'r, 'a>,
-    moment: &'t Moment<'m, 'a>,
-    object: &'t Object,
-    start: RunAddress,
-    bytes: Vec<Option<u8>>,
-    /// What the bytes held at first, with the step from which that may be a value.
-    stale: Option<(u64, Vec<Option<u8>>)>,
-    /// By the steps of their writes, each with its place among all.
-    strays: HashMap<u64, (usize, &'t Stray)>,
-    origins: HashMap<RunAddress, (Option<String>, Option<Place>)>,
-    state: Option<memlens_history::replay::Moment<'r>>,
-}
-
 impl Writes {
     /// The history of what a query names at a moment, which must be in memory at `start`. Unless `all` are asked
     /// for, or they are for JSON, only the writes that the text lists are described.
@@ -117,16 +61,8 @@ impl Writes {
             run.history((state, moment), own.clone())?;
         let bytes: Vec<_> =
             (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
-        let teller = |strays| Teller {
-            run,
-            moment,
-            object,
-            start,
-            bytes: bytes.clone(),
-            stale: Some((stale_until, initial.clone())),
-            strays,
-            origins: HashMap::default(),
-            state: None,
+        let teller = |strays| {
+            Teller::new((run, moment), (object, start), bytes.clone(), (stale_until, initial.clone()), strays)
         };
         let is_every = all || is_for_json;
         let mut told = teller(HashMap::default())
@@ -185,223 +121,6 @@ impl Writes {
             notes: missing_start(run.recording).into_iter().chain(unchecked).collect(),
             writes,
         })
-    }
-}
-
-impl Teller<'_, '_, '_, '_> {
-    /// Describes every write, or else the first, the last and the strays; and gives the places of those strays.
-    fn tell_all(
-        &mut self,
-        own: &Range<RunAddress>,
-        moments: &std::ops::RangeInclusive<u64>,
-        is_every: bool,
-        mut note: impl FnMut(&Write),
-    ) -> Result<(Vec<WriteReport>, foldhash::HashSet<usize>), Error> {
-        let (run, object) = (self.run, self.object);
-        let has_pointers = self.moment.may_hold_pointers(object);
-        let edge = if is_every { MAX_REPLAYED } else { MAX_LISTED };
-        let (mut reports, mut related, mut count, mut strays) =
-            (Vec::new(), foldhash::HashSet::default(), 0, 0);
-        let mut pass_on = |parts: &[Write], is_late: bool| {
-            let stray = parts[0].by.and_then(|by| self.strays.get(&by.step));
-            related.extend(stray.map(|(place, _)| *place));
-            strays += usize::from(stray.is_some());
-            let is_chosen = is_late || count < edge || stray.is_some() && strays <= MAX_LISTED;
-            let changed = self.apply(parts);
-            if is_chosen || is_every {
-                reports.push(self.tell(parts, (count, changed), has_pointers && is_chosen)?);
-            }
-            count += 1;
-            Ok(())
-        };
-        // Each write waits until it is known not to be one of the last. What one call of a library wrote is one.
-        let (mut waiting, mut put_back) = (VecDeque::<Vec<Write>>::new(), HashMap::default());
-        run.each_write(own, moments, |write| {
-            note(write);
-            // A neighbour's assignment stores a bitfield's bits as they were.
-            let pc = write
-                .by
-                .filter(|_| object.bits.is_some() && write.origin == Origin::Instruction)
-                .map(|by| by.pc);
-            let kept = pc.and_then(|pc| *put_back.entry(pc).or_insert_with(|| run.bits_put_back(pc)));
-            if kept.is_some_and(|kept| {
-                own_bits(object, write.whole.start) & !u128::from(kept) == 0 && !changes(object, write)
-            }) {
-                return Ok(());
-            }
-            let call = |write: &Write| (write.origin, write.by, write.moment);
-            let has_room = waiting.len() < edge;
-            match waiting
-                .back_mut()
-                .filter(|last| write.origin == Origin::Library && call(&last[0]) == call(write))
-            {
-                Some(last) => last.push(write.clone()),
-                None if has_room => waiting.push_back(vec![write.clone()]),
-                None => {
-                    let mut oldest = waiting.pop_front().unwrap_or_default();
-                    pass_on(&oldest, false)?;
-                    oldest.truncate(1);
-                    oldest[0].copy_from(write);
-                    waiting.push_back(oldest);
-                }
-            }
-            Ok(())
-        })?;
-        waiting.iter().try_for_each(|parts| pass_on(parts, true))?;
-        Ok((reports, related))
-    }
-
-    /// Takes in the parts of one write, and says whether they changed anything.
-    fn apply(&mut self, parts: &[Write]) -> bool {
-        let mut changed = false;
-        if let Some((_, stale)) =
-            self.stale.take_if(|(until, _)| parts[0].by.is_none_or(|by| by.step >= *until))
-        {
-            self.bytes.iter_mut().zip(stale).for_each(|(byte, stale)| *byte = byte.or(stale));
-        }
-        for part in parts {
-            let own = &mut self.bytes[(part.address.0 - self.start.0) as usize..][..part.after.len()];
-            changed |= changes(self.object, part) || own.contains(&None);
-            own.iter_mut().zip(&part.after).for_each(|(to, byte)| *to = Some(*byte));
-        }
-        changed
-    }
-
-    /// Describes the write that was last applied.
-    fn tell(
-        &mut self,
-        parts: &[Write],
-        (index, changed): (usize, bool),
-        is_replayed: bool,
-    ) -> Result<WriteReport, Error> {
-        let (first, last) = (&parts[0], &parts[parts.len() - 1]);
-        let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
-        let (from, to) = (
-            parts.iter().map(|part| offset(part.address)).min().unwrap_or(0),
-            offset(last.address) + last.after.len(),
-        );
-        let written = &self.bytes[from..to.max(from)];
-        let stray = first.by.and_then(|by| self.strays.get(&by.step));
-        let library = first
-            .by
-            .filter(|_| first.origin == Origin::Library)
-            .map(|by| self.run.library_callee(by.pc).unwrap_or_default());
-        let library = library.map(|name| if name.is_empty() { "a library".into() } else { name.to_string() });
-        let is_whole = written.len() as u64 == self.object.size;
-        let at = self.start.plus(from as u64);
-        let what = match stray {
-            Some((_, stray)) => Some(format!("{}{}", spell(written), remark(self.run, stray, at))),
-            None if is_whole => library.as_ref().map(|_| "it".into()),
-            None => Some(self.part(at, written)),
-        };
-        let note = what.map(|what| {
-            format!("{}wrote {what}", library.as_ref().map_or_else(String::new, |name| format!("{name} ")))
-        });
-        let note: Vec<_> = note.into_iter().chain((!changed).then(|| "value unchanged".into())).collect();
-        let (function, place) = first
-            .by
-            .map(|by| self.origins.entry(by.pc).or_insert_with(|| origin(self.run, by.pc)).clone())
-            .unwrap_or_default();
-        let (bytes, stray) = (hex(&written[..written.len().min(MAX_BYTES)]), stray.is_some());
-        let value = if is_replayed { self.replayed_value(first.moment)? } else { self.stored_value() };
-        let value = if self.is_masked(parts)? && !value.ends_with(MASKED) { value + MASKED } else { value };
-        Ok(WriteReport {
-            index,
-            step: first.by.map(|by| by.step),
-            function,
-            place,
-            library,
-            value,
-            offset: from as u64,
-            bytes,
-            changed,
-            stray,
-            note: note.join(", "),
-        })
-    }
-
-    /// Whether the recorder replaced some of what a call wrote.
-    fn is_masked(&self, parts: &[Write]) -> Result<bool, Error> {
-        let masked = self.run.recording.masked()?;
-        Ok(parts
-            .iter()
-            .filter(|part| part.origin == Origin::Library && part.after.contains(&b'*'))
-            .any(|part| masked.iter().any(|(since, range)| *since <= part.moment && *range == part.whole)))
-    }
-
-    /// The part of the object that some bytes are, or else the bytes.
-    fn part(&self, address: RunAddress, written: &[Option<u8>]) -> String {
-        let size = written.len() as u64;
-        let inner = self
-            .moment
-            .narrow(self.object.clone(), address, Some(size))
-            .pop()
-            .unwrap_or_else(|| self.object.clone());
-        match inner.address().and_then(|own| address.offset_from(own)).unwrap_or(0) {
-            0 if inner.size == size => {
-                format!("{} = {}", inner.path, self.moment.value_of(&inner, written, 32))
-            }
-            0 => format!("{} to {}", spell(written), inner.path),
-            offset => format!("{} at {}+{offset}", spell(written), inner.path),
-        }
-    }
-
-    fn stored_value(&self) -> String {
-        self.moment.value_of(self.object, &self.bytes, MAX_TEXT)
-    }
-
-    fn replayed_value(&mut self, number: u64) -> Result<String, Error> {
-        let near = self
-            .state
-            .take()
-            .filter(|state| (state.number()..state.number() + SEEK_DISTANCE).contains(&number));
-        let state = self.state.insert(near.map_or_else(|| self.run.recording.moment(number), Ok)?);
-        while state.number() < number {
-            state.skip(number - 1, |_| false)?;
-            state.advance()?;
-        }
-        let mut then = self.run.view(state);
-        let unknown = self.bytes.iter().enumerate().filter(|(_, byte)| byte.is_none());
-        then.set_unwritten(
-            unknown
-                .map(|(offset, _)| self.start.plus(offset as u64)..self.start.plus(offset as u64 + 1))
-                .collect(),
-        );
-        Ok(value_text(&then, self.object, MAX_TEXT).0)
-    }
-}
-
-/// Whether a write changes any bit of an object.
-fn changes(object: &Object, write: &Write) -> bool {
-    let number = |bytes: &[u8]| Endian::Little.number(&bytes[..bytes.len().min(16)]);
-    match object.bits {
-        Some(_) => (number(&write.before) ^ number(&write.after)) & own_bits(object, write.address) != 0,
-        None => write.before != write.after,
-    }
-}
-
-/// Which bits of the number at an address are those of a bitfield.
-fn own_bits(bitfield: &Object, address: RunAddress) -> u128 {
-    let ((before, width), start) = bitfield.bits.zip(bitfield.address()).unwrap_or_default();
-    let first = 8 * (i128::from(start.0) - i128::from(address.0)) + i128::from(before);
-    let below = |bit: i128| !u128::MAX.unbounded_shl(bit.clamp(0, 128) as u32);
-    below(first + i128::from(width)) & !below(first)
-}
-
-/// A few bytes as a character, a string or hex, and many by their number.
-fn spell(bytes: &[Option<u8>]) -> String {
-    let known: Option<Vec<u8>> = bytes.iter().copied().take(MAX_BYTES + 1).collect();
-    let is_text =
-        |bytes: &[u8]| bytes.strip_suffix(b"\0").unwrap_or(bytes).iter().all(|byte| (32..127).contains(byte));
-    match known.as_deref() {
-        Some(&[byte @ 32..127]) => format!("{:?}", char::from(byte)),
-        Some(text) if (3..=MAX_BYTES).contains(&text.len()) && is_text(text) => {
-            let mut quoted = String::new();
-            quote(&mut quoted, text, 32);
-            quoted
-        }
-        Some(few) if few.len() <= 8 => raw_bytes(few, 8),
-        _ => count(bytes.len() as u64, "byte"),
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) struct Card<R = Row> {
 }
 
 /// A value that is not split further, or some bytes between values.
-#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Row {
     /// `variable`, `padding`, or a slot's kind.
     kind: &'static str,
@@ -64,15 +64,18 @@ pub(crate) struct Row {
     readings: Vec<(&'static str, String)>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Arrow {
     pub to: u64,
     dangling: bool,
 }
 
+/// Gives what [`rows_of`] does for an object, and may have kept that from an earlier moment.
+pub(crate) type Rows<'r> = &'r mut dyn FnMut(&Object, usize) -> Vec<Row>;
+
 impl Row {
-    pub fn range(&self) -> Option<Range<u64>> {
-        self.address.map(|address| address..address.saturating_add(self.size))
+    pub fn range(&self) -> Option<Range<RunAddress>> {
+        self.address.map(|address| RunAddress(address)..RunAddress(address.saturating_add(self.size)))
     }
 }
 
@@ -83,19 +86,24 @@ impl Card {
     }
 
     /// A frame, from its highest address down. `is_filled` tells whether its call has written all of some bytes.
-    pub fn of_frame(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool) -> Self {
+    pub fn of_frame(
+        moment: &Moment,
+        id: FrameId,
+        is_filled: &dyn Fn(&Object) -> bool,
+        rows_of: Rows,
+    ) -> Self {
         let (frame, call, variables) = (moment.frame(id), moment.activation(id), moment.variables(id));
         let mut rows = Vec::new();
         for variable in variables.iter().take(MAX_VARIABLES) {
-            add_object(moment, &variable.object, MAX_ELEMENTS, &mut rows);
+            rows.extend(rows_of(&variable.object, MAX_ELEMENTS));
         }
-        let mut slots = if frame.is_inlined { Vec::new() } else { moment.slots(id) };
+        let mut slots = if frame.is_inlined { Vec::new() } else { moment.slots(id).to_vec() };
         // rustc gives the last variables of a function no scope, so they would never be seen.
         slots.retain(|each| {
             let Some(variable) = tenant(moment, id, each).filter(is_filled) else { return true };
-            let first = rows.len();
-            add_object(moment, &variable, MAX_ELEMENTS, &mut rows);
-            rows[first..].iter_mut().for_each(|row| row.state = Some("vacant"));
+            rows.extend(
+                rows_of(&variable, MAX_ELEMENTS).into_iter().map(|row| Row { state: Some("vacant"), ..row }),
+            );
             false
         });
         for each in &join_nameless(slots, false) {
@@ -127,12 +135,12 @@ impl Card {
     }
 
     /// The block at a place in the heap's list.
-    pub fn of_block(moment: &Moment, index: usize) -> Option<Self> {
+    pub fn of_block(moment: &Moment, index: usize, rows_of: Rows) -> Option<Self> {
         let (heap, object) = moment.heap().zip(moment.block_object(index))?;
-        let (block, name, mut rows) = (&heap.blocks[index], heap.name(index), Vec::new());
+        let (block, name) = (&heap.blocks[index], heap.name(index));
         // What is left in a freed block is the allocator's, and has no type.
         let raw = Object::untyped(name.clone(), block.address, block.size);
-        add_object(moment, if block.is_freed { &raw } else { &object }, MAX_ELEMENTS, &mut rows);
+        let mut rows = rows_of(if block.is_freed { &raw } else { &object }, MAX_ELEMENTS);
         for row in &mut rows {
             row.place = format!("+{}", row.address.unwrap_or(0).saturating_sub(block.address.0));
             if block.is_freed {
@@ -156,7 +164,7 @@ impl Card {
     }
 
     /// The program's own statics, by section.
-    pub fn of_statics(moment: &Moment) -> Vec<Self> {
+    pub fn of_statics(moment: &Moment, rows_of: Rows) -> Vec<Self> {
         let (all, mut cards) = (moment.statics(0), Vec::<Self>::new());
         for (_, object) in all.iter().take(MAX_VARIABLES) {
             let title = match object.address().map(|address| moment.site_without_block(address).holder) {
@@ -169,7 +177,7 @@ impl Card {
             cards
                 .last_mut()
                 .into_iter()
-                .for_each(|card| add_object(moment, object, MAX_STATIC_ELEMENTS, &mut card.rows));
+                .for_each(|card| card.rows.extend(rows_of(object, MAX_STATIC_ELEMENTS)));
         }
         cards.extend(omitted(all.len(), "static").map(|note| Self::said("note", String::new(), note)));
         cards
@@ -206,12 +214,14 @@ fn tenant(moment: &Moment, id: FrameId, Slot { kind, object }: &Slot) -> Option<
         .filter(|variable| variable.range() == object.range())
 }
 
-fn add_object(moment: &Moment, object: &Object, max_elements: usize, rows: &mut Vec<Row>) {
-    let mut whole = Value::named(moment, object, Detail::DRAWN);
+/// An object's rows. An array has one for each element if it has no more than `max_elements`.
+pub(crate) fn rows_of(moment: &Moment, object: &Object, max_elements: usize) -> Vec<Row> {
+    let (mut whole, mut rows) = (Value::unplaced(moment, object, Detail::DRAWN), Vec::new());
     if whole.members.len() > max_elements && moment.elements(object).is_some() {
         whole.members.clear();
     }
-    add_parts(moment, &whole, object.path.clone(), &whole, rows);
+    add_parts(moment, &whole, object.path.clone(), &whole, &mut rows);
+    rows
 }
 
 fn add_parts(moment: &Moment, value: &Value, path: String, whole: &Value, rows: &mut Vec<Row>) {

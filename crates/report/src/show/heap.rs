@@ -63,7 +63,7 @@ pub(super) struct BlockReport {
     pub freed_at: Option<Event>,
     /// What it holds, as the pointers to it say.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub contents: Option<Value>,
+    pub contents: Option<Box<Value>>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -100,8 +100,11 @@ impl HeapReport {
         let mut listed =
             if request.is_for_json { [heap.live(), heap.freed()].concat() } else { decoded.clone() };
         listed.sort_unstable();
-        let event =
-            |event: BlockEvent| Event { step: event.step, place: wording::event_place(moment, event) };
+        let mut places = foldhash::HashMap::default();
+        let mut event = |event: BlockEvent| Event {
+            step: event.step,
+            place: places.entry(event.pc).or_insert_with(|| wording::event_place(moment, event)).clone(),
+        };
         let report = |index: usize| {
             let block = &heap.blocks[index];
             let contents = |object: Object| match block.is_freed {
@@ -116,13 +119,14 @@ impl HeapReport {
                 mapping: block.source == BlockSource::Mapping,
                 leaked: is(index, Reach::Lost),
                 library: is(index, Reach::Library),
-                allocated_at: block.allocated.map(event),
-                freed_at: block.freed.map(event),
+                allocated_at: block.allocated.map(&mut event),
+                freed_at: block.freed.map(&mut event),
                 contents: decoded
                     .binary_search(&index)
                     .ok()
                     .and_then(|_| moment.block_object(index))
-                    .map(contents),
+                    .map(contents)
+                    .map(Box::new),
             }
         };
         Self {
@@ -153,8 +157,15 @@ fn decoded(
                     index,
                 )
             };
-            let mut ranks: Vec<_> = live.into_iter().map(rank).collect();
-            live = ranks.select_nth_unstable(MAX_LIVE).0.iter().map(|(.., index)| *index).collect();
+            let mut best = std::collections::BinaryHeap::new();
+            for rank in live.into_iter().map(rank) {
+                if best.len() < MAX_LIVE {
+                    best.push(rank);
+                } else if let Some(mut worst) = best.peek_mut().filter(|worst| rank < **worst) {
+                    *worst = rank;
+                }
+            }
+            live = best.into_iter().map(|(.., index)| index).collect();
         }
         // In a core, a freed block matters only if something still points to it.
         freed.retain(|&index| {

@@ -16,7 +16,7 @@ use memlens_model::SourceLine;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(crate) use self::cards::{Card, Row};
+pub(crate) use self::cards::{Card, Row, Rows, rows_of};
 use self::heap::HeapReport;
 use self::regions::RegionReport;
 use self::threads::ThreadReport;

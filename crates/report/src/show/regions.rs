@@ -57,7 +57,9 @@ fn sections(moment: &Moment, region: &Region) -> Vec<String> {
 fn purpose(moment: &Moment, region: &Region) -> String {
     let threads = &moment.snapshot.threads;
     let has = |address: Option<RunAddress>| address.is_some_and(|address| region.range.contains(&address));
-    let stack = (0..threads.len()).find(|&thread| moment.is_in_stack(thread, region.range.start));
+    let stack = moment
+        .threads_near(region.range.start)
+        .find(|&thread| moment.is_in_stack(thread, region.range.start));
     let blocks = moment.heap().and_then(|heap| {
         let first = heap.live().partition_point(|&index| heap.blocks[index].address < region.range.start);
         let index = *heap.live().get(first).filter(|&&index| has(Some(heap.blocks[index].address)))?;
@@ -74,8 +76,10 @@ fn purpose(moment: &Moment, region: &Region) -> String {
         (_, Some(thread)) if threads.len() > 1 => format!("stack of thread {}", threads[thread].id),
         (Backing::Stack, _) | (_, Some(_)) => "stack".into(),
         _ => {
-            let locals =
-                threads.iter().any(|thread| has(thread.thread_pointer)).then(|| "thread-locals".to_owned());
+            let locals = moment
+                .threads_near(region.range.start)
+                .any(|thread| has(threads[thread].thread_pointer))
+                .then(|| "thread-locals".to_owned());
             let uses: Vec<_> = blocks.into_iter().chain(locals).collect();
             if uses.is_empty() { "anonymous".into() } else { uses.join(", ") }
         }

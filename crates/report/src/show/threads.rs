@@ -125,7 +125,7 @@ fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
     let is_chosen = id == request.focus && request.one_frame;
     let has_contents = own || request.all || is_chosen;
     let variables = if has_contents { moment.variables(id) } else { &[] };
-    let slots = if has_contents && !frame.is_inlined { moment.slots(id) } else { Vec::new() };
+    let slots = if has_contents && !frame.is_inlined { moment.slots(id).to_vec() } else { Vec::new() };
     let machine = moment.program.machine;
     let pointers =
         machine.frame_pointers.iter().chain([&machine.stack_pointer]).filter(|_| frame.activation == 0);
@@ -166,6 +166,7 @@ pub(super) fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
                 | SlotKind::Unknown
                 | SlotKind::Unused
                 | SlotKind::Vacant(_)
+                | SlotKind::Spare(_)
                 | SlotKind::Outgoing
         )
     };
@@ -189,14 +190,16 @@ pub(super) fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
 pub(super) fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail) -> SlotReport {
     let held = object.address().and_then(|address| moment.word(address));
     let (kind, damaged, value) = match kind {
-        SlotKind::ReturnAddress => match held.map(|held| (held, moment.is_code(held))) {
-            Some((held, false)) => ("return_address", true, format!("{held}, which is not code")),
-            held => (
-                "return_address",
-                false,
-                held.map_or_else(String::new, |(held, _)| return_target(moment, held)),
-            ),
-        },
+        SlotKind::ReturnAddress => {
+            match held.map(|held| moment.without_signature(held)).map(|held| (held, moment.is_code(held))) {
+                Some((held, false)) => ("return_address", true, format!("{held}, which is not code")),
+                held => (
+                    "return_address",
+                    false,
+                    held.map_or_else(String::new, |(held, _)| return_target(moment, held)),
+                ),
+            }
+        }
         SlotKind::Saved(_) => {
             ("saved_register", false, held.map_or_else(String::new, |held| held.to_string()))
         }
@@ -206,7 +209,7 @@ pub(super) fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail
         SlotKind::Canary(Some(true)) => ("canary", false, "intact".into()),
         SlotKind::Canary(Some(false)) => ("canary", true, "overwritten".into()),
         SlotKind::Canary(None) => ("canary", false, String::new()),
-        SlotKind::Vacant(_) | SlotKind::Unused => ("unused", false, String::new()),
+        SlotKind::Vacant(_) | SlotKind::Spare(_) | SlotKind::Unused => ("unused", false, String::new()),
         SlotKind::Temporary => ("temporary", false, String::new()),
         SlotKind::Outgoing => ("outgoing", false, String::new()),
         SlotKind::Dynamic => ("dynamic", false, String::new()),

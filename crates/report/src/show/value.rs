@@ -154,7 +154,8 @@ pub(crate) fn area_name(area: Area) -> &'static str {
 }
 
 pub(crate) fn hex(bytes: &[Option<u8>]) -> String {
-    bytes.iter().map(|byte| byte.map_or_else(|| "??".into(), |byte| format!("{byte:02x}"))).collect()
+    let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
+    bytes.iter().flat_map(|byte| byte.map_or(['?'; 2], |byte| [byte >> 4, byte & 15].map(digit))).collect()
 }
 
 /// A pointer's address, then what it points at, and the string or the constant that is there.
@@ -224,14 +225,16 @@ impl Value {
 
     /// An object under its own name.
     pub(super) fn named(moment: &Moment, object: &Object, detail: Detail) -> Self {
+        let area = object.address().and_then(|address| moment.site_without_block(address).area);
+        Self { region: area.map(area_name), ..Self::unplaced(moment, object, detail) }
+    }
+
+    /// The same without its region.
+    pub(super) fn unplaced(moment: &Moment, object: &Object, detail: Detail) -> Self {
         let mut budget = detail.pointers;
         let pointers = moment.pointers(object, &mut budget);
         Self {
             name: Some(object.path.clone()),
-            region: object
-                .address()
-                .and_then(|address| moment.site_without_block(address).area)
-                .map(area_name),
             pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer, detail)).collect(),
             ..Self::with_members(moment, object, (0, detail), &mut { detail.parts })
         }

@@ -151,6 +151,9 @@ fn slot(kind: &SlotKind) -> String {
     match kind {
         SlotKind::ReturnAddress | SlotKind::Saved(_) | SlotKind::Canary(_) => format!("the {}", kind.name()),
         SlotKind::Vacant(name) => format!("the place for {name}, which is not there now, in the frame"),
+        SlotKind::Spare(register) => {
+            format!("the place for the saved {register}, which is not there now, in the frame")
+        }
         SlotKind::Temporary => "a temporary".into(),
         SlotKind::Outgoing => "the outgoing arguments".into(),
         SlotKind::Dynamic => "what alloca added to the frame".into(),
@@ -227,6 +230,7 @@ pub(crate) fn cut(cut: &Cut) -> String {
             format!("the return address is {address}, which is not code, so it has been overwritten")
         }
         Cut::Unreadable => "the memory that leads to them is unknown".into(),
+        Cut::TooDeep => "no more than about a million calls are followed".into(),
         Cut::Tangled => "the saved registers do not lead up the stack".into(),
     };
     format!("The callers are unknown: {cause}.")

@@ -36,6 +36,7 @@ const THREAD_LOCALS: u64 = 256 << 10;
 
 /// Bounds on the work, which damage and huge mappings could make endless.
 const MAX_HEAPS: usize = 4096;
+const MAX_THREADS_SEARCHED: usize = 8;
 const MAX_PAGES_SEARCHED: u64 = 1 << 18;
 const MAX_DATA_SEARCHED: u64 = 16 << 20;
 
@@ -131,7 +132,8 @@ impl Walk<'_, '_, '_> {
         let (mut heap, mut end) = (top & !(HEAP_SIZE - 1), top);
         let header_size = arena % HEAP_SIZE;
         for _ in 0..MAX_HEAPS {
-            (self.word(heap)? == arena && !self.heaps.contains(&heap)).then_some(())?;
+            (self.word(heap)? == arena && self.heaps.len() < MAX_HEAPS && !self.heaps.contains(&heap))
+                .then_some(())?;
             self.heaps.push(heap);
             let is_first = heap == arena - header_size;
             self.chunks(
@@ -225,13 +227,20 @@ impl Walk<'_, '_, '_> {
 
     /// Frees what the threads' caches hold. The caches themselves are the allocator's, and are left out.
     fn thread_caches(&mut self) {
+        let pointers = self.moment.snapshot.threads.iter().filter_map(|thread| thread.thread_pointer);
+        let direction = if self.moment.program.machine.link_register.is_none() { -8 } else { 8 };
+        // Every thread has its pointer at the same distance, and searching one that has no cache takes long.
+        let distance_in = |pointer: RunAddress| {
+            let distances = (1..=THREAD_LOCALS as i64 / 8).map(|index| direction * index);
+            let mut words =
+                distances.map_while(|distance| Some((distance, self.word(pointer.moved(distance).0)?)));
+            words.find(|(_, word)| self.cache_lists(*word).is_some()).map(|(distance, _)| distance)
+        };
+        let distances: Vec<_> = pointers.clone().take(MAX_THREADS_SEARCHED).filter_map(distance_in).collect();
         let mut caches = HashSet::default();
-        for pointer in self.moment.snapshot.threads.iter().filter_map(|thread| thread.thread_pointer) {
-            let direction = if self.moment.program.machine.link_register.is_none() { -8 } else { 8 };
-            let words = (1..=THREAD_LOCALS as i64 / 8)
-                .map_while(|index| self.word(pointer.moved(direction * index).0));
-            let found = words.filter_map(|word| Some((word, self.cache_lists(word)?))).next();
-            if let Some((cache, lists)) = found {
+        for pointer in pointers {
+            let mut words = distances.iter().filter_map(|distance| self.word(pointer.moved(*distance).0));
+            if let Some((cache, lists)) = words.find_map(|word| Some((word, self.cache_lists(word)?))) {
                 caches.insert(cache);
                 lists.into_iter().for_each(|first| self.free_list(first, 0));
             }

@@ -36,7 +36,8 @@ struct Search<'s, 'm, 'a> {
 }
 
 impl Moment<'_, '_> {
-    /// How each block can be reached, by its place in the heap's list, unless there is too much to search.
+    /// How each block can be reached, by its place in the heap's list, unless there is too much to search
+    /// or some of it is unknown.
     ///
     /// With `has_ended`, what the frames and registers hold counts for nothing: the program is about to lose them.
     pub fn reach(&self, has_ended: bool) -> Option<Vec<Reach>> {
@@ -52,7 +53,7 @@ impl Moment<'_, '_> {
         if heap.live().is_empty() {
             return Some(search.reach);
         }
-        let mut dead = Vec::new();
+        let mut dead = foldhash::HashSet::default();
         for (index, thread) in self.snapshot.threads.iter().enumerate() {
             let stack_pointer = thread.registers.address(self.stack_register())?;
             let stack = self.region_at(stack_pointer)?.range.clone();
@@ -70,7 +71,7 @@ impl Moment<'_, '_> {
                 .filter(|address| stack.contains(address) && !is_leaving)
                 .fold(stack_pointer, RunAddress::min);
             search.scan(floor..stack.end, Reach::Program)?;
-            dead.push(stack);
+            dead.insert(stack);
             for (_, value) in thread.registers.iter().filter(|_| !is_leaving) {
                 [value as u64, (value >> 64) as u64]
                     .into_iter()
@@ -124,6 +125,20 @@ impl Search<'_, '_, '_> {
         }
     }
 
+    /// Whether unreadable bytes may hold pointers, as those do that a core was cut off before or told to leave out.
+    fn is_lost_from_view(&self, address: RunAddress) -> bool {
+        self.moment.region_at(address).is_some_and(|region| {
+            let is_own = match region.backing {
+                Backing::File { .. } => {
+                    self.moment.snapshot.modules.first().is_some_and(|own| own.range.contains(&address))
+                }
+                Backing::Kernel(_) => false,
+                _ => true,
+            };
+            is_own && region.permissions.is_some_and(|allowed| allowed.write)
+        })
+    }
+
     /// Searches a mapping, unless it is an arena: between an arena's blocks lie only freed ones.
     fn scan_between_blocks(&mut self, range: &Range<RunAddress>, reach: Reach) -> Option<()> {
         let (heap, mut next) = (self.heap, range.start);
@@ -161,6 +176,8 @@ impl Search<'_, '_, '_> {
                 {
                     self.mark(value, reach);
                 }
+            } else if self.is_lost_from_view(RunAddress(at)) {
+                return None;
             }
             at += piece.len() as u64;
         }

@@ -19,6 +19,7 @@ const MAX_FRAMES: usize = 100_000;
 
 /// How many it looks at if the types are known, and it only finds the paths to the nearest blocks.
 const MAX_PARTS_FOR_PATHS: usize = 8_000;
+const PARTS_PER_PATH: usize = 16;
 
 /// A longer path says less than a block's number does.
 const MAX_PATH: usize = 48;
@@ -73,9 +74,10 @@ impl<'m> Moment<'m, '_> {
         (types.into_iter().map(|(index, (_, found))| (index, found)).collect(), parts)
     }
 
-    /// Leaves blocks under their numbers, which spares the walk that finds the paths to them.
-    pub fn skip_paths(&mut self) {
-        self.survey = Survey::default().into();
+    /// Where the types of blocks are known, leaves all but about so many of the nearest under their numbers. That
+    /// shortens the walk that finds the paths to them.
+    pub fn limit_paths(&mut self, blocks: usize) {
+        self.max_paths = blocks;
     }
 
     /// What a block holds, if plain pointers to its start have these targets. Memory is not looked at.
@@ -149,12 +151,17 @@ impl<'m> Moment<'m, '_> {
     }
 
     fn take_survey(&self, is_stale: &mut dyn FnMut(&Pointer, usize) -> bool) -> Option<Survey> {
-        let heap = self.heap()?;
-        let parts = if self.block_types.is_some() { MAX_PARTS_FOR_PATHS } else { MAX_PARTS };
+        let (parts, blocks) = match self.block_types {
+            Some(_) => {
+                (MAX_PARTS_FOR_PATHS.min(self.max_paths.saturating_mul(PARTS_PER_PATH)), self.max_paths)
+            }
+            None => (MAX_PARTS, usize::MAX),
+        };
+        let heap = self.heap().filter(|_| blocks > 0)?;
         let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), parts);
         let mut ties = HashMap::default();
         let mut pending: VecDeque<_> = self.roots().into();
-        while let Some(object) = pending.pop_front().filter(|_| budget > 0) {
+        while let Some(object) = pending.pop_front().filter(|_| budget > 0 && survey.order.len() < blocks) {
             let mut own = budget.min(parts / 4);
             budget -= own;
             for pointer in self.pointers(&object, &mut own) {
