@@ -91,7 +91,6 @@ pub enum Outcome {
 
 impl Cli {
     pub fn run(mut self) -> anyhow::Result<Outcome> {
-        crate::interrupt::survive_size_limit();
         crate::sources::remap(self.source_map);
         if self.input.path.as_ref().is_some_and(|path| path.is_file()) {
             self.input.add_sources(std::mem::take(&mut self.stray))?;

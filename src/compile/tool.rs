@@ -55,6 +55,10 @@ impl Tool {
 
     /// Runs a [`Tool::command`] that should create `output`.
     pub fn run(&self, command: &mut Command, output: &Path) -> Result<Outcome, Error> {
+        // A gcc that is ended may leave its own temporary files. sccache's server outlives the folder.
+        if let Some(folder) = output.parent().filter(|_| !self.program.contains("sccache")) {
+            command.env("TMPDIR", folder);
+        }
         let result = interrupt::output_of(command)
             .map_err(|source| Error::Start { compiler: self.program.clone(), source })?;
         let succeeded = result.status.success() && output.exists();

@@ -66,6 +66,14 @@ pageTest("the security policy refuses a request, and markup", async (open, fault
   faults.length = 0;
 });
 
+pageTest("a source's controls are escapes, and a Latin-1 comment is no obstacle", async (open) => {
+  const path = join(scratch, "controls.c");
+  const lines = ["/* caf\xe9 */", "int main(void) {", "  return 0; /* \xe2\x80\xae\x1b */", "}"];
+  writeFileSync(path, lines.join("\r\n"), "latin1");
+  const page = await open(`${view(path)}#code`);
+  assert.ok((await page.locator(".sheet").textContent()).includes("return 0; /* \\u{202e}\\u{1b} */"));
+});
+
 pageTest("markup in a program stays text in every view", async (open) => {
   const markup = "</script><img src=x onerror=alert(1)><!--";
   const path = join(scratch, "<img src=x>{{blocks}}.cc");

@@ -46,6 +46,7 @@ fn no_command_prints_one() {
         "layout app sK --expand",
         "layout app tK",
         "layout broken.c",
+        "layout app --sort K",
         "map app --all",
         "frame app --all",
         "asm app --all",

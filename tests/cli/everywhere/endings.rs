@@ -21,7 +21,7 @@ fn stand_in(scratch: &Scratch, name: &str, signal: &str) {
     scratch.write(
         name,
         format!(
-            "#!/bin/sh\nsleep 60 &\necho $$ $! >\"$PIDS\"\nkill -{signal} $(cat \"$PIDS.memlens\")\nwait\n"
+            "#!/bin/sh\ncase $0 in *cargo) ;; *) mktemp;; esac\nsleep 60 &\necho $$ $! >\"$PIDS\"\nkill -{signal} $(cat \"$PIDS.memlens\")\nwait\n"
         ),
     );
     scratch.sh(&format!("chmod +x {name}"));
@@ -72,6 +72,8 @@ fn a_full_disk_is_an_error_and_a_closed_pipe_changes_nothing() {
         ("schema layout", 0),
         ("completions bash", 0),
         ("man", 0),
+        ("--help", 0),
+        ("--version", 0),
     ] {
         let status_with = |output: Stdio| {
             scratch

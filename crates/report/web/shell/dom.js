@@ -4,7 +4,7 @@
 /** @typedef {Child[]} Children */
 
 /** What the terminal output escapes too, but for tabs and line breaks. Some of it would reorder the text around it. */
-const CONTROLS = /[\0-\x08\v-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+const CONTROLS = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 
 /** @param {string} text */
 function printable(text) {
