@@ -23,6 +23,7 @@ mod link;
 mod machine;
 mod meaning;
 mod operation;
+mod recent;
 mod register;
 mod riscv;
 mod routines;
@@ -34,6 +35,7 @@ pub use instruction::{Code, Condition, Control, Destination, Instruction, Routin
 pub use machine::Machine;
 pub use meaning::{Arithmetic, Interpreter, Meaning, Numbers, Step, Term, Test};
 pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
+pub use recent::Recent;
 pub use register::{Register, RegisterSet};
 pub use text::{Printer, Syntax};
 pub use x86::{Access, Footprint, Habit, Store, apparent_calls, movable};

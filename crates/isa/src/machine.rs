@@ -40,6 +40,8 @@ pub struct Machine {
     pub results: &'static [Register],
     /// The registers of a floating-point result, in order.
     pub float_results: &'static [Register],
+    /// The register that brings the address of room for a result that is returned in memory.
+    pub result_address: Option<Register>,
     /// The registers that a call leaves as they were.
     pub preserved: RegisterSet,
     /// How many bytes below the stack pointer a function may use.
@@ -89,6 +91,11 @@ impl Machine {
     /// The registers that a call may change.
     pub fn volatile(&self) -> RegisterSet {
         (self.general | self.vector) - self.preserved
+    }
+
+    /// Whether a register can bring an integer or an address to a callee.
+    pub fn passes(&self, register: Register) -> bool {
+        self.arguments.contains(&register) || self.result_address == Some(register)
     }
 
     /// The register that DWARF gives this number.

@@ -28,6 +28,13 @@ impl fmt::Display for Address {
     }
 }
 
+/// The lowest four bits of a number as an ASCII digit, for text that is written too often to use a formatter.
+#[inline]
+pub const fn hex_digit(number: u64) -> u8 {
+    // The mask lets the compiler see that it is ASCII.
+    b"0123456789abcdef"[number as usize & 15] & 0x7f
+}
+
 /// A distance from the start of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileOffset(pub u64);

@@ -23,7 +23,7 @@ mod types;
 mod unwind;
 mod variable;
 
-pub use address::{Address, FileOffset, RunAddress};
+pub use address::{Address, FileOffset, RunAddress, hex_digit};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
 pub use blocks::{Blocks, ByAddress};
 pub use code::{Mark, Relocation, RelocationForm, Wanted};

@@ -161,3 +161,36 @@ fn a_sum_on_a_union_is_no_address() {
     assert_line(&text, &["ldr", "e->u"]);
     assert!(!text.contains('&'), "{text}");
 }
+
+#[test]
+fn an_end_with_no_sign_of_being_one_has_both_names() {
+    let source = "int a[8] = {1}, b[8] = {2}, *kept;
+        __attribute__((noipa)) void use(int *p) {}
+        void passed(void) { use(a + 8); }
+        void stored(void) { kept = a + 8; }
+        int main() {}";
+    let scratch = Scratch::with("a.c", source);
+    for flags in ["-O0", "-O2 -fno-toplevel-reorder"] {
+        scratch.sh(&format!("gcc -g {flags} a.c"));
+        assert_line(&scratch.text(&["asm", "a.out", "passed"]), &["&b or &a[8]"]);
+        assert!(!scratch.text(&["asm", "a.out", "stored"]).contains("kept = &b"), "{flags}");
+    }
+}
+
+#[test]
+fn a_temporary_on_the_declaring_line_or_after_the_scope_has_no_name() {
+    let source = "struct big { long v[8]; big(int); ~big(); }; void use(const big &), fill(long *);
+        void same_line() { use(big(2)); big x(1);
+            use(x); }
+        void hoisted() {
+            { long x[8]; fill(x); }
+            use(big(2));
+        }";
+    let scratch = Scratch::with("a.cc", source);
+    let listing = |function| scratch.text(&["asm", "a.cc", function, "--cc", "clang++-19 -O2"]);
+    let text = listing("same_line");
+    let (temporary, variable) = text.split_once("call big::~big").unwrap();
+    assert!(!temporary.contains("&x") && variable.contains("&x"), "{text}");
+    let text = listing("hoisted");
+    assert!(!text.split_once("call fill").unwrap().1.contains("&x"), "{text}");
+}

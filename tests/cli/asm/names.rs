@@ -183,3 +183,30 @@ fn a_bitfields_store_is_not_taken_for_the_next_statements() {
         assert!(named >= if compiler == "clang-19" { 40 } else { 10 }, "{compiler} has only {named} names");
     }
 }
+
+#[test]
+fn a_result_in_memory_is_named_and_moves_the_arguments_on() {
+    let source = "struct wide { long v[3], last; };
+        __attribute__((noinline)) struct wide make(int *count) { return (struct wide){.last = *count}; }
+        long user(int *given) { struct wide made = make(given); return made.last; }";
+    let scratch = Scratch::with("a.c", source);
+    for (compiler, register) in [
+        ("gcc", "rsi"),
+        ("aarch64-linux-gnu-gcc", "x0"),
+        ("arm-linux-gnueabihf-gcc", "r1"),
+        ("riscv64-linux-gnu-gcc", "a1"),
+    ] {
+        let listing = scratch.json(&["asm", "a.c", "--cc", compiler]);
+        assert!(operands(&listing, "make").any(|each| each["field"] == "wide.last"), "{compiler}");
+        assert!(operands(&listing, "user").any(|each| each["path"] == "made"), "{compiler}");
+        let text = scratch.text(&["asm", "a.c", "make", "--explain", "--cc", compiler]);
+        assert!(text.contains(&format!("the first argument arrived in {register}")), "{compiler}: {text}");
+    }
+}
+
+#[test]
+fn a_complex_result_may_take_the_first_register() {
+    let scratch = Scratch::with("a.c", "_Complex double make(int *count) { return *count; }");
+    let text = scratch.text(&["asm", "a.c", "make", "--explain", "--cc", "arm-none-eabi-gcc"]);
+    assert!(text.contains("count") && !text.contains("first argument arrived in r0"), "{text}");
+}

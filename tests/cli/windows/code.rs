@@ -158,6 +158,18 @@ fn a_catch_funclet_is_unbounded_and_outside_the_frame() {
 }
 
 #[test]
+fn a_funclet_of_i386_shares_the_variables_but_not_the_stack() {
+    let source = "void (*volatile hook)(int *, int, int, int); __declspec(noinline) void risky() { if (!hook) throw 1; }
+        int guarded(int n) { int a = n; try { risky(); } catch (int) { int b = 77; hook(&b, 1, 2, 3); } return a; }";
+    let scratch = Scratch::with("a.cc", source);
+    scratch.sh(&format!("clang++-19 -g --target=i686-pc-windows-msvc -c a.cc -o a.o && {LINK}"));
+    let code = scratch.text(&["asm", "a.dll", "guarded"]);
+    assert!(code.contains("b = 77") && code.contains("&b"), "{code}");
+    let own = |input| scratch.json(&["frame", input, "guarded"])["frames"][0]["slots"].take();
+    assert_eq!(own("a.dll"), own("a.o"));
+}
+
+#[test]
 fn mingws_landing_pads_are_no_funclets() {
     let scratch = Scratch::with("a.cc", "void risky(); void guarded() { try { risky(); } catch (int) {} }");
     scratch.sh("clang++-19 -g --target=x86_64-w64-windows-gnu -c a.cc");

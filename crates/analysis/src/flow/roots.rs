@@ -1,6 +1,6 @@
 //! The state where control arrives from outside: at the entry, and at blocks that no edge reaches.
 
-use memlens_isa::Register;
+use memlens_isa::{Instruction, Operand, Operation, Operator, Register};
 
 use super::graph::is_idle;
 use super::solver::Pass;
@@ -41,6 +41,9 @@ impl Pass<'_> {
             let start = self.step.graph.blocks[block].instructions.start;
             self.step.registers[stack_pointer.index()] =
                 Atom::new(Kind::Unknown, start, stack_pointer).into();
+            if machine.callee_may_pop {
+                self.restore_frame_pointer(instructions);
+            }
             return Reach::Guessed;
         }
         let stated = self.step.unwinding_base(first.address);
@@ -57,6 +60,29 @@ impl Pass<'_> {
         };
         self.step.registers[base.index()] = value;
         Reach::Unwinding
+    }
+
+    /// On i386, Windows gives a funclet a frame pointer just above the function's handler record. That is MSVC's
+    /// own, and clang starts by adding what it takes to get its own.
+    fn restore_frame_pointer(&mut self, funclet: &[Instruction]) {
+        let (code, register) = (self.step.code, self.step.machine.frame_pointers[0]);
+        let operations = funclet.iter().flat_map(|each| code.operations(each));
+        let mut uses = operations.filter(|each| each.reads().contains(register));
+        let added = match uses
+            .find(|each| !matches!(each, Operation::Store { from, .. } if *from == register.into()))
+        {
+            Some(&Operation::Compute {
+                to,
+                operator: Operator::Add,
+                right: Operand::Constant(added),
+                ..
+            }) if to == register => added,
+            Some(other) if other.writes().contains(register) => return,
+            _ => 0,
+        };
+        if let Some(own) = self.frame_pointer(register) {
+            self.step.registers[register.index()] = own.plus(added.wrapping_neg());
+        }
     }
 
     /// Where control may leave by a way that is not known: the calls and the open indirect jumps.

@@ -263,7 +263,7 @@ fn usages(flow: &Flow, runs: &[Range<i64>]) -> Vec<Usage> {
         let touched = bytes(flow, StackSpan { start, size: access.size });
         let holds = access.stored.map(|stored| match values.sole_node(values.unextended(stored)) {
             Some(Node::Entry(register))
-                if [machine.arguments, machine.float_arguments].iter().any(|set| set.contains(&register)) =>
+                if machine.passes(register) || machine.float_arguments.contains(&register) =>
             {
                 Holds::Argument(register)
             }

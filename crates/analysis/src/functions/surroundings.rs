@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
-use memlens_model::{Address, Arch, CfaRule, FixupValue, SymbolKind, Unwinding};
+use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, SymbolKind, Unwinding};
 use smallvec::SmallVec;
 
 use super::{Functions, Listed};
@@ -27,6 +27,7 @@ const NEVER_RETURNS: u8 = 2;
 pub struct Around<'f, 'a> {
     functions: &'f Functions<'a>,
     parts: SmallVec<[Part; 2]>,
+    has_funclets: OnceCell<bool>,
 }
 
 /// One range of a function, with what the tables say of it once that has been asked.
@@ -34,7 +35,16 @@ type Part = (Range<Address>, OnceCell<Option<Unwinding>>);
 
 impl<'f, 'a> Around<'f, 'a> {
     pub(super) fn new(functions: &'f Functions<'a>, ranges: &[Range<Address>]) -> Self {
-        Self { functions, parts: ranges.iter().map(|range| (range.clone(), OnceCell::new())).collect() }
+        let parts = ranges.iter().map(|range| (range.clone(), OnceCell::new())).collect();
+        Self { functions, parts, has_funclets: OnceCell::new() }
+    }
+
+    /// Whether the function has an exception handler that may call funclets.
+    pub(crate) fn has_funclets(&self) -> bool {
+        let has_handler = |(code, _): &Part| {
+            self.functions.lists_handler(code.start) || self.functions.registers_handler(code)
+        };
+        *self.has_funclets.get_or_init(|| self.parts.first().is_some_and(has_handler))
     }
 
     /// What the unwind tables say of the part of the function that holds an address.
@@ -78,8 +88,8 @@ impl Surroundings for Around<'_, '_> {
             machine.register_of_dwarf(rule.register) == Some(machine.stack_pointer)
                 && rule.offset == machine.entry_depth()
         };
-        self.parts.first().is_some_and(|(range, _)| self.functions.has_funclets(range.start))
-            && self.cfa_rule(address).is_some_and(has_no_frame)
+        // On i386 no table tells a funclet from other code that no edge reaches.
+        self.has_funclets() && (machine.callee_may_pop || self.cfa_rule(address).is_some_and(has_no_frame))
     }
 
     fn global_pointer(&self) -> Option<Address> {
@@ -96,7 +106,7 @@ impl Surroundings for Around<'_, '_> {
 
 impl Functions<'_> {
     /// Whether the unwind tables give the function at `start` a handler that may call funclets.
-    pub fn has_funclets(&self, start: Address) -> bool {
+    fn lists_handler(&self, start: Address) -> bool {
         self.unwind.handler(start).is_some_and(|handler| {
             let name = match &handler {
                 FixupValue::Address(address) => self.code.name_at(*address),
@@ -105,6 +115,18 @@ impl Functions<'_> {
             };
             name.is_none_or(|name| !PLAIN_HANDLERS.contains(&name))
         })
+    }
+
+    /// On i386, Windows has no unwind tables: a function with handlers stores a record's address at `fs:[0]`.
+    fn registers_handler(&self, code: &Range<Address>) -> bool {
+        let (target, bytes) = (self.code.binary.target, self.code.bytes_at(code.start));
+        let bytes = bytes.get(..(code.end.0.saturating_sub(code.start.0)) as usize).unwrap_or(bytes);
+        (target.platform, target.arch) == (Platform::Windows, Arch::I386)
+            && memchr::memchr_iter(0x64, bytes).any(|at| match bytes[at + 1..] {
+                [0xa3, 0, 0, 0, 0, ..] => true,
+                [0x89, operands, 0, 0, 0, 0, ..] => operands & 0xc7 == 5,
+                _ => false,
+            })
     }
 
     /// How many functions of other names have the code of this one, as aliases or folded by the linker.

@@ -36,7 +36,12 @@ impl<'a> Namer<'_, 'a> {
         }
         let subject = match self.find(address, Want::Start(None), instruction) {
             Some(route) => {
-                Subject::Place(self.place(&self.as_taken(route, (address, fate), instruction)?, instruction)?)
+                let (route, wanted) = self.as_taken(route, (address, fate), instruction)?;
+                let place = self.place(&route, instruction)?;
+                Subject::Place(match fate {
+                    Fate::Passed(_) => self.or_end(place, (address, &route), wanted, instruction),
+                    _ => place,
+                })
             }
             None => {
                 let subject = self.constant_at(address, instruction).or_else(|| self.slot(address))?;
@@ -67,19 +72,19 @@ impl<'a> Namer<'_, 'a> {
     pub(super) fn taken_route(&self, instruction: usize) -> Option<(Route<'a>, Value)> {
         let (register, address) = self.computed_address(instruction)?;
         let route = self.find(address, Want::Start(None), instruction)?;
-        let route =
+        let (route, _) =
             self.as_taken(route, (address, self.fate(register, address, instruction)), instruction)?;
         (!self.is_past_end(address, instruction)).then_some((route, address))
     }
 
     /// Of all that starts at an address, what the code goes on to use it as, unless it is a step on the way to
-    /// another address. `outermost` is the route to the largest.
+    /// another address. `outermost` is the route to the largest. With it comes the type that is pointed at, if known.
     fn as_taken(
         &self,
         outermost: Route<'a>,
         (address, fate): (Value, Fate),
         instruction: usize,
-    ) -> Option<Route<'a>> {
+    ) -> Option<(Route<'a>, Option<TypeId>)> {
         let bound = self.bound_type(address, instruction + 1);
         let is_whole_static = matches!(outermost.origin, Origin::Static(_))
             && outermost.hit.steps.is_empty()
@@ -104,8 +109,16 @@ impl<'a> Namer<'_, 'a> {
             .filter(|target| !is_met(target))
             .and_then(|target| self.find(address, Want::Start(Some(target)), instruction));
         let user = if let Fate::Passed(user) = fate { user } else { None };
-        Some(route.unwrap_or(outermost))
-            .filter(|route| !self.may_be_end((address, route), wanted, user, instruction))
+        let route = route.unwrap_or(outermost);
+        // An optimiser works the address out early, for whatever has the slot by the time of the call.
+        let has_left = match (&route.origin, user) {
+            (&Origin::Variable { index, in_scope: true, .. }, Some(user)) if self.call_at(user).is_some() => {
+                !self.scopes.holds(self.body()?.variables[index].scope, user)
+            }
+            _ => false,
+        };
+        (!has_left && !self.may_be_end((address, &route), wanted, user, instruction))
+            .then_some((route, wanted))
     }
 
     /// The value that an instruction makes in a way that addresses are made, and the register that gets it.
@@ -223,7 +236,7 @@ impl<'a> Namer<'_, 'a> {
             }
             match self.flow.instructions()[next].control {
                 Control::Call(_) | Control::Jump(_)
-                    if machine.arguments.iter().any(|argument| holders.contains(*argument)) && !is_used =>
+                    if holders.iter().any(|holder| machine.passes(holder)) && !is_used =>
                 {
                     return Fate::Passed(Some(next));
                 }

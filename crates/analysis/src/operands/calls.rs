@@ -1,14 +1,14 @@
 //! What a call goes to, and which registers carry its arguments.
 
-use memlens_isa::{Control, Destination, Register};
-use memlens_model::{Address, Arch, Encoding, Language, Name, Platform, Prototype, TypeId, TypeKind};
+use memlens_isa::{Control, Destination};
+use memlens_model::{Address, Arch, Prototype, TypeId, TypeKind};
 
+use super::convention::Argument;
 use super::members::pointee;
 use super::{Fit, Namer};
 use crate::demangle;
 use crate::flow::{Call, Node};
 use crate::functions::Route;
-use crate::value::unaliased;
 
 /// What a call, or a jump that leaves the function, goes to.
 #[derive(Clone, Debug)]
@@ -25,19 +25,6 @@ pub struct Callee {
     pub pointer: Option<String>,
     /// Whether it is a jump.
     pub is_tail: bool,
-}
-
-/// An argument that is passed in a register.
-#[derive(Clone, Debug)]
-pub struct Argument<'a> {
-    /// Its place among the parameters, from 0.
-    pub position: usize,
-    /// The parameter's name, if the callee's declaration has it.
-    pub name: Option<Name<'a>>,
-    /// The parameter's type.
-    pub ty: TypeId,
-    /// The register.
-    pub register: Register,
 }
 
 impl<'a> Namer<'_, 'a> {
@@ -103,51 +90,13 @@ impl<'a> Namer<'_, 'a> {
         prototype.map(|prototype| self.in_registers(&prototype)).unwrap_or_default()
     }
 
-    /// The first parameters of a function, up to one that is not a number or a pointer in one register.
-    pub fn in_registers(&self, prototype: &Prototype<'a>) -> Vec<Argument<'a>> {
-        let (Some(types), machine) = (self.types(), self.flow.machine()) else { return Vec::new() };
-        let arch = types.target().arch;
-        // A record may be returned through a hidden first argument, except under AArch64's own ABI.
-        let result = unaliased(types, prototype.result).1;
-        let is_empty =
-            prototype.producer.language == Language::Rust && types.size(prototype.result) == Some(0);
-        if matches!(result, TypeKind::Record(_) | TypeKind::Declared(Some(_)) | TypeKind::Array { .. })
-            && !is_empty
-            && (arch != Arch::Aarch64 || types.target().platform == Platform::Windows)
-        {
-            return Vec::new();
-        }
-        let (mut integers, mut floats) = (machine.arguments.iter(), machine.float_arguments.iter());
-        let place = |(position, parameter): (usize, &memlens_model::Parameter<'a>)| {
-            let fits =
-                |limit: u8| types.size(parameter.ty).is_some_and(|size| (1..=limit.into()).contains(&size));
-            if machine.home_space > 0 {
-                (integers, floats) =
-                    (machine.arguments.get(position..)?.iter(), machine.float_arguments[position..].iter());
-            }
-            let register = match unaliased(types, parameter.ty).1 {
-                // On Arm and RISC-V a compiler's flag decides where floating-point arguments go.
-                TypeKind::Scalar(Encoding::Float) => {
-                    floats.next().filter(|_| fits(8) && matches!(arch, Arch::X86_64 | Arch::Aarch64))
-                }
-                TypeKind::Scalar(Encoding::Complex | Encoding::Decimal | Encoding::Other) => None,
-                TypeKind::Scalar(_) | TypeKind::Enum { .. } | TypeKind::Pointer { .. } => {
-                    integers.next().filter(|_| fits(machine.word))
-                }
-                _ => None,
-            };
-            Some(Argument { position, name: parameter.name.clone(), ty: parameter.ty, register: *register? })
-        };
-        prototype.parameters.iter().enumerate().map_while(place).collect()
-    }
-
     /// The type of what a call returns.
     pub fn result_type(&self, instruction: usize) -> Option<TypeId> {
         let (types, values) = (self.types()?, self.flow.values());
         self.callee_prototype(instruction).map(|prototype| prototype.result).or_else(|| {
             let Node::Load(load) = values.sole_node(self.call_at(instruction)?.target)? else { return None };
             let pointer = self.loaded(&load, instruction).filter(|route| route.hit.fit == Fit::Exact)?;
-            let (function, kind) = unaliased(types, pointee(types, pointer.hit.ty)?);
+            let (function, kind) = types.unaliased(pointee(types, pointer.hit.ty)?);
             (kind == TypeKind::Function).then(|| types.reader().signature(function).result)
         })
     }

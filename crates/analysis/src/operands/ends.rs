@@ -1,11 +1,12 @@
 //! The end of an array, which has the address of whatever follows it.
 
 use memlens_isa::RegisterSet;
-use memlens_model::{Compiler, TypeId, TypeKind};
+use memlens_model::{Address, Arch, Compiler, StaticPlace, TypeId, TypeKind};
 
-use super::Namer;
 use super::locate::{Origin, Route};
-use super::members::{Step, Want, is_alike, is_open};
+use super::members::{Hit, Step, Want, is_alike, is_open};
+use super::{Fit, Namer, Place};
+use crate::Types;
 use crate::flow::Value;
 
 impl<'a> Namer<'_, 'a> {
@@ -73,40 +74,101 @@ impl<'a> Namer<'_, 'a> {
         user: Option<usize>,
         instruction: usize,
     ) -> bool {
-        let is_variable = |route: &Route| matches!(route.origin, Origin::Variable { .. } | Origin::Static(_));
         let Some(types) = self.types().filter(|_| is_variable(route)) else { return false };
-        let target = target.filter(|target| is_open(types, *target));
-        let suits = |ty| {
-            target.is_none_or(|target| {
-                is_alike(types, types.innermost_element(ty), types.innermost_element(target))
-            })
-        };
         // How long the range is that it would end, unless only the array suits.
-        let length = match suits(route.hit.ty) {
+        let length = match suits(types, route.hit.ty, target) {
             true if let Some(length) = user.and_then(|call| self.range_length(address, call)) => length,
             true => return false,
             false => 1,
         };
-        let Some(below) = self.find(address.plus(-1), Want::bytes(1), instruction).filter(is_variable) else {
-            return false;
+        self.array_below(address, target, instruction)
+            .is_some_and(|array| types.size(array.start) >= Some(length))
+    }
+
+    /// The `place` that an address points at, with the end of the array below as another reading, unless something
+    /// rules that out.
+    pub(super) fn or_end(
+        &self,
+        place: Place,
+        (address, route): (Value, &Route<'a>),
+        target: Option<TypeId>,
+        instruction: usize,
+    ) -> Place {
+        let readings = || {
+            let is_open = place.fit == Fit::Exact
+                && is_variable(route)
+                && self.folds_ends(address)
+                && !self.is_relocated_to(address, instruction);
+            let array = is_open.then(|| self.array_below(address, target, instruction))??;
+            let TypeKind::Array { count, .. } = self.types()?.peel(array.start).1.kind else { return None };
+            let array = Route { hit: Hit::at(array.start, Fit::Exact), ..array };
+            if let Some(StaticPlace::Address(start)) = array.origin.storage()
+                && !self.may_refer_to(start)
+            {
+                return None;
+            }
+            Some(vec![place.path.clone()?, format!("{}[{}]", self.path(&array, instruction)?, count?)])
         };
-        let size = types.size(below.start).unwrap_or(0);
-        matches!(types.peel(below.start).1.kind, TypeKind::Array { .. })
-            && suits(below.start)
-            && length <= size
-            && self
-                .find(address, Want::Start(None), instruction)
-                .is_some_and(|next| next.hit.steps.is_empty())
+        match readings() {
+            Some(others) => Place { fit: Fit::OneOf(0), others, ..place },
+            None => place,
+        }
+    }
+
+    /// Whether an object's instruction names the variable at an address.
+    fn is_relocated_to(&self, address: Value, instruction: usize) -> bool {
+        let (code, own) = (self.code(), self.flow.instructions()[instruction]);
+        code.relocations(own.address..own.end()).iter().any(|relocation| {
+            let start =
+                relocation.defined.filter(|&start| Some(start) == self.flow.values().address(address));
+            start.is_some_and(|start| {
+                code.symbols_at(start).iter().any(|symbol| symbol.name == relocation.symbol)
+            })
+        })
+    }
+
+    /// The array that ends just where a variable starts, if a pointer to `target` can point into it.
+    fn array_below(&self, address: Value, target: Option<TypeId>, instruction: usize) -> Option<Route<'a>> {
+        let (types, below) = (self.types()?, self.find(address.plus(-1), Want::bytes(1), instruction)?);
+        let is_start = || {
+            self.find(address, Want::Start(None), instruction).is_some_and(|next| next.hit.steps.is_empty())
+        };
+        (is_variable(&below)
+            && matches!(types.peel(below.start).1.kind, TypeKind::Array { .. })
+            && suits(types, below.start, target)
+            && is_start())
+        .then_some(below)
+    }
+
+    /// Whether the compiler makes an end like any other address. Without optimisation it takes a second
+    /// instruction, except that gcc folds a static's.
+    fn folds_ends(&self, end: Value) -> bool {
+        !self.is_unoptimised
+            || self.flow.values().stack_address(end).is_none() && self.compiler() == Some(Compiler::Gcc)
+    }
+
+    /// Whether the function may use the static at an address. An x86 object's relocations name each global that
+    /// it does, and gcc lists what a unit declares.
+    fn may_refer_to(&self, start: Address) -> bool {
+        let (code, unit) = (self.code(), self.unit_statics());
+        let symbols = code.symbols_at(start);
+        let is_x86 = matches!(code.binary.target.arch, Arch::X86_64 | Arch::I386);
+        if is_x86 && !code.binary.kind.is_linked() && symbols.iter().all(|symbol| symbol.global) {
+            let mut relocations =
+                self.function.heading.ranges.iter().flat_map(|range| code.relocations(range.clone()));
+            return relocations.any(|relocation| relocation.defined == Some(start));
+        }
+        self.compiler() != Some(Compiler::Gcc)
+            || unit.defined.binary_search_by_key(&StaticPlace::Address(start), |each| each.place).is_ok()
+            || symbols.iter().any(|symbol| unit.declared.contains_key(&symbol.name))
     }
 
     /// How far an argument of a call is past the one before it, if the two can be a range.
     fn range_length(&self, end: Value, call: usize) -> Option<u64> {
         let values = self.flow.values();
-        let is_static = values.stack_address(end).is_none();
-        // An object's relocation names the array. Without optimisation an end takes a second instruction,
-        // except that gcc folds a static's.
-        if is_static && !self.code().binary.kind.is_linked()
-            || self.is_unoptimised && !(is_static && self.compiler() == Some(Compiler::Gcc))
+        // An object's relocation names the array.
+        if values.stack_address(end).is_none() && !self.code().binary.kind.is_linked()
+            || !self.folds_ends(end)
         {
             return None;
         }
@@ -121,4 +183,15 @@ impl<'a> Namer<'_, 'a> {
         };
         ty(pair[0]).zip(ty(pair[1])).is_none_or(|(first, second)| first == second).then_some(length)
     }
+}
+
+fn is_variable(route: &Route) -> bool {
+    matches!(route.origin, Origin::Variable { .. } | Origin::Static(_))
+}
+
+/// Whether a pointer to `target` can point at a `ty`, or into it if it is an array.
+fn suits(types: &Types<'_>, ty: TypeId, target: Option<TypeId>) -> bool {
+    target
+        .filter(|target| is_open(types, *target))
+        .is_none_or(|target| is_alike(types, types.innermost_element(ty), types.innermost_element(target)))
 }

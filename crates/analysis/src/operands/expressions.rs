@@ -13,7 +13,7 @@ use super::members::{Want, pointee};
 use super::visibility::Visibility;
 use super::{Fit, Namer, Operand, Subject};
 use crate::flow::{Atom, Node, Value};
-use crate::value::{Decoder, Object, Places, Slot, unaliased};
+use crate::value::{Decoder, Object, Places, Slot};
 
 /// How many operators deep an expression is spelled, and how many addresses that may look at.
 const MAX_DEPTH: u32 = 3;
@@ -78,7 +78,7 @@ impl<'a> Namer<'_, 'a> {
         self.fuel.set(FUEL);
         let Some(number) = value.as_number() else {
             let is_number = typed.is_some_and(|(types, ty)| {
-                matches!(unaliased(types, ty).1, TypeKind::Scalar(encoding) if encoding != Encoding::Float)
+                matches!(types.unaliased(ty).1, TypeKind::Scalar(encoding) if encoding != Encoding::Float)
             });
             let named = if is_number {
                 self.expression(value, size, instruction, MAX_DEPTH).and_then(|it| it.ty.and(Some(it.text)))
@@ -229,7 +229,7 @@ impl<'a> Namer<'_, 'a> {
     }
 
     pub(super) fn is_integer(&self, ty: TypeId) -> bool {
-        self.types().is_some_and(|types| match unaliased(types, ty).1 {
+        self.types().is_some_and(|types| match types.unaliased(ty).1 {
             TypeKind::Scalar(encoding) => encoding != Encoding::Float,
             kind => matches!(kind, TypeKind::Enum { .. }),
         })
@@ -331,12 +331,14 @@ impl<'a> Namer<'_, 'a> {
         instruction: usize,
     ) -> Option<Subject> {
         let target = target
-            .filter(|target| self.types().is_some_and(|types| unaliased(types, *target).1 != TypeKind::Void));
+            .filter(|target| self.types().is_some_and(|types| types.unaliased(*target).1 != TypeKind::Void));
         let route = target.and_then(|_| self.find(address, Want::Start(target), instruction));
         let route = route.or_else(|| self.find(address, Want::Start(None), instruction));
         let route =
             route.filter(|route| !self.may_be_end((address, route), target, Some(instruction), instruction));
-        let place = route.and_then(|route| self.place(&route, instruction));
+        let place = route.and_then(|route| {
+            Some(self.or_end(self.place(&route, instruction)?, (address, &route), target, instruction))
+        });
         place.map(Subject::Place).or_else(|| self.constant_at(address, instruction))
     }
 }

@@ -4,7 +4,6 @@ use memlens_model::{Arch, Encoding, TypeId, TypeKind};
 
 use super::Namer;
 use crate::flow::{Node, Value};
-use crate::value::unaliased;
 
 /// The size and the sign of an integer type.
 #[derive(Clone, Copy)]
@@ -38,7 +37,7 @@ impl Namer<'_, '_> {
     pub(super) fn integer(&self, ty: TypeId) -> Option<Integer> {
         let types = self.types()?;
         let is_signed =
-            matches!(unaliased(types, ty).1, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar));
+            matches!(types.unaliased(ty).1, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar));
         Some(Integer { size: types.size(ty)?, is_signed })
     }
 

@@ -1,8 +1,9 @@
 //! The variable at a place in the frame, where several may take turns with each other and with temporaries.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
-use memlens_model::Compiler;
+use memlens_model::{Compiler, Language, TypeKind};
+use smallvec::SmallVec;
 
 use super::Namer;
 use super::bindings::Resident;
@@ -56,9 +57,7 @@ impl<'a> Namer<'_, 'a> {
         let scope = |resident: &Resident| body.variables[resident.part.variable].scope;
         let candidates = || {
             let has_begun = |resident: &&Resident| {
-                !resident.throughout
-                    || self.is_unoptimised
-                    || self.is_declared(resident.part.variable, instruction)
+                !resident.throughout || self.is_unoptimised || self.is_declared(resident, instruction)
             };
             rivals.iter().copied().filter(has_begun)
         };
@@ -117,30 +116,63 @@ impl<'a> Namer<'_, 'a> {
         })
     }
 
-    /// Whether an instruction's line is not above a variable's declaration. A scope starts at its brace, and
-    /// until the declaration an optimiser lends the variable's slot to temporaries.
-    fn is_declared(&self, index: usize, instruction: usize) -> bool {
-        let is_early = || {
-            let body = self.body()?;
-            let variable = &body.variables[index];
-            let (declared, home) = (
-                variable.declared.as_ref().filter(|_| !variable.parameter)?,
-                self.scopes.body_of(variable.scope),
-            );
-            // clang gives no line to code that it has merged or moved.
-            let mut before = (self.flow.block_around(instruction).start..=instruction).rev().take(MAX_LEAD);
-            let instruction = before.find(|each| self.file_and_line(*each).is_some()).unwrap_or(instruction);
-            let inside = body.outwards(self.scopes.at(instruction)).take_while(|(id, _)| *id > home);
-            let line = match inside.filter_map(|(_, scope)| scope.inlined.as_ref()).last() {
-                Some(call) => call.line.clone()?,
-                None => self.line(instruction)?,
-            };
-            Some(
-                self.is_in_body(index, instruction)
-                    && line.line < declared.line
-                    && line.file == declared.file,
-            )
+    /// Whether a variable has its slot by an instruction. A scope starts at its brace, and until the declaration an
+    /// optimiser lends the slot to temporaries.
+    fn is_declared(&self, resident: &Resident, instruction: usize) -> bool {
+        let index = resident.part.variable;
+        let order = |instruction| self.order_to_declaration(index, instruction);
+        match order(instruction) {
+            Some(Ordering::Less) => false,
+            // In C, a line that passes an array or a number twice is far likelier than one with a temporary.
+            Some(Ordering::Equal) if self.language() != Language::C || self.is_record(index) => {
+                // Of the line's calls that get the slot, all but the last may be for a temporary.
+                let calls = self.flow.calls();
+                let later = &calls[calls.partition_point(|call| call.instruction < instruction)..];
+                let later = later.iter().map(|call| call.instruction).take(MAX_LEAD);
+                let later: SmallVec<[_; 4]> =
+                    later.take_while(|&call| order(call) == Some(Ordering::Equal)).collect();
+                later.len() < 2
+                    || later.iter().filter(|&&call| self.is_handed_over(resident, call)).count() < 2
+            }
+            _ => true,
+        }
+    }
+
+    fn is_record(&self, variable: usize) -> bool {
+        self.body().zip(self.types()).is_some_and(|(body, types)| {
+            matches!(types.unaliased(body.variables[variable].ty).1, TypeKind::Record(_))
+        })
+    }
+
+    /// Whether a call gets the address of a slot in a register.
+    fn is_handed_over(&self, resident: &Resident, call: usize) -> bool {
+        let (machine, values) = (self.flow.machine(), self.flow.values());
+        let mut passed = machine.arguments.iter().chain(&machine.result_address);
+        passed.any(|&register| {
+            self.register_before(call, register).and_then(|value| values.stack_address(value))
+                == Some(resident.at)
+        })
+    }
+
+    /// How an instruction's line lies to that which declares a local, if both are in one function and file.
+    fn order_to_declaration(&self, index: usize, instruction: usize) -> Option<Ordering> {
+        let body = self.body()?;
+        let variable = &body.variables[index];
+        let (declared, home) = (
+            variable.declared.as_ref().filter(|_| !variable.parameter)?,
+            self.scopes.body_of(variable.scope),
+        );
+        // clang gives no line to code that it has merged or moved.
+        let block = self.flow.block_around(instruction);
+        let (before, after) = ((block.start..=instruction).rev(), instruction + 1..block.end);
+        let mut near = before.take(MAX_LEAD).chain(after.take(MAX_LEAD));
+        let instruction = near.find(|each| self.file_and_line(*each).is_some()).unwrap_or(instruction);
+        let inside = body.outwards(self.scopes.at(instruction)).take_while(|(id, _)| *id > home);
+        let line = match inside.filter_map(|(_, scope)| scope.inlined.as_ref()).last() {
+            Some(call) => call.line.clone()?,
+            None => self.line(instruction)?,
         };
-        is_early() != Some(true)
+        (self.is_in_body(index, instruction) && line.file == declared.file)
+            .then(|| line.line.cmp(&declared.line))
     }
 }

@@ -325,7 +325,7 @@ impl<'a> Namer<'_, 'a> {
 
 pub(super) fn is_aggregate(types: &crate::Types, ty: TypeId) -> bool {
     use memlens_model::TypeKind::{Array, Declared, Record};
-    matches!(crate::value::unaliased(types, ty).1, Record(_) | Array { .. } | Declared(Some(_)))
+    matches!(types.unaliased(ty).1, Record(_) | Array { .. } | Declared(Some(_)))
 }
 
 /// Finds a fixed object by the constant part of an address, with `find(origin, address)`.

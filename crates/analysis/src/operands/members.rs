@@ -11,7 +11,6 @@ use super::Fit;
 use super::linear::{Linear, Terms};
 use crate::Types;
 use crate::layout::{Field, Layout, Role, Tail};
-use crate::value::unaliased;
 
 /// How many types one question may visit, and how deep. Nested unions multiply them.
 const MAX_VISITS: u32 = 400;
@@ -405,7 +404,7 @@ fn choose(mut hits: Vec<Hit<'_>>, ty: TypeId, start: u64, is_whole: bool) -> Opt
 
 /// Whether two types are one, though they may come from two units.
 pub(super) fn is_alike(types: &Types, first: TypeId, second: TypeId) -> bool {
-    let ((first, kind), (second, other)) = (unaliased(types, first), unaliased(types, second));
+    let ((first, kind), (second, other)) = (types.unaliased(first), types.unaliased(second));
     let is_record = |kind| matches!(kind, TypeKind::Record(_) | TypeKind::Declared(_));
     first == second
         || (is_record(kind) && is_record(other)
@@ -415,13 +414,13 @@ pub(super) fn is_alike(types: &Types, first: TypeId, second: TypeId) -> bool {
 
 /// What a pointer or a reference points at.
 pub(super) fn pointee(types: &Types, ty: TypeId) -> Option<TypeId> {
-    if let TypeKind::Pointer { target, .. } = unaliased(types, ty).1 { Some(target) } else { None }
+    if let TypeKind::Pointer { target, .. } = types.unaliased(ty).1 { Some(target) } else { None }
 }
 
 /// Whether the members of a type can be known. Code that has only C's declaration cannot use them, but clang
 /// describes a class in the unit of its constructor alone.
 pub(super) fn is_open(types: &Types, ty: TypeId) -> bool {
-    match unaliased(types, ty) {
+    match types.unaliased(ty) {
         (id, TypeKind::Declared(_)) => types.get(id).producer.language == Language::Cpp,
         (_, kind) => !matches!(kind, TypeKind::Void | TypeKind::Function | TypeKind::Unknown),
     }

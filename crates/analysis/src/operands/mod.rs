@@ -15,6 +15,7 @@ mod bindings;
 mod bits;
 mod calls;
 mod constants;
+mod convention;
 mod ends;
 mod expressions;
 mod integers;
@@ -41,7 +42,8 @@ use memlens_model::{Compiler, Function, ScopeId, StaticPlace, TypeId};
 use smallvec::SmallVec;
 
 use self::bindings::Bindings;
-pub use self::calls::{Argument, Callee};
+pub use self::calls::Callee;
+pub use self::convention::Argument;
 pub use self::expressions::address_of;
 use self::locate::Route;
 use self::members::Want;
@@ -189,7 +191,8 @@ pub enum Fit {
     Several,
     /// It is so many elements, from that one on.
     Elements(u64),
-    /// It is at this offset in that, where members overlap and nothing tells which is meant.
+    /// It is at this offset in that, where members overlap and nothing tells which is meant. For an address it
+    /// may also be that itself, or the end of the array before it.
     OneOf(u64),
 }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use memlens_isa::Operator;
-use memlens_model::{TypeId, TypeKind};
+use memlens_model::{ScopeId, TypeId, TypeKind};
 use smallvec::SmallVec;
 
 use super::bindings::{Binding, Tie};
@@ -13,7 +13,6 @@ use super::members::{Descent, Hit, Step, Want, is_alike, is_open, pointee};
 use super::visibility::Visibility;
 use super::{Fit, Namer};
 use crate::flow::{Atom, Change, Load, Node, Value};
-use crate::value::unaliased;
 
 /// How many paths into a join are compared.
 const MAX_INPUTS: usize = 6;
@@ -105,13 +104,35 @@ impl<'a> Namer<'_, 'a> {
         route.into_iter().for_each(|route| self.offer(route, question, best));
     }
 
-    /// Offers what an atom points at, if it is a pointer that was returned, or one of several of one type.
+    /// Offers what an atom points at, if it is the result's address, a pointer that was returned, or one of several of one type.
     pub(super) fn offer_inferred(&self, atom: Atom, sum: &Linear, question: Question, best: &mut Best<'a>) {
+        if let Some(route) = self.in_result(atom, sum, question.want) {
+            return self.offer(route, question, best);
+        }
         let route = self.pointer_type(atom, question.at).and_then(|ty| {
             let pointer = Route::new(Origin::Unnamed, ty, Hit::at(ty, Fit::Exact));
             self.through(pointer, false, &sum.beyond(self.flow.values(), atom.into())?, question.want)
         });
         route.into_iter().for_each(|route| self.offer(route, question, best));
+    }
+
+    /// The way into the function's result, if an atom is the address that the caller gave for it.
+    fn in_result(&self, atom: Atom, sum: &Linear, want: Want) -> Option<Route<'a>> {
+        let (values, heading) = (self.flow.values(), &self.function.heading);
+        if values.node(atom) != Node::Entry(self.flow.machine().result_address?) {
+            return None;
+        }
+        // A compiler may drop the address from a clone or a static function, and pass a parameter in its place.
+        let is_clone = heading.symbol.as_ref().is_some_and(|symbol| symbol.contains('.'));
+        let variables = &self.body()?.variables;
+        let is_parameter = self.bindings.from(atom).any(|binding| {
+            let variable = &variables[binding.part.variable];
+            variable.parameter && variable.scope == ScopeId::OUTERMOST
+        });
+        let prototype = heading.prototype.as_ref().filter(|_| !is_clone && !is_parameter)?;
+        let ty = self.is_returned_in_memory(prototype)?.then_some(prototype.result)?;
+        let hit = Descent::new(self.types()?).within(ty, &sum.beyond(values, atom.into())?, want, true)?;
+        Some(Route::new(Origin::Unnamed, ty, hit))
     }
 
     fn through_load(&self, load: &Load, rest: &Linear, question: Question) -> Option<Route<'a>> {
@@ -176,7 +197,7 @@ impl<'a> Namer<'_, 'a> {
                 if matches!(want, Want::Bytes { .. })
                     && pointer.hit.others.iter().all(|other| {
                         pointee(types, other.ty)
-                            .is_none_or(|target| unaliased(types, target).1 != TypeKind::Void)
+                            .is_none_or(|target| types.unaliased(target).1 != TypeKind::Void)
                     }) =>
             {
                 let mut fitting = std::mem::take(&mut pointer.hit.others).into_iter().filter_map(|other| {
@@ -330,7 +351,7 @@ impl<'a> Namer<'_, 'a> {
         let target_of = |binding: &Binding| {
             let target = pointee(types, body.variables[binding.part.variable].ty)
                 .filter(|_| binding.tie != Tie::Address)?;
-            let (id, kind) = unaliased(types, target);
+            let (id, kind) = types.unaliased(target);
             matches!(kind, TypeKind::Record(_)).then_some(id)
         };
         for binding in &self.bindings.all {

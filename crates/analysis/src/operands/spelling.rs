@@ -9,7 +9,6 @@ use super::members::{Hit, Step};
 use super::visibility::Visibility;
 use super::{Field, Fit, Namer, Place};
 use crate::names::{shorten, shorten_cpp, tuple_index};
-use crate::value::unaliased;
 
 /// How many of the members that overlap or follow are listed.
 const MAX_OTHERS: usize = 16;
@@ -76,7 +75,7 @@ impl<'a> Namer<'_, 'a> {
         let kind = self
             .types()
             .filter(|_| self.language() == Language::Cpp && ty != TypeId::UNKNOWN)
-            .map(|types| unaliased(types, ty).1);
+            .map(|types| types.unaliased(ty).1);
         matches!(kind, Some(TypeKind::Pointer { kind, .. }) if kind != PointerKind::Pointer)
     }
 

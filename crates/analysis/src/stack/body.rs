@@ -1,17 +1,16 @@
-//! What one function's code says of the stack, and every way by which control leaves it.
+//! What one function's code says of the stack, and where its calls and jumps go. `exits` adds the other ways out.
 
 use std::ops::Range;
 
-use memlens_isa::{Content, Control, Destination, Program};
-use memlens_model::{Address, Arch, BinaryKind, Platform, Role, Symbol};
+use memlens_isa::{Control, Destination, Program};
+use memlens_model::{Address, Arch, BinaryKind, Role};
 
 use super::Gap;
 use super::arrays::{Item, Use};
 use super::levels::Levels;
 use super::rivals::{Caller, Rivals};
-use super::roots::{SIGACTION, started_argument};
 use super::targets::Evaluator;
-use crate::flow::{Analyser, Flow, Load, Node, Reach, StackAddress, Value};
+use crate::flow::{Analyser, Flow, Load, Node, Reach, Value};
 use crate::functions::{Analysed, Functions, Listed, Reader, Route};
 use crate::names;
 use crate::operands::{Globals, Namer};
@@ -112,7 +111,7 @@ impl<'f> Body<'f> {
             return Self { frame: levels.frame.saturating_add(pushed), ..Self::default() };
         }
         let functions = reader.functions;
-        let has_funclets = functions.has_funclets(function.code.start) || registers_handler(functions, flow);
+        let has_funclets = analysed.around.has_funclets();
         // A funclet's stack pointer is not known, but does not move the function's own.
         let is_dynamic = if has_funclets { flow.frame(&analysed.around).dynamic } else { levels.dynamic };
         let gaps = [has_funclets.then_some(Gap::Funclets), is_dynamic.then_some(Gap::Dynamic)];
@@ -127,17 +126,6 @@ impl<'f> Body<'f> {
         }
         scan.body
     }
-}
-
-/// On i386, Windows has no unwind tables: a function with handlers stores a record's address at `fs:[0]`.
-fn registers_handler(functions: &Functions, flow: &Flow) -> bool {
-    let target = functions.code.binary.target;
-    (target.platform, target.arch) == (Platform::Windows, Arch::I386)
-        && flow.instructions().iter().any(|each| match functions.code.bytes_at(each.address) {
-            [0x64, 0xa3, 0, 0, 0, 0, ..] => true,
-            [0x64, 0x89, operands, 0, 0, 0, 0, ..] => operands & 0xc7 == 5,
-            _ => false,
-        })
 }
 
 /// The function that starts at an address, or with no more than padding or a few instructions between.
@@ -168,12 +156,12 @@ fn entered_at<'f, 'a>(
     analysed.flow.instruction_at(entry).map(|_| analysed)
 }
 
-struct Scan<'s, 'f, 'a> {
-    functions: &'f Functions<'a>,
+pub(super) struct Scan<'s, 'f, 'a> {
+    pub functions: &'f Functions<'a>,
     caller: &'s Caller<'s, 'f, 'a>,
-    flow: &'s Flow,
-    levels: Levels,
-    body: Body<'f>,
+    pub flow: &'s Flow,
+    pub levels: Levels,
+    pub body: Body<'f>,
     /// The unresolved calls that have the shape of virtual ones, each with its first load and its slot.
     through_objects: Vec<(Gap, Load, u64)>,
 }
@@ -227,7 +215,7 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
     }
 
     /// Adds a call to each place that `target` can be. Returns whether those are all known.
-    fn follow(&mut self, instruction: usize, target: Value, is_tail: bool) -> bool {
+    pub fn follow(&mut self, instruction: usize, target: Value, is_tail: bool) -> bool {
         let (functions, flow) = (self.functions, self.flow);
         let mut evaluator = Evaluator::new(functions, flow);
         let Some(items) = evaluator.functions(target) else { return false };
@@ -267,167 +255,11 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
                 && self.functions.at(address).is_none()
     }
 
-    fn unresolved(&mut self, instruction: usize, is_tail: bool) -> Gap {
+    pub fn unresolved(&mut self, instruction: usize, is_tail: bool) -> Gap {
         let bytes = self.levels.above_callee(self.flow, instruction, is_tail);
         let gap = Gap::Unresolved { at: self.flow.instructions()[instruction].address, bytes };
         self.body.gaps.push(gap);
         gap
-    }
-
-    /// Notes the function that a call to something like `pthread_create` starts.
-    fn note_thread(&mut self, call: usize, callee: Key) {
-        let (flow, code) = (self.flow, &self.functions.code);
-        let symbol = match callee {
-            Key::Import(symbol) => Some(symbol),
-            _ => callee.address().and_then(|address| Some(&*code.symbols_at(address).first()?.name)),
-        };
-        let Some(number) = symbol.and_then(started_argument) else { return };
-        let on_stack = || {
-            let place = flow.stack_pointer(call)?.plus(number as i64 * i64::from(flow.machine().word));
-            let earlier = (flow.block_around(call).start..call).rev().flat_map(|index| flow.accesses(index));
-            let is_there = |address| flow.values().stack_address(address) == Some(place);
-            earlier.filter(|access| is_there(access.address)).find_map(|access| access.stored)
-        };
-        let argument = match flow.machine().arguments.get(number) {
-            Some(&register) => flow.registers().before(call, register),
-            None => on_stack(),
-        };
-        let items = match argument {
-            Some(action) if symbol == Some(SIGACTION) => self.first_members(action),
-            _ => argument
-                .and_then(|value| Evaluator::new(self.functions, flow).functions(value))
-                .unwrap_or_default(),
-        };
-        self.body
-            .starts
-            .extend(items.into_iter().filter_map(|item| Key::of(self.functions, item)?.address()));
-    }
-
-    /// The pointer with which a constant struct starts, or those that this function stores at a struct's start.
-    fn first_members(&self, pointer: Value) -> Vec<Item<'f>> {
-        let (flow, values, code) = (self.flow, self.flow.values(), &self.functions.code);
-        let accesses = (0..flow.instructions().len()).flat_map(|index| flow.accesses(index));
-        let there = accesses.filter(|access| values.resolved(access.address) == values.resolved(pointer));
-        let stored = there
-            .filter_map(|access| Evaluator::new(self.functions, flow).functions(access.stored?))
-            .flatten();
-        let constant =
-            values.address(pointer).and_then(|at| Item::at(code, at, code.binary.target.pointer_size.into()));
-        stored.chain(constant).filter(|&item| item != Item::Number(0)).collect()
-    }
-
-    /// Looks for the ways out that are not written as calls or jumps.
-    fn inspect(&mut self, index: usize) {
-        let (flow, code) = (self.flow, &self.functions.code);
-        let instruction = &flow.instructions()[index];
-        let is_arm = code.binary.target.arch == Arch::Arm;
-        let vector = flow.machine().vector;
-        self.body.uses_floats |= is_arm
-            && flow
-                .operations(index)
-                .iter()
-                .any(|step| !((step.reads() | step.writes()) & vector).is_empty());
-        if instruction.content == Content::Data {
-            let marks = code.marks(instruction.address..instruction.end());
-            let is_literal = marks.first().is_some_and(|(_, content)| *content == Content::Data);
-            if !(is_literal && index > 0 && self.is_after_call(index - 1)) {
-                self.body.gaps.push(Gap::Undecodable(instruction.address));
-            }
-            return;
-        }
-        if instruction.control == Control::Return {
-            self.leave(index);
-        }
-        let goes_on = instruction.predicate.is_some()
-            || matches!(instruction.control, Control::Next | Control::Branch(..) | Control::Call(_));
-        if goes_on && flow.instructions().get(index + 1).is_none_or(|next| next.address != instruction.end())
-        {
-            self.run_on(index);
-        }
-    }
-
-    /// Whether an instruction is a call, or padding after one.
-    fn is_after_call(&self, index: usize) -> bool {
-        let instructions = self.flow.instructions();
-        let is_padding =
-            |at: usize| instructions[at].control == Control::Next && self.flow.operations(at).is_empty();
-        let last = (0..=index).rfind(|&at| !is_padding(at));
-        last.is_some_and(|at| matches!(instructions[at].control, Control::Call(_)))
-    }
-
-    /// Hand-written code, such as libgcc's, runs past its end into the next function.
-    fn run_on(&mut self, last: usize) {
-        let (flow, functions) = (self.flow, self.functions);
-        let instruction = &flow.instructions()[last];
-        let after = self.stack_after(last).map(|place| flow.depth(place));
-        let entry_depth = flow.machine().entry_depth().unsigned_abs();
-        // A compiler just stops after what cannot return, and says so with a size or an unwind table.
-        let holder = functions.code.name(instruction.address).and_then(|named| named.defined);
-        let mut sizes = holder.into_iter().flat_map(|start| functions.code.symbols_at(start));
-        // A second entry point cuts a function short of its symbol's size.
-        let is_cut = |symbol: &Symbol| {
-            !symbol.size_is_bound && instruction.end().offset_from(symbol.address) < Some(symbol.size)
-        };
-        let is_sized = holder.is_some() && !sizes.any(is_cut);
-        let is_described = || {
-            functions
-                .unwinding(instruction.address)
-                .is_some_and(|table| table.cfa_at(instruction.end()).is_none())
-        };
-        if self.is_after_call(last) && (is_sized || is_described())
-            || after > Some(entry_depth) && is_described()
-        {
-            return;
-        }
-        let to = functions.at(instruction.end()).map(|_| instruction.end());
-        if let Some(to) = to.or_else(|| Some(function_after(functions, instruction.end())?.code.start)) {
-            let bytes = after.unwrap_or(self.levels.frame).saturating_sub(entry_depth);
-            self.body.calls.push(Call { to: Key::Code(to), bytes, table: None });
-        }
-    }
-
-    fn stack_after(&self, index: usize) -> Option<StackAddress> {
-        let (flow, stack_pointer) = (self.flow, self.flow.machine().stack_pointer);
-        let set = flow.results(index).iter().find(|(register, _)| *register == stack_pointer);
-        flow.values().stack_address(set.map_or(flow.stack_value(index), |&(_, value)| value))
-    }
-
-    /// A return is a jump if the function has put the address there itself, as a veneer or a retpoline does.
-    fn leave(&mut self, index: usize) {
-        let (flow, values) = (self.flow, self.flow.values());
-        if flow.reach(index) != Reach::Entry || flow.routines().iter().any(|each| each.instruction == index) {
-            return;
-        }
-        let entry_depth = flow.machine().entry_depth();
-        let popped = flow.accesses(index).last().and_then(|access| access.loaded);
-        if let Some(target) = popped.filter(|&value| entry_depth == 0 && values.address(value).is_some()) {
-            if !self.follow(index, target, true) {
-                self.unresolved(index, true);
-            }
-            return;
-        }
-        let overwrites = |at| {
-            let is_slot =
-                |address| values.stack_address(address) == Some(StackAddress::from_cfa(-entry_depth));
-            // A locked `or` of 0 there is a memory fence.
-            flow.accesses(at)
-                .iter()
-                .any(|each| each.stored.is_some() && each.loaded.is_none() && is_slot(each.address))
-        };
-        // libgcc's Thumb code calls labels of its own, which return with the frame still there.
-        let has_subroutines = || {
-            flow.instructions().iter().any(|each| {
-                matches!(each.control, Control::Call(Destination::Direct(to))
-                    if each.content == Content::Thumb && flow.instruction_at(to) > Some(0))
-            })
-        };
-        let is_short =
-            self.stack_after(index).is_some_and(|place| flow.depth(place) > entry_depth.unsigned_abs());
-        if is_short && !has_subroutines()
-            || entry_depth > 0 && (flow.block_around(index).start..index).any(overwrites)
-        {
-            self.unresolved(index, true);
-        }
     }
 
     /// For a target that is `(*object)[slot]`, the load from the object and the slot's offset.

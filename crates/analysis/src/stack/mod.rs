@@ -12,12 +12,14 @@ mod arrays;
 mod body;
 mod components;
 mod depths;
+mod exits;
 mod levels;
 mod nesting;
 mod rivals;
 mod roots;
 mod stripped;
 mod targets;
+mod threads;
 mod vectors;
 mod vtables;
 

@@ -1,4 +1,4 @@
-//! Where stacks begin: the entry point, vector tables, and the functions that threads start with.
+//! Where stacks begin: the entry point, vector tables, and the functions that `threads` has seen started.
 
 use std::ops::Range;
 
@@ -10,40 +10,11 @@ use super::body::Key;
 use super::vectors::{MOST_VECTORS, is_vectors, word_at};
 use super::{CallGraph, NodeId};
 
-/// The functions that start a thread or set a signal's handler, each with the argument that says which.
-const STARTERS: [(&str, usize); 17] = [
-    ("pthread_create", 2),
-    ("thrd_create", 1),
-    ("clone", 0),
-    ("signal", 1),
-    (SIGACTION, 1),
-    ("xTaskCreate", 0),
-    ("xTaskCreateStatic", 0),
-    ("xTaskCreatePinnedToCore", 0),
-    ("osThreadNew", 0),
-    ("z_impl_k_thread_create", 3),
-    ("_tx_thread_create", 2),
-    ("_txe_thread_create", 2),
-    ("chThdCreateStatic", 3),
-    ("rt_thread_create", 1),
-    ("rt_thread_init", 2),
-    ("kthread_create_on_node", 0),
-    ("kernel_thread", 0),
-];
-
-/// Its argument points at a struct that starts with the handler.
-pub(super) const SIGACTION: &str = "sigaction";
-
 /// The vectors of NMI and HardFault, whose priorities are fixed above all others.
 const FIXED_VECTORS: [u64; 2] = [2, 3];
 
 /// RISC-V's `mret`.
 const TRAP_RETURN: [u8; 4] = 0x3020_0073_u32.to_le_bytes();
-
-/// Which argument of a function is the one that it starts, if it starts any.
-pub(super) fn started_argument(symbol: &str) -> Option<usize> {
-    STARTERS.iter().find(|(name, _)| *name == symbol).map(|&(_, argument)| argument)
-}
 
 /// A function with which a stack begins.
 #[derive(Clone, Copy, Debug)]

@@ -17,6 +17,7 @@ pub(crate) static AARCH64: Machine = Machine {
     float_arguments: &registers![32, 33, 34, 35, 36, 37, 38, 39],
     results: &registers![0, 1],
     float_results: &registers![32, 33, 34, 35],
+    result_address: Some(Register::real(8)),
     preserved: RegisterSet::span(19, 29).and_span(31, 31).and_span(40, 47),
     red_zone: 0,
     home_space: 0,

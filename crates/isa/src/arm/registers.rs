@@ -22,6 +22,7 @@ pub(crate) static ARM: Machine = Machine {
     float_arguments: &registers![16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31],
     results: &registers![0, 1],
     float_results: &registers![16, 17, 18, 19, 20, 21, 22, 23],
+    result_address: Some(Register::real(0)),
     preserved: RegisterSet::span(4, 11).and_span(SP, SP).and_span(32, 47),
     red_zone: 0,
     home_space: 0,

@@ -22,6 +22,7 @@ pub(crate) static RV64: Machine = Machine {
     float_arguments: &registers![42, 43, 44, 45, 46, 47, 48, 49],
     results: &registers![10, 11],
     float_results: &registers![42, 43],
+    result_address: Some(Register::real(10)),
     preserved: RegisterSet::span(2, 4).and_span(8, 9).and_span(18, 27).and_span(40, 41).and_span(50, 59),
     red_zone: 0,
     home_space: 0,

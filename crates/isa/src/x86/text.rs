@@ -5,19 +5,19 @@ use iced_x86::{
     Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, GasFormatter, MasmFormatter,
     MemorySizeOptions, OpKind,
 };
-use memlens_model::Address;
+use memlens_model::{Address, hex_digit};
 
-use crate::{Machine, Syntax};
+use crate::{Machine, Recent, Syntax};
 
-/// Most instructions have the bytes of a recent one, so the texts of 2 to this power are kept.
-const RECENT_BITS: u32 = 12;
+/// Most instructions have the bytes of a recent one, so this many texts are kept.
+const RECENT_TEXTS: usize = 4096;
 const MAX_RECENT_LENGTH: usize = 36;
 
 pub(crate) struct Printer {
     bitness: u32,
     formatter: Box<dyn Formatter>,
-    /// By a hash of the bytes: those, with their count above them, and their text.
-    recent: Vec<(u64, ArrayString<MAX_RECENT_LENGTH>)>,
+    /// By an instruction's bytes, with their count above them.
+    recent: Box<Recent<ArrayString<MAX_RECENT_LENGTH>, RECENT_TEXTS>>,
 }
 
 impl Printer {
@@ -40,7 +40,7 @@ impl Printer {
         Self {
             bitness: u32::from(machine.word) * 8,
             formatter,
-            recent: vec![Default::default(); 1 << RECENT_BITS],
+            recent: Box::new(Recent::new(ArrayString::new())),
         }
     }
 
@@ -52,9 +52,7 @@ impl Printer {
             .contains(&own.len())
             .then(|| own.iter().fold(bytes.len() as u64, |key, byte| key << 8 | u64::from(*byte)))
             .map(|key| key | u64::from(branch.is_some()) << 63);
-        let place = key.unwrap_or(0).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
-        let (known, text) = &mut self.recent[place as usize];
-        if key == Some(*known) {
+        if let Some(text) = key.and_then(|key| self.recent.get(key)) {
             out.push_str(text);
             return branch.into_iter().for_each(|(_, destination)| push_hex(destination, out));
         }
@@ -70,7 +68,7 @@ impl Printer {
         if let Some(key) = key.filter(|_| !is_placed || branch.is_some())
             && let Ok(new) = ArrayString::from(&out[start..end])
         {
-            (*known, *text) = (key, new);
+            self.recent.insert(key, new);
         }
     }
 
@@ -90,7 +88,7 @@ impl Printer {
 
 /// Runs for most branches of a listing, so it does without a formatter.
 fn push_hex(number: u64, out: &mut String) {
-    let digit = |place: u32| char::from(b"0123456789abcdef"[(number >> (4 * place)) as usize & 15] & 0x7f);
+    let digit = |place: u32| char::from(hex_digit(number >> (4 * place)));
     out.extend((0..=number.checked_ilog2().unwrap_or(0) / 4).rev().map(digit));
 }
 

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 
 use arrayvec::ArrayString;
+use memlens_isa::Recent;
 
 use super::Listing;
 
@@ -27,8 +28,8 @@ type Row = ([u8; MAX_LANES], char);
 type Margin = ArrayString<{ 3 * (MAX_LANES + 1) }>;
 
 thread_local! {
-    /// Few rows differ, so their texts are kept, by a hash of the row.
-    static DRAWN: RefCell<[(u64, Margin); 256]> = const { RefCell::new([(0, Margin::new_const()); 256]) };
+    /// Few rows differ, so their texts are kept.
+    static DRAWN: RefCell<Recent<Margin, 256>> = const { RefCell::new(Recent::new(Margin::new_const())) };
 }
 
 pub(super) struct Arrows {
@@ -79,13 +80,13 @@ impl Arrows {
         let (cells, mark) = if is_above { (cells.map(|cell| cell & UP), ' ') } else { (cells, mark) };
         let key = u64::from(u32::from_le_bytes(cells)) << 32 | u64::from(mark) << 8 | self.lanes as u64;
         DRAWN.with_borrow_mut(|drawn| {
-            let (known, margin) = &mut drawn[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize];
-            if std::mem::replace(known, key) != key {
-                margin.clear();
+            drawn.get(key).copied().unwrap_or_else(|| {
+                let mut margin = Margin::new();
                 cells[..self.lanes].iter().rev().for_each(|cell| margin.push(GLYPHS[usize::from(*cell)]));
                 margin.push(mark);
-            }
-            *margin
+                drawn.insert(key, margin);
+                margin
+            })
         })
     }
 }

@@ -43,7 +43,8 @@ pub(crate) struct Memory {
     /// The members after the first that it also covers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     also: Vec<String>,
-    /// The members that overlap there, of which it means one.
+    /// The members that overlap there, of which it means one. For an address, they may also be `path` and
+    /// the end of the array before that.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     one_of: Vec<String>,
     /// What it is, if it is no variable: a literal, a function, `saved rbp`.
@@ -171,6 +172,11 @@ impl Memory {
         match (self.name(), &self.what) {
             (Some(name), _) if is_address && self.type_length == 0 => {
                 text.plain(&address_of(name));
+                if let [own, end] = &self.one_of[..]
+                    && own == name
+                {
+                    text.add(Style::Note, " or ").plain(&address_of(end));
+                }
                 self.offset
                     .filter(|offset| *offset > 0)
                     .map(|offset| text.plain(&format!(" + {offset} bytes")));

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use memlens_analysis::names::shorten_cpp;
 use memlens_analysis::operands::Namer;
 use memlens_analysis::ownership::Owner;
-use memlens_model::SourceLine;
+use memlens_model::{SourceLine, hex_digit};
 
 use super::arrows::Arrows;
 use super::{Instruction, Listing, Remarks, Source};
@@ -209,18 +209,17 @@ pub(crate) fn write_source(text: &mut Text, source: &str) {
 impl Instruction<'_> {
     /// Writes its address and its bytes, with the space around them.
     fn write_numbers(&self, text: &mut Text, columns: &Columns) {
-        let digit = |value: u64| b"0123456789abcdef"[(value & 15) as usize];
         let mut row = [b' '; (MAX_LINE_DIGITS + 1 + 16 + 3 * MAX_BYTES + 3).next_multiple_of(16)];
         let (indent, mut address) = (columns.line + 1, self.address.0);
         let (left, right) = row[indent..].split_at_mut(columns.address);
         for cell in left.iter_mut().rev() {
-            (*cell, address) = (digit(address), address >> 4);
+            (*cell, address) = (hex_digit(address), address >> 4);
             if address == 0 {
                 break;
             }
         }
         for (cell, byte) in right[2..].chunks_exact_mut(3).zip(self.bytes.iter().take(MAX_BYTES)) {
-            (cell[0], cell[1]) = (digit(u64::from(byte >> 4)), digit(u64::from(*byte)));
+            (cell[0], cell[1]) = (hex_digit(u64::from(byte >> 4)), hex_digit(u64::from(*byte)));
         }
         let row = str::from_utf8(&row).unwrap_or_default();
         text.add_printable(Style::Note, &row[..indent + columns.address + 3 * columns.bytes + 3]);

@@ -30,7 +30,7 @@ pub fn bits(number: u64) -> String {
 
 /// Bytes in memory order: `4d 00 00 00`.
 pub fn hex_bytes(bytes: &[u8]) -> String {
-    let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value)]);
+    let digit = |value: u8| char::from(memlens_model::hex_digit(value.into()));
     bytes.iter().flat_map(|byte| [' ', digit(byte >> 4), digit(byte & 15)]).skip(1).collect()
 }
 

@@ -1,0 +1,98 @@
+//! The registers in which the calling convention puts a function's arguments and the address of its result.
+
+use memlens_isa::Register;
+use memlens_model::{Arch, Encoding, Language, Name, Parameter, Platform, Prototype, TypeId, TypeKind};
+
+use super::Namer;
+use crate::Types;
+
+/// The size of the largest record of floats or vectors that any convention returns in registers.
+const LARGEST_HOMOGENEOUS: u64 = 64;
+
+/// An argument that is passed in a register.
+#[derive(Clone, Debug)]
+pub struct Argument<'a> {
+    /// Its place among the parameters, from 0.
+    pub position: usize,
+    /// The parameter's name, if the callee's declaration has it.
+    pub name: Option<Name<'a>>,
+    /// The parameter's type.
+    pub ty: TypeId,
+    /// The register.
+    pub register: Register,
+}
+
+impl<'a> Namer<'_, 'a> {
+    /// The first parameters of a function, up to one that is not a number or a pointer in one register.
+    pub fn in_registers(&self, prototype: &Prototype<'a>) -> Vec<Argument<'a>> {
+        let (Some(types), machine) = (self.types(), self.flow.machine()) else { return Vec::new() };
+        let (arch, is_windows) = (types.target().arch, types.target().platform == Platform::Windows);
+        // The address of a result in memory comes first, except under AArch64's own ABI.
+        let hidden = match self.is_returned_in_memory(prototype) {
+            _ if arch == Arch::Aarch64 && !is_windows => 0,
+            Some(is_in_memory) => usize::from(is_in_memory),
+            None => return Vec::new(),
+        };
+        // On Arm and RISC-V a compiler's flag decides where floating-point arguments go. Windows gives those of
+        // AArch64's variadic functions to the general registers.
+        let has_floats = arch == Arch::X86_64 || arch == Arch::Aarch64 && !(is_windows && prototype.variadic);
+        let mut integers = machine.arguments.get(hidden..).unwrap_or_default().iter();
+        let mut floats = machine.float_arguments.iter();
+        let place = |(position, parameter): (usize, &Parameter<'a>)| {
+            let fits =
+                |limit: u8| types.size(parameter.ty).is_some_and(|size| (1..=limit.into()).contains(&size));
+            if machine.home_space > 0 {
+                (integers, floats) =
+                    (machine.arguments.get(position..)?.iter(), machine.float_arguments[position..].iter());
+            }
+            let register = match types.unaliased(parameter.ty).1 {
+                TypeKind::Scalar(Encoding::Float) => floats.next().filter(|_| fits(8) && has_floats),
+                TypeKind::Scalar(Encoding::Complex | Encoding::Decimal | Encoding::Other) => None,
+                TypeKind::Scalar(_) | TypeKind::Enum { .. } | TypeKind::Pointer { .. } => {
+                    integers.next().filter(|_| fits(machine.word))
+                }
+                _ => None,
+            };
+            Some(Argument { position, name: parameter.name.clone(), ty: parameter.ty, register: *register? })
+        };
+        prototype.parameters.iter().enumerate().map_while(place).collect()
+    }
+
+    /// Whether the caller passes the address of room for a function's result, if its type makes that certain.
+    pub(super) fn is_returned_in_memory(&self, prototype: &Prototype<'a>) -> Option<bool> {
+        let (types, word, ty) = (self.types()?, u64::from(self.flow.machine().word), prototype.result);
+        let (target, is_rust) = (types.target(), prototype.producer.language == Language::Rust);
+        let is_windows = target.platform == Platform::Windows;
+        match types.unaliased(ty).1 {
+            TypeKind::Void | TypeKind::Pointer { .. } => Some(false),
+            _ if is_rust && types.size(ty) == Some(0) => Some(false),
+            TypeKind::Scalar(Encoding::Complex | Encoding::Other) => None,
+            TypeKind::Scalar(_) | TypeKind::Enum { .. } => {
+                (types.size(ty)? <= if is_windows { 8 } else { 2 * word }).then_some(false)
+            }
+            // Rust's own convention is not stated, and Microsoft's puts `this` before the address.
+            TypeKind::Record(_) if !is_rust && !is_windows => {
+                let (size, most) = (types.size(ty)?, if target.arch == Arch::Arm { word } else { 2 * word });
+                (size > most && (size > LARGEST_HOMOGENEOUS || has_integer(types, ty))).then_some(true)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether a record has a member that is an integer or a pointer, or an array of them that is no vector.
+fn has_integer(types: &Types<'_>, record: TypeId) -> bool {
+    let is_integer = |ty| match types.unaliased(ty).1 {
+        TypeKind::Scalar(encoding) => {
+            !matches!(encoding, Encoding::Float | Encoding::Complex | Encoding::Decimal | Encoding::Other)
+        }
+        kind => matches!(kind, TypeKind::Enum { .. } | TypeKind::Pointer { .. }),
+    };
+    let holds_integer = |ty| match types.unaliased(ty).1 {
+        TypeKind::Array { element, count: Some(1..), vector: false } => is_integer(element),
+        _ => is_integer(ty),
+    };
+    types
+        .layout(types.peel(record).0)
+        .is_some_and(|layout| layout.fields.iter().any(|field| holds_integer(field.ty)))
+}
