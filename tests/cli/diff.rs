@@ -376,3 +376,80 @@ fn a_new_tag_retypes_no_member() {
     ];
     assert_verdicts("gcc -x c", old, &changes);
 }
+
+#[test]
+fn the_anonymous_types_of_an_exported_function_are_compared() {
+    let old = "struct { int quotient, rest; } divide(void) { return (typeof(divide())){ 0 }; }
+        int open_with(int first, const struct { char mode; long size; } *restrict options) { return options->mode; }
+        static int hidden(struct { short inner; } *own) { return own->inner; }
+        int work(void) { struct { int local; } scratch = { 0 }; return hidden(0) + scratch.local; }";
+    for compiler in ["gcc -x c", "clang-19 -x c"] {
+        assert_verdicts(
+            compiler,
+            old,
+            &[
+                ("quotient, rest", "rest, quotient", 1, "struct typeof(divide())"),
+                ("long size", "int size", 1, "struct typeof(open_with::options[0])"),
+                (
+                    "long size; } *restrict options) { return options",
+                    "int size; } *how) { return how",
+                    1,
+                    "size retyped from long to int",
+                ),
+                ("short inner", "long inner", 0, "No layout break"),
+                ("int local", "long local", 0, "No layout break"),
+            ],
+        );
+    }
+    let deduced =
+        "namespace io { auto status() { struct { int code; char text[4]; } result{}; return result; } }";
+    assert_verdicts("g++ -x c++", deduced, &[("int code", "long code", 1, "struct typeof(io::status())")]);
+}
+
+#[test]
+fn changes_that_keep_every_size_are_found() {
+    let deep = format!("{} int deep; {}", "struct {".repeat(20), "} inner;".repeat(20));
+    let old = format!(
+        "struct odd {{ long double wide; void (*visit)(void (*)(short)); void (*log)(char *); void (*bare)(); {deep} }};
+        struct wire {{ int number; }};"
+    );
+    assert_verdicts(
+        "gcc -x c",
+        &old,
+        &[
+            ("long double", "__float128", 1, "wide retyped"),
+            ("(short)", "(float)", 1, "visit retyped"),
+            ("(char *)", "(char *, ...)", 1, "log retyped"),
+            ("bare)()", "bare)(void)", 0, "No layout break"),
+            ("int deep", "float deep", 1, "deep retyped"),
+            (
+                "struct wire",
+                r#"struct __attribute__((scalar_storage_order("big-endian"))) wire"#,
+                1,
+                "number",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn overloads_and_implicitly_deleted_copies_count() {
+    let old = "struct Cell { virtual ~Cell(); virtual int get(); virtual int get() const; }; Cell::~Cell() {}
+        struct Id { int value; /* functions */ } id;";
+    for compiler in ["g++ -x c++", "clang++-19 -fstandalone-debug -x c++"] {
+        assert_verdicts(
+            compiler,
+            old,
+            &[
+                (
+                    "get(); virtual int get() const;",
+                    "get() const; virtual int get();",
+                    1,
+                    "get() const moves from slot 3 to 2",
+                ),
+                ("/* functions */", "Id &operator=(Id &&);", 1, "passed and returned by address"),
+                ("/* functions */", "Id &operator=(const Id &);", 0, "No layout break"),
+            ],
+        );
+    }
+}

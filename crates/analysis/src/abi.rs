@@ -4,7 +4,7 @@ use memlens_model::{Arch, Compiler, Encoding, Platform, Target};
 
 /// The alignment of a scalar inside a record.
 pub(crate) fn scalar_align(target: Target, encoding: Encoding, size: u64, is_bit_int: bool) -> u64 {
-    let size = if encoding == Encoding::Complex { size / 2 } else { size };
+    let size = if matches!(encoding, Encoding::Complex | Encoding::ComplexInteger) { size / 2 } else { size };
     let limit = match target.arch {
         // MinGW's `long double` has 12 bytes, and so keeps 4.
         Arch::I386 if target.platform == Platform::Windows && !is_bit_int => 16,
@@ -45,6 +45,36 @@ pub(crate) fn atomic(target: Target, compiler: Compiler, size: u64) -> (u64, Opt
         _ => 16,
     };
     if size <= widest { (size.next_power_of_two(), Some(size.next_power_of_two())) } else { (size, None) }
+}
+
+/// How a binary floating-point number spends its bits, after the one for its sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatFormat {
+    /// On the exponent.
+    pub exponent: u32,
+    /// On the significand. Only x87 stores its leading 1.
+    pub significand: u32,
+}
+
+impl FloatFormat {
+    pub(crate) const X87: Self = Self { exponent: 15, significand: 64 };
+
+    /// That of a type, if the ABI settles it. Formats of one size differ by the type's name.
+    pub(crate) fn of(arch: Arch, name: &str, size: u64) -> Option<Self> {
+        let is_quad = name.contains("128") && !name.contains("ibm");
+        let (exponent, significand) = match (size, arch) {
+            (2, _) if name.contains("bf") => (8, 7),
+            (2, _) => (5, 10),
+            (4, _) => (8, 23),
+            (8, _) => (11, 52),
+            (10 | 12 | 16, Arch::I386 | Arch::X86_64) if !is_quad => return Some(Self::X87),
+            // A compiler flag makes PowerPC's `long double` a pair of doubles or a quad.
+            (16, Arch::PowerPc | Arch::Other) if !is_quad => return None,
+            (16, _) => (15, 112),
+            _ => return None,
+        };
+        Some(Self { exponent, significand })
+    }
 }
 
 /// The largest power of two that divides a size; 1 for a size of zero.

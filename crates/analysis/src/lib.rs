@@ -3,6 +3,7 @@
 //! Nothing here does I/O or knows a file format.
 
 mod abi;
+mod allowance;
 pub mod catalog;
 mod demangle;
 pub mod frame;
@@ -18,6 +19,7 @@ pub mod statics;
 mod types;
 pub mod value;
 
+pub use allowance::Allowance;
 pub use demangle::demangle;
 pub use types::Types;
 pub mod diff;

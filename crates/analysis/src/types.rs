@@ -5,16 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+pub(crate) use memlens_model::MAX_NESTING;
 use memlens_model::{
-    DebugInfo, Encoding, Enumerator, Language, Name, Platform, Qualifier, SourceLine, Target, Type, TypeId,
-    TypeKind, TypeReader,
+    DebugInfo, Encoding, Enumerator, Language, Name, Platform, Qualifier, SourceLine, TOO_DEEP, Target, Type,
+    TypeId, TypeKind, TypeReader,
 };
 
 use crate::abi;
 use crate::layout::{Alignment, Basis, Layout};
-
-/// How deep types may contain one another. Only damage gets near it.
-pub(crate) const MAX_NESTING: usize = 256;
 
 /// Reads types and remembers them. Make one for each thread and each batch of work.
 pub struct Types<'d> {
@@ -30,7 +28,9 @@ pub struct Types<'d> {
     layouts: Memo<Option<Rc<Layout<'d>>>>,
     outlines: Memo<Option<Rc<Layout<'d>>>>,
     definitions: Memo<Option<TypeId>>,
+    passed_by_reference: Memo<bool>,
     depth: Cell<usize>,
+    has_refused: Cell<bool>,
 }
 
 type Memo<T> = RefCell<HashMap<TypeId, T>>;
@@ -39,10 +39,15 @@ type Memo<T> = RefCell<HashMap<TypeId, T>>;
 struct Extent {
     size: Option<u64>,
     align: Alignment,
+    /// How many types lie between it and its innermost part.
+    height: usize,
 }
 
 impl Extent {
-    const UNKNOWN: Self = Self { size: None, align: Alignment::UNKNOWN };
+    const UNKNOWN: Self = Self { size: None, align: Alignment::UNKNOWN, height: 0 };
+
+    /// That of a type which is met inside itself.
+    const ENDLESS: Self = Self { height: MAX_NESTING, ..Self::UNKNOWN };
 }
 
 impl<'d> Types<'d> {
@@ -61,7 +66,9 @@ impl<'d> Types<'d> {
             layouts: Memo::default(),
             outlines: Memo::default(),
             definitions: Memo::default(),
+            passed_by_reference: Memo::default(),
             depth: Cell::new(0),
+            has_refused: Cell::new(false),
         }
     }
 
@@ -116,7 +123,16 @@ impl<'d> Types<'d> {
     /// The type behind typedefs, qualifiers and declarations.
     pub fn peel(&self, id: TypeId) -> (TypeId, Type) {
         let unknown = (id, Type::bare(TypeKind::Unknown));
-        self.memo(&self.peeled, id, unknown, || self.synonyms(id).last().unwrap_or(unknown))
+        self.memo(&self.peeled, id, unknown, || {
+            let last = self
+                .synonyms(id)
+                .last()
+                .filter(|(_, ty)| !matches!(ty.kind, TypeKind::Alias(_) | TypeKind::Qualified(..)));
+            last.unwrap_or_else(|| {
+                self.refuse(id, TOO_DEEP);
+                unknown
+            })
+        })
     }
 
     /// The type behind typedefs and qualifiers. A declaration stays one: its definition is costly to find.
@@ -191,6 +207,28 @@ impl<'d> Types<'d> {
         self.memo(&self.layouts, id, None, || Some(Rc::new(Layout::build(self, id, ty, kind)?)))
     }
 
+    /// How many types lie between a type and its innermost part. It has been refused if that is [`MAX_NESTING`].
+    pub(crate) fn height(&self, id: TypeId) -> usize {
+        self.extent(id).height
+    }
+
+    /// Lists a type among the problems of the debug info, as one that is past a limit.
+    #[cold]
+    pub(crate) fn refuse(&self, id: TypeId, cause: &str) {
+        self.has_refused.set(true);
+        self.reader.refuse(id, cause);
+    }
+
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused.get()
+    }
+
+    /// Whether a type is a C++ class that travels by its address, or an array of such.
+    pub(crate) fn is_passed_by_reference(&self, id: TypeId) -> bool {
+        let Some(layout) = self.layout(self.innermost_element(id)) else { return false };
+        self.memo(&self.passed_by_reference, layout.id, false, || layout.is_passed_by_reference(self))
+    }
+
     /// A layout whose alignments may be unknown. Those take the layouts of all that a record contains.
     pub(crate) fn outline(&self, id: TypeId) -> Option<Rc<Layout<'d>>> {
         self.memo(&self.outlines, id, None, || match self.peel(id) {
@@ -231,7 +269,9 @@ impl<'d> Types<'d> {
 
     #[cold]
     fn remember<T: Clone>(&self, memo: &Memo<T>, id: TypeId, unknown: T, compute: impl FnOnce() -> T) -> T {
+        // A record takes two steps, and so may what asks about it.
         if self.depth.get() >= 4 * MAX_NESTING {
+            self.refuse(id, TOO_DEEP);
             return unknown;
         }
         memo.borrow_mut().insert(id, unknown);
@@ -243,17 +283,25 @@ impl<'d> Types<'d> {
     }
 
     fn extent(&self, id: TypeId) -> Extent {
-        self.memo(&self.extents, id, Extent::UNKNOWN, || {
+        self.memo(&self.extents, id, Extent::ENDLESS, || {
             let ty = self.get(id);
             let implied = self.implied_extent(id, ty);
             let stated = ty.align.map(|bytes| Alignment { bytes, basis: Basis::Stated });
-            Extent { size: implied.size, align: stated.unwrap_or(implied.align) }
+            let height = (implied.height + 1).min(MAX_NESTING);
+            if height == MAX_NESTING {
+                self.refuse(id, TOO_DEEP);
+            }
+            Extent { size: implied.size, align: stated.unwrap_or(implied.align), height }
         })
     }
 
     fn implied_extent(&self, id: TypeId, ty: Type) -> Extent {
         let word = u64::from(self.target.pointer_size);
-        let by_abi = |size, bytes| Extent { size: Some(size), align: Alignment { bytes, basis: Basis::Abi } };
+        let by_abi = |size, bytes| Extent {
+            size: Some(size),
+            align: Alignment { bytes, basis: Basis::Abi },
+            height: 0,
+        };
         let scalar = |encoding, size, is_bit_int| {
             by_abi(size, abi::scalar_align(self.target, encoding, size, is_bit_int))
         };
@@ -281,24 +329,31 @@ impl<'d> Types<'d> {
                 match total.and_then(u64::checked_next_power_of_two) {
                     Some(padded) if vector => {
                         let size = size.unwrap_or(padded);
-                        by_abi(size, abi::vector_align(self.target, size))
+                        Extent {
+                            height: element.height,
+                            ..by_abi(size, abi::vector_align(self.target, size))
+                        }
                     }
-                    _ => Extent { size: size.or(total), align: element.align },
+                    _ => Extent { size: size.or(total), ..element },
                 }
             }
             (TypeKind::Qualified(Qualifier::Atomic, plain), _) => {
                 let plain = self.extent(plain);
                 match plain.size.map(|size| abi::atomic(self.target, ty.producer.compiler, size)) {
-                    Some((size, Some(align))) => by_abi(size, align.max(plain.align.bytes)),
+                    Some((size, Some(align))) => {
+                        Extent { height: plain.height, ..by_abi(size, align.max(plain.align.bytes)) }
+                    }
                     _ => plain,
                 }
             }
             (TypeKind::Alias(target) | TypeKind::Qualified(_, target), _) => self.extent(target),
             (TypeKind::Enum { .. }, Some(size)) => scalar(Encoding::Unsigned, size, false),
             (TypeKind::Enum { underlying: Some(underlying) }, None) => self.extent(underlying),
-            (TypeKind::Record(_), size) => {
-                Extent { size, align: self.layout(id).map_or(Alignment::UNKNOWN, |layout| layout.align) }
-            }
+            (TypeKind::Record(_), size @ Some(_)) => match self.layout(id) {
+                Some(layout) => Extent { size, align: layout.align, height: layout.height },
+                None => Extent { size, ..Extent::ENDLESS },
+            },
+            (TypeKind::Unknown, size) => Extent { size, ..Extent::UNKNOWN },
             (TypeKind::Declared(_), size) => match self.definition(id) {
                 Some(definition) => self.extent(definition),
                 None => Extent { size, ..Extent::UNKNOWN },

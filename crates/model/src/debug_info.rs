@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, Class, CodeReader, Crate, Enumerator, FrameState, Language, Name, Record, RunTimeLength,
-    Signature, SourceLine, StaticVariable, Target, Type, TypeId, UnitId,
+    Address, Class, CodeReader, Crate, Enumerator, FrameState, FunctionId, Language, Name, Record,
+    RunTimeLength, Signature, SourceLine, StaticVariable, Target, Type, TypeId, UnitId,
 };
 
 /// A program's debug info, shared between threads. Every answer is the same on one thread and on many.
@@ -24,6 +24,11 @@ pub trait DebugInfo: Sync {
     /// For each static whose type is anonymous, or leads to an anonymous one through pointers and arrays, that
     /// type and a hash that another build has only if the type is the same there.
     fn anonymous_statics(&self) -> Vec<(TypeId, u64)> {
+        Vec::new()
+    }
+
+    /// The functions that other units can call, and whose result or parameters lead to an anonymous type.
+    fn anonymous_signatures(&self) -> Vec<FunctionId> {
         Vec::new()
     }
 
@@ -124,6 +129,9 @@ pub trait TypeReader<'a>: CodeReader<'a> {
 
     /// Another unit's definition of a type that is only declared. The first call scans every unit.
     fn definition(&self, id: TypeId) -> Option<TypeId>;
+
+    /// Lists a type among the [`problems`](DebugInfo::problems), as one that is past a limit.
+    fn refuse(&self, id: TypeId, cause: &str);
 }
 
 /// A part of the debug info that could not be read.

@@ -10,6 +10,7 @@ mod code;
 mod debug_info;
 mod file_memory;
 mod function;
+mod limits;
 mod lines;
 mod location;
 mod memory;
@@ -33,6 +34,7 @@ pub use function::{
     CallSite, CodeReader, Function, FunctionEntry, FunctionId, InlinedCall, Parameter, Prototype, Scope,
     ScopeId, UnitId, Variable,
 };
+pub use limits::{MAX_NESTING, STACK_SIZE, TOO_DEEP};
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
 pub use location::{Anchor, FrameState, Location, Piece, RegisterNumber, RunTimeLength};
 pub use memory::Memory;

@@ -2,24 +2,37 @@
 
 use std::fmt::Write;
 
-use crate::{Language, PointerKind, Qualifier, RecordKind, Type, TypeId, TypeKind, TypeReader};
+use crate::{Encoding, Language, PointerKind, Qualifier, RecordKind, Type, TypeId, TypeKind, TypeReader};
 
-/// How many types one spelling may visit. Only damage gets near it.
-const MAX_STEPS: u32 = 400;
+/// How deep pointers, arrays and functions may nest without a typedef between them.
+const MAX_DEPTH: u32 = 256;
+
+/// How much one spelling may take: shared parts can double it at each level.
+const MAX_LENGTH: usize = 1 << 20;
+
+/// What a part counts for at least, in bytes.
+const PART_LENGTH: usize = 64;
 
 /// A type as its language writes it: `const char *`, `void (*)(int)`, `[u8; 4]`.
 pub fn spell<'a>(reader: &(impl TypeReader<'a> + ?Sized), id: TypeId) -> String {
-    Speller { reader, steps: 0 }.spell(id)
+    declare(reader, id, "")
 }
 
 /// A C or C++ declaration of `name` with a type: `void (*name)(int)`.
 pub fn declare<'a>(reader: &(impl TypeReader<'a> + ?Sized), id: TypeId, name: &str) -> String {
-    Speller { reader, steps: 0 }.around(id, name.to_owned(), "")
+    let mut speller = Speller { reader, depth: 0, room: Some(MAX_LENGTH) };
+    let text = speller.around(id, name.to_owned(), "");
+    if speller.room.is_none() {
+        reader.refuse(id, "a type's spelling nests more than 256 deep, or is longer than 1 MiB");
+    }
+    text
 }
 
 struct Speller<'r, R: ?Sized> {
     reader: &'r R,
-    steps: u32,
+    depth: u32,
+    /// How many more bytes may be written; none once a part has been left out.
+    room: Option<usize>,
 }
 
 impl<'a, R: TypeReader<'a> + ?Sized> Speller<'_, R> {
@@ -30,14 +43,25 @@ impl<'a, R: TypeReader<'a> + ?Sized> Speller<'_, R> {
     /// C spells a type inside out: `declarator` is what the outer types have written so far, and
     /// `qualifiers` are waiting for the type that they apply to.
     fn around(&mut self, id: TypeId, declarator: String, qualifiers: &str) -> String {
-        self.steps += 1;
-        let ty = if self.steps > MAX_STEPS { Type::bare(TypeKind::Unknown) } else { self.reader.ty(id) };
+        self.room =
+            self.room.and_then(|room| room.checked_sub(PART_LENGTH)).filter(|_| self.depth < MAX_DEPTH);
+        if self.room.is_none() {
+            return "...".into();
+        }
+        self.depth += 1;
+        let text = self.part(id, declarator, qualifiers);
+        self.depth -= 1;
+        text
+    }
+
+    fn part(&mut self, id: TypeId, declarator: String, qualifiers: &str) -> String {
+        let ty = self.reader.ty(id);
         if ty.producer.language == Language::Rust {
             return self.rust(id, ty);
         }
         match ty.kind {
             TypeKind::Qualified(qualifier, target) => {
-                let word = qualifier_word(qualifier);
+                let word = qualifier_word(qualifier, ty.producer.language);
                 let repeated = qualifiers.contains(word);
                 self.around(target, declarator, &[qualifiers, if repeated { "" } else { word }].concat())
             }
@@ -65,7 +89,7 @@ impl<'a, R: TypeReader<'a> + ?Sized> Speller<'_, R> {
             TypeKind::Function => {
                 let signature = self.reader.signature(id);
                 let mut parameters: Vec<String> =
-                    signature.parameters.iter().map(|id| self.spell(*id)).collect();
+                    signature.parameters.iter().map_while(|id| self.room.map(|_| self.spell(*id))).collect();
                 match (signature.variadic, parameters.is_empty() && ty.producer.language == Language::C) {
                     (true, false) => parameters.push("...".into()),
                     (false, true) => parameters.push("void".into()),
@@ -73,12 +97,13 @@ impl<'a, R: TypeReader<'a> + ?Sized> Speller<'_, R> {
                 }
                 self.around(
                     signature.result,
-                    format!("{}({})", grouped(declarator), parameters.join(", ")),
+                    format!("{}({}){}", grouped(declarator), parameters.join(", "), signature.qualifiers),
                     "",
                 )
             }
             _ => {
                 let name = self.leaf(id, ty);
+                self.room = self.room.map(|room| room.saturating_sub(name.len()));
                 if qualifiers.is_empty() && declarator.is_empty() {
                     return name;
                 }
@@ -100,7 +125,9 @@ impl<'a, R: TypeReader<'a> + ?Sized> Speller<'_, R> {
             (Some(keyword), Some(name)) if ty.producer.language == Language::C => {
                 [keyword, " ", &name].concat()
             }
-            (None, Some(name)) => usual_scalar_name(&name).map_or_else(|| name.into_owned(), str::to_owned),
+            (None, Some(name)) => {
+                usual_scalar_name(&name, ty).map_or_else(|| name.into_owned(), str::to_owned)
+            }
             (_, Some(name)) => name.into_owned(),
             (keyword, None) => format!("{} {{...}}", keyword.unwrap_or("type")),
         }
@@ -142,14 +169,20 @@ pub const GCC_SCALAR_NAMES: [(&str, &str); 7] = [
     ("__int128 unsigned", "unsigned __int128"),
 ];
 
-fn usual_scalar_name(name: &str) -> Option<&'static str> {
-    GCC_SCALAR_NAMES.iter().find(|(gcc, _)| *gcc == name).map(|(_, usual)| *usual)
+fn usual_scalar_name(name: &str, ty: Type) -> Option<&'static str> {
+    match (ty.kind, ty.size) {
+        // clang calls them all `complex`.
+        (TypeKind::Scalar(Encoding::Complex), Some(8)) if name == "complex" => Some("complex float"),
+        (TypeKind::Scalar(Encoding::Complex), Some(16)) if name == "complex" => Some("complex double"),
+        _ => GCC_SCALAR_NAMES.iter().find(|(gcc, _)| *gcc == name).map(|(_, usual)| *usual),
+    }
 }
 
-fn qualifier_word(qualifier: Qualifier) -> &'static str {
+fn qualifier_word(qualifier: Qualifier, language: Language) -> &'static str {
     match qualifier {
         Qualifier::Const => "const ",
         Qualifier::Volatile => "volatile ",
+        Qualifier::Restrict if language == Language::Cpp => "__restrict ",
         Qualifier::Restrict => "restrict ",
         Qualifier::Atomic => "_Atomic ",
     }

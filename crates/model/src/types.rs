@@ -27,6 +27,8 @@ pub struct Type {
     pub size: Option<u64>,
     /// Its alignment in bytes, if stated.
     pub align: Option<u64>,
+    /// Whether it is a scalar that is stored in the other byte order than the target's.
+    pub swapped: bool,
     /// The language and compiler of its unit.
     pub producer: Producer,
 }
@@ -34,7 +36,7 @@ pub struct Type {
 impl Type {
     /// A type of which nothing but its kind is known.
     pub fn bare(kind: TypeKind) -> Self {
-        Self { kind, named: false, size: None, align: None, producer: Producer::default() }
+        Self { kind, named: false, size: None, align: None, swapped: false, producer: Producer::default() }
     }
 }
 
@@ -83,7 +85,7 @@ pub enum TypeKind {
     Declared(Option<RecordKind>),
     /// A function, which has a [`Signature`].
     Function,
-    /// A type that could not be read.
+    /// A type that could not be read, or that C, C++ and Rust have nothing like.
     Unknown,
 }
 
@@ -108,6 +110,8 @@ pub enum Encoding {
     Decimal,
     /// A real and an imaginary part.
     Complex,
+    /// The same, of integers that may or may not have a sign.
+    ComplexInteger,
     /// C++'s `nullptr_t`.
     NullPointer,
     /// Any other.
@@ -182,7 +186,7 @@ pub struct Class {
 /// A virtual function.
 #[derive(Clone, Debug)]
 pub struct VirtualFunction {
-    /// Its name, with the types of its result and parameters.
+    /// Its name, with the types of its result and parameters, and its qualifiers.
     pub signature: String,
     /// Its place in the vtable.
     pub slot: u64,
@@ -254,4 +258,13 @@ pub struct Signature {
     pub parameters: Vec<TypeId>,
     /// Whether it ends in `...`.
     pub variadic: bool,
+    /// What follows the parameters of a member function, such as ` const &`.
+    pub qualifiers: String,
+}
+
+impl Signature {
+    /// That of a function without parameters.
+    pub fn returning(result: TypeId) -> Self {
+        Self { result, parameters: Vec::new(), variadic: false, qualifiers: String::new() }
+    }
 }

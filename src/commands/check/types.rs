@@ -25,7 +25,7 @@ pub(super) fn reports(
 ) -> Vec<TypeReport> {
     let detail = Detail { depth, inherited: true };
     map_types(debug, entries, |types, entry| {
-        Some(Builder::new(types, detail).build(entry.id, Named::Type, owners))
+        Some(Builder::new(types, entry.id, detail).build(Named::Type, owners))
     })
 }
 

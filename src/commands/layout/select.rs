@@ -36,7 +36,7 @@ impl Selection {
         let owners = Owners::new(debug, entries.map(|entry| entry.language)).with_own(&self.own_crates);
         let mut groups = self.groups.iter().map(|(named, entries)| {
             let mut reports = map_types(debug, entries, |types, entry| {
-                choose(types, entry, &|| Builder::new(types, detail).build(entry.id, *named, &owners))
+                choose(types, entry, &|| Builder::new(types, entry.id, detail).build(*named, &owners))
             });
             reports.sort_by_cached_key(|report| report.owner);
             reports

@@ -3,6 +3,7 @@
 mod cases;
 mod errors;
 mod formats;
+mod limits;
 mod oddities;
 mod queries;
 pub mod random_c;
@@ -10,6 +11,8 @@ pub mod random_classes;
 mod random_rust;
 mod reorder;
 mod snapshots;
+mod standards;
+mod synthetic;
 
 use std::collections::BTreeMap;
 

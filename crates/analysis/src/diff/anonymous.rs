@@ -2,15 +2,16 @@
 //!
 //! A member's own anonymous type is a part of its record's shape. Any other gets a shape of its own:
 //! `typeof(config.extra[0])` behind a member, `typeof(handle[0])` behind a typedef, `typeof(state)` for a
-//! static, and `{ RED, ... }` for an enum that nothing leads to.
+//! static, `typeof(divide())` and `typeof(open::options[0])` for a function's result and parameter, and
+//! `{ RED, ... }` for an enum that nothing leads to. That of a local concerns no other code, and gets none.
 
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
-use memlens_model::{TypeId, TypeKind};
+use memlens_model::{FunctionId, MAX_NESTING, TypeId, TypeKind};
 
-use super::shape::{MAX_DEPTH, Shape};
+use super::shape::Shape;
 use crate::ownership::Owners;
 use crate::{Types, names};
 
@@ -33,7 +34,7 @@ impl Pointee {
 /// The anonymous record or enum that a type is or leads to without a typedef, and the subscripts that get there.
 fn behind(types: &Types<'_>, mut id: TypeId) -> Option<(TypeId, String)> {
     let mut steps = 0;
-    for _ in 0..MAX_DEPTH {
+    for _ in 0..MAX_NESTING {
         let ty = types.get(id);
         match ty.kind {
             TypeKind::Qualified(_, next) => id = next,
@@ -65,6 +66,28 @@ pub(super) fn of_holder(types: &Types<'_>, ty: TypeId, holder: &str, owners: &Ow
     let Some((ty, subscripts)) = behind(types, ty) else { return Vec::new() };
     let expression = [holder, &subscripts].concat();
     with_pointees(types, reached(types, ty, &expression, holder, owners), &expression, owners)
+}
+
+/// The shapes of the anonymous types that a function's result and parameters are or lead to.
+pub(super) fn of_function(types: &Types<'_>, id: FunctionId, owners: &Owners) -> Vec<Shape> {
+    let reader = types.reader();
+    // Each user of a template has an instance of its own, whose anonymous types are closures.
+    let name = reader.function_name(id).filter(|name| !name.contains('<'));
+    let Some((name, prototype)) = name.zip(reader.prototype(id)) else { return Vec::new() };
+    let parameters = prototype
+        .parameters
+        .iter()
+        .map(|each| (each.ty, format!("::{}", each.name.as_deref().unwrap_or("?"))));
+    let shapes = |(position, (ty, step)): (usize, (TypeId, String))| {
+        let (ty, subscripts) = behind(types, ty)?;
+        let expression = [&*name, &step, &subscripts].concat();
+        // A parameter that is renamed is still the one at its position.
+        let aliases = vec![format!("{}@{position}", names::key(&name))];
+        let first = reached(types, ty, &expression, &name, owners).map(|shape| Shape { aliases, ..shape });
+        Some(with_pointees(types, first, &expression, owners))
+    };
+    let typed = std::iter::once((prototype.result, "()".to_owned())).chain(parameters);
+    typed.enumerate().filter_map(shapes).flatten().collect()
 }
 
 fn reached(types: &Types<'_>, ty: TypeId, expression: &str, holder: &str, owners: &Owners) -> Option<Shape> {

@@ -18,6 +18,9 @@ use crate::ownership::{Owner, Owners};
 use crate::statics::{Statics, with_types};
 use crate::{Types, names};
 
+/// How many functions share one cache of types, which keeps their units open.
+const FUNCTIONS_PER_BATCH: usize = 64;
+
 /// The types, sections, statics and frames of a build, by name.
 #[derive(Debug, Default)]
 pub struct Build {
@@ -56,6 +59,13 @@ impl Build {
         let owners = Owners::new(debug, entries.iter().map(|entry| entry.language));
         let mut types =
             map_types(debug, &entries, |types, entry| anonymous::of_type(types, entry.id, &owners));
+        let functions = debug.anonymous_signatures();
+        types.par_extend(functions.par_chunks(FUNCTIONS_PER_BATCH).flat_map_iter(|batch| {
+            let types = Types::new(debug);
+            Vec::from_iter(
+                batch.iter().flat_map(|&function| anonymous::of_function(&types, function, &owners)),
+            )
+        }));
         types.retain(|shape| !is_hidden(shape.holder.as_ref().unwrap_or(&shape.name)));
         Self { types, owners, ..Self::default() }
     }

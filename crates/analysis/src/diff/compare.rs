@@ -1,11 +1,13 @@
 //! What differs between two shapes of one type.
 
+use std::collections::VecDeque;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use memlens_model::Language;
 
-use super::shape::{Member, Shape};
+use super::shape::{Member, Shape, without_qualifiers};
 use crate::reorder::in_order;
 
 /// A member's first bit, unless it is a virtual base that cannot be placed.
@@ -73,8 +75,8 @@ impl Change {
             | Self::Moved(name, ..)
             | Self::Value(name, ..)
             | Self::ValueAdded(name)
-            | Self::ValueRemoved(name)
-            | Self::Slot(name, ..) => Some(name),
+            | Self::ValueRemoved(name) => Some(name),
+            Self::Slot(name, ..) => Some(without_qualifiers(name)),
             Self::Size(..) | Self::Align(..) | Self::Shifted(..) | Self::Passing(_) => None,
         }
     }
@@ -117,15 +119,15 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
             None => fresh.push(member),
         }
     }
+    let mut fresh = Unmatched::new(fresh, |member| member.bit_offset);
     for before in old.iter().filter(|member| gone.contains_key(&key(member))) {
-        let renamed =
-            fresh.iter().position(|after| is_in_place(before, after) && !before.path.starts_with('('));
-        changes.push(match renamed {
-            Some(index) => Change::Renamed(before.path.clone(), fresh.remove(index).path.clone()),
+        let is_renamed = |after: &Member| is_in_place(before, after) && !before.path.starts_with('(');
+        changes.push(match fresh.take(&before.bit_offset, is_renamed) {
+            Some(after) => Change::Renamed(before.path.clone(), after.path.clone()),
             None => Change::Removed(before.path.clone(), before.bit_offset),
         });
     }
-    changes.extend(fresh.iter().map(|member| Change::Added(member.path.clone(), member.bit_offset)));
+    changes.extend(fresh.rest().map(|member| Change::Added(member.path.clone(), member.bit_offset)));
     for (before, after) in &kept {
         if !means_the_same(before, after) {
             changes.push(Change::Retyped(
@@ -138,6 +140,34 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
         }
     }
     compare_places(kept, changes);
+}
+
+/// What only the new type has by name, to be found by its offset or its value.
+struct Unmatched<'s, T, K> {
+    items: Vec<Option<&'s T>>,
+    by_key: HashMap<K, VecDeque<usize>>,
+}
+
+impl<'s, T, K: Hash + Eq> Unmatched<'s, T, K> {
+    fn new(items: Vec<&'s T>, key: impl Fn(&T) -> K) -> Self {
+        let mut by_key = HashMap::<K, VecDeque<usize>>::default();
+        items
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| by_key.entry(key(item)).or_default().push_back(index));
+        Self { items: items.into_iter().map(Some).collect(), by_key }
+    }
+
+    /// Takes out the first with a key that fits.
+    fn take(&mut self, key: &K, fits: impl Fn(&T) -> bool) -> Option<&'s T> {
+        let indexes = self.by_key.get_mut(key)?;
+        let found = indexes.iter().position(|&index| self.items[index].is_some_and(&fits))?;
+        self.items[indexes.remove(found)?].take()
+    }
+
+    fn rest(self) -> impl Iterator<Item = &'s T> {
+        self.items.into_iter().flatten()
+    }
 }
 
 /// `srcPort` and `src_port` are one name.
@@ -189,23 +219,26 @@ fn compare_values(
         let after = fresh.remove(name.as_str()).filter(|after| after != before);
         changes.extend(after.map(|after| Change::Value(name.clone(), *before, after)));
     }
-    let mut fresh: Vec<_> = new.iter().filter(|(name, _)| fresh.contains_key(name.as_str())).collect();
+    let fresh = new.iter().filter(|(name, _)| fresh.contains_key(name.as_str())).collect();
+    let mut fresh = Unmatched::new(fresh, |(_, value)| *value);
     for (name, value) in gone {
-        match fresh.iter().position(|(_, other)| other == value).map(|index| fresh.remove(index)) {
+        match fresh.take(value, |_| true) {
             Some(_) if twins => {}
             Some((renamed, _)) => changes.push(Change::Renamed(name.clone(), renamed.clone())),
             None => changes.push(Change::ValueRemoved(name.clone())),
         }
     }
-    changes.extend(fresh.into_iter().map(|(name, _)| Change::ValueAdded(name.clone())));
+    changes.extend(fresh.rest().map(|(name, _)| Change::ValueAdded(name.clone())));
 }
 
 fn compare_slots(old: &[(String, u64)], new: &[(String, u64)], changes: &mut Vec<Change>) {
-    let slot_in = |slots: &[(String, u64)], name: &str| {
-        slots.iter().find(|(other, _)| other == name).map(|(_, slot)| *slot)
-    };
-    let names = old.iter().chain(new.iter().filter(|(name, _)| slot_in(old, name).is_none()));
-    let slots = names.map(|(name, _)| (name, slot_in(old, name), slot_in(new, name)));
+    if old == new {
+        return;
+    }
+    let [before, after] = [old, new]
+        .map(|slots| HashMap::<_, _>::from_iter(slots.iter().rev().map(|(name, slot)| (name, *slot))));
+    let names = old.iter().chain(new.iter().filter(|(name, _)| !before.contains_key(name)));
+    let slots = names.map(|(name, _)| (name, before.get(name).copied(), after.get(name).copied()));
     changes.extend(
         slots
             .filter(|(_, before, after)| before != after)

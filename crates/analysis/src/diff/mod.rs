@@ -9,6 +9,7 @@ mod anonymous;
 mod build;
 mod compare;
 mod frames;
+mod meaning;
 mod pairing;
 mod shape;
 
@@ -221,11 +222,13 @@ fn is_explained<'b>(each: &TypeChange<'b>, reshaped: impl Fn(&str) -> Option<&'b
         members.iter().filter_map(|member| Some((member.bit_offset, reshaped(member.record.as_deref()?)?)))
     };
     let first = held().map(|(offset, _)| offset).min().flatten();
-    let has_shifted = |path: &String| {
-        each.changes.iter().any(|change| matches!(change, Change::Shifted(paths, _) if paths.contains(path)))
-    };
+    let shifted = each
+        .changes
+        .iter()
+        .filter_map(|change| if let Change::Shifted(paths, _) = change { Some(paths) } else { None });
+    let shifted: HashSet<&String> = shifted.flatten().collect();
     each.new.align <= held().map(|(_, inner)| inner.align).fold(each.old.align, u64::max)
-        && !members.iter().any(|member| member.bit_offset < first && has_shifted(&member.path))
+        && !members.iter().any(|member| member.bit_offset < first && shifted.contains(&member.path))
 }
 
 /// What differs between two lists by name, the largest change first.

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use memlens_model::{Encoding, Language, SourceLine, TypeId, TypeKind};
+use foldhash::{HashMap, HashSet};
+use memlens_model::{Language, SourceLine, TypeId, TypeKind};
 
 use super::anonymous::{self, Pointee};
+use super::meaning::Meaning;
 use crate::layout::{Basis, Field, Layout, Role};
 use crate::ownership::{Owner, Owners};
-use crate::{Types, names};
-
-/// How deep anonymous members and pointers are followed.
-pub(super) const MAX_DEPTH: usize = 12;
-const MAX_MEMBERS: usize = 100_000;
+use crate::{Allowance, Types, names};
 
 /// One record or enum of one build.
 #[derive(Clone, Debug)]
@@ -73,7 +70,7 @@ impl Shape {
     pub fn has_member(&self, name: &str) -> bool {
         self.members.iter().any(|member| member.path == name)
             || self.values.iter().any(|(value, _)| value == name)
-            || self.slots.iter().any(|(function, _)| function == name)
+            || self.slots.iter().any(|(function, _)| without_qualifiers(function) == name)
     }
 
     /// Whether its alignment is known to be below another's.
@@ -127,7 +124,7 @@ impl Shape {
             return Some(shape);
         };
         shape.keyword = if layout.variants.is_empty() { layout.kind.keyword() } else { "enum" };
-        shape.add_record(types, &layout, "", 0, 0);
+        shape.add_record(types, &layout, "", 0, &Allowance::new(types, id));
         let tags =
             layout.variants.iter().map(|each| (each.name.to_string(), each.tag_value.map(|tag| tag as i128)));
         shape.values.extend(tags);
@@ -140,11 +137,13 @@ impl Shape {
                 Some(layout.bases.iter().find(|base| base.offset == Some(0) && base.size != Some(0))?.ty)
             };
             // An override uses its base's slot, which stays when the override goes.
-            let bases = std::iter::successors(first_base(&peeled), first_base).take(MAX_DEPTH);
-            let inherited: Vec<u64> =
+            shape.slots = slots(peeled).collect();
+            let bases = std::iter::successors(first_base(&peeled), first_base)
+                .take_while(|_| !shape.slots.is_empty());
+            let inherited: HashSet<u64> =
                 bases.flat_map(|base| slots(types.peel(base).0)).map(|(_, slot)| slot).collect();
-            shape.slots = slots(peeled).filter(|(_, slot)| !inherited.contains(slot)).collect();
-            shape.by_reference = is_passed_by_reference(types, &layout, 0);
+            shape.slots.retain(|(_, slot)| !inherited.contains(slot));
+            shape.by_reference = types.is_passed_by_reference(id);
         }
         Some(shape)
     }
@@ -170,7 +169,14 @@ impl Shape {
             .extend(types.enumerators(id).into_iter().map(|each| (each.name.into_owned(), Some(each.value))));
     }
 
-    fn add_record(&mut self, types: &Types<'_>, layout: &Layout<'_>, prefix: &str, start: u64, depth: usize) {
+    fn add_record(
+        &mut self,
+        types: &Types<'_>,
+        layout: &Layout<'_>,
+        prefix: &str,
+        start: u64,
+        allowance: &Allowance<'_, '_>,
+    ) {
         for base in &layout.bases {
             let (spelling, record) = (types.spell(base.ty), record_key(types, base.ty));
             let meaning = if base.is_virtual { "virtual base" } else { "base" }.to_owned();
@@ -184,14 +190,21 @@ impl Shape {
                 record,
             });
         }
-        layout.fields.iter().for_each(|field| self.add_field(types, field, prefix, start, depth));
+        layout.fields.iter().for_each(|field| self.add_field(types, field, prefix, start, allowance));
         for variant in &layout.variants {
             let prefix = format!("{prefix}{}.", variant.name);
-            variant.fields.iter().for_each(|field| self.add_field(types, field, &prefix, start, depth));
+            variant.fields.iter().for_each(|field| self.add_field(types, field, &prefix, start, allowance));
         }
     }
 
-    fn add_field(&mut self, types: &Types<'_>, field: &Field<'_>, prefix: &str, start: u64, depth: usize) {
+    fn add_field(
+        &mut self,
+        types: &Types<'_>,
+        field: &Field<'_>,
+        prefix: &str,
+        start: u64,
+        allowance: &Allowance<'_, '_>,
+    ) {
         let name = match field.role {
             Role::Vptr => "(vptr)",
             Role::Tag => "(tag)",
@@ -214,12 +227,11 @@ impl Shape {
             }
             _ => {}
         }
-        let nameless = types
-            .layout(element)
-            .filter(|_| record.is_none() && depth < MAX_DEPTH && self.members.len() < MAX_MEMBERS);
+        let nameless =
+            types.layout(element).filter(|inner| record.is_none() && allowance.spend(inner.part_count()));
         if nameless.is_none() || element != field.ty {
             let meaning = |rough| {
-                if field.role == Role::Field { meaning(types, field.ty, rough, 0) } else { String::new() }
+                if field.role == Role::Field { Meaning::of(types, field.ty, rough) } else { String::new() }
             };
             self.members.push(Member {
                 path: [prefix, name].concat(),
@@ -239,7 +251,7 @@ impl Shape {
             } else {
                 "[0]."
             };
-            self.add_record(types, &inner, &[prefix, name, joint].concat(), start, depth + 1);
+            self.add_record(types, &inner, &[prefix, name, joint].concat(), start, allowance);
         }
     }
 }
@@ -249,74 +261,7 @@ pub(super) fn record_key(types: &Types<'_>, id: TypeId) -> Option<String> {
     types.record_name(id).map(|name| names::key(&name))
 }
 
-fn meaning(types: &Types<'_>, id: TypeId, rough: bool, depth: usize) -> String {
-    let (peeled, ty) = types.peel(id);
-    let inner = |id| if depth < MAX_DEPTH { meaning(types, id, rough, depth + 1) } else { String::new() };
-    let size = types.size(peeled).unwrap_or(0);
-    match ty.kind {
-        // Rust's unit is a number in DWARF, and an empty tuple in CodeView.
-        _ if size == 0 && &*types.spell(peeled) == "()" => "()".into(),
-        // Whether plain `char` has a sign is the target's choice, and C's enums are any integer.
-        TypeKind::Scalar(
-            Encoding::SignedChar | Encoding::UnsignedChar | Encoding::Signed | Encoding::Unsigned,
-        ) if rough && size == 1 => "int".into(),
-        TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar) => format!("i{size}"),
-        TypeKind::Scalar(Encoding::Unsigned | Encoding::UnsignedChar | Encoding::Unicode) => {
-            format!("u{size}")
-        }
-        TypeKind::Scalar(encoding) => format!("{encoding:?}{size}"),
-        TypeKind::Pointer { .. } | TypeKind::MemberPointer { .. } if rough => "*".into(),
-        TypeKind::Pointer { target, .. } | TypeKind::MemberPointer { target, .. } => {
-            // A declaration is enough to point at, so its definition is not looked for.
-            let mut chain = std::iter::successors(Some(target), |id| match types.get(*id).kind {
-                TypeKind::Alias(next) | TypeKind::Qualified(_, next) => Some(next),
-                _ => None,
-            });
-            let declared = chain
-                .by_ref()
-                .take(MAX_DEPTH)
-                .find(|id| matches!(types.get(*id).kind, TypeKind::Declared(_)));
-            format!(
-                "*{}",
-                declared
-                    .and_then(|id| types.name(id))
-                    .map_or_else(|| inner(target), |name| names::key(&name))
-            )
-        }
-        TypeKind::Array { element, count, .. } => format!("[{}]{}", count.unwrap_or(0), inner(element)),
-        TypeKind::Function if depth < 3 => {
-            let signature = types.reader().signature(peeled);
-            format!(
-                "({}){}",
-                signature.parameters.into_iter().map(inner).collect::<Vec<_>>().join(","),
-                inner(signature.result)
-            )
-        }
-        TypeKind::Enum { .. } if rough => "int".into(),
-        TypeKind::Record(_) if rough => sole_content(types, id).map_or_else(|| "record".into(), inner),
-        _ => record_key(types, id).unwrap_or_default(),
-    }
-}
-
-/// The one member that a wrapper such as `Option<NonNull<T>>` is, bit for bit.
-fn sole_content(types: &Types<'_>, id: TypeId) -> Option<TypeId> {
-    let layout = types.layout(id)?;
-    let fields = layout.fields.iter().chain(layout.variants.iter().flat_map(|variant| &variant.fields));
-    let mut sized = fields.filter(|field| field.role == Role::Field && field.bit_size != Some(0));
-    let only = sized.next().filter(|field| field.bit_size == Some(layout.bit_size()))?;
-    sized.next().is_none().then_some(only.ty)
-}
-
-/// Under the Itanium ABI, a class that is not trivial to copy, move or destroy travels by its address.
-fn is_passed_by_reference(types: &Types<'_>, layout: &Layout<'_>, depth: usize) -> bool {
-    let class = types.reader().class(layout.id);
-    class.passed_by_reference.unwrap_or_else(|| {
-        let members =
-            layout.fields.iter().map(|field| field.ty).chain(layout.bases.iter().map(|base| base.ty));
-        let mut members =
-            members.filter_map(|ty| types.layout(types.innermost_element(ty))).filter(|_| depth < MAX_DEPTH);
-        layout.fields.iter().any(|field| field.role == Role::Vptr)
-            || layout.bases.iter().any(|base| base.is_virtual)
-            || members.any(|member| is_passed_by_reference(types, &member, depth + 1))
-    })
+/// A virtual function as the configuration names it: without what follows its parameters.
+pub(super) fn without_qualifiers(function: &str) -> &str {
+    function.rfind(')').map_or(function, |end| &function[..=end])
 }

@@ -3,11 +3,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use memlens_model::{Base, Record, RecordKind, TypeId};
+use foldhash::HashSet;
+use memlens_model::{Base, Compiler, MAX_NESTING, PointerKind, Record, RecordKind, TypeId, TypeKind};
 
-use super::{Alignment, BaseLayout, Basis, Layout, Role};
+use super::{Alignment, BaseLayout, Basis, Field, Layout, Role};
 use crate::Types;
 use crate::abi::round_up;
+
+/// How many virtual bases a class may have, directly or not. Each is listed again in every derived class.
+const MAX_VIRTUAL_BASES: usize = 1024;
 
 /// What a class brings to those derived from it.
 #[derive(Debug, Default)]
@@ -57,22 +61,42 @@ impl<'d> Layout<'d> {
     pub(super) fn add_bases(&mut self, types: &Types<'d>, direct: &[Base]) {
         self.bases.extend(direct.iter().map(|base| base_layout(types, base.ty, base.offset)));
         self.class.direct_bases = direct.len();
-        for index in 0..direct.len() {
-            let Some(base) = types.layout(self.bases[index].ty) else { continue };
-            for inherited in base.bases.iter().filter(|base| base.is_virtual) {
-                let name = identity(types, inherited.ty);
-                if !self.bases.iter().any(|known| known.is_virtual && identity(types, known.ty) == name) {
-                    self.bases.push(base_layout(types, inherited.ty, None));
-                }
-            }
+        let is_virtual = |base: &&BaseLayout| base.is_virtual;
+        let mut known: HashSet<_> =
+            self.bases.iter().filter(is_virtual).map(|base| identity(types, base.ty)).collect();
+        for base in direct.iter().filter_map(|base| types.layout(base.ty)) {
+            let fresh =
+                base.bases.iter().filter(is_virtual).filter(|base| known.insert(identity(types, base.ty)));
+            self.bases.extend(fresh.map(|inherited| base_layout(types, inherited.ty, None)));
+        }
+        if known.len() > MAX_VIRTUAL_BASES {
+            types.refuse(self.id, "a class has more than 1,024 virtual bases");
+            self.bases.truncate(direct.len());
+            self.bases.iter_mut().for_each(|base| *base = base_layout(types, TypeId::UNKNOWN, base.offset));
+            // What derives from it is refused with it.
+            self.height = MAX_NESTING;
         }
     }
 
-    pub(super) fn finish_class(&mut self, types: &Types<'d>, record: &Record<'d>) {
+    /// Under the Itanium ABI, a class that is not trivial to copy, move or destroy travels by its address.
+    pub(crate) fn is_passed_by_reference(&self, types: &Types<'d>) -> bool {
+        types.reader().class(self.id).passed_by_reference.unwrap_or_else(|| {
+            let mut parts =
+                self.fields.iter().map(|field| field.ty).chain(self.bases.iter().map(|base| base.ty));
+            self.class.dynamic || parts.any(|ty| types.is_passed_by_reference(ty))
+        })
+    }
+
+    pub(super) fn finish_class(&mut self, types: &Types<'d>, record: &Record<'d>, compiler: Compiler) {
         let of_base = |base: &BaseLayout, test: fn(&Class) -> bool| {
             types.layout(base.ty).is_some_and(|base| test(&base.class))
         };
-        let is_plain = |ty| element_layout(types, ty).is_none_or(|member| member.class.plain);
+        let is_plain = |field: &Field<'d>| match types.peel(field.ty).1.kind {
+            TypeKind::Pointer { kind, .. } => kind == PointerKind::Pointer,
+            // clang overlooks the ABI's rule that `[[no_unique_address]]` counts.
+            _ if field.is_overlaid && compiler == Compiler::Gcc => false,
+            _ => element_layout(types, field.ty).is_none_or(|member| member.class.plain),
+        };
         self.class.polymorphic =
             record.polymorphic || self.bases.iter().any(|base| of_base(base, |class| class.polymorphic));
         self.class.dynamic = record.polymorphic
@@ -92,7 +116,7 @@ impl<'d> Layout<'d> {
             && self.bases.iter().all(|base| base.size == Some(0));
         self.class.plain = !(self.class.dynamic || record.encapsulated)
             && self.bases.is_empty()
-            && self.fields.iter().all(|field| is_plain(field.ty));
+            && self.fields.iter().all(is_plain);
         self.class.plain |= record.microsoft;
         self.class.data_size = [false, true].map(|reuse| self.end_of_own_data(types, reuse));
         let empty_bases = self.bases.iter().filter(|base| base.size == Some(0));

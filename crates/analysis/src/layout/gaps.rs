@@ -8,11 +8,8 @@ use memlens_model::{Language, Name, Platform, RecordKind, TypeId};
 use super::classes::element_layout;
 use super::microsoft::DISPLACEMENT;
 use super::{Basis, Field, Layout, Role, Tail, VariantLayout};
-use crate::Types;
 use crate::abi::{largest_power_of_two_in, round_up};
-
-/// How many anonymous members one record may hold, at any depth.
-const MAX_ANONYMOUS: usize = 100_000;
+use crate::{Allowance, Types};
 
 /// A stretch of padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,14 +101,13 @@ struct Rule<'d> {
     bitfield: Option<(u64, u64)>,
 }
 
-#[derive(Default)]
-struct Flattened<'d> {
+struct Flattened<'t, 'd> {
     /// An unknown end means that the span runs up to whatever comes next.
     spans: Vec<(u64, Option<u64>)>,
     rules: Vec<Rule<'d>>,
     /// Where an extensible last member starts.
     extended: Option<(u64, Subject<'d>)>,
-    anonymous: usize,
+    allowance: Allowance<'t, 'd>,
 }
 
 impl<'d> Layout<'d> {
@@ -126,7 +122,7 @@ impl<'d> Layout<'d> {
     }
 
     fn gaps_up_to(&self, types: &Types<'d>, bit_size: u64, complete: bool) -> Vec<Gap<'d>> {
-        let mut flat = Flattened::default();
+        let mut flat = Flattened::new(types, self.id);
         flat.add_bases(types, self, 0, complete);
         flat.add_fields(
             types,
@@ -152,14 +148,23 @@ impl<'d> Layout<'d> {
 
     /// The bits that one variant leaves unused.
     pub fn variant_gaps(&self, types: &Types<'d>, variant: &VariantLayout<'d>) -> Vec<Gap<'d>> {
-        let mut flat = Flattened::default();
+        let mut flat = Flattened::new(types, self.id);
         let tag = self.tag().filter(|_| variant.tag_value.is_some());
         flat.add_fields(types, self, tag.into_iter().chain(&variant.fields), 0);
         flat.gaps(self.bit_size(), self.align.bytes, &Reason::OtherVariant)
     }
 }
 
-impl<'d> Flattened<'d> {
+impl<'t, 'd> Flattened<'t, 'd> {
+    fn new(types: &'t Types<'d>, record: TypeId) -> Self {
+        Self {
+            spans: Vec::new(),
+            rules: Vec::new(),
+            extended: None,
+            allowance: Allowance::new(types, record),
+        }
+    }
+
     fn add_bases(&mut self, types: &Types<'d>, layout: &Layout<'d>, start: u64, complete: bool) {
         self.add_collision(types, layout, start);
         if layout.class.microsoft {
@@ -230,9 +235,9 @@ impl<'d> Flattened<'d> {
                 unit = first..first.saturating_add(8 * size);
                 self.rules.push(Rule::new(unit.end, first, size, Reason::Unit(size)));
             }
-            let is_anonymous =
-                field.name.is_none() && field.role == Role::Field && self.anonymous < MAX_ANONYMOUS;
+            let is_anonymous = field.name.is_none() && field.role == Role::Field;
             let inner = is_anonymous.then(|| types.layout(field.ty)).flatten();
+            let inner = inner.filter(|inner| self.allowance.spend(inner.part_count()));
             let of = match (&field.name, &inner) {
                 (Some(name), _) => Subject::Field(name.clone()),
                 (None, Some(inner)) => Subject::Anonymous(inner.kind),
@@ -248,7 +253,6 @@ impl<'d> Flattened<'d> {
                 self.spans.push((position, field.bit_size.map(|size| position.saturating_add(size))));
                 continue;
             };
-            self.anonymous += 1;
             self.add_bases(types, &inner, position, true);
             self.add_fields(types, &inner, inner.fields.iter(), position);
             let (end, align) = (position.saturating_add(inner.bit_size()), inner.align.bytes);

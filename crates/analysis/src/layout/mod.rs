@@ -13,8 +13,11 @@ mod rust;
 mod search;
 mod virtual_bases;
 
+use std::cell::Cell;
+
 use memlens_model::{
-    Compiler, Language, Member, Name, Platform, RecordKind, SourceLine, Type, TypeId, TypeKind,
+    Compiler, Encoding, Language, MAX_NESTING, Member, Name, Platform, RecordKind, SourceLine, Type, TypeId,
+    TypeKind,
 };
 
 pub use self::alignment::{Alignment, Basis};
@@ -24,9 +27,11 @@ pub use self::ranges::{ValueRange, value_range};
 pub use self::rust::{Form, owner_of_closure};
 pub use self::search::{Found, at_offset, members_of_type, starting_at};
 use crate::Types;
-use crate::abi::round_up;
+pub use crate::abi::FloatFormat;
+use crate::abi::{round_up, scalar_align};
 
-/// A struct, class, union, or Rust enum.
+/// A struct, class, union, or Rust enum. It never holds itself, nor parts more than [`MAX_NESTING`] deep:
+/// a part that would has an unknown type.
 #[derive(Debug)]
 pub struct Layout<'d> {
     /// The record's type.
@@ -49,6 +54,8 @@ pub struct Layout<'d> {
     pub variants: Vec<VariantLayout<'d>>,
     /// Whether it is a Rust enum or future, even one without variants.
     is_enum: bool,
+    /// The greatest height of its parts' types.
+    pub(crate) height: usize,
     class: Class,
 }
 
@@ -146,6 +153,16 @@ impl<'d> Field<'d> {
             Some(bytes) if compiler != Compiler::Clang || bytes >= natural.bytes => {
                 Alignment { bytes, basis: Basis::Stated }
             }
+            // A C++ bitfield that is wider than its type is aligned as the widest integer that it could hold.
+            _ if let Some(width @ 16..) = member.bit_width
+                && types.size(member.ty).is_some_and(|size| size < width / 8) =>
+            {
+                let size = 1 << (width / 8).min(8).ilog2();
+                Alignment {
+                    bytes: scalar_align(types.target(), Encoding::Unsigned, size, false).max(natural.bytes),
+                    ..natural
+                }
+            }
             _ => natural,
         };
         // rustc gives a fieldless enum the size of its tag, whatever `repr(align)` makes of it.
@@ -185,6 +202,7 @@ impl<'d> Layout<'d> {
             fields,
             variants: Vec::new(),
             is_enum: false,
+            height: 0,
             class: Class::default(),
         })
     }
@@ -202,7 +220,16 @@ impl<'d> Layout<'d> {
 
     pub(crate) fn build(types: &Types<'d>, id: TypeId, ty: Type, kind: RecordKind) -> Option<Self> {
         let mut record = types.reader().record(id);
-        let field = |member, role| Field::new(types, member, role, ty.producer.compiler);
+        let height = Cell::new(0);
+        let part = |ty| {
+            let own = types.height(ty);
+            height.set(height.get().max(own));
+            if own < MAX_NESTING { ty } else { TypeId::UNKNOWN }
+        };
+        record.bases.iter_mut().for_each(|base| base.ty = part(base.ty));
+        let field = |member: Member<'d>, role| {
+            Field::new(types, Member { ty: part(member.ty), ..member }, role, ty.producer.compiler)
+        };
         let fields = record.members.drain(..).map(|member| field(member, Role::Field)).collect();
         let mut layout =
             Self { is_enum: record.variants.is_some(), ..Self::of_fields(id, ty, kind, fields)? };
@@ -220,6 +247,7 @@ impl<'d> Layout<'d> {
                 }
             }));
         }
+        layout.height = height.get();
         // Microsoft's rules, which gcc does not follow here, leave a union's alignment to its other members.
         if kind == RecordKind::Union
             && types.target().platform == Platform::Windows
@@ -241,7 +269,7 @@ impl<'d> Layout<'d> {
         layout.add_microsoft_base_pointer(types, &record);
         layout.infer_alignment(types, ty.align);
         if layout.language == Language::Cpp {
-            layout.finish_class(types, &record);
+            layout.finish_class(types, &record, ty.producer.compiler);
         }
         Some(layout)
     }
@@ -265,6 +293,13 @@ impl<'d> Layout<'d> {
     pub fn has_undefined_parts(&self) -> bool {
         self.fields.iter().any(|field| field.bit_size.is_none())
             || self.bases.iter().any(|base| base.size.is_none())
+    }
+
+    /// How many bases, members and variants' members it has, for an [`Allowance`](crate::Allowance).
+    pub fn part_count(&self) -> usize {
+        self.bases.len()
+            + self.fields.len()
+            + self.variants.iter().map(|variant| 1 + variant.fields.len()).sum::<usize>()
     }
 
     /// The size in bits.

@@ -1,12 +1,12 @@
 //! The reverse questions: what lies at an offset, and where a type is embedded.
 
-use memlens_model::{TypeId, TypeKind};
+use memlens_model::{MAX_NESTING, TypeId, TypeKind};
 
 use super::{Field, Layout, Role, Tail};
-use crate::Types;
+use crate::{Allowance, Types};
 
-/// How many members one question may visit: nested unions multiply them.
-const MAX_VISITS: usize = 100_000;
+/// How many bytes of a path cost as much as one more member.
+const PATH_PER_PART: usize = 128;
 
 /// A member at any depth.
 #[derive(Clone, Debug)]
@@ -35,6 +35,11 @@ impl Found {
         let joint = if self.path.is_empty() || step.is_empty() || step.starts_with('[') { "" } else { "." };
         let bit_offset = self.bit_offset.saturating_add(bit_offset);
         Self { path: [&self.path, joint, step].concat(), ty: Some(ty), bit_offset, bit_size }
+    }
+
+    /// Pays for a look at so many of its parts, each of which repeats its path.
+    fn is_affordable(&self, parts: usize, allowance: &Allowance<'_, '_>) -> bool {
+        allowance.spend(parts * (1 + self.path.len() / PATH_PER_PART))
     }
 
     fn overlaps_byte(&self, byte_start: u64) -> bool {
@@ -81,10 +86,16 @@ pub fn at_offset(types: &Types<'_>, ty: TypeId, offset: u64) -> Vec<Found> {
     let bit = offset.saturating_mul(8);
     let mut found = Vec::new();
     let mut pending = vec![(Found::whole(types, ty), Held::Member)];
-    for _ in 0..MAX_VISITS {
-        let Some((outer, held)) = pending.pop() else { break };
+    let allowance = Allowance::new(types, ty);
+    let mut is_whole = true;
+    while let Some((outer, held)) = pending.pop() {
         let Some(ty) = outer.ty else { continue };
-        if let Some(layout) = types.layout(ty) {
+        let layout = types.layout(ty);
+        let count = layout.as_ref().map_or(0, |layout| layout.part_count());
+        if !std::mem::take(&mut is_whole) && !outer.is_affordable(count, &allowance) {
+            return Vec::new();
+        }
+        if let Some(layout) = layout {
             let reaches = |(part, held): &(Found, Held)| {
                 part.overlaps_byte(bit) || *held == Held::Extensible && part.bit_offset <= bit
             };
@@ -94,6 +105,7 @@ pub fn at_offset(types: &Types<'_>, ty: TypeId, offset: u64) -> Vec<Found> {
                 found.push(Found { ty: None, bit_offset: bit, bit_size: Some(8), ..outer });
             }
         } else if let TypeKind::Array { element, .. } = types.peel(ty).1.kind
+            && types.height(ty) < MAX_NESTING
             && let Some(stride @ 1..) = types.size(element).map(|size| size.saturating_mul(8))
             && (held == Held::Extensible || outer.overlaps_byte(bit))
         {
@@ -145,8 +157,8 @@ fn members_where(
     let mut pending =
         types.layout(record).map_or_else(Vec::new, |layout| parts(types, &layout, &whole, Held::Member));
     pending.reverse();
-    for _ in 0..MAX_VISITS {
-        let Some((mut part, held)) = pending.pop() else { break };
+    let allowance = Allowance::new(types, record);
+    while let Some((mut part, held)) = pending.pop() {
         let Some(ty) = part.ty else { continue };
         let element = types.innermost_element(ty);
         if is_wanted(&part, held) {
@@ -154,6 +166,9 @@ fn members_where(
         } else if (held == Held::Anonymous || opens(element))
             && let Some(layout) = types.layout(element)
         {
+            if !part.is_affordable(layout.part_count(), &allowance) {
+                return Vec::new();
+            }
             part.path.push_str(if element == ty { "" } else { "[0]" });
             pending.extend(parts(types, &layout, &part, held).into_iter().rev());
         }

@@ -10,16 +10,34 @@ use foldhash::{HashMap, HashSet};
 
 use super::classes::{element_layout, identity};
 use super::{BaseLayout, Layout, Role};
-use crate::Types;
 use crate::abi::round_up;
+use crate::{Allowance, Types};
 
-/// How many subobjects one walk may visit: repeated bases can double at each level.
-const MAX_SUBOBJECTS: usize = 10_000;
+/// A base class, direct or not.
+struct Subobject<'d> {
+    name: Arc<str>,
+    layout: Rc<Layout<'d>>,
+    is_virtual: bool,
+    /// The virtual base that it is or lies in; none for the non-virtual part of the class.
+    anchor: Option<Arc<str>>,
+    /// Its offset in that.
+    start: u64,
+}
+
+/// Empty classes by name and offset: two of one type may not share one.
+type Empties = HashSet<(Arc<str>, u64)>;
 
 impl<'d> Layout<'d> {
     pub(super) fn place_virtual_bases(&mut self, types: &Types<'d>) {
-        let Some(order) = self.virtual_bases_in_graph_order(types) else { return };
-        let claimed: HashSet<Arc<str>> = self.inherited_primaries(types);
+        let Some(graph) = self.inheritance_graph(types) else { return };
+        // The virtual bases that some base already keeps its vtable pointer in, each with the first such base.
+        let mut claimed = HashMap::default();
+        for base in &graph {
+            if let Some(primary) = &base.layout.class.primary_virtual {
+                claimed.entry(&**primary).or_insert(base);
+            }
+        }
+        let order: Vec<_> = graph.iter().filter(|base| base.is_virtual).collect();
         let word = u64::from(types.target().pointer_size);
         let has_own_vptr = self.fields.iter().any(|field| field.role == Role::Vptr)
             || self
@@ -27,69 +45,62 @@ impl<'d> Layout<'d> {
                 .iter()
                 .any(|base| !base.is_virtual && types.layout(base.ty).is_some_and(|base| base.class.dynamic));
         if !has_own_vptr {
-            let nearly_empty =
-                order.iter().filter(|(_, base)| base.class.dynamic && base.size_as_base(false) == word);
-            let primary = nearly_empty.min_by_key(|(name, _)| claimed.contains(name));
-            self.class.primary_virtual = primary.map(|(name, _)| Arc::clone(name));
+            let nearly_empty = order
+                .iter()
+                .filter(|base| base.layout.class.dynamic && base.layout.size_as_base(false) == word);
+            let primary = nearly_empty.min_by_key(|base| claimed.contains_key(&*base.name));
+            self.class.primary_virtual = primary.map(|base| Arc::clone(&base.name));
         }
         let offsets =
             [false, true].into_iter().find_map(|reuse| self.allocate(types, &order, &claimed, reuse));
         for base in self.bases.iter_mut().filter(|base| base.is_virtual) {
             base.offset =
-                offsets.as_ref().and_then(|offsets| offsets.get(&identity(types, base.ty)).copied());
+                offsets.as_ref().and_then(|offsets| offsets.get(&*identity(types, base.ty)).copied());
         }
     }
 
-    /// Depth first and left to right, each one once; unknown if any base is defined nowhere.
-    fn virtual_bases_in_graph_order(&self, types: &Types<'d>) -> Option<Vec<(Arc<str>, Rc<Layout<'d>>)>> {
-        let mut order: Vec<(Arc<str>, Rc<Layout<'d>>)> = Vec::new();
-        let mut pending: Vec<BaseLayout> = self.direct_bases().iter().rev().copied().collect();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some(base) = pending.pop() else { return Some(order) };
+    /// Its bases, depth first and left to right; unknown if any is defined nowhere. A class that comes again has
+    /// no new virtual bases or primaries, so it is not entered again, and is listed only if it is first virtual there.
+    fn inheritance_graph(&self, types: &Types<'d>) -> Option<Vec<Subobject<'d>>> {
+        let (mut graph, mut entered, mut shared) = (Vec::new(), HashSet::default(), HashSet::default());
+        let mut pending: Vec<_> = self.direct_bases().iter().rev().map(|base| (*base, None, 0u64)).collect();
+        while let Some((base, anchor, start)) = pending.pop() {
             let (name, layout) = (identity(types, base.ty), types.layout(base.ty)?);
-            if base.is_virtual {
-                if order.iter().any(|(known, _)| *known == name) {
-                    continue;
-                }
-                order.push((name, Rc::clone(&layout)));
+            let (anchor, start) = match base.offset {
+                Some(offset) if !base.is_virtual => (anchor, start.saturating_add(offset)),
+                _ => (Some(Arc::clone(&name)), 0),
+            };
+            let is_new = entered.insert(layout.id);
+            if is_new {
+                pending.extend(layout.direct_bases().iter().rev().map(|base| (*base, anchor.clone(), start)));
             }
-            pending.extend(layout.direct_bases().iter().rev());
+            let is_listed = if base.is_virtual { shared.insert(Arc::clone(&name)) } else { is_new };
+            if is_listed {
+                graph.push(Subobject { name, layout, is_virtual: base.is_virtual, anchor, start });
+            }
         }
-        None
+        Some(graph)
     }
 
     pub(super) fn direct_bases(&self) -> &[BaseLayout] {
         &self.bases[..self.class.direct_bases]
     }
 
-    /// The virtual bases that some base already keeps its vtable pointer in.
-    fn inherited_primaries(&self, types: &Types<'d>) -> HashSet<Arc<str>> {
-        let mut claimed = HashSet::default();
-        let mut pending = self.direct_bases().to_vec();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some(base) = pending.pop().and_then(|base| types.layout(base.ty)) else { break };
-            claimed.extend(base.class.primary_virtual.clone());
-            pending.extend(base.direct_bases());
-        }
-        claimed
-    }
-
     /// The offset of each virtual base, if together they give the stated size.
-    fn allocate(
+    fn allocate<'g>(
         &self,
         types: &Types<'d>,
-        order: &[(Arc<str>, Rc<Layout<'d>>)],
-        claimed: &HashSet<Arc<str>>,
+        order: &[&'g Subobject<'d>],
+        claimed: &HashMap<&'g str, &Subobject<'d>>,
         reuse: bool,
-    ) -> Option<HashMap<Arc<str>, u64>> {
-        let mut offsets: HashMap<Arc<str>, u64> =
-            self.class.primary_virtual.iter().map(|name| (Arc::clone(name), 0)).collect();
+    ) -> Option<HashMap<&'g str, u64>> {
+        let mut offsets = HashMap::default();
         let mut taken = self.empty_subobjects(types);
         let mut data_end = self.class.data_size[usize::from(reuse)];
         let mut end = self.class.empty_bases_end;
-        for (name, base) in order {
+        for Subobject { name, layout: base, .. } in order {
             let is_primary = self.class.primary_virtual.as_ref() == Some(name);
-            if claimed.contains(name) && !is_primary {
+            if claimed.contains_key(&**name) && !is_primary {
                 continue;
             }
             let empties = base.empty_subobjects(types);
@@ -103,47 +114,20 @@ impl<'d> Layout<'d> {
             let offset =
                 places.find(|offset| is_primary || shifted(*offset).all(|empty| !taken.contains(&empty)))?;
             taken.extend(shifted(offset));
-            offsets.insert(Arc::clone(name), offset);
+            offsets.insert(&**name, offset);
             if base.class.empty {
                 end = end.max(offset.saturating_add(base.size));
             } else {
                 data_end = data_end.max(offset.saturating_add(base.size_as_base(reuse)));
             }
         }
-        self.place_inherited_primaries(types, &mut offsets);
+        place_inherited_primaries(claimed, &mut offsets);
         (round_up(end.max(data_end), self.align.bytes) == self.size).then_some(offsets)
     }
 
-    /// A virtual base that is a primary lies at the start of the first base that has it as one.
-    fn place_inherited_primaries(&self, types: &Types<'d>, offsets: &mut HashMap<Arc<str>, u64>) {
-        // For each primary, the virtual base (or none, for the class itself) that its user lies in, and where.
-        let mut users: Vec<(Arc<str>, Option<Arc<str>>, u64)> = Vec::new();
-        let mut pending: Vec<_> = self.direct_bases().iter().rev().map(|base| (*base, None, 0u64)).collect();
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some((base, anchor, start)) = pending.pop() else { break };
-            let Some(layout) = types.layout(base.ty) else { continue };
-            let (anchor, start) = match base.offset {
-                Some(offset) if !base.is_virtual => (anchor, start.saturating_add(offset)),
-                _ => (Some(identity(types, base.ty)), 0),
-            };
-            if let Some(primary) = &layout.class.primary_virtual
-                && !users.iter().any(|(known, ..)| known == primary)
-            {
-                users.push((Arc::clone(primary), anchor.clone(), start));
-            }
-            pending.extend(layout.direct_bases().iter().rev().map(|base| (*base, anchor.clone(), start)));
-        }
-        for _ in 0..users.len() {
-            for (primary, anchor, start) in &users {
-                if let Some(anchor) = anchor.as_ref().map_or(Some(0), |anchor| offsets.get(anchor).copied()) {
-                    offsets.entry(Arc::clone(primary)).or_insert(anchor.saturating_add(*start));
-                }
-            }
-        }
-    }
-
-    /// The empty classes in its non-virtual part, with their offsets: two of one type may not share one.
-    pub(super) fn empty_subobjects(&self, types: &Types<'d>) -> HashSet<(Arc<str>, u64)> {
+    /// The empty classes in its non-virtual part.
+    pub(super) fn empty_subobjects(&self, types: &Types<'d>) -> Empties {
+        let allowance = Allowance::new(types, self.id);
         let mut found = HashSet::default();
         let mut pending = Vec::new();
         let mut visit = |layout: &Self, start: u64, complete: bool, pending: &mut Vec<_>| {
@@ -161,12 +145,34 @@ impl<'d> Layout<'d> {
             );
         };
         visit(self, 0, false, &mut pending);
-        for _ in 0..MAX_SUBOBJECTS {
-            let Some((ty, start, complete)) = pending.pop() else { break };
-            if let Some(layout) = element_layout(types, ty) {
+        while let Some((ty, start, complete)) = pending.pop() {
+            if let Some(layout) =
+                element_layout(types, ty).filter(|layout| allowance.spend(layout.part_count()))
+            {
                 visit(&layout, start, complete, &mut pending);
             }
         }
         found
+    }
+}
+
+/// A virtual base that is a primary lies at the start of the first base that has it as one, which may itself be one.
+fn place_inherited_primaries<'g>(
+    claimed: &HashMap<&'g str, &Subobject<'_>>,
+    offsets: &mut HashMap<&'g str, u64>,
+) {
+    for &primary in claimed.keys() {
+        let (mut chain, mut next) = (Vec::new(), Some(primary));
+        while let Some(name) = next.filter(|name| !offsets.contains_key(name) && chain.len() < claimed.len())
+            && let Some((&name, user)) = claimed.get_key_value(name)
+        {
+            chain.push((name, user.start));
+            next = user.anchor.as_deref();
+        }
+        let Some(mut offset) = next.map_or(Some(0), |anchor| offsets.get(anchor).copied()) else { continue };
+        for (name, start) in chain.into_iter().rev() {
+            offset = offset.saturating_add(start);
+            offsets.insert(name, offset);
+        }
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use memlens_model::{DebugInfo, TypeId, TypeKind, TypeQuery};
 
-use crate::Types;
 use crate::catalog::map_types;
+use crate::layout::Layout;
 use crate::statics::with_types;
 use crate::types::MAX_NESTING;
+use crate::{Allowance, Types};
 
 /// Each unit has its own copy of a record, so it goes by its name and size.
 type Key = (Arc<str>, u64);
@@ -46,7 +47,7 @@ impl InstanceCounts {
             Some(debug),
             &statics,
             |each| Some(each.ty),
-            |types, each| Some(held(types?, each.ty, 1, 0)),
+            |types, each| Some(held(types?, each.ty, vec![(each.ty, 1)])),
         );
         // One level of nesting at a time, so that a record reached by many ways is followed once a level.
         let mut level: Vec<(Key, u64)> = held.into_iter().flatten().flatten().collect();
@@ -76,24 +77,33 @@ fn key(types: &Types<'_>, id: TypeId) -> Option<Key> {
     Some((types.record_name(id)?, types.size(id)?))
 }
 
+/// The named records among the parts of a record, and among those of its anonymous parts.
 fn held_by(types: &Types<'_>, record: TypeId) -> Vec<(Key, u64)> {
-    parts(types, record, 1, 0)
+    let Some(layout) = types.layout(record) else { return Vec::new() };
+    held(types, record, parts(&layout, 1).collect())
 }
 
-fn parts(types: &Types<'_>, record: TypeId, count: u64, depth: usize) -> Vec<(Key, u64)> {
-    let Some(layout) = types.layout(record).filter(|_| depth < 8) else { return Vec::new() };
-    let members = layout.fields.iter().map(|field| field.ty).chain(layout.bases.iter().map(|base| base.ty));
-    members.flat_map(|ty| held(types, ty, count, depth + 1)).collect()
+fn parts(layout: &Layout<'_>, count: u64) -> impl Iterator<Item = (TypeId, u64)> {
+    let members = layout.fields.iter().map(|field| field.ty);
+    members.chain(layout.bases.iter().map(|base| base.ty)).map(move |ty| (ty, count))
 }
 
-/// The named records that `count` objects of a type are, or are arrays of, or hold anonymously.
-fn held(types: &Types<'_>, ty: TypeId, count: u64, depth: usize) -> Vec<(Key, u64)> {
-    let element = types.innermost_element(ty);
-    let each =
-        types.size(ty).zip(types.size(element)).and_then(|(whole, one)| whole.checked_div(one)).unwrap_or(0);
-    match key(types, element) {
-        _ if !matches!(types.peel(element).1.kind, TypeKind::Record(_)) => Vec::new(),
-        Some(key) => vec![(key, count.saturating_mul(each))],
-        None => parts(types, element, count.saturating_mul(each), depth),
+/// The named records that so many objects of some types are, or are arrays of, or hold anonymously.
+fn held(types: &Types<'_>, whole: TypeId, mut pending: Vec<(TypeId, u64)>) -> Vec<(Key, u64)> {
+    let (mut found, allowance) = (Vec::new(), Allowance::new(types, whole));
+    while let Some((ty, count)) = pending.pop() {
+        let element = types.innermost_element(ty);
+        let each = types.size(ty).zip(types.size(element)).and_then(|(all, one)| all.checked_div(one));
+        let count = count.saturating_mul(each.unwrap_or(0));
+        if !matches!(types.peel(element).1.kind, TypeKind::Record(_)) {
+            continue;
+        } else if let Some(key) = key(types, element) {
+            found.push((key, count));
+        } else if let Some(layout) =
+            types.layout(element).filter(|layout| allowance.spend(layout.part_count()))
+        {
+            pending.extend(parts(&layout, count));
+        }
     }
+    found
 }

@@ -2,31 +2,33 @@
 
 use std::fmt::{Debug, Write};
 
-use memlens_model::{Arch, Target};
+use super::{Span, Writer};
+use crate::abi::FloatFormat;
 
-/// Writes the number that `bytes` hold. Returns false if its format is not known for sure.
-///
-/// Formats of one size differ by the type's name.
-pub(super) fn write(out: &mut String, bytes: &[u8], target: Target, name: &str) -> bool {
-    let bits = target.endian.number(bytes);
-    let (exponent_bits, fraction_bits, bits) = match bytes.len() {
-        4 => return shortest(out, f32::from_bits(bits as u32)),
-        8 => return shortest(out, f64::from_bits(bits as u64)),
-        2 if name.contains("bf") => (8, 7, bits),
-        2 => (5, 10, bits),
-        10 | 12 | 16 => match target.arch {
-            _ if name.contains("128") && target.arch != Arch::PowerPc => (15, 112, bits),
-            // x87 stores the leading 1 that the other formats imply, and padding after the sign.
-            Arch::I386 | Arch::X86_64 => {
-                (15, 63, (bits >> 64 & 0xffff) << 63 | bits & u128::from(u64::MAX >> 1))
-            }
-            Arch::Aarch64 | Arch::RiscV | Arch::Mips => (15, 112, bits),
-            // PowerPC's `long double` is one of two formats, by a compiler flag.
-            _ => return false,
-        },
-        _ => return false,
+impl Writer<'_> {
+    /// Writes a number of a type with some name; its bytes, if its format is not known for sure.
+    pub(super) fn float(&mut self, name: &str, span: Span, swapped: bool) {
+        let written = FloatFormat::of(self.decoder.target.arch, name, span.size).and_then(|format| {
+            // The padding after x87's ten bytes need not be known.
+            let size = u64::from(1 + format.exponent + format.significand) / 8;
+            let bits = self.ordered_number(span.part(0, size), swapped)?;
+            write(&mut self.out, bits, format)
+        });
+        if written.is_none() {
+            self.hex(span);
+        }
+    }
+}
+
+fn write(out: &mut String, bits: u128, format: FloatFormat) -> Option<()> {
+    let (number, exact) = match format {
+        FloatFormat { significand: 23, .. } => return shortest(out, f32::from_bits(bits as u32)),
+        FloatFormat { significand: 52, .. } => (f64::from_bits(bits as u64), true),
+        // Where its leading 1 is missing, the bytes are no number.
+        FloatFormat::X87 if bits >> 63 & 1 == 0 && bits >> 64 & 0x7fff != 0 => return None,
+        FloatFormat::X87 => narrow(bits >> 64 << 63 | bits & u128::from(u64::MAX >> 1), 15, 63)?,
+        _ => narrow(bits, format.exponent, format.significand)?,
     };
-    let Some((number, exact)) = narrow(bits, exponent_bits, fraction_bits) else { return false };
     out.push_str(if exact { "" } else { "≈" });
     shortest(out, number)
 }
@@ -49,7 +51,7 @@ fn narrow(bits: u128, exponent_bits: u32, fraction_bits: u32) -> Option<(f64, bo
     number.is_normal().then_some((sign * number, significand as f64 as u128 == significand))
 }
 
-fn shortest(out: &mut String, number: impl Debug) -> bool {
+fn shortest(out: &mut String, number: impl Debug) -> Option<()> {
     // `Debug` keeps a decimal point, and turns to an exponent for the very large and very small.
-    write!(out, "{number:?}").is_ok()
+    write!(out, "{number:?}").ok()
 }

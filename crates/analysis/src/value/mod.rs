@@ -14,7 +14,7 @@ mod untyped;
 
 use std::fmt::{self, Write};
 
-use memlens_model::{Memory, Name, Target, TypeId, TypeKind};
+use memlens_model::{Endian, Memory, Name, Target, TypeId, TypeKind};
 
 pub use handle::{Handle, HandleKind};
 pub(crate) use quote::is_text;
@@ -246,9 +246,19 @@ impl<'d> Writer<'d> {
 
     /// The unsigned number in up to 16 bytes.
     fn number(&self, span: Span) -> Option<u128> {
+        self.ordered_number(span, false)
+    }
+
+    /// The same, if `swapped` in the other byte order than the target's.
+    #[inline]
+    fn ordered_number(&self, span: Span, swapped: bool) -> Option<u128> {
         let mut buffer = [0; 16];
         let bytes = buffer.get_mut(..usize::try_from(span.size).ok()?)?;
-        self.decoder.memory.read(span.address, bytes).then(|| self.decoder.target.endian.number(bytes))
+        self.decoder.memory.read(span.address, bytes).then(|| self.order(swapped).number(bytes))
+    }
+
+    fn order(&self, swapped: bool) -> Endian {
+        if (self.decoder.target.endian == Endian::Big) != swapped { Endian::Big } else { Endian::Little }
     }
 
     fn is_zero(&mut self, span: Span) -> bool {

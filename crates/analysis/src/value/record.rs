@@ -51,7 +51,7 @@ impl Writer<'_> {
         let separator = if layout.kind == RecordKind::Union { " or " } else { ", " };
         for field in &layout.fields {
             if field_span(field, span).size == 0
-                || layout.fields.len() > MAX_MEMBERS_IN_FULL && self.is_zero_field(field, span)
+                || layout.fields.len() > MAX_MEMBERS_IN_FULL && self.is_zero_field(types, field, span)
             {
                 continue;
             } else if !self.next_item(self.out.len() == start, separator) {
@@ -67,9 +67,11 @@ impl Writer<'_> {
         self.depth -= 1;
     }
 
-    fn is_zero_field(&mut self, field: &Field, record: Span) -> bool {
+    fn is_zero_field(&mut self, types: &Types, field: &Field, record: Span) -> bool {
         match field.bit_size {
-            Some(width) if field.is_bitfield => self.bits(record, field.bit_offset, width) == Some(0),
+            Some(width) if field.is_bitfield => {
+                matches!(self.bits(types, field.ty, record, (field.bit_offset, width)), Some((0, _)))
+            }
             _ => self.is_zero(field_span(field, record)),
         }
     }
@@ -85,15 +87,9 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn bitfield(
-        &mut self,
-        types: &Types,
-        ty: TypeId,
-        record: Span,
-        (bit_offset, width): (u64, u64),
-    ) {
-        match self.bits(record, bit_offset, width) {
-            Some(bits) => self.integer(types, ty, bits, width as u32),
+    pub(super) fn bitfield(&mut self, types: &Types, ty: TypeId, record: Span, place: (u64, u64)) {
+        match self.bits(types, ty, record, place) {
+            Some((bits, width)) => self.integer(types, ty, bits, width),
             None => self.push("?"),
         }
     }

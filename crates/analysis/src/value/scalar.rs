@@ -2,22 +2,24 @@
 
 use memlens_model::{Encoding, Endian, Language, TypeId, TypeKind};
 
-use super::{Slot, Span, Writer, float, quote, unaliased};
+use super::{Slot, Span, Writer, quote, unaliased};
 use crate::Types;
 
 impl Writer<'_> {
     pub(super) fn scalar(&mut self, types: &Types, ty: TypeId, span: Span) {
         let (id, peeled) = types.peel(ty);
         match peeled.kind {
-            TypeKind::Scalar(Encoding::Float) => self.float(types, id, span),
+            TypeKind::Scalar(Encoding::Float) => self.float(&types.spell(id), span, peeled.swapped),
             TypeKind::Scalar(Encoding::Complex) => {
                 let half = span.size / 2;
-                self.float(types, id, span.part(0, half));
+                self.float(&types.spell(id), span.part(0, half), peeled.swapped);
                 self.push(" + ");
-                self.float(types, id, span.part(half, half));
+                self.float(&types.spell(id), span.part(half, half), peeled.swapped);
                 self.push("i");
             }
-            TypeKind::Scalar(Encoding::Decimal | Encoding::Other) => self.hex(span),
+            TypeKind::Scalar(Encoding::ComplexInteger | Encoding::Decimal | Encoding::Other) => {
+                self.hex(span)
+            }
             // An integer can be initialised with an address, whose number this file does not decide.
             _ if matches!(self.decoder.places.slot(span.address), Slot::Address | Slot::Import(..))
                 && span.size > 0 =>
@@ -25,21 +27,29 @@ impl Writer<'_> {
                 self.untyped_word(span);
             }
             _ if span.size > 16 => self.hex(span),
-            _ => match self.number(span) {
+            _ => match self.ordered_number(span, peeled.swapped) {
                 Some(bits) => self.integer(types, ty, bits, span.size as u32 * 8),
                 None => self.push("?"),
             },
         }
     }
 
-    /// The bits of a member, which need not start or end at a byte.
-    pub(super) fn bits(&self, record: Span, bit_offset: u64, width: u64) -> Option<u128> {
+    /// The value bits of a bitfield, and their number: C++ pads one that is wider than its type.
+    pub(super) fn bits(
+        &self,
+        types: &Types,
+        ty: TypeId,
+        record: Span,
+        (bit_offset, width): (u64, u64),
+    ) -> Option<(u128, u32)> {
+        let declared = types.peel(ty).1;
+        let width = declared.size.map_or(width, |size| width.min(size.saturating_mul(8)));
         let before = bit_offset % 8;
         let size = before.checked_add(width)?.div_ceil(8);
-        let number = self.number(record.part(bit_offset / 8, size))?;
+        let number = self.ordered_number(record.part(bit_offset / 8, size), declared.swapped)?;
         let shift =
-            if self.decoder.target.endian == Endian::Little { before } else { size * 8 - before - width };
-        Some(number >> shift & mask(width as u32))
+            if self.order(declared.swapped) == Endian::Little { before } else { size * 8 - before - width };
+        Some((number >> shift & mask(width as u32), width as u32))
     }
 
     pub(super) fn integer(&mut self, types: &Types, ty: TypeId, bits: u128, width: u32) {
@@ -83,13 +93,6 @@ impl Writer<'_> {
             self.write(format_args!("{signed}"));
         } else {
             self.write(format_args!("{bits}"));
-        }
-    }
-
-    fn float(&mut self, types: &Types, id: TypeId, span: Span) {
-        let bytes = (span.size <= 16).then(|| self.read(span)).flatten().unwrap_or_default();
-        if !float::write(&mut self.out, &bytes, self.decoder.target, &types.spell(id)) {
-            self.hex(span);
         }
     }
 }

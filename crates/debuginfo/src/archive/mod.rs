@@ -13,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashMap, HashSet};
 use memlens_image::{Cause, Error, Image, Member, Members};
 use memlens_model::{
-    Address, Crate, DebugInfo, FrameState, Language, Problem, StaticVariable, Target, TypeEntry, TypeId,
-    TypeKind, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FrameState, FunctionId, Language, Problem, StaticVariable, Target, TypeEntry,
+    TypeId, TypeKind, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -156,6 +156,10 @@ impl DebugInfo for Archive<'_> {
 
     fn anonymous_statics(&self) -> Vec<(TypeId, u64)> {
         self.ask(|part| part.anonymous_statics())
+    }
+
+    fn anonymous_signatures(&self) -> Vec<FunctionId> {
+        self.ask(|part| part.anonymous_signatures())
     }
 
     fn crates(&self) -> Vec<Crate> {

@@ -92,6 +92,10 @@ impl<'d> TypeReader<'d> for Reader<'d, '_> {
         let elsewhere = || self.archive.definition(&(self.name(id)?.into_owned(), kind.is_none()));
         self.of_type(id).definition(id).or_else(elsewhere)
     }
+
+    fn refuse(&self, id: TypeId, cause: &str) {
+        self.of_type(id).refuse(id, cause);
+    }
 }
 
 impl<'d> CodeReader<'d> for Reader<'d, '_> {

@@ -6,16 +6,25 @@ use rayon::prelude::*;
 
 use super::entry::{Die, Entry, is_record};
 use super::fingerprint::Fingerprints;
+use super::noted::Noted;
 use super::session::Session;
 use super::sieve::Sieve;
 use super::unit::Unit;
-use super::{Dwarf, UnitSlot, statics};
+use super::{Dwarf, UnitSlot};
 
 const QUALIFIERS: [gimli::DwTag; 2] = [gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
 /// The types that can stand between a name and an anonymous type.
-pub const STEPS: [gimli::DwTag; 4] =
-    [QUALIFIERS[0], QUALIFIERS[1], gimli::DW_TAG_pointer_type, gimli::DW_TAG_array_type];
-const MAX_STEPS: usize = 8;
+pub const STEPS: [gimli::DwTag; 8] = [
+    QUALIFIERS[0],
+    QUALIFIERS[1],
+    gimli::DW_TAG_pointer_type,
+    gimli::DW_TAG_array_type,
+    gimli::DW_TAG_restrict_type,
+    gimli::DW_TAG_atomic_type,
+    gimli::DW_TAG_reference_type,
+    gimli::DW_TAG_rvalue_reference_type,
+];
+const MAX_STEPS: usize = 64;
 
 pub fn select(dwarf: &Dwarf<'_>, query: TypeQuery<'_>) -> Vec<TypeEntry> {
     match query {
@@ -69,18 +78,24 @@ struct Hashed {
 }
 
 fn hash_selected<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>, query: TypeQuery<'_>) -> Vec<Hashed> {
-    let (mut selected, mut variables) = (Vec::new(), Vec::new());
+    let (mut selected, mut noted) = (Vec::new(), Vec::new());
     // Whoever compares layouts asks for the statics next.
     let notes_statics = matches!(query, TypeQuery::Layouts);
     unit.declarations(|entry| {
         if selects(session, &entry, query) {
             selected.push(entry);
-        } else if notes_statics {
-            variables.extend(statics::as_static(entry));
+        } else if notes_statics && Noted::concerns(&entry) {
+            noted.push(entry);
         }
     });
     if notes_statics {
-        statics::Noted::keep(session, unit, &variables);
+        Noted::keep(session, unit, &noted);
+    }
+    if matches!(query, TypeQuery::OfVariables(_) | TypeQuery::OfAllVariables) {
+        // A definition has a type of its own where it completes that of its declaration, as of `extern int a[]`.
+        let completed: HashSet<_> =
+            selected.iter().filter_map(|entry| entry.reference(gimli::DW_AT_specification)).collect();
+        selected.retain(|entry| !completed.contains(&entry.die()));
     }
     // Parents are known only once the walk is over.
     if unit.producer.language == Language::Rust {
@@ -98,8 +113,9 @@ fn hash_selected<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>, query: Type
 #[inline(always)]
 fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: TypeQuery<'_>) -> bool {
     let is_variable = || {
-        matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
-            && entry.has(gimli::DW_AT_name)
+        // The only members that come here are static ones, before DWARF 5.
+        matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter | gimli::DW_TAG_member)
+            && (entry.has(gimli::DW_AT_name) || entry.has(gimli::DW_AT_specification))
             && entry.has(gimli::DW_AT_type)
     };
     let is_named_type = || is_definition(entry) && is_named(session, entry) || is_alias_or_scalar(entry);
@@ -121,7 +137,7 @@ fn selects<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, query: T
         TypeQuery::OfAllVariables => {
             is_variable()
                 && !entry.flag(gimli::DW_AT_artificial)
-                && entry.name_onwards().is_some_and(|name| !name.starts_with(b"__"))
+                && name_onwards(session, entry).is_some_and(|name| !name.starts_with(b"__"))
         }
     }
 }
@@ -177,11 +193,15 @@ pub fn leads_to_anonymous_type<'u, 's>(
 
 #[inline(always)]
 fn has_stem<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>, words: &[&str]) -> bool {
-    let name = match entry.name_onwards() {
+    name_onwards(session, entry).is_some_and(|name| starts_with_stem(name, words))
+}
+
+#[inline(always)]
+fn name_onwards<'u, 's>(session: &'u Session<'_, 's>, entry: &Entry<'u, 's>) -> Option<&'s [u8]> {
+    match entry.name_onwards() {
         Some(name) => Some(name),
         None => session.origins(*entry).find_map(|origin| origin.bytes(gimli::DW_AT_name)),
-    };
-    name.is_some_and(|name| starts_with_stem(name, words))
+    }
 }
 
 #[inline(always)]

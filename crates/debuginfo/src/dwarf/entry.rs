@@ -144,13 +144,26 @@ impl<'u, 's> Entry<'u, 's> {
     }
 
     fn decode(&self, name: DwAt) -> Option<Attribute<Slice<'s>>> {
+        let (mut decoder, spec) = self.decoder_of(name)?;
+        decoder.read_attribute(spec).ok()
+    }
+
+    /// A decoder that has come up to an attribute.
+    #[inline(always)]
+    fn decoder_of(&self, name: DwAt) -> Option<(EntriesRaw<'u, Slice<'s>>, gimli::AttributeSpecification)> {
         let specs = self.specifications();
         let index = specs.iter().position(|spec| spec.name() == name)?;
         let (position, skipped) =
             self.locate(name).map_or((self.attributes as usize, index), |(_, position)| (position, 0));
         let mut decoder = self.decoder_at(position);
         decoder.skip_attributes(&specs[..skipped]).ok()?;
-        decoder.read_attribute(specs[index]).ok()
+        Some((decoder, specs[index]))
+    }
+
+    /// The bytes of an attribute whose form has a fixed width.
+    pub fn stored(&self, name: DwAt) -> Option<&'s [u8]> {
+        let (decoder, spec) = self.decoder_of(name)?;
+        self.unit.bytes.get(decoder.next_offset().0..)?.get(..spec.size(&self.unit.raw.header)?)
     }
 
     #[inline(always)]

@@ -45,9 +45,13 @@ impl<'s> Unit<'_, 's> {
             let file = table.program.header().file(number)?;
             let mut path =
                 self.raw.comp_dir.map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
+            let header = table.program.header();
             // Folder 0 is the compiler's own, which only a type unit has not named already.
-            if file.directory_index() != 0 || path.is_empty() {
-                push(&mut path, &file.directory(table.program.header()).and_then(text).unwrap_or_default());
+            if path.is_empty() {
+                push(&mut path, &header.directory(0).and_then(text).unwrap_or_default());
+            }
+            if file.directory_index() != 0 {
+                push(&mut path, &file.directory(header).and_then(text).unwrap_or_default());
             }
             push(&mut path, &text(file.path_name())?);
             Some(path.into())

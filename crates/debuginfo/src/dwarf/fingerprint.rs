@@ -8,12 +8,10 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use gimli::AttributeValue;
 use memlens_model::Language;
 
 use super::entry::{Die, Entry, is_record};
 use super::names::lacks_template_arguments;
-use super::records::{constant, member_offset};
 use super::session::Session;
 
 /// How much of a type a hash covers.
@@ -137,6 +135,7 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
                 };
                 entry.children().map(bound).fold(mix(hash, self.target(entry, extent)), mix)
             }
+            gimli::DW_TAG_base_type => mix(hash, number(entry, gimli::DW_AT_endianity)),
             gimli::DW_TAG_subroutine_type => {
                 let result = mix(hash, self.target(entry, Extent::Spelling));
                 entry
@@ -155,7 +154,7 @@ impl<'u, 'd, 's> Fingerprints<'u, 'd, 's> {
         for child in record.children() {
             match child.tag() {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance if !child.has(gimli::DW_AT_declaration) => {
-                    let mut position = member_offset(&child).unwrap_or(u64::MAX);
+                    let mut position = child.member_offset().unwrap_or(u64::MAX);
                     if child.has(gimli::DW_AT_bit_size) {
                         let bits =
                             [gimli::DW_AT_bit_size, gimli::DW_AT_data_bit_offset, gimli::DW_AT_bit_offset];
@@ -187,11 +186,7 @@ fn number(entry: &Entry<'_, '_>, name: gimli::DwAt) -> u64 {
 #[inline(always)]
 fn value(entry: &Entry<'_, '_>, name: gimli::DwAt) -> u64 {
     entry.number(name).unwrap_or_else(|| {
-        let wide = |value: AttributeValue<_>| constant(value, entry.unit.endian);
-        entry
-            .raw_value(name)
-            .and_then(wide)
-            .map_or(u64::MAX - 1, |wide| mix(wide as u64, (wide >> 64) as u64))
+        entry.constant(name).map_or(u64::MAX - 1, |wide| mix(wide as u64, (wide >> 64) as u64))
     })
 }
 

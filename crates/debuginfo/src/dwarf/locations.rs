@@ -10,7 +10,6 @@ use memlens_model::{Address, Anchor, Location, Piece, RegisterNumber, StaticPlac
 
 use super::Slice;
 use super::entry::Entry;
-use super::records::signed_constant;
 use super::unit::Unit;
 
 /// What the operations of one piece have come to so far.
@@ -58,7 +57,8 @@ impl<'s> Entry<'_, 's> {
     pub fn constant_piece(&self) -> Option<Piece<'s>> {
         let location = match self.raw_value(gimli::DW_AT_const_value)? {
             AttributeValue::Block(bytes) => Location::Bytes(bytes.slice()),
-            _ => match signed_constant(self, gimli::DW_AT_const_value) {
+            AttributeValue::Data16(_) => Location::Bytes(self.stored(gimli::DW_AT_const_value)?),
+            _ => match self.constant(gimli::DW_AT_const_value) {
                 Some(number) => Location::Constant(
                     i64::try_from(number).or(u64::try_from(number).map(u64::cast_signed)).ok()?,
                 ),
@@ -96,10 +96,11 @@ fn add_pieces<'s>(
         let before = &code[..code.len() - rest.len()];
         match Operation::parse(&mut rest, unit.raw.encoding()) {
             Ok(Operation::Piece { size_in_bits, bit_offset: within }) => {
-                if within.is_some_and(|skipped| skipped != 0) {
-                    fold = Fold::Other { in_memory: false };
+                // The model has no way to say that a piece starts inside its place, so that has no value.
+                match within {
+                    None | Some(0) => add(fold, before, bit_offset, Some(size_in_bits)),
+                    Some(_) => add(Fold::Other { in_memory: false }, &[], bit_offset, Some(size_in_bits)),
                 }
-                add(fold, before, bit_offset, Some(size_in_bits));
                 (fold, code, bit_offset) =
                     (Fold::Empty, rest.slice(), bit_offset.saturating_add(size_in_bits));
             }

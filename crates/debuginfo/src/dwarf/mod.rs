@@ -4,8 +4,10 @@
 //! them; a scan gives each unit a session of its own, so that memory does not grow with the program.
 
 mod abbreviations;
+mod arrays;
 mod catalog;
 mod classes;
+mod constants;
 mod crates;
 mod entry;
 mod evaluate;
@@ -17,6 +19,7 @@ mod lines;
 mod load;
 mod locations;
 mod names;
+mod noted;
 mod outline;
 mod places;
 mod ranges;
@@ -38,23 +41,21 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
-    Address, Crate, DebugInfo, FrameState, FunctionEntry, Problem, Producer, StaticVariable, Target,
-    TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FrameState, FunctionEntry, FunctionId, Problem, Producer, StaticVariable,
+    Target, TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
 use self::abbreviations::Shapes;
 use self::entry::Die;
 pub use self::load::slice_of;
+use self::noted::Noted;
 use self::outline::Outline;
 use self::places::Holder;
 use self::session::Session;
 use self::unit::Unit;
 
 pub type Slice<'s> = EndianSlice<'s, RunTimeEndian>;
-
-/// How deep entries may nest or refer to one another. Real programs stay far below it.
-const MAX_DEPTH: usize = 256;
 
 /// Whether the image itself holds DWARF.
 pub fn is_in(image: &Image<'_>) -> bool {
@@ -155,7 +156,11 @@ impl DebugInfo for Dwarf<'_> {
     }
 
     fn anonymous_statics(&self) -> Vec<(TypeId, u64)> {
-        statics::anonymous(self)
+        Noted::all(self).flat_map(|noted| &noted.anonymous_statics).copied().collect()
+    }
+
+    fn anonymous_signatures(&self) -> Vec<FunctionId> {
+        Noted::all(self).flat_map(|noted| &noted.anonymous_signatures).copied().collect()
     }
 
     fn crates(&self) -> Vec<Crate> {

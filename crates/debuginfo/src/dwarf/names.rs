@@ -5,8 +5,13 @@ use std::rc::Rc;
 use memlens_model::{Compiler, Encoding, Language, Name, TypeKind, TypeReader, spell};
 
 use super::entry::{Entry, is_record};
-use super::records::signed_constant;
 use super::session::Session;
+
+/// The longest name that is put together: each level of template arguments can double it.
+const MAX_NAME_LENGTH: usize = 1 << 20;
+
+/// What stands for the arguments of a name that is refused.
+const LEFT_OUT: &str = "<...>";
 
 impl<'s> Session<'_, 's> {
     /// The scope that a declaration belongs to, which for a definition outside its class is that class.
@@ -21,10 +26,25 @@ impl<'s> Session<'_, 's> {
         if !lacks_template_arguments(&named) {
             return Some(name);
         }
+        let known = self.template_names.borrow().get(&named.die()).cloned();
+        let whole = known.unwrap_or_else(|| {
+            let whole = self.with_template_arguments(named, &name);
+            self.template_names.borrow_mut().insert(named.die(), whole.clone());
+            whole
+        });
+        Some(whole.map_or_else(|| [&name, LEFT_OUT].concat(), |whole| whole.to_string()).into())
+    }
+
+    fn with_template_arguments<'u>(&'u self, template: Entry<'u, 's>, name: &str) -> Option<Rc<str>> {
         let mut arguments = Vec::new();
-        self.nested(&named, || self.template_arguments(named, &mut arguments));
+        self.nested(&template, || self.template_arguments(template, &mut arguments))?;
         let arguments = arguments.join(", ");
-        Some(format!("{name}<{arguments}{}>", if arguments.ends_with('>') { " " } else { "" }).into())
+        if arguments.len() > MAX_NAME_LENGTH {
+            template.unit.refuse(template.offset, "a template's name is longer than 1 MiB");
+            return None;
+        }
+        let gap = if arguments.ends_with('>') { " " } else { "" };
+        (!arguments.contains(LEFT_OUT)).then(|| format!("{name}<{arguments}{gap}>").into())
     }
 
     /// An entry's name with its scopes. C's types have none.
@@ -79,7 +99,7 @@ impl<'s> Session<'_, 's> {
     /// A value as clang writes it in a full name.
     fn template_value(&self, parameter: &Entry<'_, 's>) -> String {
         let id = self.without_aliases(parameter.type_id());
-        let Some(value) = signed_constant(parameter, gimli::DW_AT_const_value) else { return "?".into() };
+        let Some(value) = parameter.constant(gimli::DW_AT_const_value) else { return "?".into() };
         let name = spell(self, id);
         match (self.ty(id).kind, name.as_str()) {
             (TypeKind::Scalar(Encoding::Bool), _) => (value != 0).to_string(),

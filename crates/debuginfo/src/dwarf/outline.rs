@@ -4,14 +4,16 @@
 
 use std::sync::OnceLock;
 
-use memlens_model::Language;
+use memlens_model::{Language, MAX_NESTING};
 
-use super::MAX_DEPTH;
 use super::entry::{Entry, Step, is_record};
-use super::statics::Noted;
+use super::noted::Noted;
 use super::unit::Unit;
 
 const NO_SCOPE: u32 = u32::MAX;
+
+/// How many namespaces, records and functions may be around a declaration. Each is a part of its name.
+const MAX_SCOPES: u16 = 1024;
 
 /// The namespaces, records and functions of a unit that hold declarations, in offset order.
 #[derive(Default)]
@@ -19,8 +21,8 @@ pub struct Outline {
     scopes: Vec<Scope>,
     /// The Rust structs that a fat pointer points at, sorted.
     unsized_records: Vec<u32>,
-    /// The variables with a fixed place, if a walk for something else has noted them.
-    pub statics: OnceLock<Noted>,
+    /// What a walk for something else has noted.
+    pub noted: OnceLock<Noted>,
 }
 
 struct Scope {
@@ -33,6 +35,8 @@ struct Scope {
 struct Open {
     /// The innermost scope so far, which is the entry itself if it is one.
     scope: u32,
+    /// How many scopes are open.
+    depth: u16,
     is_scope: bool,
     holds_declarations: bool,
 }
@@ -85,7 +89,7 @@ impl Outline {
         let mut outline = Self::default();
         let Some(root) = unit.root().filter(Entry::has_children) else { return outline };
         let language = unit.producer.language;
-        let mut current = Open { scope: NO_SCOPE, is_scope: false, holds_declarations: false };
+        let mut current = Open { scope: NO_SCOPE, depth: 0, is_scope: false, holds_declarations: false };
         let mut outer: Vec<Open> = Vec::new();
         let mut offset = root.end;
         loop {
@@ -117,14 +121,19 @@ impl Outline {
             }
             if language == Language::Rust && outer.is_empty() {
                 let nested = std::iter::successors(unsized_pointee(&entry), unsized_argument);
-                outline.unsized_records.extend(nested.take(MAX_DEPTH).map(|record| record.offset));
+                outline.unsized_records.extend(nested.take(MAX_NESTING).map(|record| record.offset));
             }
-            let mut scope = current.scope;
+            let (mut scope, depth) = (current.scope, current.depth + u16::from(role.is_scope));
+            if depth > MAX_SCOPES {
+                unit.refuse(entry.offset, "namespaces, classes and functions nest more than 1,024 deep");
+                offset = entry.subtree_end();
+                continue;
+            }
             if role.is_scope {
                 outline.scopes.push(Scope { start: entry.offset, end: u32::MAX, parent: scope });
                 scope = outline.scopes.len() as u32 - 1;
             }
-            let opened = Open { scope, is_scope: role.is_scope, holds_declarations: false };
+            let opened = Open { scope, depth, is_scope: role.is_scope, holds_declarations: false };
             outer.push(std::mem::replace(&mut current, opened));
         }
         outline.scopes.shrink_to_fit();

@@ -1,13 +1,13 @@
 //! The members, bases and variants of records.
 
-use gimli::{AttributeValue, DwAt, Endianity, Operation, RunTimeEndian};
+use gimli::Operation;
 use memlens_model::{
-    Base, Endian, Language, Member, PointerKind, Record, TypeKind, TypeReader, Variant, Variants,
+    Base, Encoding, Endian, Language, Member, PointerKind, Record, TypeKind, TypeReader, Variant, Variants,
 };
 
 use super::entry::Entry;
+use super::files;
 use super::session::Session;
-use super::{Slice, files};
 
 impl<'s> Session<'_, 's> {
     pub fn read_record<'u>(&'u self, entry: Entry<'u, 's>) -> Record<'s> {
@@ -21,7 +21,7 @@ impl<'s> Session<'_, 's> {
                     record.members.push(self.member(&child));
                 }
                 gimli::DW_TAG_inheritance => {
-                    let offset = (!is_virtual(&child)).then(|| member_offset(&child).unwrap_or(0));
+                    let offset = (!is_virtual(&child)).then(|| child.member_offset().unwrap_or(0));
                     let word = u64::from(self.dwarf.target.pointer_size);
                     record.microsoft |=
                         offset.is_none() && table_slot(&child).is_some_and(|at| at < 3 * word);
@@ -31,7 +31,10 @@ impl<'s> Session<'_, 's> {
                     record.polymorphic |= is_virtual(&child);
                     record.encapsulated = record.encapsulated || self.is_special_function(&child, &entry);
                 }
-                gimli::DW_TAG_variant_part => record.variants = Some(self.variants(child)),
+                gimli::DW_TAG_variant_part if entry.unit.producer.language == Language::Rust => {
+                    record.variants = Some(self.variants(child));
+                }
+                gimli::DW_TAG_variant_part => self.add_variant_members(child, &mut record.members),
                 _ => {}
             }
         }
@@ -41,7 +44,7 @@ impl<'s> Session<'_, 's> {
     fn member(&self, entry: &Entry<'_, 's>) -> Member<'s> {
         let name = entry.text(gimli::DW_AT_name);
         let bit_width = entry.number(gimli::DW_AT_bit_size);
-        let unit_start = member_offset(entry).unwrap_or(0).wrapping_mul(8);
+        let unit_start = entry.member_offset().unwrap_or(0).wrapping_mul(8);
         let bit_offset = entry.number(gimli::DW_AT_data_bit_offset).unwrap_or_else(|| {
             unit_start
                 .wrapping_add(bit_width.and_then(|width| self.old_bit_offset(entry, width)).unwrap_or(0))
@@ -59,7 +62,7 @@ impl<'s> Session<'_, 's> {
 
     /// `DW_AT_bit_offset` counts from the most significant bit of a storage unit, and may be negative.
     fn old_bit_offset(&self, entry: &Entry<'_, 's>, width: u64) -> Option<u64> {
-        let from_top = signed_constant(entry, gimli::DW_AT_bit_offset)? as u64;
+        let from_top = entry.constant(gimli::DW_AT_bit_offset)? as u64;
         if self.dwarf.target.endian == Endian::Big {
             return Some(from_top);
         }
@@ -92,8 +95,25 @@ impl<'s> Session<'_, 's> {
         matches!(passed, Some(TypeKind::Record(_) | TypeKind::Declared(_)))
     }
 
+    /// Only rustc wraps each variant in a record. Other languages' variants are members that overlap.
+    fn add_variant_members<'u>(&'u self, part: Entry<'u, 's>, members: &mut Vec<Member<'s>>) {
+        for child in part.children() {
+            match child.tag() {
+                gimli::DW_TAG_member => members.push(self.member(&child)),
+                gimli::DW_TAG_variant | gimli::DW_TAG_variant_part => {
+                    self.nested(&child, || self.add_variant_members(child, members));
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn variants<'u>(&'u self, part: Entry<'u, 's>) -> Variants<'s> {
         let tag = self.follow(&part, gimli::DW_AT_discr).map(|tag| self.member(&tag));
+        let is_signed = tag.as_ref().is_some_and(|tag| {
+            self.ty(self.without_aliases(tag.ty)).kind == TypeKind::Scalar(Encoding::Signed)
+        });
+        let read_tag = if is_signed { Entry::sign_extended } else { Entry::constant };
         let is_future = part
             .parent()
             .and_then(|record| record.bytes(gimli::DW_AT_name))
@@ -102,7 +122,10 @@ impl<'s> Session<'_, 's> {
             let member = entry.children().find(|child| child.tag() == gimli::DW_TAG_member)?;
             // A future's variants are only numbered; the name is on their structs.
             let name = self.follow(&member, gimli::DW_AT_type)?.text(gimli::DW_AT_name)?;
-            let tag_value = signed_constant(&entry, gimli::DW_AT_discr_value).map(|value| value as u128);
+            if entry.has(gimli::DW_AT_discr_list) {
+                entry.unit.refuse(entry.offset, "a Rust variant has a list of tags, which is not read");
+            }
+            let tag_value = read_tag(&entry, gimli::DW_AT_discr_value).map(i128::cast_unsigned);
             let line = is_future.then(|| files::declared(std::iter::once(member))).flatten();
             Some(Variant { name, tag_value, ty: member.type_id(), line })
         };
@@ -117,21 +140,6 @@ impl<'s> Session<'_, 's> {
     }
 }
 
-/// A member's offset in bytes: a constant, or in DWARF 2 an expression that adds one.
-#[inline(always)]
-pub fn member_offset(entry: &Entry<'_, '_>) -> Option<u64> {
-    let name = gimli::DW_AT_data_member_location;
-    entry.number(name).or_else(|| expression_constant(entry, name))
-}
-
-/// The constant that an expression starts with.
-pub fn expression_constant(entry: &Entry<'_, '_>, name: DwAt) -> Option<u64> {
-    match entry.value(name)?.exprloc_value()?.operations(entry.unit.raw.encoding()).next().ok()?? {
-        Operation::PlusConstant { value } | Operation::UnsignedConstant { value } => Some(value),
-        _ => None,
-    }
-}
-
 /// Where in its table a virtual base's offset is kept. Itanium's vtable has two other words first.
 fn table_slot(base: &Entry<'_, '_>) -> Option<u64> {
     let expression = base.value(gimli::DW_AT_data_member_location)?.exprloc_value()?;
@@ -140,21 +148,6 @@ fn table_slot(base: &Entry<'_, '_>) -> Option<u64> {
         Operation::UnsignedConstant { value } => Some(value),
         _ => None,
     })
-}
-
-/// A constant of up to 128 bits. gcc and LLVM use the signed form for every negative one.
-pub fn constant(value: AttributeValue<Slice<'_>>, endian: RunTimeEndian) -> Option<i128> {
-    let order = if endian.is_big_endian() { Endian::Big } else { Endian::Little };
-    match value {
-        AttributeValue::Sdata(value) => Some(value.into()),
-        AttributeValue::Data16(value) => Some(value as i128),
-        AttributeValue::Block(bytes) if bytes.len() <= 16 => Some(order.number(&bytes) as i128),
-        _ => value.udata_value().map(i128::from),
-    }
-}
-
-pub fn signed_constant(entry: &Entry<'_, '_>, name: DwAt) -> Option<i128> {
-    constant(entry.raw_value(name)?, entry.unit.endian)
 }
 
 fn is_virtual(entry: &Entry<'_, '_>) -> bool {

@@ -1,14 +1,15 @@
 //! The inside of a function: one walk over its entries for scopes, variables and calls.
 
+use foldhash::HashSet;
 use memlens_model::{Address, CallSite, Function, InlinedCall, Scope, ScopeId, SourceLine, TypeId, Variable};
 
 use super::entry::{Die, Entry, Step};
+use super::files;
 use super::functions::unpacked_children;
 use super::session::Session;
-use super::{MAX_DEPTH, files};
 
-/// Real code inlines deeper than types nest.
-const MAX_SCOPE_DEPTH: usize = 4 * MAX_DEPTH;
+/// How deep blocks and inlined calls may nest. In Rust each `let` opens a block.
+const MAX_SCOPE_DEPTH: usize = 8192;
 
 pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Function<'s> {
     let mut function = Function {
@@ -17,7 +18,7 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
         variables: Vec::new(),
         calls: Vec::new(),
     };
-    let (mut described, is_copy) = (Vec::new(), entry.has(gimli::DW_AT_abstract_origin));
+    let (mut described, is_copy) = (HashSet::default(), entry.has(gimli::DW_AT_abstract_origin));
     walk(entry, ScopeId::OUTERMOST, |child, scope| {
         match child.tag() {
             gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
@@ -79,7 +80,7 @@ fn walk<'u, 's, C: Copy>(
             }
             Step::Entry(entry) => match visit(entry, context).filter(|_| entry.has_children()) {
                 Some(_) if contexts.len() >= MAX_SCOPE_DEPTH => {
-                    return root.unit.damaged(offset, "scopes nest too deeply");
+                    return root.unit.refuse(offset, "blocks and inlined calls nest more than 8,192 deep");
                 }
                 Some(inner) => {
                     contexts.push(inner);

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use gimli::DwAt;
-use memlens_model::Variable;
+use memlens_model::{MAX_NESTING, TOO_DEEP, Variable};
 
+use super::Dwarf;
 use super::entry::{Die, Entry};
 use super::unit::Unit;
-use super::{Dwarf, MAX_DEPTH};
 
 /// Opens units on demand and keeps them until it is dropped.
 pub struct Session<'d, 's> {
@@ -18,6 +18,8 @@ pub struct Session<'d, 's> {
     units: elsa::FrozenMap<usize, Box<Option<Unit<'d, 's>>>, RandomState>,
     /// The qualified names of the scopes met so far.
     pub scope_names: RefCell<HashMap<Die, Rc<str>>>,
+    /// The names that have been put together from template arguments; none for one that is refused.
+    pub template_names: RefCell<HashMap<Die, Option<Rc<str>>>>,
     /// A copy of each abstract variable that has been met, without its pieces.
     pub inlined_variables: RefCell<HashMap<Die, Variable<'s>>>,
     depth: Cell<usize>,
@@ -29,6 +31,7 @@ impl<'d, 's> Session<'d, 's> {
             dwarf,
             units: elsa::FrozenMap::default(),
             scope_names: RefCell::default(),
+            template_names: RefCell::default(),
             inlined_variables: RefCell::default(),
             depth: Cell::new(0),
         }
@@ -73,8 +76,8 @@ impl<'d, 's> Session<'d, 's> {
     /// Runs one step of a recursion through references, which only damage makes endless.
     #[inline(always)]
     pub fn nested<T>(&self, entry: &Entry<'_, 's>, step: impl FnOnce() -> T) -> Option<T> {
-        if self.depth.get() >= MAX_DEPTH {
-            entry.unit.damaged(entry.offset, "types contain themselves or nest too deeply");
+        if self.depth.get() >= MAX_NESTING {
+            entry.unit.refuse(entry.offset, TOO_DEEP);
             return None;
         }
         self.depth.set(self.depth.get() + 1);

@@ -1,69 +1,18 @@
 //! Variables with a fixed place.
 
 use gimli::AttributeValue;
-use memlens_model::{ExternalVariable, Name, StaticPlace, StaticVariable, TypeId};
+use memlens_model::{ExternalVariable, MAX_NESTING, Name, StaticPlace, StaticVariable, TypeId};
 
-use super::catalog::{STEPS, leads_to_anonymous_type};
 use super::entry::Entry;
-use super::fingerprint::Fingerprints;
+use super::noted::Noted;
 use super::session::Session;
 use super::unit::Unit;
-use super::{Dwarf, MAX_DEPTH, UnitSlot, files, locations};
+use super::{files, locations};
 
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
     let Some(noted) = Noted::of(unit.slot) else { return defined(session, unit, |_| {}) };
     let describe = |&(offset, place)| Some(describe(session, unit.entry(offset)?, place));
     noted.places.iter().filter_map(describe).collect()
-}
-
-/// The types of statics that lead to anonymous ones, each with a fingerprint that holds between builds.
-pub fn anonymous(dwarf: &Dwarf<'_>) -> Vec<(TypeId, u64)> {
-    dwarf.scan_where(
-        |slot| Noted::of(slot).is_none(),
-        |session, unit| {
-            let mut placed = Vec::new();
-            unit.declarations(|entry| placed.extend(as_static(entry)));
-            Noted::keep(session, unit, &placed);
-        },
-    );
-    dwarf.units.iter().filter_map(Noted::of).flat_map(|noted| &noted.anonymous).copied().collect()
-}
-
-/// What is kept of a unit's statics, so that one walk serves several questions.
-pub struct Noted {
-    places: Vec<(u32, StaticPlace)>,
-    anonymous: Vec<(TypeId, u64)>,
-}
-
-impl Noted {
-    fn of<'u>(slot: &'u UnitSlot<'_>) -> Option<&'u Self> {
-        slot.outline.get()?.statics.get()
-    }
-
-    /// Keeps the statics of a unit that has been walked.
-    pub fn keep<'u, 's>(
-        session: &'u Session<'_, 's>,
-        unit: &Unit<'_, 's>,
-        placed: &[(Entry<'u, 's>, StaticPlace)],
-    ) {
-        let mut fingerprints = Fingerprints::between_builds(session);
-        let anonymous = placed.iter().filter_map(|(entry, _)| {
-            let typed = session.origins(*entry).find(|origin| origin.has(gimli::DW_AT_type))?;
-            leads_to_anonymous_type(session, &typed, &STEPS)
-                .then(|| (typed.type_id(), fingerprints.of_type(&typed)))
-        });
-        let places = placed.iter().map(|(entry, place)| (entry.offset, *place)).collect();
-        let noted = Self { places, anonymous: anonymous.collect() };
-        if let Some(outline) = unit.slot.outline.get() {
-            outline.statics.get_or_init(|| noted);
-        }
-    }
-}
-
-/// An entry with its place, if it is a variable that has a fixed one.
-#[inline(always)]
-pub fn as_static<'u, 's>(entry: Entry<'u, 's>) -> Option<(Entry<'u, 's>, StaticPlace)> {
-    (entry.tag() == gimli::DW_TAG_variable).then(|| Some((entry, place(&entry)?)))?
 }
 
 /// The statics of a unit. Each other variable goes to `unplaced`.
@@ -108,7 +57,7 @@ fn describe<'u, 's>(
     let mut function = None;
     let mut declared = files::declared(session.origins(entry));
     let scopes = std::iter::successors(session.scope_of(entry), |scope| session.scope_of(*scope));
-    for scope in scopes.take(MAX_DEPTH) {
+    for scope in scopes.take(MAX_NESTING) {
         if scope.tag() == gimli::DW_TAG_subprogram {
             function = Some(Name::Owned(session.scope_name(scope).to_string()));
             // What a compiler declares for itself, such as `__func__`, has no line of its own.
@@ -128,7 +77,7 @@ fn describe<'u, 's>(
 }
 
 /// The place that a location names, if it is one number and nothing else.
-fn place(entry: &Entry<'_, '_>) -> Option<StaticPlace> {
+pub fn place(entry: &Entry<'_, '_>) -> Option<StaticPlace> {
     // A variable with a list of locations is not a static, and its list need not be loaded.
     let AttributeValue::Exprloc(expression) = entry.value(gimli::DW_AT_location)? else { return None };
     locations::static_place(entry.unit, expression)

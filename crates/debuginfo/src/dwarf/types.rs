@@ -1,17 +1,13 @@
 //! Entries as the model's types.
 
 use memlens_model::{
-    Class, Encoding, Enumerator, Location, Name, Piece, PointerKind, Qualifier, Record, RecordKind,
+    Class, Encoding, Endian, Enumerator, MAX_NESTING, Name, PointerKind, Qualifier, Record, RecordKind,
     RunTimeLength, Signature, SourceLine, Type, TypeId, TypeKind, TypeReader,
 };
 
 use super::entry::{Die, Entry};
-use super::records::signed_constant;
 use super::session::Session;
-use super::{MAX_DEPTH, catalog, files};
-
-/// A [`TypeId`] has room for this many dimensions.
-const MAX_DIMENSIONS: usize = 63;
+use super::{arrays, catalog, files};
 
 impl<'s> Session<'_, 's> {
     pub fn type_entry(&self, id: TypeId) -> Option<Entry<'_, 's>> {
@@ -24,7 +20,7 @@ impl<'s> Session<'_, 's> {
             TypeKind::Alias(target) | TypeKind::Qualified(_, target) => Some(target),
             _ => None,
         };
-        std::iter::successors(Some(id), aliased).take(MAX_DEPTH).last().unwrap_or(id)
+        std::iter::successors(Some(id), aliased).take(MAX_NESTING).last().unwrap_or(id)
     }
 
     fn kind(&self, entry: &Entry<'_, 's>, dimension: usize) -> TypeKind {
@@ -46,10 +42,11 @@ impl<'s> Session<'_, 's> {
                 class: entry.reference(gimli::DW_AT_containing_type).map_or(TypeId::UNKNOWN, Die::id),
                 target: entry.type_id(),
             },
-            gimli::DW_TAG_array_type => array(entry, dimension),
+            gimli::DW_TAG_array_type => arrays::kind(entry, dimension),
             gimli::DW_TAG_typedef
             | gimli::DW_TAG_template_alias
             | gimli::DW_TAG_variable
+            | gimli::DW_TAG_member
             | gimli::DW_TAG_formal_parameter => TypeKind::Alias(entry.type_id()),
             gimli::DW_TAG_const_type | gimli::DW_TAG_immutable_type => qualified(Qualifier::Const),
             gimli::DW_TAG_volatile_type => qualified(Qualifier::Volatile),
@@ -76,12 +73,15 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
             return Type::bare(if id == TypeId::VOID { TypeKind::Void } else { TypeKind::Unknown });
         };
         let dimension = Die::from_id(id).1;
+        let is_big = self.dwarf.target.endian == Endian::Big;
+        let other_order = if is_big { gimli::DW_END_little } else { gimli::DW_END_big };
         let whole = |name| entry.number(name).filter(|_| dimension == 0);
         Type {
             kind: self.kind(&entry, dimension),
             named: self.origins(entry).any(|origin| origin.has(gimli::DW_AT_name)),
             size: whole(gimli::DW_AT_byte_size),
             align: whole(gimli::DW_AT_alignment).filter(|align| align.is_power_of_two()),
+            swapped: entry.number(gimli::DW_AT_endianity) == Some(other_order.0.into()),
             producer: entry.unit.producer,
         }
     }
@@ -113,20 +113,22 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
     fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'a>> {
         let children = self.type_entry(id).into_iter().flat_map(|entry| entry.children());
         let enumerator = |child: Entry<'_, 's>| {
-            let value = signed_constant(&child, gimli::DW_AT_const_value)?;
+            let value = child.constant(gimli::DW_AT_const_value)?;
             Some(Enumerator { name: child.text(gimli::DW_AT_name)?, value })
         };
         children.filter(|child| child.tag() == gimli::DW_TAG_enumerator).filter_map(enumerator).collect()
     }
 
     fn signature(&self, id: TypeId) -> Signature {
-        let entry = self.type_entry(id);
-        let result = entry.map_or(TypeId::UNKNOWN, |entry| entry.type_id());
-        let mut signature = Signature { result, parameters: Vec::new(), variadic: false };
-        for child in entry.into_iter().flat_map(|entry| entry.children()) {
+        let Some(entry) = self.type_entry(id) else { return Signature::returning(TypeId::UNKNOWN) };
+        let mut signature = Signature::returning(entry.type_id());
+        for (index, child) in entry.children().enumerate() {
             match child.tag() {
                 gimli::DW_TAG_formal_parameter if !child.flag(gimli::DW_AT_artificial) => {
                     signature.parameters.push(child.type_id());
+                }
+                gimli::DW_TAG_formal_parameter if index == 0 => {
+                    signature.qualifiers = self.member_qualifiers(&entry, child.type_id());
                 }
                 gimli::DW_TAG_unspecified_parameters => signature.variadic = true,
                 _ => {}
@@ -142,22 +144,15 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
     }
 
     fn run_time_length(&self, array: TypeId) -> Option<RunTimeLength<'a>> {
-        let mut ranges =
-            self.type_entry(array)?.children().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
-        let range = ranges.nth(Die::from_id(array).1)?;
-        let pieces = |name| match range.value(name)? {
-            gimli::AttributeValue::Exprloc(expression) => {
-                let location = Location::Expression { code: expression.0.slice(), in_memory: false };
-                Some(vec![Piece { during: None, bit_offset: 0, bit_size: None, location }])
-            }
-            _ => Some(self.follow(&range, name)?.pieces(gimli::DW_AT_location)),
-        };
-        let count = pieces(gimli::DW_AT_count).map(RunTimeLength::Count);
-        count.or_else(|| pieces(gimli::DW_AT_upper_bound).map(RunTimeLength::LastIndex))
+        arrays::run_time_length(self, &self.type_entry(array)?, Die::from_id(array).1)
     }
 
     fn definition(&self, id: TypeId) -> Option<TypeId> {
         catalog::definition(self.dwarf, &self.name(id)?).map(Die::id)
+    }
+
+    fn refuse(&self, id: TypeId, cause: &str) {
+        self.type_entry(id).inspect(|entry| entry.unit.refuse(entry.offset, cause));
     }
 }
 
@@ -171,31 +166,9 @@ fn encoding(entry: &Entry<'_, '_>) -> Encoding {
         gimli::DW_ATE_UTF => Encoding::Unicode,
         gimli::DW_ATE_float => Encoding::Float,
         gimli::DW_ATE_decimal_float => Encoding::Decimal,
-        // gcc and clang give complex integers the first vendor code.
-        gimli::DW_ATE_complex_float | gimli::DW_ATE_lo_user => Encoding::Complex,
+        gimli::DW_ATE_complex_float => Encoding::Complex,
+        // gcc and clang give these the first vendor code.
+        gimli::DW_ATE_lo_user => Encoding::ComplexInteger,
         _ => Encoding::Other,
     }
-}
-
-fn array(entry: &Entry<'_, '_>, dimension: usize) -> TypeKind {
-    let mut ranges =
-        entry.children().filter(|child| child.tag() == gimli::DW_TAG_subrange_type).skip(dimension);
-    let count = ranges.next().and_then(|range| {
-        // g++ writes a length of zero as an upper bound of all ones, in the width of an address.
-        let all_ones = u64::MAX >> (64 - 8 * u32::from(entry.unit.raw.header.address_size()).clamp(1, 8));
-        let from_bounds = || {
-            let upper = signed_constant(&range, gimli::DW_AT_upper_bound)? as u64;
-            Some(
-                upper.wrapping_add(1).wrapping_sub(range.number(gimli::DW_AT_lower_bound).unwrap_or(0))
-                    & all_ones,
-            )
-        };
-        range.number(gimli::DW_AT_count).or_else(from_bounds)
-    });
-    let element = match ranges.next() {
-        None => entry.type_id(),
-        Some(_) if dimension + 1 < MAX_DIMENSIONS => entry.die().dimension_id(dimension + 1),
-        Some(_) => TypeId::UNKNOWN,
-    };
-    TypeKind::Array { element, count, vector: entry.flag(gimli::DW_AT_GNU_vector) }
 }

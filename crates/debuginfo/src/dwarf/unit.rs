@@ -192,10 +192,19 @@ impl<'d, 's> Unit<'d, 's> {
     /// Records damage at an offset in this unit.
     #[cold]
     pub fn damaged(&self, offset: u32, cause: impl Display) {
-        let start = self.raw.header.offset().0;
+        self.report(format_args!("damaged at {:#x}: {cause}", self.raw.header.offset().0 + offset as usize));
+    }
+
+    /// Records that what is at an offset in this unit is past a limit.
+    #[cold]
+    pub fn refuse(&self, offset: u32, cause: &str) {
+        self.report(format_args!("refused at {:#x}: {cause}", self.raw.header.offset().0 + offset as usize));
+    }
+
+    fn report(&self, cause: impl Display) {
         let place =
             self.name().map_or_else(|| self.dwarf.unnamed(self.slot), |name| format!("the unit {name}"));
-        self.dwarf.report(place, format_args!("damaged at {:#x}: {cause}", start + offset as usize));
+        self.dwarf.report(place, cause);
     }
 }
 

@@ -175,7 +175,7 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
         let Some((kind, named, size)) = found else { return unknown };
         let producer = self.info.producer(id.language);
         let producer = producer.unwrap_or(Producer { language: id.language, ..Producer::default() });
-        Type { kind, named, size, align: None, producer }
+        Type { named, size, producer, ..Type::bare(kind) }
     }
 
     fn name(&self, id: TypeId) -> Option<Name<'a>> {
@@ -249,10 +249,13 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
             let (result, _, mut parameters) = self.function_type(id.number)?;
             let variadic = parameters.pop_if(|last| *last == 0).is_some();
             let parameters = parameters.into_iter().map(|index| self.type_id(index, id.language)).collect();
-            Some(Signature { result: self.type_id(result, id.language), parameters, variadic })
+            Some(Signature {
+                parameters,
+                variadic,
+                ..Signature::returning(self.type_id(result, id.language))
+            })
         };
-        let unknown = Signature { result: TypeId::UNKNOWN, parameters: Vec::new(), variadic: false };
-        self.info.unpack(id).and_then(read).unwrap_or(unknown)
+        self.info.unpack(id).and_then(read).unwrap_or_else(|| Signature::returning(TypeId::UNKNOWN))
     }
 
     /// CodeView has them only as a part of the name.
@@ -267,5 +270,9 @@ impl<'a, 's: 'a> TypeReader<'a> for Reader<'_, 's> {
     /// A forward reference is replaced when its ID is made, so what is still declared has no definition.
     fn definition(&self, _: TypeId) -> Option<TypeId> {
         None
+    }
+
+    fn refuse(&self, id: TypeId, cause: &str) {
+        self.info.report(self.name(id).map_or_else(|| "a type".into(), |name| format!("type {name}")), cause);
     }
 }

@@ -115,7 +115,7 @@ impl<'r, 'a> Describer<'r, 'a> {
         let part_offset = slot.stay().and_then(|stay| stay.part);
         let members = |(variable, types): (&Variable, &Types)| {
             let depth = self.detail.depth.unwrap_or(DEFAULT_DEPTH).checked_sub(1)?;
-            Builder::new(types, layout::Detail { depth, inherited: false }).members(variable.ty)
+            Builder::new(types, variable.ty, layout::Detail { depth, inherited: false }).members()
         };
         let pointee = match (slot.content, self.described) {
             (Content::Temporary(Temporary::Pointer(index)), Some((body, _))) => {

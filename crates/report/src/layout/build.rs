@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use memlens_analysis::Types;
 use memlens_analysis::layout::{self, Basis, Form, Gap, Layout, Reason, Tail, VariantLayout};
 use memlens_analysis::ownership::{Owner, Owners};
+use memlens_analysis::{Allowance, Types};
 use memlens_model::{Encoding, Language, RecordKind, Type, TypeId, TypeKind};
 
 use super::{
@@ -13,8 +13,9 @@ use super::{
 };
 use crate::text::hex_bytes;
 
-/// How many nested members one type may show. Each level can multiply them.
-const MAX_EXPANDED: usize = 50_000;
+/// How many levels of members and bases are shown.
+const MAX_LEVELS: usize = 100;
+
 /// An array with more elements shows only its first few and its last.
 const MAX_ELEMENTS: u64 = 8;
 
@@ -40,7 +41,9 @@ pub enum Named {
 pub struct Builder<'t, 'd> {
     types: &'t Types<'d>,
     detail: Detail,
-    expanded: Cell<usize>,
+    asked: TypeId,
+    allowance: Allowance<'t, 'd>,
+    is_cut_short: Cell<bool>,
 }
 
 /// Where in the listed type a nested part lies.
@@ -60,14 +63,14 @@ impl At {
 }
 
 impl<'t, 'd> Builder<'t, 'd> {
-    /// Prepares to build one report.
-    pub fn new(types: &'t Types<'d>, detail: Detail) -> Self {
-        Self { types, detail, expanded: Cell::new(0) }
+    /// Prepares to report on a type or a variable.
+    pub fn new(types: &'t Types<'d>, asked: TypeId, detail: Detail) -> Self {
+        Self { types, detail, asked, allowance: Allowance::new(types, asked), is_cut_short: Cell::new(false) }
     }
 
     /// The report of a type, or of a variable's type.
-    pub fn build(self, asked: TypeId, named: Named, owners: &Owners) -> TypeReport {
-        let types = self.types;
+    pub fn build(self, named: Named, owners: &Owners) -> TypeReport {
+        let Self { types, asked, .. } = self;
         let (id, variable) = match (named, types.get(asked).kind) {
             (Named::Variable, TypeKind::Alias(id)) => (id, types.name(asked).map(|name| name.into_owned())),
             _ => (asked, None),
@@ -119,19 +122,24 @@ impl<'t, 'd> Builder<'t, 'd> {
             report.notes.push(format!("{} is a name for {}.", report.name, types.spell(peeled)));
         }
         self.fill(&mut report, id, ty);
+        report.notes.extend(
+            self.is_cut_short
+                .get()
+                .then(|| format!("What lies more than {MAX_LEVELS} levels deep is not shown.")),
+        );
         report
     }
 
     /// What a variable of a type holds: a record's members, or the elements of a short array.
-    pub(crate) fn members(self, ty: TypeId) -> Option<Box<Body>> {
+    pub(crate) fn members(self) -> Option<Box<Body>> {
         let top = At { bit: 0, depth: self.detail.depth, level: 0 };
-        match self.types.peel(ty).1.kind {
+        match self.types.peel(self.asked).1.kind {
             TypeKind::Array { element, count: Some(count @ 2..=4), .. }
                 if self.types.size(element) > Some(1) =>
             {
                 Some(Box::new(Body { fields: self.elements(element, count, top), ..Body::default() }))
             }
-            _ => self.open(ty, top),
+            _ => self.open(self.asked, top),
         }
     }
 
@@ -200,10 +208,10 @@ impl<'t, 'd> Builder<'t, 'd> {
             }
             TypeKind::Scalar(_) => {
                 report.kind = Kind::Scalar;
-                let range = layout::value_range(types, id, None);
+                let range = layout::value_range(types, id);
                 report
                     .notes
-                    .extend(range.as_ref().and_then(|range| explain::float(range.float_bits?, report.size?)));
+                    .extend(range.as_ref().and_then(|range| explain::float(range.float?, report.size?)));
                 report.range = range.map(|range| Box::new(Range { min: range.min, max: range.max }));
             }
             TypeKind::Pointer { .. } | TypeKind::MemberPointer { .. } => report.kind = Kind::Pointer,
@@ -268,10 +276,9 @@ impl<'t, 'd> Builder<'t, 'd> {
 
     /// The layout of a part, if there is still room to show it.
     fn affordable(&self, ty: TypeId, at: At) -> Option<std::rc::Rc<Layout<'d>>> {
-        let layout =
-            self.types.layout(ty).filter(|_| self.expanded.get() < MAX_EXPANDED && at.level < 100)?;
-        self.expanded.set(self.expanded.get() + 1 + layout.fields.len() + layout.variants.len());
-        Some(layout)
+        let layout = self.types.layout(ty)?;
+        self.is_cut_short.set(self.is_cut_short.get() || at.level >= MAX_LEVELS);
+        (at.level < MAX_LEVELS && self.allowance.spend(layout.part_count())).then_some(layout)
     }
 
     fn open(&self, ty: TypeId, at: At) -> Option<Box<Body>> {

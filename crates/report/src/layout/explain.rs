@@ -1,8 +1,10 @@
 //! The facts of a layout, in words.
 
 use memlens_analysis::Types;
-use memlens_analysis::layout::{BaseLayout, Field, Form, Layout, Reason, Role, Subject, Suspect, Tail};
-use memlens_model::Language;
+use memlens_analysis::layout::{
+    BaseLayout, Field, FloatFormat, Form, Layout, Reason, Role, Subject, Suspect, Tail,
+};
+use memlens_model::{Language, TypeKind};
 
 use super::rows::{member_label, type_label};
 use crate::text::{count, grouped, hex_bytes, list};
@@ -63,6 +65,9 @@ pub fn field<'d>(types: &Types<'d>, owner: &Layout<'d>, field: &Field<'d>) -> Op
         }
         (Role::Vptr, _) => "points into the class's vtable",
         (Role::Tag, _) => return None,
+        _ if field.bit_size.is_none() && types.peel(field.ty).1.kind == TypeKind::Unknown => {
+            "size unknown: its type is not read"
+        }
         _ if field.bit_size.is_none() => "size unknown: its type is only declared",
         (_, Some(Tail::Flexible)) => "its elements follow the record, as many as were allocated",
         (_, Some(Tail::OneElement)) => "more elements may follow the record",
@@ -134,7 +139,7 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
     if layout.is_reordered() && matches!(form, Form::Plain | Form::Tuple) {
         notes.push("rustc has reordered the fields.".into());
     }
-    if layout.has_undefined_parts() {
+    if layout.has_undefined_parts() && layout.language == Language::Cpp {
         notes.push(UNDEFINED_TYPE.into());
     }
     if layout.packed {
@@ -179,7 +184,7 @@ pub fn array(stride: Option<u64>, count: Option<u64>) -> Option<String> {
     Some(if count.is_some() { rule } else { rule + " Their number is chosen at run time." })
 }
 
-pub fn float((exponent, significand): (u32, u32), size: u64) -> Option<String> {
+pub fn float(FloatFormat { exponent, significand }: FloatFormat, size: u64) -> Option<String> {
     let unused = size.checked_sub(u64::from(1 + exponent + significand) / 8)?;
     let rest =
         if unused > 0 { format!(", then {} of padding", count(unused, "byte")) } else { String::new() };

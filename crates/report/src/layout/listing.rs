@@ -1,8 +1,10 @@
 //! A list of types: its order, and how it is shown.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 use std::io;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -65,11 +67,10 @@ pub fn arrange(types: Vec<TypeReport>, order: Order) -> Vec<TypeReport> {
     let mut kept: Vec<(usize, bool)> = Vec::with_capacity(types.len());
     for namesakes in indexes.chunk_by(|&a, &b| types[a].name == types[b].name) {
         let first = kept.len();
-        for &index in namesakes {
-            if !kept[first..].iter().any(|&(other, _)| reads_the_same(&types[other], &types[index])) {
-                kept.push((index, false));
-            }
-        }
+        let mut seen = HashSet::default();
+        let distinct =
+            namesakes.iter().filter(|&&index| namesakes.len() == 1 || seen.insert(reading(&types[index])));
+        kept.extend(distinct.map(|&index| (index, false)));
         let shared = kept[first..].iter().any(|&(other, _)| {
             types[other].variable == types[kept[first].0].variable && other != kept[first].0
         });
@@ -93,9 +94,10 @@ pub fn arrange(types: Vec<TypeReport>, order: Order) -> Vec<TypeReport> {
         .collect()
 }
 
-fn reads_the_same(a: &TypeReport, b: &TypeReport) -> bool {
-    (a.size, a.align, &a.variable, &a.body, &a.enumerators, &a.range, &a.array)
-        == (b.size, b.align, &b.variable, &b.body, &b.enumerators, &b.range, &b.array)
+/// All that tells a type from its namesakes.
+fn reading(report: &TypeReport) -> impl Hash + Eq {
+    let TypeReport { size, align, variable, body, enumerators, range, array, .. } = report;
+    (size, align, variable, body, enumerators, range, array)
 }
 
 impl Report for Listing {

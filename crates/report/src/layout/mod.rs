@@ -135,7 +135,7 @@ pub enum Kind {
 }
 
 /// The parts of a type. Offsets count from the start of the listed type, at every depth.
-#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Body {
     /// Members, in declaration order.
     pub fields: Vec<Field>,
@@ -148,7 +148,7 @@ pub struct Body {
 }
 
 /// One member.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Field {
     /// Its name, unless it is anonymous or a tag.
     pub name: Option<String>,
@@ -173,7 +173,7 @@ pub struct Field {
 }
 
 /// What a member is there for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The program declared it.
@@ -185,7 +185,7 @@ pub enum Role {
 }
 
 /// One base class.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Base {
     /// Its qualified name.
     pub name: Arc<str>,
@@ -205,7 +205,7 @@ pub struct Base {
 }
 
 /// One variant of an enum, or one state of a future.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Variant {
     /// Its name.
     pub name: String,
@@ -226,7 +226,7 @@ pub struct Variant {
 }
 
 /// A stretch of padding.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Hole {
     /// `hole`, `tail`, or `unused` for what only other variants use.
     pub kind: &'static str,
@@ -239,7 +239,7 @@ pub struct Hole {
 }
 
 /// A named value of an enum.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Enumerator {
     /// Its name.
     pub name: String,
@@ -248,7 +248,7 @@ pub struct Enumerator {
 }
 
 /// A number of up to 128 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Integer {
     /// One with a sign.
@@ -267,7 +267,7 @@ impl std::fmt::Display for Integer {
 }
 
 /// The least and greatest value, as text: not all fit a JSON number.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Range {
     /// The least.
     pub min: String,
@@ -276,7 +276,7 @@ pub struct Range {
 }
 
 /// The shape of an array.
-#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Array {
     /// The type of each element.
     pub element: Arc<str>,

@@ -7,10 +7,10 @@ use memlens_model::Language;
 use serde::Serialize;
 
 use super::rows::{self, Part, field_labels, largest_wait, type_label};
-use super::text::{origin, range_label, state_label, title};
+use super::text::{align_label, origin, range_label, size_label, state_label, title};
 use super::{Kind, Role, TypeReport, Variant};
 use crate::page::{Links, Row, RowKind, TypeName};
-use crate::text::{bits, count, grouped};
+use crate::text::{bits, count};
 
 /// A type in the list.
 #[derive(Serialize)]
@@ -74,12 +74,8 @@ impl TypeReport {
     }
 
     fn facts(&self) -> Vec<String> {
-        let mut facts = vec![self.size.map_or_else(|| "size unknown".into(), |size| count(size, "byte"))];
-        facts.extend(self.align.map(|align| match self.align_basis {
-            "inferred" => format!("align {} (inferred)", grouped(align)),
-            "at_least" => format!("align {} or more", grouped(align)),
-            _ => format!("align {}", grouped(align)),
-        }));
+        let mut facts = vec![size_label(self)];
+        facts.extend(align_label(self));
         facts.extend((self.padding_bits > 0).then(|| bits(self.padding_bits) + " of padding"));
         facts
     }
@@ -107,9 +103,11 @@ impl TypeReport {
                 rows: convert(&rows::of_variant(body, variant, true), self.language, links),
             }
         };
-        // Once it has returned or panicked, a future holds nothing that can be used.
-        let is_alive = |state: &&Variant| !is_future || state.waiting || state.name == "Unresumed";
-        body.variants.iter().filter(is_alive).map(layout).collect()
+        if is_future {
+            rows::live_states(body).map(layout).collect()
+        } else {
+            body.variants.iter().map(layout).collect()
+        }
     }
 }
 
@@ -122,23 +120,17 @@ fn brief(report: &TypeReport) -> String {
 }
 
 fn convert(rows: &[rows::Row<'_>], language: Language, links: &Links) -> Vec<Row> {
-    // The level of the last row that was drawn whole.
-    let mut closed = usize::MAX;
-    let convert = |row: &rows::Row<'_>| {
-        let is_inside = row.level > closed;
-        if !is_inside {
-            closed = if row.is_opened { usize::MAX } else { row.level };
-        }
+    let convert = |(row, drawn): (&rows::Row<'_>, bool)| {
         let (start, bits) = row.part.span();
         Row {
             start: start.and_then(|start| start.try_into().ok()),
             bits,
             level: row.level,
-            drawn: !is_inside && !row.is_opened,
+            drawn,
             ..describe(row.part, language, links)
         }
     };
-    rows.iter().map(convert).collect()
+    rows.iter().zip(rows::drawn(rows)).map(convert).collect()
 }
 
 fn describe(part: Part<'_>, language: Language, links: &Links) -> Row {
@@ -149,10 +141,12 @@ fn describe(part: Part<'_>, language: Language, links: &Links) -> Row {
             let kind = if field.role == Role::Field { RowKind::Data } else { RowKind::Hidden };
             (kind, name.into_owned(), Some(ty), field.note.clone())
         }
-        Part::Base(base) => {
-            let name = if base.is_virtual { "(virtual base)" } else { "(base)" };
-            (RowKind::Data, name.into(), Some(links.name(&base.name, language)), base.note.clone())
-        }
+        Part::Base(base) => (
+            RowKind::Data,
+            rows::base_label(base).into(),
+            Some(links.name(&base.name, language)),
+            base.note.clone(),
+        ),
         Part::Hole(hole) => {
             let kind = if hole.kind == "unused" { RowKind::Spare } else { RowKind::Padding };
             (kind, hole.kind.into(), None, Some(hole.reason.clone()))

@@ -3,7 +3,7 @@
 //! Members that overlap get strips of their own. A small type with bitfields is drawn bit by bit,
 //! and a large type several bytes to a mark.
 
-use super::rows::{Part, Row};
+use super::rows::{Part, Row, drawn};
 use super::{Role, Variant};
 use crate::text::{Style, Text, count};
 
@@ -48,16 +48,8 @@ impl Picture {
             is_lettered: true,
         };
         let mut letters = Letters::default();
-        // The level of the last row that was drawn whole: what is nested in it is not drawn again.
-        let mut closed = usize::MAX;
-        for row in rows {
-            let nested = row.level > closed;
-            if !nested {
-                closed = if row.is_opened { usize::MAX } else { row.level };
-            }
-            let (Some(start), Some(size @ 1..), false) =
-                (row.part.span().0, row.part.span().1, nested || row.is_opened)
-            else {
+        for (row, is_drawn) in rows.iter().zip(drawn(rows)) {
+            let ((Some(start), Some(size @ 1..)), true) = (row.part.span(), is_drawn) else {
                 picture.keys.push(None);
                 continue;
             };

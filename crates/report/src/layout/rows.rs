@@ -40,6 +40,17 @@ impl Part<'_> {
     }
 }
 
+/// For each row, whether a picture draws it: not if it is broken down, nor inside a row that is drawn whole.
+pub fn drawn(rows: &[Row<'_>]) -> impl Iterator<Item = bool> {
+    rows.iter().scan(usize::MAX, |whole_level, row| {
+        let is_inside = row.level > *whole_level;
+        if !is_inside {
+            *whole_level = if row.is_opened { usize::MAX } else { row.level };
+        }
+        Some(!is_inside && !row.is_opened)
+    })
+}
+
 /// The rows of a record, without the variants of an enum.
 pub fn of_body(body: &Body) -> Vec<Row<'_>> {
     let mut rows = Vec::with_capacity(body.fields.len() + body.holes.len());
@@ -122,6 +133,16 @@ fn add_holes<'r>(rows: &mut Vec<Row<'r>>, first: usize, holes: &'r [Hole], level
 /// The state that sets a future's size, if it ever waits.
 pub fn largest_wait(body: &Body) -> Option<&Variant> {
     body.variants.iter().filter(|state| state.waiting).rev().max_by_key(|state| state.used)
+}
+
+/// The states of a future that hold something: once it has returned or panicked, nothing in it can be used.
+pub fn live_states(body: &Body) -> impl Iterator<Item = &Variant> {
+    body.variants.iter().filter(|state| state.waiting || state.name == "Unresumed")
+}
+
+/// What a base's row says in its name column.
+pub fn base_label(base: &Base) -> &'static str {
+    if base.is_virtual { "(virtual base)" } else { "(base)" }
 }
 
 /// A member's name as the source has it: rustc writes `__0` for `.0`, and `_ref__x` for a borrowed capture.

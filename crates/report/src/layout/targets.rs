@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rows::{self, Part, field_labels, type_label};
-use super::text::{range_label, title};
+use super::text::{number_label, range_label, title};
 use super::{Kind, TypeReport};
 use crate::text::{Column, Style, Table, Text, bits, count, grouped};
 use crate::{Input, Output, Report};
@@ -104,10 +104,6 @@ fn cells(versions: &[Option<&TypeReport>], cell: impl Fn(&TypeReport) -> String)
     versions.iter().map(|version| version.map_or_else(|| "absent".into(), &cell)).collect()
 }
 
-fn number(number: Option<u64>) -> String {
-    number.map_or_else(|| "?".into(), grouped)
-}
-
 fn scalar(report: &TypeReport) -> String {
     // The range of a one-byte type shows whether it has a sign, which `char` leaves to the target.
     let range = report
@@ -115,13 +111,13 @@ fn scalar(report: &TypeReport) -> String {
         .as_deref()
         .filter(|_| report.size == Some(1))
         .map(|range| format!(", {}", range_label(range)));
-    format!("{}/{}{}", number(report.size), number(report.align), range.unwrap_or_default())
+    format!("{}/{}{}", number_label(report.size), number_label(report.align), range.unwrap_or_default())
 }
 
 fn lines(versions: &[Option<&TypeReport>]) -> Vec<Line> {
     let mut lines = vec![
-        ("size".into(), cells(versions, |report| number(report.size))),
-        ("align".into(), cells(versions, |report| number(report.align))),
+        ("size".into(), cells(versions, |report| number_label(report.size))),
+        ("align".into(), cells(versions, |report| number_label(report.align))),
         (
             "padding".into(),
             cells(versions, |report| {
@@ -168,7 +164,11 @@ fn members_of(report: &TypeReport) -> Vec<(String, String)> {
                 format!("at {}:{}, {}", start / 8, start % 8, count(size, "bit"))
             }
             (start, size) => {
-                format!("at {}, size {}", number(start.map(|bit| bit / 8)), number(size.map(|bits| bits / 8)))
+                format!(
+                    "at {}, size {}",
+                    number_label(start.map(|bit| bit / 8)),
+                    number_label(size.map(|bits| bits / 8))
+                )
             }
         };
         Some((

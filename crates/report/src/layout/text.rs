@@ -88,6 +88,24 @@ pub fn origin(report: &TypeReport) -> String {
     }
 }
 
+pub fn size_label(report: &TypeReport) -> String {
+    report.size.map_or_else(|| "size unknown".into(), |size| count(size, "byte"))
+}
+
+pub fn align_label(report: &TypeReport) -> Option<String> {
+    let doubt = match report.align_basis {
+        "inferred" => " (inferred)",
+        "at_least" => " or more",
+        _ => "",
+    };
+    Some(["align ", &grouped(report.align?), doubt].concat())
+}
+
+/// A number for a cell of a table.
+pub fn number_label(number: Option<u64>) -> String {
+    number.map_or_else(|| "?".into(), grouped)
+}
+
 pub fn range_label(range: &Range) -> String {
     let number = |text: &str| match text.strip_prefix('-').unwrap_or(text).parse() {
         Ok(number) => if text.starts_with('-') { "-" } else { "" }.to_owned() + &grouped(number),
@@ -107,13 +125,9 @@ fn write_heading(text: &mut Text, report: &TypeReport) {
         text.add(Style::Title, &typedef).plain(" = ");
     }
     text.add(Style::Title, &title(report)).pad(3);
-    text.plain(&report.size.map_or_else(|| "size unknown".into(), |size| count(size, "byte")));
-    if let Some(align) = report.align {
-        text.plain(", align ").plain(&grouped(align)).plain(match report.align_basis {
-            "inferred" => " (inferred)",
-            "at_least" => " or more",
-            _ => "",
-        });
+    text.plain(&size_label(report));
+    if let Some(align) = align_label(report) {
+        text.plain(", ").plain(&align);
     }
     if let Some(place) = largest_wait(&report.body).and_then(|state| state.awaiting.as_ref()) {
         text.plain(", largest while waiting at ").plain(&place.short());
@@ -165,10 +179,12 @@ impl Grid {
                     field.note.as_deref(),
                 )
             }
-            Part::Base(base) => {
-                let name = if base.is_virtual { "(virtual base)" } else { "(base)" };
-                (Style::Plain, name.into(), type_label(&base.name, self.language), base.note.as_deref())
-            }
+            Part::Base(base) => (
+                Style::Plain,
+                rows::base_label(base).into(),
+                type_label(&base.name, self.language),
+                base.note.as_deref(),
+            ),
             Part::Hole(hole) => {
                 (Style::Padding, ["(", hole.kind, ")"].concat().into(), "".into(), Some(&*hole.reason))
             }
@@ -232,8 +248,7 @@ impl Grid {
         for tag in &report.body.fields {
             self.add_row(&Row { part: Part::Field(tag), level: 0, is_opened: false }, None);
         }
-        // Once it has returned or panicked, a future holds nothing that can be used.
-        for state in report.body.variants.iter().filter(|state| state.waiting || state.name == "Unresumed") {
+        for state in rows::live_states(&report.body) {
             self.table
                 .cell(Style::Title, &state_label(state))
                 .cell(Style::Plain, "keeps ")

@@ -1,27 +1,33 @@
 //! Members as source to paste.
 
-use memlens_analysis::Types;
 use memlens_analysis::layout::{Basis, Field, Layout, Tail};
 use memlens_analysis::reorder::Advice;
+use memlens_analysis::{Allowance, Types};
 use memlens_model::{Language, TypeKind, declare};
 
 use crate::layout::type_label;
 
-/// How deep anonymous types are written out.
-const MAX_DEPTH: usize = 16;
+/// How deep anonymous types are written out. C asks compilers for 63 levels.
+const MAX_DEPTH: usize = 64;
 
 const PACKED: &str = " __attribute__((packed))";
 
 /// One declaration for each member, in the advised order.
 pub fn members(types: &Types<'_>, layout: &Layout<'_>, advice: &Advice) -> String {
+    let allowance = Allowance::new(types, layout.id);
     let line = |&(index, moved): &(usize, bool)| {
-        let text = declaration(types, layout.language, &layout.fields[index], 0);
+        let text = declaration(types, layout.language, &layout.fields[index], (0, &allowance));
         text + if moved { " // moved\n" } else { "\n" }
     };
     advice.order.iter().map(line).collect()
 }
 
-fn declaration(types: &Types<'_>, language: Language, field: &Field<'_>, depth: usize) -> String {
+fn declaration(
+    types: &Types<'_>,
+    language: Language,
+    field: &Field<'_>,
+    (depth, allowance): (usize, &Allowance<'_, '_>),
+) -> String {
     let name = field.name.as_deref().unwrap_or_default();
     if language == Language::Rust {
         let ty = type_label(&types.spell(field.ty), language).into_owned();
@@ -34,7 +40,7 @@ fn declaration(types: &Types<'_>, language: Language, field: &Field<'_>, depth: 
     }
     let mut text = type_label(&declare(types.reader(), field.ty, name), language).into_owned();
     if text.contains("{...}") && depth < MAX_DEPTH {
-        text = text.replacen("{...}", &body(types, language, field, depth), 1);
+        text = text.replacen("{...}", &body(types, language, field, (depth, allowance)), 1);
     }
     if let (Some((declarator, _)), Some(size)) = (text.rsplit_once("vector["), types.size(field.ty))
         && matches!(types.get(field.ty).kind, TypeKind::Array { vector: true, .. })
@@ -50,16 +56,25 @@ fn declaration(types: &Types<'_>, language: Language, field: &Field<'_>, depth: 
 }
 
 /// The braces of the anonymous record or enum that a member is made of.
-fn body(types: &Types<'_>, language: Language, field: &Field<'_>, depth: usize) -> String {
+fn body(
+    types: &Types<'_>,
+    language: Language,
+    field: &Field<'_>,
+    (depth, allowance): (usize, &Allowance<'_, '_>),
+) -> String {
     let mut ty = types.innermost_element(field.ty);
     for _ in 0..MAX_DEPTH {
         let TypeKind::Pointer { target, .. } = types.peel(ty).1.kind else { break };
         ty = types.innermost_element(target);
     }
     let lines: Vec<String> = match types.layout(ty) {
-        Some(inner) => {
-            inner.fields.iter().map(|member| declaration(types, language, member, depth + 1)).collect()
-        }
+        // Each level copies the lines of those inside it.
+        Some(inner) if !allowance.spend(inner.part_count() * (depth + 1)) => return "{...}".into(),
+        Some(inner) => inner
+            .fields
+            .iter()
+            .map(|member| declaration(types, language, member, (depth + 1, allowance)))
+            .collect(),
         None => {
             types.enumerators(ty).iter().map(|named| format!("{} = {},", named.name, named.value)).collect()
         }

@@ -1,0 +1,174 @@
+//! Corners of DWARF and of the ABIs, against what compilers write and what their programs print.
+
+use serde_json::Value;
+
+use super::synthetic::*;
+use super::{positions, span};
+use crate::support::{Scratch, find, items};
+
+fn built(file: &str, source: &str, compiler: &str) -> Scratch {
+    let scratch = Scratch::with(file, source);
+    scratch.sh(&format!("{compiler} -g {file} -o out"));
+    scratch
+}
+
+fn value(scratch: &Scratch, name: &str) -> Value {
+    scratch.json(&["map", "out", name])["variables"][0]["value"].clone()
+}
+
+fn layout(scratch: &Scratch, name: &str) -> Value {
+    let types = scratch.json(&["layout", "out", name])["types"].clone();
+    assert_eq!(items(&types).len(), 1, "{types}");
+    types[0].clone()
+}
+
+#[test]
+fn a_negative_tag_has_its_sign_in_every_byte() {
+    let source = "#[repr(i32)] pub enum E { A(u8) = -1, B(u8) = 200, C = -300 }
+        #[no_mangle] pub static ALL: [E; 3] = [E::A(1), E::B(2), E::C];";
+    let scratch = built("e.rs", source, "rustc --crate-type lib --emit obj");
+    let tags: Vec<_> =
+        items(&layout(&scratch, "E")["variants"]).iter().map(|each| each["tag"].clone()).collect();
+    assert_eq!(tags, ["ff ff ff ff", "c8 00 00 00", "d4 fe ff ff"]);
+    assert_eq!(value(&scratch, "ALL"), "[A(1), B(2), C]");
+}
+
+#[test]
+fn members_in_the_other_byte_order_are_read_in_it() {
+    let source = r#"struct __attribute__((scalar_storage_order("big-endian"))) wire {
+        unsigned a; short b[2]; float f; unsigned x : 4, y : 12; } wire = { 1, { 2, -3 }, 1.5, 5, 6 };"#;
+    let scratch = built("a.c", source, "gcc -c");
+    assert_eq!(value(&scratch, "wire"), "{.a = 1, .b = {2, -3}, .f = 1.5, .x = 5, .y = 6}");
+}
+
+#[test]
+fn rare_numbers_are_read_in_their_own_formats() {
+    let source = "_Complex int whole = 3 + 4i; _Complex double z = 1 + 2i; long double wide = 1.5;";
+    let scratch = built("a.c", source, "clang-19 --target=wasm32 -c");
+    assert_eq!(value(&scratch, "whole"), "03 00 00 00 04 00 00 00");
+    assert_eq!(value(&scratch, "wide"), "1.5");
+    assert_eq!(layout(&scratch, "z")["name"], "complex double");
+}
+
+#[test]
+fn wide_constants_keep_all_their_bits() {
+    let source = "int main(void) { const __int128 big = (__int128)1 << 100; __int128 word = ~0UL;
+        const long double wide = 1.5; return 0; }";
+    for compiler in ["gcc -O2", "clang-19 -O2"] {
+        let scratch = built("a.c", source, compiler);
+        scratch.text(&["run", "./out", "-o", "run.mlrec"]);
+        let shown = scratch.json(&["show", "run.mlrec", "big", "word", "wide"]);
+        let values: Vec<_> = items(&shown["values"]).iter().map(|each| each["value"].clone()).collect();
+        assert_eq!(values, [(1_u128 << 100).to_string(), u64::MAX.to_string(), "1.5".into()], "{compiler}");
+    }
+}
+
+#[test]
+fn a_bitfield_wider_than_its_type_is_padded_and_aligned() {
+    let source = "struct Wide { char x : 64; } wide; static_assert(alignof(Wide) == 8);
+        struct Signed { int x : 40; } negative = { -1 };";
+    let scratch = built("a.cc", source, "clang++-19 -w -c");
+    assert_eq!(layout(&scratch, "Wide")["align"], 8);
+    assert_eq!(value(&scratch, "negative"), "{.x = -1}");
+}
+
+#[test]
+fn a_reference_or_an_overlapping_member_gives_up_tail_padding() {
+    let source = r#"#include <stdio.h>
+        int i; struct Empty {}; struct V { char v; };
+        struct R { int &r; char c; }; struct N { long l; char c; [[no_unique_address]] Empty e; };
+        struct alignas(32) OfR : R, virtual V { OfR() : R{i, 0} {} } r; struct alignas(32) OfN : N, virtual V {} n;
+        int main() { printf("%ld %ld", (char *)(V *)&r - (char *)&r, (char *)(V *)&n - (char *)&n); }"#;
+    for compiler in ["g++ -std=c++20", "clang++-19 -std=c++20"] {
+        let scratch = built("a.cc", source, compiler);
+        let offset = |name| find(&layout(&scratch, name)["bases"], "name", "V")["offset"].to_string();
+        assert_eq!(["OfR", "OfN"].map(offset).join(" "), scratch.sh("./out"), "{compiler}");
+    }
+}
+
+#[test]
+fn each_virtual_base_of_many_diamonds_is_placed() {
+    let diamond = |n: usize| {
+        format!(
+            "struct L{n} : virtual D{0} {{}}; struct R{n} : virtual D{0} {{ int r; }}; struct D{n} : L{n}, R{n} {{}};",
+            n - 1
+        )
+    };
+    let offset = |n| format!("printf(\"%ld \", (char *)(D{n} *)&d - (char *)&d);");
+    let source = format!(
+        "#include <stdio.h>\nstruct D0 {{ virtual void f() {{}} }}; {} D14 d; int main() {{ {} }}",
+        String::from_iter((1..=14).map(diamond)),
+        String::from_iter((0..14).map(offset))
+    );
+    let scratch = built("a.cc", &source, "g++");
+    let bases = layout(&scratch, "D14")["bases"].clone();
+    let offsets = (0..14).map(|n| format!("{} ", find(&bases, "name", &format!("D{n}"))["offset"]));
+    assert_eq!(String::from_iter(offsets), scratch.sh("./out"));
+}
+
+#[test]
+fn a_members_type_keeps_its_functions_qualifiers() {
+    let source =
+        "struct A; struct M { int (A::*f)() const; int (A::*g)(int) volatile &&; int *__restrict r; } m;";
+    for compiler in ["g++ -c", "clang++-19 -c"] {
+        let report = layout(&built("a.cc", source, compiler), "M");
+        let types: Vec<_> = items(&report["fields"]).iter().map(|field| field["type"].clone()).collect();
+        assert_eq!(types, ["int (A::*)() const", "int (A::*)(int) volatile &&", "int *__restrict"]);
+    }
+}
+
+#[test]
+fn a_variable_is_found_with_the_type_that_its_definition_gives_it() {
+    let source = "extern int row[]; int row[10]; struct A { static short count; }; short A::count; A a;";
+    for compiler in ["g++ -c", "g++ -c -gdwarf-4", "clang++-19 -c -gdwarf-4"] {
+        let scratch = built("a.cc", source, compiler);
+        assert_eq!(layout(&scratch, "row")["size"], 40, "{compiler}");
+        assert_eq!(layout(&scratch, "A::count")["size"], 2, "{compiler}");
+    }
+}
+
+#[test]
+fn a_type_units_files_are_in_the_compilers_folder() {
+    let scratch = Scratch::with("sub/a.h", "struct S { int a; };");
+    scratch.write("a.cc", "#include \"sub/a.h\"\nS s;");
+    scratch.sh("g++ -gdwarf-5 -fdebug-types-section -shared a.cc -o out");
+    assert_eq!(layout(&scratch, "S")["declared"]["file"], scratch.sh("printf %s \"$(pwd -P)/sub/a.h\""));
+}
+
+/// As gfortran describes `a(10)`, `b(2, 3)`, `c(-2:2)`, `character(5)` and a pointer to an array.
+#[test]
+fn arrays_follow_their_own_bounds_and_order() {
+    let (lower, upper) = (|value| number(0x22, value), |value| number(0x2f, value));
+    let mut unit = Unit::new(0x23, "GNU Fortran2008");
+    unit.label("a").open(ARRAY, &[of("int")]).add(SUBRANGE, &[upper(10)]).close();
+    unit.label("b")
+        .open(ARRAY, &[of("int"), number(0x09, 1)])
+        .add(SUBRANGE, &[upper(2)])
+        .add(SUBRANGE, &[upper(3)])
+        .close();
+    unit.label("c").open(ARRAY, &[of("int")]).add(SUBRANGE, &[lower(-2), upper(2)]).close();
+    unit.label("s").add(STRING, &[size(5)]);
+    unit.label("strided").open(ARRAY, &[of("int")]).add(SUBRANGE, &[upper(2), number(0x51, 8)]).close();
+    unit.label("t").open(STRUCT, &[name("t"), size(108)]);
+    for (member, offset) in [("a", 0), ("b", 40), ("c", 64), ("s", 84), ("strided", 92)] {
+        unit.add(MEMBER, &[name(member), of(member), at(offset)]);
+    }
+    let fields = layout(&unit.close().link(|_| {}), "t")["fields"].clone();
+    assert_eq!(["a", "b", "c", "s"].map(|name| span(find(&fields, "name", name)).1 / 8), [40, 24, 20, 5]);
+    assert_eq!(find(&fields, "name", "b")["type"], "int[3][2]");
+    assert_eq!(find(&fields, "name", "strided")["bit_size"], Value::Null);
+}
+
+#[test]
+fn variants_that_are_not_rusts_are_members_that_overlap() {
+    let mut unit = Unit::new(0x0d, "GNU Ada");
+    unit.label("t").open(STRUCT, &[name("t"), size(12)]);
+    unit.label("kind")
+        .add(MEMBER, &[name("kind"), of("int"), at(0)])
+        .open(VARIANT_PART, &[reference(0x15, "kind")]);
+    unit.open(VARIANT, &[expression(0x3d, ".byte 1, 1, 5")]).add(MEMBER, &[name("a"), of("int"), at(4)]);
+    unit.add(MEMBER, &[name("b"), of("int"), at(8)]).close();
+    unit.open(VARIANT, &[]).add(MEMBER, &[name("c"), of("int"), at(4)]).close().close().close();
+    let found = positions(&layout(&unit.link(|_| {}), "t")["fields"]);
+    assert_eq!(["kind", "a", "b", "c"].map(|name| found[name].0 / 8), [0, 4, 8, 4]);
+}

@@ -1,0 +1,153 @@
+//! A program whose DWARF is written by hand, for what no compiler at hand would write.
+
+use std::fmt::Write;
+
+use crate::support::Scratch;
+
+pub const ARRAY: u16 = 0x01;
+pub const PARAMETER: u16 = 0x05;
+pub const BLOCK: u16 = 0x0b;
+pub const MEMBER: u16 = 0x0d;
+pub const POINTER: u16 = 0x0f;
+pub const STRING: u16 = 0x12;
+pub const STRUCT: u16 = 0x13;
+pub const FUNCTION_TYPE: u16 = 0x15;
+pub const TYPEDEF: u16 = 0x16;
+pub const UNION: u16 = 0x17;
+pub const VARIANT: u16 = 0x19;
+pub const BASE: u16 = 0x1c;
+pub const INLINED: u16 = 0x1d;
+pub const SUBRANGE: u16 = 0x21;
+pub const CONST: u16 = 0x26;
+pub const TYPE_ARGUMENT: u16 = 0x2f;
+pub const VARIANT_PART: u16 = 0x33;
+pub const VARIABLE: u16 = 0x34;
+pub const NAMESPACE: u16 = 0x39;
+pub const ATOMIC: u16 = 0x47;
+const UNIT: u16 = 0x11;
+const SCALAR: u16 = 0x24;
+const FUNCTION: u16 = 0x2e;
+
+/// An attribute's code, its form, and its value as assembly.
+#[derive(Clone)]
+pub struct Attribute(u16, u8, String);
+
+pub fn number(code: u16, value: i64) -> Attribute {
+    Attribute(code, 0x0d, format!(".sleb128 {value}"))
+}
+
+pub fn reference(code: u16, label: &str) -> Attribute {
+    Attribute(code, 0x13, format!(".long .L{label} - .Lunit"))
+}
+
+pub fn expression(code: u16, operations: &str) -> Attribute {
+    Attribute(code, 0x0a, format!(".byte 2f - 1f; 1: {operations}; 2:"))
+}
+
+fn text(code: u16, text: &str) -> Attribute {
+    Attribute(code, 0x08, format!(".asciz \"{text}\""))
+}
+
+pub fn name(name: &str) -> Attribute {
+    text(0x03, name)
+}
+
+pub fn size(bytes: i64) -> Attribute {
+    number(0x0b, bytes)
+}
+
+pub fn at(offset: i64) -> Attribute {
+    number(0x38, offset)
+}
+
+pub fn of(label: &str) -> Attribute {
+    reference(0x49, label)
+}
+
+pub fn all_code() -> [Attribute; 2] {
+    [Attribute(0x11, 0x01, ".quad main".into()), Attribute(0x12, 0x01, ".quad .Lend".into())]
+}
+
+/// A unit that is being written. It starts with an `int` that has the label `int`.
+#[derive(Default)]
+pub struct Unit {
+    abbreviations: Vec<String>,
+    entries: String,
+}
+
+impl Unit {
+    /// In the language with a DWARF code.
+    pub fn new(language: i64, producer: &str) -> Self {
+        let mut unit = Self::default();
+        let [low, high] = all_code();
+        unit.open(UNIT, &[name("odd.c"), number(0x13, language), text(0x25, producer), low, high]);
+        unit.label("int").add(SCALAR, &[name("int"), size(4), number(0x3e, 5)]);
+        unit
+    }
+
+    pub fn cpp() -> Self {
+        Self::new(4, "GNU C++17")
+    }
+
+    /// Labels the next entry.
+    pub fn label(&mut self, label: &str) -> &mut Self {
+        writeln!(self.entries, ".L{label}:").unwrap();
+        self
+    }
+
+    pub fn add(&mut self, tag: u16, attributes: &[Attribute]) -> &mut Self {
+        self.entry(tag, false, attributes)
+    }
+
+    /// Adds an entry whose children follow.
+    pub fn open(&mut self, tag: u16, attributes: &[Attribute]) -> &mut Self {
+        self.entry(tag, true, attributes)
+    }
+
+    pub fn close(&mut self) -> &mut Self {
+        self.entries += ".byte 0\n";
+        self
+    }
+
+    fn entry(&mut self, tag: u16, has_children: bool, attributes: &[Attribute]) -> &mut Self {
+        let forms = attributes.iter().map(|Attribute(code, form, _)| format!("{code}, {form}, "));
+        let shape = format!("{tag}, {}, {}0, 0", u8::from(has_children), String::from_iter(forms));
+        let index = self.abbreviations.iter().position(|known| *known == shape).unwrap_or_else(|| {
+            self.abbreviations.push(shape);
+            self.abbreviations.len() - 1
+        });
+        writeln!(self.entries, ".uleb128 {}", index + 1).unwrap();
+        attributes.iter().for_each(|Attribute(.., value)| writeln!(self.entries, "{value}").unwrap());
+        self
+    }
+
+    /// Links `out`. Its struct `top`, static `v` and local `l` hold the type labelled `t`, and `body` adds to `main`.
+    pub fn link(&mut self, body: impl FnOnce(&mut Self)) -> Scratch {
+        self.open(STRUCT, &[name("top"), size(4)]).add(MEMBER, &[name("m"), of("t"), at(0)]).close();
+        self.add(VARIABLE, &[name("v"), of("t"), expression(0x02, ".byte 0x03; .quad v")]);
+        let [low, high] = all_code();
+        self.label("main").open(FUNCTION, &[name("main"), low, high, expression(0x40, ".byte 0x9c")]);
+        self.add(VARIABLE, &[name("l"), of("t"), expression(0x02, ".byte 0x91, 0x70")]);
+        body(self);
+        self.close().close();
+        let abbreviations =
+            (1..).zip(&self.abbreviations).map(|(code, shape)| format!(".uleb128 {code}, {shape}\n"));
+        let source = format!(
+            ".text; .globl main; .type main, @function
+            main: .cfi_startproc; movl v(%rip), %eax; movl %eax, -8(%rsp); xorl %eax, %eax; ret; .cfi_endproc
+            .Lend: .size main, . - main
+            .data; .type v, @object; v: .long 7; .size v, 4
+            .section .note.GNU-stack
+            .section .debug_abbrev
+            .Labbreviations: {} .byte 0
+            .section .debug_info
+            .Lunit: .long .Llast - .Lunit - 4; .short 4; .long .Labbreviations; .byte 8
+            {} .Llast:\n",
+            String::from_iter(abbreviations),
+            self.entries
+        );
+        let scratch = Scratch::with("odd.s", source);
+        scratch.sh("gcc odd.s -o out");
+        scratch
+    }
+}
