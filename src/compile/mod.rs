@@ -135,6 +135,8 @@ pub struct Compiled {
     pub crates: Vec<Crate>,
     /// Whether Cargo built it, so that there may be too much to show it all.
     pub is_project: bool,
+    /// How Cargo would start it, if it is a project's program.
+    pub launch: Option<cargo::Launch>,
     /// Each type expression that compiled, with the name of a static variable that points to that type.
     /// For Rust's `str`, `[T]` and `dyn Trait`, which have no size, it points to a reference to them.
     /// A plain name that the debug info holds anyway gets no probe.

@@ -279,3 +279,31 @@ fn a_bare_word_is_a_name_though_a_member_has_it_too() {
         "my_lib::app"
     );
 }
+
+#[test]
+fn a_program_runs_in_the_environment_of_cargo_run() {
+    let scratch = Scratch::with("Cargo.toml", "[package]\nname = 'app'\nversion = '1.2.3'\nedition = '2021'");
+    scratch.write("build.rs", r#"fn main() { println!("cargo:rustc-env=FROM_SCRIPT=a b"); }"#);
+    // Linked so, it starts only with Cargo's path for libraries.
+    scratch
+        .write(".cargo/config.toml", "[env]\nFROM_CONFIG = 'c'\n[build]\nrustflags = ['-Cprefer-dynamic']");
+    let source = r#"fn main() { for (name, value) in std::env::vars() { println!("{name}={value:?}"); } }"#;
+    scratch.write("src/main.rs", source);
+    let variables = |mut command: Command| {
+        let output = command.env_remove("LD_LIBRARY_PATH").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let printed = String::from_utf8(output.stdout).unwrap().replace("target/memlens/", "target/");
+        let mut lines: Vec<_> = printed.lines().map(str::to_owned).collect();
+        // The folder of a build script has a hash of the settings.
+        lines.retain(|line| !line.starts_with("OUT_DIR="));
+        lines.sort();
+        lines
+    };
+    let ours = scratch.command(&["run", ".", "--max-steps", "10"]);
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "-q"]).current_dir(scratch.path("."));
+    ours.get_envs().for_each(|(name, _)| _ = cargo.env_remove(name));
+    let ours = variables(ours);
+    assert!(ours.iter().any(|line| line == "CARGO_PKG_VERSION=\"1.2.3\""), "{ours:?}");
+    assert_eq!(ours, variables(cargo));
+}

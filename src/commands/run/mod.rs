@@ -139,9 +139,11 @@ impl Args {
     ) -> anyhow::Result<(Finish, u64)> {
         let name =
             if program.compiled.is_some() { own_name(program) } else { program.image.path().to_owned() };
+        let launch = program.compiled.as_ref().and_then(|compiled| compiled.launch.as_ref());
         let plan = Plan {
             program: fs::canonicalize(program.image.path())?,
             arguments: [name.into()].into_iter().chain(self.arguments.iter().cloned()).collect(),
+            variables: launch.map_or(Ok(Vec::new()), |launch| launch.variables())?,
             from: self.from.as_ref().map(|place| place.arrival),
             until: self.until.as_ref().map(|place| place.arrival),
             max_steps: self.max_steps.unwrap_or(u64::MAX),

@@ -95,6 +95,7 @@ impl Build<'_> {
             snippet: job.snippet(),
             crates: Vec::new(),
             is_project: false,
+            launch: None,
             probes: Probe::expressions(&probes),
             alignments: Probe::alignments(&probes),
             own_files: OwnFiles::new(own_files::prerequisites(&rule).into_iter().chain(input)),

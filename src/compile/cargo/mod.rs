@@ -5,6 +5,7 @@
 //! What needs more of them is left to [`replay`].
 
 mod call;
+mod environment;
 mod replay;
 pub mod wrapper;
 
@@ -15,6 +16,7 @@ use memlens_model::Crate;
 use serde::Deserialize;
 
 use self::call::Request;
+pub use self::environment::Launch;
 use super::own_files::OwnFiles;
 use super::{Compiled, Error, Language, Probe, Product, Purpose, Variables, target};
 
@@ -42,11 +44,19 @@ pub struct Project {
 /// What Cargo made of a project.
 pub struct Build<'p> {
     project: &'p Project,
-    target_folder: PathBuf,
+    folders: Folders,
     chosen: Vec<Artifact>,
     own_crates: Vec<Crate>,
     /// Whether the files must hold the code of each public function.
     wants_code: bool,
+}
+
+/// Where memlens's build goes.
+#[derive(Clone, Debug)]
+struct Folders {
+    target: PathBuf,
+    /// For the files on the way, where Cargo keeps those apart.
+    build: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -95,13 +105,17 @@ impl Project {
         let metadata = self.run(self.cargo("metadata").args(["--no-deps", "--format-version=1"]))?;
         let metadata: Metadata = serde_json::from_slice(&metadata)
             .map_err(|error| Error::Project(format!("cannot read what `cargo metadata` printed: {error}")))?;
-        let target_folder = metadata.target_directory.join(FOLDER);
-        let messages = self.run(&mut self.building(&target_folder, metadata.build_directory)?)?;
+        let folders = Folders {
+            target: metadata.target_directory.join(FOLDER),
+            build: metadata.build_directory.map(|folder| folder.join(FOLDER)),
+        };
+        let messages =
+            self.run(self.building("build", &folders)?.arg("--message-format=json-render-diagnostics"))?;
         let lines = messages.split(|&byte| byte == b'\n');
         let (mut chosen, rest): (Vec<_>, Vec<_>) = lines
             .filter_map(|line| serde_json::from_slice::<Artifact>(line).ok())
             .filter(|artifact| artifact.target.kind != ["custom-build"])
-            .partition(|artifact| artifact.was_asked_for(&target_folder));
+            .partition(|artifact| artifact.was_asked_for(&folders.target));
         // Of a type's copies the first is shown, and a library's is the original.
         chosen.sort_by(|a, b| (&a.executable, a.file()).cmp(&(&b.executable, b.file())));
         let is_own = |artifact: &&Artifact| chosen.iter().any(|own| own.package_id == artifact.package_id);
@@ -121,9 +135,9 @@ impl Project {
         let is_rlib = chosen[0].file().is_some_and(|file| file.extension().is_some_and(|it| it == "rlib"));
         let wants_code = is_rlib && purpose == Purpose::Program(Variables::Local);
         if wants_code {
-            chosen[0].replay(&target_folder, &Request { expressions: Vec::new(), wants_code })?;
+            chosen[0].replay(&folders.target, &Request { expressions: Vec::new(), wants_code })?;
         }
-        Ok(Build { project: self, target_folder, chosen, own_crates, wants_code })
+        Ok(Build { project: self, folders, chosen, own_crates, wants_code })
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
@@ -135,19 +149,21 @@ impl Project {
         command
     }
 
-    fn building(&self, target_folder: &Path, build_folder: Option<PathBuf>) -> Result<Command, Error> {
-        let mut command = self.cargo("build");
+    fn building(&self, subcommand: &str, folders: &Folders) -> Result<Command, Error> {
+        let mut command = self.cargo(subcommand);
         command.args(&self.selection);
         // `--target-dir` does not move a `build.build-dir`. In that setting, a brace would start a template.
-        if let Some(folder) = build_folder.filter(|folder| !folder.to_string_lossy().contains(['{', '}'])) {
-            command.env("CARGO_BUILD_BUILD_DIR", folder.join(FOLDER));
+        if let Some(folder) =
+            folders.build.as_ref().filter(|folder| !folder.to_string_lossy().contains(['{', '}']))
+        {
+            command.env("CARGO_BUILD_BUILD_DIR", folder);
         }
-        command.args(["--message-format=json-render-diagnostics", "--profile", &self.profile]);
-        command.arg("--target-dir").arg(target_folder).args(&self.flags).args(self.target_flag());
+        command.args(["--profile", &self.profile]);
+        command.arg("--target-dir").arg(&folders.target).args(&self.flags).args(self.target_flag());
         for setting in ["debug=2", "strip='none'"] {
             command.arg(format!("--config=profile.{}.{setting}", self.profile));
         }
-        wrapper::install(&mut command, target_folder)?;
+        wrapper::install(&mut command, &folders.target)?;
         Ok(command)
     }
 
@@ -187,7 +203,7 @@ fn keep_one(artifacts: &mut Vec<Artifact>, packages: &[Package]) -> Result<(), E
         }
     };
     // Cargo builds a package's programs along with an integration test, which may start them.
-    prefer(&|artifact| artifact.target.kind == ["test"] || artifact.target.kind == ["bench"]);
+    prefer(&Artifact::is_test);
     prefer(&|artifact| artifact.executable.is_some());
     prefer(&|artifact| {
         let package = packages.iter().find(|package| package.id == artifact.package_id);
@@ -218,6 +234,10 @@ impl Artifact {
             |wanted| self.filenames.iter().find(|file| file.extension().is_some_and(|it| it == wanted));
         let library = || ["so", "dylib", "dll", "wasm", "rlib", "a", "lib"].into_iter().find_map(with);
         self.executable.as_ref().or_else(library).map(PathBuf::as_path)
+    }
+
+    fn is_test(&self) -> bool {
+        self.target.kind == ["test"] || self.target.kind == ["bench"]
     }
 
     fn crate_name(&self) -> String {
@@ -263,7 +283,7 @@ impl Build<'_> {
         }
         let mut request = Request { expressions: expressions.to_vec(), wants_code: self.wants_code };
         for artifact in &mut self.chosen {
-            let described = artifact.replay(&self.target_folder, &request)?;
+            let described = artifact.replay(&self.folders.target, &request)?;
             request.expressions.retain(|expression| !described.contains(expression));
             if request.expressions.is_empty() {
                 break;
@@ -290,6 +310,7 @@ impl Build<'_> {
             snippet: None,
             crates: self.own_crates.clone(),
             is_project: true,
+            launch: Launch::of(&self.chosen[0], self.project, &self.folders),
             probes: expressions.iter().map(|it| (it.clone(), Probe::name_for(it))).collect(),
             alignments: Default::default(),
             own_files: OwnFiles::under(folders.map(Path::to_owned)),

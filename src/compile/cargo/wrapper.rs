@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::call::{Call, Request};
+use super::environment;
 use super::replay::Saved;
 use crate::compile::{Error, digest, rust};
 
@@ -27,11 +28,14 @@ pub(super) fn install(cargo: &mut Command, target_folder: &Path) -> io::Result<(
     Ok(())
 }
 
-/// Stands in for rustc, if this process was started for that, and gives the exit status.
+/// Stands in for rustc or for a runner, if this process was started for that, and gives the exit status.
 pub fn run_if_called() -> Option<Result<u8, Error>> {
     let target_folder = env::var_os(SIGN)?;
     let mut words = env::args_os().skip(1);
     let (rustc, arguments) = (words.next()?, words.collect());
+    if rustc == environment::ASK {
+        return Some(environment::print().map(|()| 0).map_err(Error::from));
+    }
     let succeeded = rust::with_parser_stack(|| run(rustc, arguments, target_folder.as_ref()));
     Some(succeeded.map(|succeeded| u8::from(!succeeded)))
 }

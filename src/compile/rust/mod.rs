@@ -118,6 +118,7 @@ impl<'a> Build<'a> {
                     snippet: job.snippet(),
                     crates: vec![Crate { name: self.crate_name, file: root.to_string_lossy().into() }],
                     is_project: false,
+                    launch: None,
                     probes: Probe::expressions(self.survey.probes.iter().map(AsRef::as_ref)),
                     alignments: Default::default(),
                     own_files: OwnFiles::new(own_files::prerequisites(&rule).into_iter().map(original)),

@@ -61,6 +61,8 @@ pub struct Plan {
     pub program: PathBuf,
     /// Its arguments, from its own name on.
     pub arguments: Vec<OsString>,
+    /// The variables that it gets beside, or in place of, those of this process.
+    pub variables: Vec<(OsString, OsString)>,
     /// Recording starts at this arrival, from 1, at any of [`Survey::from`]; or else with the first own code.
     pub from: Option<u64>,
     /// It stops at this arrival since then at any of [`Survey::until`].

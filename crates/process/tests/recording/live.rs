@@ -156,7 +156,14 @@ fn record_and_compare_at(pace: Pace, flags: &str) {
             .unwrap()
             .success()
     );
-    let plan = Plan { arguments: vec!["busy".into()], program, from: None, until: None, max_steps: u64::MAX };
+    let plan = Plan {
+        arguments: vec!["busy".into()],
+        variables: Vec::new(),
+        program,
+        from: None,
+        until: None,
+        max_steps: u64::MAX,
+    };
     let (mut sampler, mut writer) =
         (Sampler(Vec::new(), pace), Writer::create(&path, &Run::default()).unwrap());
     let finish = engine(pace).unwrap().record(&plan, &mut sampler, &mut writer).unwrap();

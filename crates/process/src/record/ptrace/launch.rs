@@ -43,8 +43,12 @@ pub fn launch(plan: &Plan) -> Result<Child, Error> {
         |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|error| Error::Start(error.into()));
     let program = text(plan.program.as_os_str())?;
     let arguments = plan.arguments.iter().map(|argument| text(argument)).collect::<Result<Vec<_>, _>>()?;
-    let pointers: Vec<_> =
-        arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
+    let inherited = std::env::vars_os().filter(|(name, _)| plan.variables.iter().all(|(own, _)| own != name));
+    let entry = |(name, value): (std::ffi::OsString, _)| text(&[name, value].join(std::ffi::OsStr::new("=")));
+    let variables =
+        inherited.chain(plan.variables.iter().cloned()).map(entry).collect::<Result<Vec<_>, _>>()?;
+    let [pointers, environment] = [&arguments, &variables]
+        .map(|list| list.iter().map(|each| each.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>());
     let ((traced, mut say_traced), (mut failure, say_failure)) = (io::pipe()?, io::pipe()?);
     // SAFETY: the child makes only system calls, on memory that was prepared before, and never returns.
     let id = unsafe {
@@ -54,7 +58,7 @@ pub fn launch(plan: &Plan) -> Result<Child, Error> {
             libc::signal(libc::SIGPIPE, libc::SIG_DFL);
             libc::close(say_traced.as_raw_fd());
             if libc::read(traced.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) == 1 {
-                libc::execv(program.as_ptr(), pointers.as_ptr());
+                libc::execve(program.as_ptr(), pointers.as_ptr(), environment.as_ptr());
                 libc::write(
                     say_failure.as_raw_fd(),
                     libc::__errno_location().cast(),
