@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Block, Stmt};
 
-use super::survey::{Place, Survey};
+use super::survey::{Place, Survey, without_preamble};
 use crate::compile::{Job, Purpose};
 
 pub fn add_probes(survey: &mut Survey, job: &Job) {
@@ -18,15 +18,14 @@ pub fn add_probes(survey: &mut Survey, job: &Job) {
     let library = if survey.is_no_std { "core" } else { "std" };
     for file in 0..survey.files.len() {
         let text = &survey.files[file].text;
-        let Ok(syntax) = syn::parse_file(text) else { continue };
         // syn counts offsets from after a byte order mark and a `#!` line.
-        if text.starts_with('\u{feff}') || syntax.shebang.is_some() {
-            continue;
-        }
+        let code = without_preamble(text);
+        let skipped = text.len() - code.len();
+        let Ok(syntax) = syn::parse_str::<syn::File>(code) else { continue };
         let mut ends = Ends(Vec::new());
         ends.visit_file(&syntax);
         for offset in ends.0 {
-            survey.add_probe(Place { file, offset }, None, |name| {
+            survey.add_probe(Place { file, offset: skipped + offset }, None, |name| {
                 format!(
                     "#[allow(unsafe_code, unused_unsafe, unreachable_code)] unsafe {{ /*{name}*/ \
                      ::{library}::arch::asm!(\"\", options(nomem, nostack, preserves_flags)); }}"

@@ -154,7 +154,7 @@ impl Survey {
 }
 
 /// A file's text after its byte order mark and its `#!` line.
-fn without_preamble(text: &str) -> &str {
+pub(super) fn without_preamble(text: &str) -> &str {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     match text.strip_prefix("#!") {
         Some(rest) if !rest.trim_start().starts_with('[') => rest.trim_start_matches(|letter| letter != '\n'),

@@ -24,6 +24,14 @@ fn a_listing_has_the_right_lines() {
 }
 
 #[test]
+fn a_rust_module_with_a_byte_order_mark_keeps_its_last_variable() {
+    let scratch = Scratch::with("main.rs", "\u{feff}mod part;\r\nfn main() { part::work() }");
+    scratch.write("part.rs", "\u{feff}pub fn work() {\r\n    let last = 5_u64;\r\n}");
+    let frames = scratch.json(&["frame", "main.rs", "work"]);
+    assert_eq!(crate::support::find(&frames["frames"][0]["slots"], "name", "last")["size"], 8);
+}
+
+#[test]
 fn a_file_whose_name_is_not_utf_8_has_its_types() {
     let (scratch, name) = (Scratch::new(), OsStr::from_bytes(b"caf\xe9.c"));
     std::fs::write(scratch.path("").join(name), SOURCE).unwrap();
