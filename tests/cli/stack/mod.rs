@@ -2,6 +2,7 @@
 
 mod indexes;
 mod random;
+mod unseen;
 
 use std::collections::HashMap;
 

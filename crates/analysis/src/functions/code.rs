@@ -6,7 +6,7 @@ use std::sync::Arc;
 use memlens_isa::{Content, Machine, Program};
 use memlens_model::{
     Address, Arch, Binary, BinaryKind, Contents, FileMemory, Fixup, FixupValue, Mark, Platform, Relocation,
-    Role, Symbol, SymbolKind,
+    Role, Section, Symbol, SymbolKind,
 };
 use rayon::prelude::*;
 
@@ -38,6 +38,8 @@ pub struct CodeMap<'a> {
     stubs: Stubs,
     /// What Linux keeps among its constants, but sets while it boots.
     set_at_boot: Range<Address>,
+    /// Whether variables with initial values have a section of their own.
+    has_data_section: bool,
 }
 
 /// An address, by the name of what is there or of what it leads to.
@@ -101,6 +103,7 @@ impl<'a> CodeMap<'a> {
             linked,
             stubs,
             set_at_boot,
+            has_data_section: binary.sections.iter().any(|section| section.role == Role::Data),
         })
     }
 
@@ -211,12 +214,29 @@ impl<'a> CodeMap<'a> {
             .or_else(|| self.memory.fixups(address, size).first())
     }
 
+    /// Whether a section holds no variables. Flags alone do not tell: with lld one list of constructors makes a
+    /// firmware's whole `.text` writable, and GNU ld never flags it so, even if a script puts `.data` in it.
+    pub fn is_read_only(&self, section: &Section) -> bool {
+        if self.has_data_section {
+            return !section.permissions.write || section.role == Role::Constants || section.name == ".text";
+        }
+        let segment = section.segment.map(|index| &self.binary.segments[index]);
+        !section.permissions.write && !segment.is_some_and(|segment| segment.permissions.write)
+    }
+
+    /// Whether an address is among a function's own bytes, as its literal pools are.
+    fn is_in_function(&self, address: Address) -> bool {
+        let start = self.within_symbol(address).and_then(|named| named.defined);
+        start.is_some_and(|start| self.symbols_at(start).iter().any(|each| each.kind == SymbolKind::Function))
+    }
+
     /// Up to 8 bytes, if they never change once the program is loaded.
     pub fn constant(&self, address: Address, size: u32) -> Option<Constant> {
         let section = self.memory.section_at(address).map(|(_, section)| section);
         let is_fixed = section.is_none_or(|section| {
-            !section.permissions.write
-                || matches!(section.role, Role::AddressTable | Role::Constants | Role::Code)
+            self.is_read_only(section)
+                || section.role == Role::AddressTable
+                || section.permissions.execute && self.is_in_function(address)
         });
         if !is_fixed && !section?.sealed && section?.role != Role::RelocatedConstants
             || self.set_at_boot.contains(&address)

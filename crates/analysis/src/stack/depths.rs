@@ -53,6 +53,8 @@ pub struct Hop {
     pub repeated: u64,
     /// An entry of the table through which it calls the next.
     pub table: Option<Address>,
+    /// Whether that table counts only because nothing rules it out.
+    pub is_rival: bool,
 }
 
 /// How deep the stack gets from each node of a graph.
@@ -122,7 +124,7 @@ impl Depths {
             let is_alike = |cause: &Cause| std::mem::discriminant(&cause.gap) == std::mem::discriminant(&gap);
             match gap {
                 Gap::Unresolved { bytes, .. } if let Some(targets) = supplied.calls.get(&whole) => {
-                    edges.extend(targets.iter().map(|&to| Edge { to, bytes, table: None }));
+                    edges.extend(targets.iter().map(|&to| Edge { to, bytes, table: None, is_rival: false }));
                 }
                 Gap::Dynamic if let Some(&bytes) = supplied.dynamic.get(&whole) => extra = bytes,
                 _ if self.causes[first..].iter().any(is_alike) => {}
@@ -208,7 +210,7 @@ impl Depths {
             for edge in self.edges[node].iter().filter(|edge| counts(node, edge)) {
                 came_by.entry(edge.to).or_insert_with(|| {
                     open.push_back(edge.to);
-                    Hop { node, bytes: edge.bytes, repeated: 0, table: edge.table }
+                    Hop { node, bytes: edge.bytes, repeated: 0, table: edge.table, is_rival: edge.is_rival }
                 });
             }
         }
@@ -261,6 +263,7 @@ impl Depths {
                 bytes: next.map_or(straight, |edge| edge.bytes),
                 repeated: if enters_group { depth - straight } else { 0 },
                 table: next.and_then(|edge| edge.table),
+                is_rival: next.is_some_and(|edge| edge.is_rival),
             });
         }
         path

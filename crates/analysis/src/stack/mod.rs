@@ -77,6 +77,8 @@ struct Edge {
     bytes: u64,
     /// The constant table that it goes through.
     table: Option<Address>,
+    /// Whether that table counts only because nothing rules it out.
+    is_rival: bool,
 }
 
 /// Something that keeps a depth from being bounded.
@@ -112,7 +114,7 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         }
         let rivals = Rivals::new(functions, globals, vectors.as_ref().map(|table| table.bytes.clone()));
         graph.vectors = vectors;
-        let mut vtables = Vtables::new(&functions.code);
+        let mut vtables = Vtables::new(functions);
         let globals = (!vtables.is_empty() && functions.debug.is_some()).then_some(globals);
         let (mut read, mut doubtful) = (0, Vec::new());
         while read < graph.nodes.len() {
@@ -156,7 +158,12 @@ impl<'f, 'a> CallGraph<'f, 'a> {
     }
 
     fn edges(&mut self, calls: Vec<body::Call<'f>>) -> Vec<Edge> {
-        let edge = |call: body::Call<'f>| Edge { to: self.id(call.to), bytes: call.bytes, table: call.table };
+        let edge = |call: body::Call<'f>| Edge {
+            to: self.id(call.to),
+            bytes: call.bytes,
+            table: call.table,
+            is_rival: false,
+        };
         calls.into_iter().map(edge).collect()
     }
 
@@ -174,7 +181,7 @@ impl<'f, 'a> CallGraph<'f, 'a> {
             if calls.iter().any(|edge| cycles[edge.to] == cycles[caller]) {
                 node.gaps.push(gap);
             } else {
-                node.edges.extend(calls);
+                node.edges.extend(calls.into_iter().map(|edge| Edge { is_rival: true, ..edge }));
                 keep_deepest(&mut node.edges);
             }
         }

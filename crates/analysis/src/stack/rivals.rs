@@ -25,7 +25,7 @@ use super::arrays::{Item, Strided, Use, extent};
 use super::vectors::is_vectors;
 use crate::Types;
 use crate::flow::Flow;
-use crate::functions::{Functions, Listed, Reader};
+use crate::functions::{CodeMap, Functions, Listed, Reader};
 use crate::operands::Globals;
 
 /// How many words of constants are read for one call.
@@ -95,7 +95,7 @@ impl<'f, 'a> Rivals<'f, 'a> {
             is_listed: self.is_listed(&bytes),
             bytes,
         });
-        let sections = code.binary.sections.iter().filter(|section| is_constant(section));
+        let sections = code.binary.sections.iter().filter(|section| is_constant(code, section));
         let between = sections.flat_map(|section| self.unnamed(section));
         variables.chain(between.map(|bytes| Rival { bytes, ty: None, is_listed: false }))
     }
@@ -123,7 +123,8 @@ impl<'f, 'a> Rivals<'f, 'a> {
             |mut places: Vec<Address>| places.len() == LONGEST_LIST || places.drain(..).any(is_label);
         let before = |start: &Address| start.0.checked_sub(size).map(Address).filter(has_element);
         let after = |end: &Address| has_element(end).then(|| end.plus(size));
-        let is_fixed = code.memory.section_at(bytes.start).is_some_and(|(_, section)| is_constant(section));
+        let is_fixed =
+            code.memory.section_at(bytes.start).is_some_and(|(_, section)| is_constant(code, section));
         meets_label(std::iter::successors(Some(bytes.start), before).take(LONGEST_LIST).collect())
             && (is_fixed
                 || meets_label(std::iter::successors(Some(bytes.end), after).take(LONGEST_LIST).collect()))
@@ -140,10 +141,8 @@ impl<'f, 'a> Rivals<'f, 'a> {
     }
 }
 
-fn is_constant(section: &Section) -> bool {
-    !section.permissions.write
-        || section.sealed
-        || matches!(section.role, Role::Constants | Role::RelocatedConstants | Role::Code)
+fn is_constant(code: &CodeMap, section: &Section) -> bool {
+    code.is_read_only(section) || section.sealed || section.role == Role::RelocatedConstants
 }
 
 /// A function that reads a table.
@@ -186,7 +185,8 @@ impl Caller<'_, '_, '_> {
             let bytes = rival.bytes.start.max(reach.start)..rival.bytes.end.min(reach.end);
             let mut own = strided.within(&bytes).filter(|place| !apparent.contains(place)).peekable();
             let Some(&first) = own.peek() else { continue };
-            let is_fixed = code.memory.section_at(first).is_some_and(|(_, section)| is_constant(section));
+            let is_fixed =
+                code.memory.section_at(first).is_some_and(|(_, section)| is_constant(code, section));
             let may_hold = |is_fixed| match rival.ty.zip(self.reader.types()) {
                 Some((ty, types)) => may_hold(types, ty, rival.is_listed, usage, is_fixed),
                 None => rival.bytes.end.0 - rival.bytes.start.0 >= 2 * u64::from(word),

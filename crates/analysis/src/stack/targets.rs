@@ -19,8 +19,8 @@ use crate::functions::Functions;
 /// How many atoms one question may look at.
 const FUEL: u32 = 200;
 
-/// Nothing is mapped below this address, so a member there is that of a null pointer.
-const NULL_PAGE: u64 = 0x1000;
+/// A smaller constant in an address is taken for a member's offset.
+const LARGEST_OFFSET: u64 = 0x1000;
 
 pub(super) struct Evaluator<'s, 'f, 'a> {
     functions: &'f Functions<'a>,
@@ -89,15 +89,20 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         let mut sums = vec![value.constant];
         for (atom, factor) in self.unknowns(value) {
             // Beside a member's offset, a term is a pointer. Beside an array's address, it is an index.
-            let is_base = factor == 1 && usage == Use::Pointer && value.constant.unsigned_abs() < NULL_PAGE;
+            let is_base =
+                factor == 1 && usage == Use::Pointer && value.constant.unsigned_abs() < LARGEST_OFFSET;
             let guarded = at.and_then(|at| self.flow.index_range(at, atom));
-            let numbers = match guarded.filter(|&(_, count)| count <= MOST_ITEMS as u64) {
+            let mut numbers = match guarded.filter(|&(_, count)| count <= MOST_ITEMS as u64) {
                 Some((lowest, count)) => (0..count).map(|step| step.wrapping_add_signed(lowest)).collect(),
                 None => {
                     let items = self.of_atom(atom, if is_base { usage } else { Use::Number })?;
                     items.into_iter().map(Item::number).collect::<Option<Vec<_>>>()?
                 }
             };
+            let through_null = self.functions.code.memory.section_at(values.to_address(value.constant));
+            if is_base && through_null.is_none() && numbers.iter().any(|&base| base != 0) {
+                numbers.retain(|&base| base != 0);
+            }
             if sums.len().saturating_mul(numbers.len()) > MOST_ITEMS {
                 return None;
             }
@@ -169,8 +174,8 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         }
         // A fixed address that the file lacks may be in a ROM. A pointer from a rival may lead anywhere.
         let is_mapped = |place: &Address| code.memory.section_at(*place).is_some();
-        if places.iter().any(is_mapped) {
-            places.retain(|place| place.0 >= NULL_PAGE && self.caller.is_none() || is_mapped(place));
+        if self.caller.is_some() && places.iter().any(is_mapped) {
+            places.retain(is_mapped);
         }
         let read = |place| Some((Item::at(code, place, load.size).filter(|_| load.size <= 8)?, place));
         let entries: Vec<_> = places.into_iter().map(read).collect::<Option<_>>()?;

@@ -7,7 +7,7 @@ use super::Gap;
 use super::arrays::Item;
 use super::body::{Body, Call, Key};
 use crate::catalog::map_types;
-use crate::functions::{CodeMap, Functions};
+use crate::functions::{CodeMap, Functions, Listed};
 use crate::{Types, demangle, names};
 
 /// More classes than any has among its bases.
@@ -28,12 +28,19 @@ pub(super) struct Vtables<'f, 'a> {
 
 impl<'f, 'a> Vtables<'f, 'a> {
     /// Other files derive from a library's classes, so only a program has all the vtables.
-    pub fn new(code: &'f CodeMap<'a>) -> Self {
+    /// Symbols tell where they are, so none count if `ld -x` or `strip -x` has taken the local ones.
+    pub fn new(functions: &'f Functions<'a>) -> Self {
+        let code = &functions.code;
         let is_program = matches!(code.binary.kind, BinaryKind::Executable | BinaryKind::PositionIndependent);
         let is_table =
             |symbol: &&Symbol| is_program && ["_ZTV", "_ZTC"].iter().any(|tag| symbol.name.starts_with(tag));
         let class = |symbol: &Symbol| names::key(demangle(&symbol.name).trim_start_matches("vtable for "));
-        let tables = code.symbols().iter().filter(is_table).map(|symbol| (symbol, class(symbol))).collect();
+        let mut tables: Vec<_> =
+            code.symbols().iter().filter(is_table).map(|symbol| (symbol, class(symbol))).collect();
+        let lost_symbol = |each: &Listed| each.unit.is_some() && code.symbols_at(each.code.start).is_empty();
+        if !tables.is_empty() && functions.all().iter().any(lost_symbol) {
+            tables.clear();
+        }
         Self { tables, lineages: None, known: HashMap::default() }
     }
 

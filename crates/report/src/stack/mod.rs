@@ -67,6 +67,9 @@ struct Step {
     repeated: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     table: Option<String>,
+    /// Whether that table counts only because an unchecked index does not rule it out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    maybe: bool,
 }
 
 fn is_zero(bytes: &u64) -> bool {
@@ -232,7 +235,7 @@ fn step(graph: &CallGraph, hop: &Hop) -> Step {
             .name(table)
             .map_or_else(|| table.to_string(), |named| demangle(named.symbol).into_owned())
     };
-    Step { bytes: hop.bytes, repeated: hop.repeated, table: hop.table.map(name) }
+    Step { bytes: hop.bytes, repeated: hop.repeated, table: hop.table.map(name), maybe: hop.is_rival }
 }
 
 impl Report for Stacks {

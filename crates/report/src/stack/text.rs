@@ -65,7 +65,8 @@ fn add_root(table: &mut Table, root: &Root, stacks: &Stacks) {
 fn fold(root: &Root, limit: usize) -> Vec<String> {
     let word = |(name, step): (&String, &Step)| {
         let repeated = (step.repeated > 0).then(|| format!(" (+{} recursing)", grouped(step.repeated)));
-        let table = step.table.as_ref().map(|table| format!(" (through {})", cut(table, NAME_WIDTH)));
+        let maybe = if step.maybe { "maybe " } else { "" };
+        let table = step.table.as_ref().map(|table| format!(" ({maybe}through {})", cut(table, NAME_WIDTH)));
         let (name, bytes) = (cut(name, NAME_WIDTH), grouped(step.bytes));
         format!("{name} {bytes}{}{}", repeated.unwrap_or_default(), table.unwrap_or_default())
     };
