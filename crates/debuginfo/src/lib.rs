@@ -11,7 +11,7 @@ mod windows_unwind;
 
 use std::path::PathBuf;
 
-use memlens_image::Image;
+use memlens_image::{Cause, Image};
 use memlens_model::{Binary, DebugInfo, Platform, UnwindTables};
 
 /// Why a program's debug info could not be opened.
@@ -45,9 +45,11 @@ pub fn open<'s>(image: &Image<'s>) -> Result<Box<dyn DebugInfo + 's>, Error> {
     if let Some(dwarf) = dwarf::Dwarf::of_members(image, &objects) {
         return Ok(Box::new(dwarf));
     }
-    let refused = objects.refused.first();
-    let servers = memlens_image::debuginfod::miss(image.store(), image.build_id());
-    Err(refused.map_or_else(|| Error::Absent(image.path().to_owned(), servers), |error| error.clone().into()))
+    let path = image.path().to_owned();
+    Err(match objects.refused.first() {
+        Some(refused) => memlens_image::Error { path, cause: Cause::Member(refused.clone().into()) }.into(),
+        None => Error::Absent(path, memlens_image::debuginfod::miss(image.store(), image.build_id())),
+    })
 }
 
 /// The debug info that `holder` has for `program`, if it has any. They are often one file.

@@ -5,6 +5,7 @@
 
 mod bytes;
 mod commands;
+mod findings;
 mod programs;
 mod recording;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -108,6 +109,10 @@ impl Victim<'_> {
         let fault = match capped(self.scratch, &words) {
             Err(fault) => fault,
             Ok((2, said)) if self.is_named_in(&said) => return None,
+            // What a query asks for may be unknown in a file that can still be read.
+            Ok((2, said)) if words.iter().any(|word| said.starts_with(&format!("memlens: {word}"))) => {
+                return None;
+            }
             Ok((0 | 1, _)) if !must_refuse => return None,
             Ok((status, said)) => format!("exit status {status} without naming the file: {}", said.trim()),
         };
