@@ -32,6 +32,12 @@ pub trait DebugInfo: Sync {
         Vec::new()
     }
 
+    /// Those unqualified names of functions that are `wanted` and have a definition, with code or without, in file
+    /// order. `None` if the format forgets a function that has lost its code.
+    fn defined_functions(&self, _wanted: &(dyn Fn(&str) -> bool + Sync)) -> Option<Vec<Name<'_>>> {
+        None
+    }
+
     /// The Rust crates that have functions in the program, in file order.
     fn crates(&self) -> Vec<Crate>;
 

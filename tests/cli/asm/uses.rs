@@ -77,3 +77,25 @@ fn members_of_classes_and_of_rust_types_are_found() {
     let report = with_program("owners.rs").json(&["uses", "owners.rs", "Node.pair.1", "--writes"]);
     assert!(users(&report).contains("owners::shift write"), "{report}");
 }
+
+#[test]
+fn an_alias_is_no_folded_function() {
+    let source = r#"struct a { int x, y; }; void set_a(struct a *a) { a->y = 1; }
+        void other_name(struct a *) __attribute__((alias("set_a"))); int main() {}"#;
+    let scratch = Scratch::with("a.c", source);
+    scratch.write("b.c", "struct b { int p, q; }; void set_b(struct b *b) { b->q = 1; }");
+    for compiler in ["gcc -B.", "clang-19"] {
+        scratch.sh("ln -sf $(command -v ld.lld-19) ld.lld");
+        for (folding, folded) in [("none", 0), ("all", 1)] {
+            scratch.sh(&format!(
+                "{compiler} -g -O1 -ffunction-sections -fuse-ld=lld -Wl,--icf={folding} a.c b.c"
+            ));
+            let answer = scratch.run(&["uses", "a.out", "b.q", "--json"]).stdout;
+            assert_eq!(
+                serde_json::from_str::<Value>(&answer).unwrap()["folded"],
+                folded,
+                "{compiler} {folding}"
+            );
+        }
+    }
+}

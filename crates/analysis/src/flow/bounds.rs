@@ -135,7 +135,10 @@ impl Flow {
             !self.graph.blocks[later].is_root
                 && self.visited_predecessors(later).all(|from| (setter..later).contains(&from))
         };
-        (instructions(setter)[0].predicate.is_none() && (setter + 1..=block).all(is_enclosed))
+        // `cbz` compares for itself, and leaves the flags as they were.
+        let is_own =
+            instructions(setter).last().is_some_and(|last| last.sets_flags && last.control != Control::Next);
+        (!is_own && instructions(setter)[0].predicate.is_none() && (setter + 1..=block).all(is_enclosed))
             .then_some(setter)
     }
 

@@ -30,6 +30,7 @@
 
 mod arrivals;
 mod code;
+mod folding;
 mod jump_tables;
 mod linking;
 mod list;

@@ -5,11 +5,10 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
-use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, SymbolKind, Unwinding};
+use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, Unwinding};
 use smallvec::SmallVec;
 
 use super::{Functions, Listed};
-use crate::demangle;
 use crate::flow::{self, Constant, Surroundings};
 
 /// Functions that never return are small, so larger ones are not decoded to find out.
@@ -127,15 +126,6 @@ impl Functions<'_> {
                 [0x89, operands, 0, 0, 0, 0, ..] => operands & 0xc7 == 5,
                 _ => false,
             })
-    }
-
-    /// How many functions of other names have the code of this one, as aliases or folded by the linker.
-    pub fn sharing_code_of(&self, function: &Listed) -> usize {
-        let symbols @ [_, _, ..] = self.code.symbols_at(function.code.start) else { return 0 };
-        let functions = symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function);
-        // A constructor has two symbols, and gcc adds `name.localalias`.
-        let names = functions.map(|symbol| demangle(symbol.name.trim_end_matches(".localalias")));
-        names.collect::<foldhash::HashSet<_>>().len().saturating_sub(1)
     }
 
     fn may_return(&self, function: &Listed) -> bool {

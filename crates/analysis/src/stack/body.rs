@@ -274,7 +274,7 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
     /// Only debug info tells a virtual call from one through a struct of function pointers.
     fn find_virtual_calls(&mut self, reader: &Reader<'f, 'a>, globals: &Globals<'a>, function: &'f Listed) {
         // Functions that the linker has folded into this one make their calls on other classes.
-        if self.functions.sharing_code_of(function) > 0 {
+        if self.functions.is_shared(function) {
             return;
         }
         let Some((analysed, types)) = reader.analyse(function).zip(reader.types()) else { return };

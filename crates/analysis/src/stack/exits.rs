@@ -13,13 +13,13 @@ impl Scan<'_, '_, '_> {
     pub fn inspect(&mut self, index: usize) {
         let (flow, code) = (self.flow, &self.functions.code);
         let instruction = &flow.instructions()[index];
-        let is_arm = code.binary.target.arch == Arch::Arm;
-        let vector = flow.machine().vector;
-        self.body.uses_floats |= is_arm
-            && flow
-                .operations(index)
-                .iter()
-                .any(|step| !((step.reads() | step.writes()) & vector).is_empty());
+        match code.binary.target.arch {
+            Arch::Arm => self.body.uses_floats |= self.uses_fpu(index),
+            Arch::RiscV if self.is_compressed_push(index) => {
+                self.body.gaps.push(Gap::Undecodable(instruction.address))
+            }
+            _ => {}
+        }
         if instruction.content == Content::Data {
             let marks = code.marks(instruction.address..instruction.end());
             let is_literal = marks.first().is_some_and(|(_, content)| *content == Content::Data);
@@ -37,6 +37,25 @@ impl Scan<'_, '_, '_> {
         {
             self.run_on(index);
         }
+    }
+
+    /// Whether an Arm instruction uses the FPU. Thumb's `vmsr` and `vmrs` of its status are enough to enlarge the
+    /// exception frame.
+    fn uses_fpu(&self, index: usize) -> bool {
+        let (flow, instruction) = (self.flow, &self.flow.instructions()[index]);
+        let bytes = || self.functions.code.bytes_at(instruction.address);
+        flow.operations(index)
+            .iter()
+            .any(|step| !((step.reads() | step.writes()) & flow.machine().vector).is_empty())
+            || instruction.content == Content::Thumb
+                && matches!(*bytes(), [0xe1 | 0xf1, 0xee, 0x10, register, ..] if register & 0xf == 0xa)
+    }
+
+    /// Whether it is Zcmp's `cm.push`. That is decoded as the `c.fsdsp` whose encoding it takes, which would write
+    /// to the caller's frame.
+    fn is_compressed_push(&self, index: usize) -> bool {
+        self.flow.stack_pointer(index) == Some(StackAddress::from_cfa(0))
+            && matches!(*self.functions.code.bytes_at(self.flow.instructions()[index].address), [low, 0xb8, ..] if low & 3 == 2)
     }
 
     /// Whether an instruction is a call, or padding after one.

@@ -111,6 +111,22 @@ pub fn unpacked_children<'u, 's>(entry: Entry<'u, 's>) -> impl Iterator<Item = E
     })
 }
 
+/// The `wanted` names of the functions that a unit defines.
+pub fn defined<'u, 's>(
+    session: &'u Session<'_, 's>,
+    unit: &'u Unit<'u, 's>,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Vec<Name<'s>> {
+    let mut names = Vec::new();
+    unit.declarations(|entry| {
+        if entry.tag() == gimli::DW_TAG_subprogram && !entry.flag(gimli::DW_AT_declaration) {
+            let name = session.origins(entry).find_map(|origin| origin.text(gimli::DW_AT_name));
+            names.extend(name.filter(|name| wanted(name)));
+        }
+    });
+    names
+}
+
 fn with_code(unit: &Unit<'_, '_>) -> Vec<FunctionEntry> {
     let mut functions = Vec::new();
     unit.declarations(|entry| {

@@ -41,8 +41,8 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
-    Address, Crate, DebugInfo, FrameState, FunctionEntry, FunctionId, Problem, Producer, StaticVariable,
-    Target, TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FrameState, FunctionEntry, FunctionId, Name, Problem, Producer,
+    StaticVariable, Target, TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -161,6 +161,10 @@ impl DebugInfo for Dwarf<'_> {
 
     fn anonymous_signatures(&self) -> Vec<FunctionId> {
         Noted::all(self).flat_map(|noted| &noted.anonymous_signatures).copied().collect()
+    }
+
+    fn defined_functions(&self, wanted: &(dyn Fn(&str) -> bool + Sync)) -> Option<Vec<Name<'_>>> {
+        Some(self.scan(|session, unit| functions::defined(session, unit, wanted)).concat())
     }
 
     fn crates(&self) -> Vec<Crate> {

@@ -110,9 +110,7 @@ impl Uses {
             untyped: census.untyped,
             through_plain_pointers: census.unowned,
             folded: match search.sought.owner {
-                Owner::Records(_) => {
-                    all.iter().map(|each| search.functions.sharing_code_of(each) as u64).sum()
-                }
+                Owner::Records(_) => search.functions.folded() as u64,
                 Owner::Statics(_) => 0,
             },
             functions: findings.into_iter().filter_map(|each| each.user).collect(),

@@ -81,7 +81,7 @@ impl Uses {
         }
         if self.folded > 0 {
             let folded = count(self.folded, "function");
-            text.line(Style::Warning, &format!("Shared code was read under one function's types only, so uses may be missing from {folded} folded into or aliasing another."));
+            text.line(Style::Warning, &format!("Shared code was read under one function's types only, so uses may be missing from {folded} folded into another."));
         }
         text.line(Style::Note, "What memcpy or another file's code does with it is not seen.");
     }
