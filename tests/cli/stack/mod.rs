@@ -87,6 +87,9 @@ fn floating_point_code_has_larger_exception_frames() {
     scratch.write("float.c", "float half(float x) { return x / 2; }");
     scratch.sh("arm-none-eabi-gcc -Os -mcpu=cortex-m4 -mfloat-abi=hard -nostdlib -T firmware.ld firmware.c float.c -o out");
     assert_eq!(scratch.json(&["stack", "out"])["nested"]["exception_frame"], 108);
+    scratch.write("float.c", "void round_up(void) { __builtin_arm_set_fpscr(1 << 22); }");
+    scratch.sh("arm-none-eabi-gcc -Os -mcpu=cortex-m4 -mfloat-abi=hard -nostdlib -T firmware.ld firmware.c float.c -o out");
+    assert_eq!(scratch.json(&["stack", "out"])["nested"]["exception_frame"], 108);
 }
 
 const UNPROVED: &str = r#"
@@ -398,4 +401,12 @@ fn folded_functions_do_not_share_a_class() {
     let report = scratch.json(&["stack", "a", "second"]);
     let root = &report["roots"][0];
     assert!(root["bounded"] == false || root["depth"].as_u64() > Some(3000), "{root}");
+}
+
+#[test]
+fn a_push_of_zcmp_is_not_taken_for_a_store() {
+    let scratch =
+        Scratch::with("a.c", "void use(char *); int f(int n) { char pad[40]; use(pad); return n; }");
+    scratch.sh("clang-19 --target=riscv32-none-elf -march=rv32imac_zcmp -Os -c a.c");
+    assert!(causes(&scratch.json(&["stack", "a.o", "f"]), "f").contains(&"undecodable"));
 }
