@@ -1,6 +1,7 @@
 //! What the commands about statics share: opening a program's statics, and choosing among them.
 
 use memlens_analysis::names::Pattern;
+use memlens_analysis::ownership::root_of;
 use memlens_analysis::statics::{Static, Statics};
 use memlens_model::DebugInfo;
 use memlens_report::text::count;
@@ -25,8 +26,12 @@ pub fn with_statics<T>(
         let debug_file = image.debug_file();
         anyhow::Ok((image.symbols(&binary, debug_file.as_ref())?, image.memory(&binary)?))
     };
-    let (contents, variables) = rayon::join(read, || debug.map(DebugInfo::statics).unwrap_or_default());
-    let (symbols, memory) = contents?;
+    let (contents, mut variables) = rayon::join(read, || debug.map(DebugInfo::statics).unwrap_or_default());
+    let (mut symbols, memory) = contents?;
+    if program.compiled.is_some() {
+        symbols.retain(|symbol| !compile::is_generated(&symbol.name));
+        variables.retain(|variable| !variable.name.as_deref().is_some_and(compile::is_generated));
+    }
     let statics = Statics::new((&binary, &memory), symbols, debug, variables);
     Ok(then(&statics))
 }
@@ -38,6 +43,10 @@ pub fn own_statics<'s, 'a>(statics: &'s Statics<'_, 'a>, compiled: &Compiled) ->
         && statics.all().iter().filter(|each| each.declared.is_none()).count() <= MAX_OWN_WITHOUT_LINE;
     let is_own = |each: &&Static| match &each.declared {
         Some(line) => compiled.is_own_file(&line.file),
+        // CodeView gives no variable a line.
+        None if each.language == memlens_model::Language::Rust => {
+            compiled.crates.iter().any(|own| root_of(&each.path()) == Some(&own.name))
+        }
         None => is_alone && !statics.is_from_start_up(each),
     };
     statics.all().iter().filter(is_own).filter(|each| !compile::is_generated(&each.path())).collect()

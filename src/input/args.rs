@@ -193,7 +193,11 @@ impl InputArgs {
         }
         let path = self.path.as_ref().map(|path| path.display().to_string());
         let name = path.or_else(|| Some(compiled.snippet.as_ref()?.file_name.to_owned())).unwrap_or_default();
-        open_compiled(store, name, compiled)
+        let sources: Vec<_> = [name.clone()]
+            .into_iter()
+            .chain(self.companions.iter().map(|path| path.display().to_string()))
+            .collect();
+        open_compiled(store, name, compiled, &sources)
     }
 
     fn steers_compiler(&self) -> bool {
@@ -224,20 +228,35 @@ impl InputArgs {
         terminal::start_progress("building with Cargo".into());
         let project = self.project.project(path.to_owned(), self.target.first().cloned());
         let mut build = project.build(purpose)?;
-        let program = open_compiled(store, build.name(), build.compiled(&[]))?;
+        let program = open_compiled(store, build.name(), build.compiled(&[]), &[])?;
         let missing = undescribed(&program, type_expressions);
         if missing.is_empty() {
             return Ok(program);
         }
         build.describe_types(&missing)?;
-        open_compiled(store, program.name, build.compiled(&missing))
+        open_compiled(store, program.name, build.compiled(&missing), &[])
     }
 }
 
-fn open_compiled(store: &Store, name: String, compiled: Compiled) -> anyhow::Result<Program<'_>> {
+/// Objects that were not linked together go by the names of their `sources`, and a project's files by their own.
+fn open_compiled<'s>(
+    store: &'s Store,
+    name: String,
+    compiled: Compiled,
+    sources: &[String],
+) -> anyhow::Result<Program<'s>> {
+    let shown = |index: usize, path: &Path| {
+        sources
+            .get(index)
+            .cloned()
+            .unwrap_or_else(|| path.file_name().unwrap_or_default().display().to_string())
+    };
     let image = match &compiled.outputs[..] {
         [only] => Image::open(store, only)?,
-        several => Image::open_all(store, several)?,
+        several => {
+            let named = several.iter().enumerate().map(|(index, path)| (shown(index, path), &**path));
+            Image::open_all(store, &named.collect::<Vec<_>>())?
+        }
     };
     if image.target().arch == Arch::Other {
         bail!(

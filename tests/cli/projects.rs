@@ -180,3 +180,12 @@ fn a_section_without_statics_is_no_finding() {
     let empty = scratch.run(&["map", "app.o", ".data"]);
     assert!(empty.status == 0 && empty.stderr.contains("no named static in `.data`"), "{empty:?}");
 }
+
+#[test]
+fn sources_that_are_not_linked_go_by_their_own_names() {
+    let scratch = Scratch::with("both.h", "struct pair { WIDTH x; };");
+    scratch.write("a.c", "#define WIDTH int\n#include \"both.h\"\n");
+    scratch.write("b.c", "#define WIDTH char\n#include \"both.h\"\n");
+    let text = scratch.text(&["layout", "a.c", "b.c", "pair"]);
+    assert!(text.contains("both.h:1, in a.c") && text.contains("both.h:1, in b.c"), "{text}");
+}

@@ -17,17 +17,31 @@ const MAX_MICROSOFT_LENGTH: usize = 1 << 11;
 pub fn demangle(symbol: &str) -> Name<'_> {
     let stem = without_suffix(symbol);
     let mut name = Bounded(String::new());
-    let written = if is_rust_symbol(stem) {
+    let written = if let Some(own) = imported(stem) {
+        Some(write!(name, "import pointer for {own}"))
+    } else if is_rust_symbol(stem) {
         rustc_demangle::try_demangle(stem).ok().map(|path| write!(name, "{path:#}"))
     } else if stem.starts_with("_Z") {
         let options = DemangleOptions::new().no_params().no_return_type();
         cpp_demangle::Symbol::new(stem).ok().map(|tree| tree.structured_demangle(&mut name, &options))
     } else if stem.starts_with('?') && stem.len() <= MAX_MICROSOFT_LENGTH {
-        microsoft(stem).map(|own| name.write_str(&own))
+        funclet(stem).or_else(|| microsoft(stem)).map(|own| name.write_str(&own))
     } else {
         None
     };
     if written == Some(Ok(())) { name.0.into() } else { stem.into() }
+}
+
+/// For Windows, rustc gives each static of a library a pointer to it, which stands in for a DLL's import.
+fn imported(symbol: &str) -> Option<Name<'_>> {
+    symbol.strip_prefix("__imp_").filter(|own| !own.starts_with("__imp_")).map(demangle)
+}
+
+/// LLVM names a funclet as Microsoft's C++ would, but around a symbol of any language: `?dtor$9@?0?main@4HA`.
+fn funclet(symbol: &str) -> Option<String> {
+    let (own, parent) = symbol.strip_prefix('?')?.strip_suffix("@4HA")?.split_once("@?0?")?;
+    let is_funclet = own.starts_with("dtor$") || own.starts_with("catch$");
+    (is_funclet && !parent.starts_with('?')).then(|| format!("`{}'::`1'::{own}", demangle(parent)))
 }
 
 fn microsoft(symbol: &str) -> Option<String> {
@@ -84,6 +98,10 @@ mod tests {
             ("??_7Shape@@6B@", "Shape::`vftable'"),
             ("??R?$function@$$A6AHH@Z@std@@QEBAHH@Z", "std::function<int (int)>::operator()"),
             ("??_R0?AUShape@@@8", "Shape `RTTI Type Descriptor'"),
+            ("?dtor$2@?0??run@@YAXXZ@4HA", "`run'::`1'::dtor$2"),
+            ("?catch$3@?0?main@4HA", "`main'::`1'::catch$3"),
+            ("?dtor$9@?0?_ZN3app3run17h0123456789abcdefE@4HA", "`app::run'::`1'::dtor$9"),
+            ("__imp__ZN3app5COUNT17h0123456789abcdefE", "import pointer for app::COUNT"),
             ("_Zebra", "_Zebra"),
         ] {
             assert_eq!(demangle(symbol), name);

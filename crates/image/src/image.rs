@@ -46,10 +46,10 @@ impl<'s> Image<'s> {
         Self::of_bytes(self.store, path.to_owned(), bytes.map_err(|cause| cause.of(path))?)
     }
 
-    /// Several files as one, with each a member. Those that are linked add only their types.
-    pub fn open_all(store: &'s Store, paths: &[PathBuf]) -> Result<Self, Error> {
-        let format = Arc::new(Format::Archive(Archive::of_files(store, paths)?));
-        let path = paths.first().cloned().unwrap_or_default();
+    /// Several files as one, with each a member of the given name. Those that are linked add only their types.
+    pub fn open_all(store: &'s Store, files: &[(String, &Path)]) -> Result<Self, Error> {
+        let format = Arc::new(Format::Archive(Archive::of_files(store, files)?));
+        let path = files.first().map(|(_, path)| path.to_path_buf()).unwrap_or_default();
         Ok(Self { store, path, bytes: &[], format, debug_path: Arc::default() })
     }
 

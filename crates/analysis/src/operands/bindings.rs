@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::locate::is_aggregate;
 use super::scopes::Scopes;
 use crate::Types;
-use crate::flow::{Atom, Flow, Node, StackAddress, Value, Values};
+use crate::flow::{Atom, Flow, FrameFacts, Node, StackAddress, Value, Values};
 use crate::frame::Anchors;
 
 /// Some bytes of a variable, over some instructions.
@@ -128,13 +128,7 @@ struct Occupants {
 }
 
 impl Bindings {
-    pub fn new(
-        flow: &Flow,
-        body: &Function,
-        types: &Types,
-        anchors: &Anchors,
-        taken: &[StackAddress],
-    ) -> Self {
+    pub fn new(flow: &Flow, body: &Function, types: &Types, anchors: &Anchors, facts: &FrameFacts) -> Self {
         let (machine, values) = (flow.machine(), flow.values());
         let register_of = |piece: &Piece| match piece.location {
             Location::Register(number)
@@ -221,7 +215,7 @@ impl Bindings {
             bindings.is_steady.push(is_followed && own.iter().all(agrees));
             bindings.spans.push(first..bindings.all.len());
         }
-        bindings.add_stored(flow, taken);
+        bindings.add_stored(flow, facts);
         bindings.index(values);
         bindings
     }
@@ -268,18 +262,20 @@ impl Bindings {
     }
 
     /// Unoptimised Rust stores each variable for the debugger's sake, and goes on with the register.
-    fn add_stored(&mut self, flow: &Flow, taken: &[StackAddress]) {
+    fn add_stored(&mut self, flow: &Flow, facts: &FrameFacts) {
         let values = flow.values();
         let mut private = self
             .residents
             .iter()
-            .filter(|resident| resident.throughout && resident.is_private(taken))
+            .filter(|resident| resident.throughout && resident.is_private(&facts.address_taken))
             .peekable();
         if private.peek().is_none() {
             return;
         }
         let mut stores = Vec::new();
-        for index in 0..flow.instructions().len() {
+        // A push that only makes room for a variable gives it no value.
+        let is_filler = |index: &usize| facts.fillers.iter().any(|filler| filler.instruction == *index);
+        for index in (0..flow.instructions().len()).filter(|index| !is_filler(index)) {
             for access in flow.accesses(index) {
                 stores.extend(access.stored.and_then(|value| {
                     Some((values.stack_origin(access.address)?, index, access.size, value))

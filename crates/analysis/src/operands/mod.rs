@@ -223,7 +223,7 @@ impl<'r, 'a> Namer<'r, 'a> {
         let facts = flow.frame(&function.around);
         let bindings = function.body.as_ref().zip(reader.types()).map(|(body, types)| {
             let anchors = Anchors::new(function, &facts, reader.functions.code.binary.kind);
-            Bindings::new(flow, body, types, &anchors, &facts.address_taken)
+            Bindings::new(flow, body, types, &anchors, &facts)
         });
         Self {
             reader,

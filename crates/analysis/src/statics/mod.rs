@@ -239,7 +239,7 @@ impl<'p, 'a> Statics<'p, 'a> {
     fn mark_literals(&mut self) {
         for index in 0..self.list.len() {
             let each = &self.list[index];
-            if each.ty.is_none() && (each.name.starts_with(".L") || each.name.starts_with("l_anon")) {
+            if each.ty.is_none() && (paths::is_private(&each.name) || each.name.starts_with("l_anon")) {
                 let text = self.text(each);
                 if each.name.starts_with(".L.str") || text.len() > 1 && is_text(text) {
                     (self.list[index].kind, self.list[index].name) = (StaticKind::Literal, Name::default());

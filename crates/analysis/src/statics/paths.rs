@@ -42,6 +42,13 @@ pub(crate) fn own(name: &str) -> &str {
     bare(if name.contains(':') { parts(name).last().unwrap_or_default() } else { name })
 }
 
+/// Whether a compiler made a name up for a constant. In COFF, rustc's have no mark that says so.
+pub(super) fn is_private(name: &str) -> bool {
+    let is_hash = |rest: &str| rest.len() >= 32 && rest.bytes().all(|b| b == b'.' || b.is_ascii_hexdigit());
+    name.starts_with(".L")
+        || ["anon.", "alloc_"].iter().any(|start| name.strip_prefix(start).is_some_and(is_hash))
+}
+
 /// The function that declares a static, and the static's name, as far as its symbol tells.
 pub(crate) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>) {
     let name = match symbol {
@@ -59,7 +66,7 @@ pub(crate) fn from_symbol<'a>(symbol: &Name<'a>) -> (Option<Name<'a>>, Name<'a>)
         rest.split_once("'::").map(|(_, own)| (function, own))
     } else {
         // clang calls a C function's static `function.name`.
-        name.split_once('.').filter(|(function, own)| is_word(function) && is_word(own))
+        name.split_once('.').filter(|(function, own)| is_word(function) && is_word(own) && !is_private(&name))
     };
     match split {
         Some((function, own)) => (Some(function.to_owned().into()), own.to_owned().into()),

@@ -10,7 +10,7 @@ use memlens_model::{
 };
 
 use super::inlines::Site;
-use super::leaves::{BUILD_INFO, FUNCTION_ID, METHOD_ID};
+use super::leaves::{FUNCTION_ID, METHOD_ID};
 use super::names::readable;
 use super::reader::Reader;
 use super::scopes::{Home, Local, body};
@@ -93,7 +93,7 @@ impl<'s> Reader<'_, 's> {
             }
             None => *contents.inlinees.get(&(id.0 as u32)).filter(|_| id.0 & INLINED != 0)?,
         };
-        self.source_line(self.info.file(contents, file)?.0, line)
+        self.line_in(unit_of(id), file, line)
     }
 
     /// The crates that a unit has functions of. Only those say where a crate's sources were.
@@ -177,9 +177,7 @@ impl<'a, 's: 'a> CodeReader<'a> for Reader<'_, 's> {
     }
 
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {
-        const BUILD: u16 = 0x114c;
-        let id = self.info.contents(unit)?.symbols().find(|record| record.kind == BUILD)?.body.u32()?;
-        let [_folder, _tool, source] = self.info.ids().body(id, BUILD_INFO)?.skip(2)?.words()?;
-        Some(self.path(self.info.string(source)?).to_string().into())
+        let [_, source] = self.info.build_paths(unit)?;
+        Some(self.path(source?).to_string().into())
     }
 }

@@ -84,7 +84,7 @@ impl Reader<'_, '_> {
                 for (&address, &(file, line)) in painted.range(part.clone()) {
                     let file = *places.entry(file).or_insert_with(|| {
                         let (path, md5) = self.info.file(contents, file).unwrap_or_default();
-                        table.files.push(SourceFile { path: self.path(path), md5 });
+                        table.files.push(SourceFile { path: self.path_in(unit, path), md5 });
                         table.files.len() as u32 - 1
                     });
                     table.rows.push(LineRow { address, file, line, is_statement: true });

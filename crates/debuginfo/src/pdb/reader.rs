@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use memlens_image::codeview::{Cursor, text};
-use memlens_model::{DebugInfo, Language, SourceLine};
+use memlens_model::{DebugInfo, Language, SourceLine, UnitId};
 
 use super::CodeView;
 use super::anonymous::Tree;
 use super::fields::Field;
 use super::ids::{GLOBALS, Id, Sort};
-use super::leaves::{FIRST_INDEX, Leaf, MODULE_SOURCE_LINE, SOURCE_LINE, STRING_ID, Tag};
+use super::leaves::{BUILD_INFO, FIRST_INDEX, Leaf, MODULE_SOURCE_LINE, SOURCE_LINE, STRING_ID, Tag};
 use super::names::is_placeholder;
 
 /// Keeps what is costly to work out again.
@@ -27,6 +27,8 @@ pub struct Reader<'d, 's> {
     pub steps: Cell<usize>,
     /// By the addresses of their bytes.
     paths: RefCell<HashMap<usize, Arc<str>>>,
+    /// The same for those that count from a unit's folder.
+    relative_paths: RefCell<HashMap<(UnitId, usize), Arc<str>>>,
 }
 
 impl<'s> CodeView<'s> {
@@ -94,6 +96,14 @@ impl<'s> CodeView<'s> {
         }
     }
 
+    /// The folder that a unit was compiled in, and its main source.
+    pub fn build_paths(&self, unit: UnitId) -> Option<[Option<&'s [u8]>; 2]> {
+        const BUILD: u16 = 0x114c;
+        let id = self.contents(unit)?.symbols().find(|record| record.kind == BUILD)?.body.u32()?;
+        let [folder, _tool, source] = self.ids().body(id, BUILD_INFO)?.skip(2)?.words()?;
+        Some([folder, source].map(|id| self.string(id)))
+    }
+
     /// The string with an ID.
     pub fn string(&self, id: u32) -> Option<&'s [u8]> {
         self.ids().body(id, STRING_ID)?.skip(4)?.text()
@@ -107,8 +117,8 @@ impl<'s> CodeView<'s> {
 
 impl<'d, 's> Reader<'d, 's> {
     pub fn new(info: &'d CodeView<'s>) -> Self {
-        let (trees, alignments, steps, paths) = Default::default();
-        Self { info, whole: None, trees, alignments, steps, paths }
+        let (trees, alignments, steps, paths, relative_paths) = Default::default();
+        Self { info, whole: None, trees, alignments, steps, paths, relative_paths }
     }
 
     /// A path with forward slashes, which every system reads.
@@ -117,6 +127,29 @@ impl<'d, 's> Reader<'d, 's> {
         Arc::clone(
             paths.entry(stated.as_ptr().addr()).or_insert_with(|| text(stated).replace('\\', "/").into()),
         )
+    }
+
+    /// The same for a file of a unit's code. LLVM puts a backslash between a file and its folder, even where
+    /// rustc's `--remap-path-prefix` has left no folder, and the file counts from the unit's.
+    pub fn path_in(&self, unit: UnitId, stated: &'s [u8]) -> Arc<str> {
+        let Some(relative) = stated.strip_prefix(b"\\").filter(|rest| !rest.starts_with(b"\\")) else {
+            return self.path(stated);
+        };
+        let join = || match self.info.build_paths(unit) {
+            Some([Some(folder @ [_, ..]), _]) => {
+                format!("{}/{}", self.path(folder).trim_end_matches('/'), self.path(relative)).into()
+            }
+            _ => self.path(relative),
+        };
+        Arc::clone(
+            self.relative_paths.borrow_mut().entry((unit, stated.as_ptr().addr())).or_insert_with(join),
+        )
+    }
+
+    /// A line of the file at an offset in a unit's list.
+    pub fn line_in(&self, unit: UnitId, file: u32, line: u32) -> Option<SourceLine> {
+        let (stated, _) = self.info.file(self.info.contents(unit)?, file)?;
+        (line > 0).then(|| SourceLine { file: self.path_in(unit, stated), line })
     }
 
     pub fn source_line(&self, file: &'s [u8], line: u32) -> Option<SourceLine> {

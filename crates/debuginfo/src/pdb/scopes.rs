@@ -190,7 +190,7 @@ impl<'s> Reader<'_, 's> {
         // The caller's lines file the callee's code under the call.
         let call = ranges.first().and_then(|first| {
             let before = around[..around.partition_point(|each| each.code.start <= first.start)].last()?;
-            self.source_line(self.info.file(contents, before.file)?.0, before.line)
+            self.line_in(unit, before.file, before.line)
         });
         let inlined = Some(InlinedCall { callee: inlinee_id(unit, site.callee), line: call });
         (Scope { parent: None, ranges, inlined }, Some(lines))

@@ -7,7 +7,7 @@ mod joined;
 mod names;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use memlens_model::{Address, Target};
@@ -128,12 +128,11 @@ impl<'s> Archive<'s> {
         Self::of(opened.filter(|member| !member.as_ref().is_err_and(is_no_program)), Vec::new())
     }
 
-    /// The files at some paths. An archive among them gives its members.
-    pub(crate) fn of_files(store: &'s Store, paths: &[PathBuf]) -> Result<Self, Error> {
+    /// The files at some paths, each with its name. An archive among them gives its members.
+    pub(crate) fn of_files(store: &'s Store, paths: &[(String, &Path)]) -> Result<Self, Error> {
         let (mut files, mut refused) = (Vec::new(), Vec::new());
-        for path in paths {
+        for (name, path) in paths {
             let image = Image::open(store, path)?;
-            let name = path.file_name().unwrap_or_default().display();
             match image.members() {
                 Some(inner) => {
                     let named =
@@ -141,11 +140,11 @@ impl<'s> Archive<'s> {
                     files.extend(inner.usable.iter().map(named));
                     refused.extend_from_slice(&inner.refused);
                 }
-                None => files.push(Ok((name.to_string(), image))),
+                None => files.push(Ok((name.clone(), image))),
             }
         }
         Self::of(files, refused)
-            .map_err(|cause| cause.of(paths.first().map_or(Path::new(""), PathBuf::as_path)))
+            .map_err(|cause| cause.of(paths.first().map_or(Path::new(""), |(_, path)| path)))
     }
 
     fn of(

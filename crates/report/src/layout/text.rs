@@ -82,7 +82,7 @@ pub fn origin(report: &TypeReport) -> String {
     let is_elsewhere =
         |unit: &&String| report.declared.as_ref().is_none_or(|place| !place.file.ends_with(unit.as_str()));
     let unit = report.origin.as_ref().filter(|_| report.has_namesake).filter(is_elsewhere);
-    match (place, report.member.as_ref().or(unit)) {
+    match (place, report.member.as_ref().filter(is_elsewhere).or(unit)) {
         (Some(place), Some(unit)) => format!("{place}, in {unit}"),
         (place, unit) => place.or(unit.cloned()).unwrap_or_default(),
     }
