@@ -4,6 +4,7 @@ use memlens_model::{
     Address, Arch, BinaryKind, Contents, FixupValue, Memory, Role, Section, SectionId, SymbolKind,
 };
 
+use super::paths::is_private;
 use super::{Extent, Static, Statics, of_section};
 use crate::demangle;
 use crate::value::{Object, Places, Slot};
@@ -40,6 +41,13 @@ impl Places for View<'_, '_> {
         }
     }
 
+    fn unlinked(&self, address: u64, size: u64) -> Option<u64> {
+        if self.statics.binary.kind.is_linked() || self.home.role == Role::ThreadZeroed {
+            return None;
+        }
+        self.statics.memory.fixups(Address(address), size).iter().map(|fixup| fixup.size).max()
+    }
+
     fn object_at(&self, address: u64) -> Option<Object<'_>> {
         let (statics, address) = (self.statics, Address(address));
         let id = statics.memory.section_at(address).map(|(id, _)| id);
@@ -50,7 +58,7 @@ impl Places for View<'_, '_> {
                 ty: found.ty,
                 is_function: false,
             };
-            return (!found.is_literal() && !found.name.starts_with(".L")).then_some(object);
+            return (!found.is_literal() && !is_private(&found.name)).then_some(object);
         }
         let functions = id.map_or(&[][..], |id| of_section(&statics.functions, id, |each| &each.extent));
         if let Some(function) = covering(functions, address, |each| &each.extent) {

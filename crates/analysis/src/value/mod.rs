@@ -38,6 +38,11 @@ pub trait Places {
         Slot::Either
     }
 
+    /// In an object, the size of the widest field in a range that the linker has yet to fill in.
+    fn unlinked(&self, _address: u64, _size: u64) -> Option<u64> {
+        None
+    }
+
     /// The variable or function that has a byte at an address.
     fn object_at(&self, _address: u64) -> Option<Object<'_>> {
         None

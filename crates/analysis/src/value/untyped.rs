@@ -1,5 +1,7 @@
 //! Bytes whose type is not known.
 
+use memlens_model::Platform;
+
 use super::{Slot, Span, Writer, is_text};
 
 /// How many words are looked at to tell a table of addresses, such as a vtable.
@@ -7,7 +9,7 @@ const WORDS_SAMPLED: u64 = 8;
 
 impl Writer<'_> {
     pub(super) fn untyped(&mut self, span: Span) {
-        let word = u64::from(self.decoder.target.pointer_size);
+        let word = self.short_address(span).unwrap_or(self.decoder.target.pointer_size.into());
         let words = if span.size.is_multiple_of(word) { span.size / word } else { 0 };
         let word_at = |index: u64| span.part(index * word, word);
         if span.size > word && self.is_zero(span) {
@@ -54,14 +56,33 @@ impl Writer<'_> {
     }
 
     pub(super) fn untyped_word(&mut self, word: Span) {
-        if self.holds_address(word) {
-            return self.address(None, word);
+        match self.short_address(word) {
+            _ if !self.holds_address(word) => {}
+            Some(size) if size != word.size => {}
+            // That is all that Windows stores in less than a pointer.
+            Some(_) if self.decoder.target.platform == Platform::Windows => {
+                self.push("rva(");
+                self.address(None, word);
+                return self.push(")");
+            }
+            _ => return self.address(None, word),
         }
-        match self.number(word) {
+        match self.final_number(word) {
             Some(number @ 0..10) => self.write(format_args!("{number}")),
             Some(number) => self.write(format_args!("{number:#x}")),
             None => self.push("?"),
         }
+    }
+
+    /// The size of the addresses that a linker will put into some bytes, if all are shorter than a pointer.
+    fn short_address(&self, span: Span) -> Option<u64> {
+        let widest = self.decoder.places.unlinked(span.address, span.size);
+        widest.filter(|size| (1..self.decoder.target.pointer_size.into()).contains(size))
+    }
+
+    /// A number that does not depend on where the file is linked.
+    fn final_number(&self, span: Span) -> Option<u128> {
+        self.number(span).filter(|_| self.decoder.places.unlinked(span.address, span.size).is_none())
     }
 
     /// Bytes in memory order.
@@ -70,7 +91,7 @@ impl Writer<'_> {
             if !self.next_item(offset == 0, " ") {
                 break;
             }
-            match self.number(span.part(offset, 1)) {
+            match self.final_number(span.part(offset, 1)) {
                 Some(byte) => self.write(format_args!("{byte:02x}")),
                 None => self.push("??"),
             }

@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, pe};
 
 use super::symbols::RawSymbol;
 use super::{Pe, SectionHeader};
-use crate::bytes::slice;
+use crate::bytes::{slice, text};
 use crate::placement::OBJECT_BASE;
 use crate::store::Buffer;
 use crate::{Cause, Store};
@@ -15,8 +15,10 @@ use crate::{Cause, Store};
 /// What a relocation stores.
 #[derive(Clone, Copy, PartialEq)]
 enum Stores {
-    /// The address, in so many bytes. An object's base is 0, so this is also the relative address.
+    /// The address, in so many bytes.
     Address(u8),
+    /// The address less the image's base, which in an object is 0.
+    Relative,
     /// The distance from so many bytes after the field's start.
     Distance(i64),
     /// The offset in the symbol's section.
@@ -33,9 +35,12 @@ fn stores(arch: Arch, kind: pe::RelocationType) -> Option<Stores> {
     use Arch::{Aarch64, I386, X86_64};
     Some(match (arch, kind) {
         (X86_64, pe::IMAGE_REL_AMD64_ADDR64) | (Aarch64, pe::IMAGE_REL_ARM64_ADDR64) => Stores::Address(8),
-        (X86_64, pe::IMAGE_REL_AMD64_ADDR32 | pe::IMAGE_REL_AMD64_ADDR32NB)
-        | (I386, pe::IMAGE_REL_I386_DIR32 | pe::IMAGE_REL_I386_DIR32NB)
-        | (Aarch64, pe::IMAGE_REL_ARM64_ADDR32 | pe::IMAGE_REL_ARM64_ADDR32NB) => Stores::Address(4),
+        (X86_64, pe::IMAGE_REL_AMD64_ADDR32)
+        | (I386, pe::IMAGE_REL_I386_DIR32)
+        | (Aarch64, pe::IMAGE_REL_ARM64_ADDR32) => Stores::Address(4),
+        (X86_64, pe::IMAGE_REL_AMD64_ADDR32NB)
+        | (I386, pe::IMAGE_REL_I386_DIR32NB)
+        | (Aarch64, pe::IMAGE_REL_ARM64_ADDR32NB) => Stores::Relative,
         // REL32, and REL32_1 to REL32_5 for instructions that go on after the field.
         (X86_64, pe::RelocationType(after @ 4..=9)) => Stores::Distance(after.into()),
         (I386, pe::IMAGE_REL_I386_REL32) | (Aarch64, pe::IMAGE_REL_ARM64_REL32) => Stores::Distance(4),
@@ -136,7 +141,7 @@ impl<'s> Pe<'s> {
                 let (form, addend) = match stores {
                     Stores::Address(size) => (RelocationForm::Absolute(size), held),
                     Stores::Distance(after) => (RelocationForm::FromPlace(4), held - after),
-                    Stores::Offset => (RelocationForm::Absolute(4), held),
+                    Stores::Relative | Stores::Offset => (RelocationForm::Absolute(4), held),
                     Stores::Instruction | Stores::InstructionOffset => {
                         (RelocationForm::Instruction, instruction_addend(held as u32))
                     }
@@ -168,12 +173,16 @@ impl<'s> Pe<'s> {
         for section in self.sections.iter().filter(|section| section.is_loaded() && !section.is_code()) {
             fixups.extend(self.entries(section, &symbols).map(
                 |Entry { offset, stores, size, held, symbol }| {
-                    let value = match stores {
-                        Stores::Address(_) if symbol.is_defined() => {
-                            FixupValue::Address(Address(symbol.address.wrapping_add_signed(held)))
-                        }
-                        Stores::Address(_) => FixupValue::Import(self.name_of(symbol.name), held),
-                        _ => FixupValue::Unknown,
+                    // Only its width tells whether a fixup is relative.
+                    let is_address = match stores {
+                        Stores::Address(_) => size == self.target.pointer_size,
+                        Stores::Relative => size < self.target.pointer_size,
+                        _ => false,
+                    };
+                    let value = match symbol.is_defined() {
+                        _ if !is_address => FixupValue::Unknown,
+                        true => FixupValue::Address(Address(symbol.address.wrapping_add_signed(held))),
+                        false => FixupValue::Import(self.name_of(symbol.name), held),
                     };
                     Fixup { address: Address(section.address + offset), size: size.into(), value }
                 },
@@ -183,7 +192,11 @@ impl<'s> Pe<'s> {
     }
 
     pub(super) fn name_of(&self, symbol: &'s [u8]) -> Name<'s> {
-        crate::bytes::text(if self.target.arch == Arch::I386 { undecorated(symbol) } else { symbol })
+        match symbol.strip_prefix(b"__imp_") {
+            _ if self.target.arch != Arch::I386 => text(symbol),
+            Some(own) => format!("__imp_{}", text(undecorated(own))).into(),
+            None => text(undecorated(symbol)),
+        }
     }
 }
 
