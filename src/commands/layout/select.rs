@@ -143,10 +143,10 @@ impl<'a> Search<'a> {
     fn only_declared(&self, pattern: &Pattern) -> Option<Outcome> {
         let declared = self.debug.types(TypeQuery::Declared(&[pattern.stem()?]));
         let fits = |types: &Types<'_>, entry: TypeEntry| {
-            pattern.rank(&types.name(entry.id)?).and(Some(entry.language))
+            pattern.rank(&types.name(entry.id)?).and(Some((entry.language, types.get(entry.id).kind)))
         };
         let advice = match map_types(self.debug, &declared, fits).first()? {
-            Language::Cpp => format!("\n{UNDEFINED_TYPE}"),
+            (Language::Cpp, TypeKind::Declared(Some(_))) => format!("\n{UNDEFINED_TYPE}"),
             _ => String::new(),
         };
         complain(&format!(

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::types::NO_CORE;
-use super::{PROCESSORS, PROGRAM, built};
+use super::{LINK, PROCESSORS, PROGRAM, built};
 use crate::layout::random_c::records_agree;
 use crate::layout::random_classes::hierarchies_agree;
 use crate::support::{Scratch, find, items};
@@ -134,4 +134,114 @@ fn a_member_made_with_gl_is_named() {
     scratch.sh("ar rcS a.lib a.o gl.obj");
     let run = scratch.run(&["layout", "a.lib", "point"]);
     assert!(run.status == 2 && run.stderr.contains("gl.obj") && run.stdout.contains("tag"), "{run:?}");
+}
+
+#[test]
+fn namesakes_that_differ_inside_a_member_are_both_listed() {
+    let pairs = [
+        ("struct in { char c; }", "struct in { long long c; }", "struct in m"),
+        (
+            "struct x { int c; }; struct in { struct x x; }",
+            "struct x { float c; }; struct in { struct x x; }",
+            "struct in m[2]",
+        ),
+        ("typedef struct { char c; } in", "typedef struct { short c; } in", "in m"),
+        ("enum in : char { A }", "enum in : short { A }", "enum in m"),
+        (
+            "struct e { int x; }; typedef struct e in[1]",
+            "struct e { int x; }; typedef struct e in[2]",
+            "in m",
+        ),
+        ("typedef char *in[1]", "typedef char *in[2]", "in m"),
+        ("typedef int (*in)(int)", "typedef int (*in)(float)", "in m"),
+        ("typedef struct a *in", "typedef struct b *in", "in m"),
+    ];
+    for (number, (one, other, member)) in pairs.into_iter().enumerate() {
+        let scratch = Scratch::new();
+        for (name, inner) in [("a", one), ("b", other), ("c", one)] {
+            let outer = format!("struct out {{ {member}; _Alignas(16) double d; }} {name};");
+            scratch.write(&format!("{name}.c"), format!("{inner}; {outer}"));
+        }
+        scratch.sh(&format!(
+            "{CLANG} -c a.c b.c c.c && {CLANG} -gdwarf -c c.c -o d.o && llvm-ar-19 rc all.lib a.o b.o c.o d.o
+             llvm-ar-19 rc back.lib b.o a.o && llvm-ar-19 rc forth.lib a.o b.o && {LINK} b.o c.o"
+        ));
+        let count = |input| items(&scratch.json(&["layout", input, "out"])["types"]).len();
+        assert_eq!(count("all.lib"), 2, "{one}");
+        assert_eq!(scratch.run(&["diff", "back.lib", "forth.lib"]).status, 0, "{one}");
+        // The first three differ only behind a forward reference, so the linker itself merges them.
+        assert_eq!(count("a.dll"), if number < 3 { 1 } else { 2 }, "{one}");
+    }
+}
+
+#[test]
+fn copies_are_merged_whether_or_not_they_define_their_members() {
+    let shared = "struct Part { Part(); char c; }; struct Whole : Part { Part one, two[2]; };";
+    let scratch = Scratch::with("a.cc", format!("{shared} Whole a;"));
+    scratch.write("b.cc", format!("{shared} Whole b; Part::Part() {{}}"));
+    scratch.sh(&format!("{CLANG} -fno-standalone-debug -c a.cc b.cc && llvm-ar-19 rc a.lib a.o b.o"));
+    assert_eq!(items(&scratch.json(&["layout", "a.lib", "Whole"])["types"]).len(), 1);
+}
+
+#[test]
+fn a_definition_that_cannot_fit_is_not_taken() {
+    let scratch = Scratch::with(
+        "user.cc",
+        "struct K { K(); int a; char b; };
+         struct Past { K k; char c; } past;
+         struct Into { K k; char c[40]; } into;
+         struct Many { K k[3]; char c; } many;
+         struct Heir : K { char c[40]; } heir;
+         struct Pad { Pad(); int a; char b; };
+         struct Fits { [[no_unique_address]] Pad k; char c; } fits;",
+    );
+    scratch.write("pad.cc", "struct Pad { Pad(); int a; char b; }; Pad::Pad() {}");
+    scratch.write("other.c", "struct K { double z[4]; } k;");
+    for compiler in [CLANG, "clang-19 -g -w"] {
+        scratch.sh(&format!(
+            "rm -f a.lib; {compiler} -fno-standalone-debug -c *.c *.cc && llvm-ar-19 rc a.lib *.o"
+        ));
+        let layout = |name| scratch.json(&["layout", "a.lib", name])["types"][0].take();
+        for name in ["Past", "Into", "Many", "Heir"] {
+            let text = scratch.text(&["layout", "a.lib", name]);
+            assert!(text.contains("only declared") && !text.contains("packed"), "{text}");
+        }
+        let past = layout("Past");
+        assert_eq!(json!([past["fields"][0]["type"], past["fields"][0]["bit_size"]]), json!(["K", null]));
+        assert_eq!(layout("Fits")["fields"][0]["bit_size"], 64, "{compiler}");
+    }
+}
+
+#[test]
+fn an_enum_that_one_member_declares_is_defined_by_another() {
+    let scratch = Scratch::with("a.cc", "enum class E : short; struct Has { E e, three[3]; char c; } has;");
+    scratch.write("b.cc", "enum class E : short { A, B }; E e;");
+    scratch.sh(&format!("{CLANG} -c a.cc b.cc && llvm-ar-19 rc a.lib a.o b.o"));
+    let fields = scratch.json(&["layout", "a.lib", "Has"])["types"][0]["fields"].take();
+    assert_eq!(json!([fields[0]["bit_size"], fields[1]["type"]]), json!([16, "E[3]"]));
+    let alone = scratch.text(&["layout", "a.o", "Has"]);
+    assert!(alone.contains("size unknown") && !alone.contains("-fstandalone-debug"), "{alone}");
+}
+
+#[test]
+fn a_compiled_crate_has_its_own_statics_functions_and_uses() {
+    let source = "pub struct Cfg { pub z: u16 } impl Copy for u16 {}
+                  #[lang = \"sync\"] pub unsafe trait Sync {} unsafe impl Sync for Cfg {}
+                  #[lang = \"freeze\"] unsafe trait Freeze {}
+                  pub static mut LIMIT: Cfg = Cfg { z: 3 };
+                  pub fn read(c: &Cfg) -> u16 { c.z }";
+    let scratch = Scratch::with("Cargo.toml", "[package]\nname = 'shapes'\nedition = '2021'\n[workspace]");
+    scratch.write("src/lib.rs", [NO_CORE, source].concat());
+    let text = |args: &[&str]| {
+        let mut command = scratch.command(&[args, &["--target", "x86_64-pc-windows-msvc"]].concat());
+        let output = command.env("RUSTC_BOOTSTRAP", "1").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let overview = text(&["."]);
+    assert!(overview.contains("shapes::LIMIT") && overview.contains("shapes::read"), "{overview}");
+    assert!(text(&["asm", ".", "read"]).contains("pub fn read(c: &Cfg)"));
+    assert!(text(&["uses", ".", "Cfg.z"]).contains("shapes::read"));
+    let map = text(&["map", ".", "--all"]);
+    assert!(map.contains("import pointer for shapes::LIMIT") && !map.contains("__"), "{map}");
 }

@@ -147,3 +147,38 @@ fn a_future_without_lines_keeps_its_states() {
     let layout = scratch.text(&["layout", "a.pdb", "inner"]);
     assert!(layout.contains("waiting in Suspend0") && layout.contains("keeps 100 bytes"), "{layout}");
 }
+
+#[test]
+fn relative_addresses_in_an_object_are_named_and_have_no_number() {
+    let scratch =
+        Scratch::with("a.cc", "struct Shape { virtual void f(); }; void Shape::f() {} Shape shape;");
+    scratch.write(
+        "b.s",
+        ".data\n.globl odd, mixed\nmixed: .quad odd\n.long 1\n.rva odd\nodd: .byte 7\n.rva odd\n",
+    );
+    scratch.sh("clang-19 --target=x86_64-pc-windows-msvc -c a.cc b.s");
+    let value = |file, name| scratch.json(&["map", file, name])["variables"][0]["value"].take();
+    assert_eq!(
+        value("a.o", "*Base Class Array*"),
+        "{rva(&Shape::`RTTI Base Class Descriptor at (0, -1, 0, 64)'), 0}"
+    );
+    assert_eq!(value("a.o", "*Hierarchy*"), "{0, 0, 1, rva(&Shape::`RTTI Base Class Array')}");
+    assert_eq!(value("b.o", "mixed"), "{&odd, ?}");
+    assert_eq!(value("b.o", "odd"), "07 ?? ?? ?? ??");
+}
+
+#[test]
+fn anonymous_types_under_other_names_leave_copies_alike() {
+    let scratch = Scratch::new();
+    // MSVC's names for them differ between C and C++.
+    for (name, tag) in [("a", "one"), ("b", "two")] {
+        let source =
+            format!("struct part {{ struct {{ int x; }} u; }}; struct whole {{ struct part p; }} {name};");
+        scratch.write(&format!("{name}.c"), source);
+        scratch.sh(&format!(
+            "clang-19 -g --target=x86_64-pc-windows-msvc -c {name}.c && sed -i 's/<unnamed-tag>/<unnamed-{tag}>/g' {name}.o"
+        ));
+    }
+    scratch.sh(&format!("{LINK} b.o"));
+    assert_eq!(scratch.json(&["layout", "a.pdb", "whole"])["types"][0]["fields"][0]["bit_size"], 32);
+}

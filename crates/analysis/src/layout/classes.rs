@@ -218,7 +218,7 @@ fn base_layout(types: &Types<'_>, ty: TypeId, offset: Option<u64>) -> BaseLayout
     BaseLayout { ty, offset, size, align, is_virtual: offset.is_none() }
 }
 
-fn is_hollow(types: &Types<'_>, ty: TypeId) -> bool {
+pub(super) fn is_hollow(types: &Types<'_>, ty: TypeId) -> bool {
     types.layout(ty).is_some_and(|layout| layout.class.hollow && layout.size > 0)
 }
 

@@ -8,6 +8,7 @@ mod alignment;
 mod classes;
 mod gaps;
 mod microsoft;
+mod namesakes;
 mod ranges;
 mod rust;
 mod search;
@@ -214,6 +215,7 @@ impl<'d> Layout<'d> {
         };
         let fields = types.reader().record(id).members.into_iter().map(field).collect();
         let mut layout = Self::of_fields(id, ty, kind, fields)?;
+        layout.reject_misfit_fields(types);
         layout.mark_flexible_tail(types);
         Some(layout)
     }
@@ -248,6 +250,8 @@ impl<'d> Layout<'d> {
             }));
         }
         layout.height = height.get();
+        layout.reject_misfit_fields(types);
+        layout.reject_misfit_bases(types, &mut record.bases);
         // Microsoft's rules, which gcc does not follow here, leave a union's alignment to its other members.
         if kind == RecordKind::Union
             && types.target().platform == Platform::Windows

@@ -18,6 +18,7 @@ use memlens_model::{
 };
 use rayon::prelude::*;
 
+use self::likeness::Likenesses;
 use self::reader::Reader;
 use crate::dwarf::Dwarf;
 use crate::pdb::{CodeView, Numbers};
@@ -93,12 +94,17 @@ impl<'s> Archive<'s> {
         self.views.partition_point(|(view, _)| view.first().unit <= unit.0).checked_sub(1)
     }
 
-    /// The types of each part that no earlier part has alike, or with `copies` all.
-    fn distinct(&self, query: TypeQuery<'_>, copies: bool) -> Vec<(&(dyn DebugInfo + 's), Vec<TypeEntry>)> {
+    /// The types of each part that no earlier part has alike, as they are read by `open`.
+    fn distinct<'d>(
+        &'d self,
+        query: TypeQuery<'_>,
+        open: impl Fn(&'d (dyn DebugInfo + 's)) -> Box<dyn TypeReader<'d> + 'd> + Sync,
+    ) -> Vec<(&'d (dyn DebugInfo + 's), Vec<TypeEntry>)> {
         let hashed = self.ask(|part| {
-            let (entries, reader) = (part.types(query), part.reader());
-            let hash = |entry: &TypeEntry| likeness::of(&*reader, entry.id);
-            let hashes: Vec<_> = entries.iter().filter(|_| !copies).map(hash).collect();
+            let (entries, reader) = (part.types(query), open(part));
+            let mut likenesses = Likenesses::new(&*reader);
+            let compared = entries.iter().filter(|_| !matches!(query, TypeQuery::Copies(_)));
+            let hashes: Vec<_> = compared.map(|entry| likenesses.of(entry.id)).collect();
             vec![(part, entries, hashes)]
         });
         let mut seen = HashSet::default();
@@ -119,7 +125,8 @@ impl<'s> Archive<'s> {
 
     fn index_by_name(&self) -> HashMap<Key, Option<TypeId>> {
         let mut index: HashMap<Key, (Option<TypeId>, Option<u64>)> = HashMap::default();
-        for (part, entries) in self.distinct(TypeQuery::Definitions, false) {
+        // A reader of the whole would ask for this very index.
+        for (part, entries) in self.distinct(TypeQuery::Definitions, |part| part.reader()) {
             let reader = part.reader();
             for TypeEntry { id, language, .. } in entries {
                 let ty = reader.ty(id);
@@ -143,7 +150,7 @@ impl DebugInfo for Archive<'_> {
 
     fn types(&self, query: TypeQuery<'_>) -> Vec<TypeEntry> {
         let mut all: Vec<TypeEntry> = Vec::new();
-        for (_, entries) in self.distinct(query, matches!(query, TypeQuery::Copies(_))) {
+        for (_, entries) in self.distinct(query, |_| self.reader()) {
             let first = all.last().map_or(0, |last| last.unit + 1);
             all.extend(entries.into_iter().map(|entry| TypeEntry { unit: first + entry.unit, ..entry }));
         }

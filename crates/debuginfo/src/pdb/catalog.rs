@@ -4,17 +4,15 @@
 //! reference then stays a declaration.
 
 use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, Hash, Hasher};
 
-use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use memlens_model::{RecordKind, TypeEntry, TypeQuery};
 use rayon::prelude::*;
 
-use super::fields::Field;
 use super::ids::{GLOBALS, Id};
 use super::leaves::{FIRST_INDEX, MODULE_SOURCE_LINE, SOURCE_LINE, Table, Tag};
 use super::names::{RUST_ENUM, has_word, is_placeholder, last_part};
+use super::shape::shape;
 use super::{CodeView, primitives};
 
 /// The kind of a symbol record that gives a type a name.
@@ -81,22 +79,6 @@ fn definitions<'s>(types: &Table<'s>) -> (ByKey<'s>, Vec<u32>) {
         distinct.push(index);
     }
     (by_key, distinct)
-}
-
-/// A hash of a definition's size, and of the names and places of its members.
-fn shape(types: &Table, index: u32) -> u64 {
-    let mut hasher = FixedState::default().build_hasher();
-    let Some(tag) = types.tag(index) else { return 0 };
-    tag.size.hash(&mut hasher);
-    for field in types.fields(tag.fields) {
-        match field {
-            Field::Member { name, offset, ty, .. } => (name, offset, ty.min(FIRST_INDEX)).hash(&mut hasher),
-            Field::Enumerator { name, value } => (name, value).hash(&mut hasher),
-            Field::Base { offset, .. } => offset.hash(&mut hasher),
-            _ => {}
-        }
-    }
-    hasher.finish()
 }
 
 fn lines(types: &Table, ids: &Table) -> Vec<u32> {

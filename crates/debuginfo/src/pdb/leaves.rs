@@ -3,6 +3,8 @@
 use memlens_image::codeview::{Cursor, Record, records};
 use memlens_model::RecordKind;
 
+use super::primitives::VOID;
+
 /// Lower indexes stand for primitive types.
 pub const FIRST_INDEX: u32 = 0x1000;
 
@@ -84,7 +86,7 @@ pub struct Tag<'s> {
     pub is_forward: bool,
     pub has_special_functions: bool,
     pub fields: u32,
-    /// An enum's integer type.
+    /// An enum's integer type, or 0 if that is unknown.
     pub underlying: u32,
     pub size: u64,
     pub name: &'s [u8],
@@ -190,7 +192,9 @@ impl<'s> Tag<'s> {
         };
         let is_wide = kind >= WIDE_CLASS;
         let properties = if is_wide { body.u32()? } else { body.u32()? >> 16 };
-        let underlying = if kind == ENUM { body.u32()? } else { 0 };
+        // clang bases an enum that it only declares on `void`, even where the declaration names a type.
+        let underlying =
+            if kind == ENUM { Some(body.u32()?).filter(|ty| *ty != VOID).unwrap_or(0) } else { 0 };
         let fields = body.u32()?;
         if matches!(keyword, Some(RecordKind::Class | RecordKind::Struct)) {
             body.skip(8)?;

@@ -19,6 +19,7 @@ mod reader;
 mod records;
 mod registers;
 mod scopes;
+mod shape;
 mod statics;
 mod types;
 mod unit;

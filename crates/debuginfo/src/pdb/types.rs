@@ -30,7 +30,7 @@ impl<'s> Reader<'_, 's> {
             }
             index = match self.info.types.leaf(self.info.resolve(index).0)? {
                 Leaf::Modifier { target, .. } | Leaf::Bitfield { ty: target, .. } => target,
-                Leaf::Tag(Tag { kind: None, underlying, .. }) => underlying,
+                Leaf::Tag(Tag { kind: None, underlying: underlying @ 1.., .. }) => underlying,
                 Leaf::Tag(tag) if tag.is_forward => return self.size_elsewhere(index),
                 Leaf::Tag(tag) => return Some(tag.size),
                 Leaf::Pointer { size: 0, .. } => return Some(word),
@@ -41,7 +41,7 @@ impl<'s> Reader<'_, 's> {
         None
     }
 
-    /// The size of a record that another member of the archive defines.
+    /// The size of a record or an enum that another member of the archive defines.
     fn size_elsewhere(&self, index: u32) -> Option<u64> {
         let reader = self.whole?.reader();
         reader.ty(reader.definition(self.type_id(index, self.info.main_language()))?).size
@@ -91,7 +91,8 @@ impl<'s> Reader<'_, 's> {
                 }
             }
             Leaf::Array { element, size } => {
-                let count = self.size_of(element).and_then(|each| size.checked_div(each));
+                let each = self.size_of(element).filter(|each| size.is_multiple_of(*each));
+                let count = each.and_then(|each| size.checked_div(each));
                 let count = count.filter(|count| *count > 0 || is_rust);
                 Some((TypeKind::Array { element: to(element), count, vector: false }, false, Some(size)))
             }

@@ -215,11 +215,12 @@ impl<'t, 'd> Builder<'t, 'd> {
                 report.range = range.map(|range| Box::new(Range { min: range.min, max: range.max }));
             }
             TypeKind::Pointer { .. } | TypeKind::MemberPointer { .. } => report.kind = Kind::Pointer,
-            TypeKind::Declared(_) => {
+            TypeKind::Declared(record) => {
                 report.notes.push("It is only declared here.".into());
-                report
-                    .notes
-                    .extend((report.language == Language::Cpp).then(|| explain::UNDEFINED_TYPE.into()));
+                report.notes.extend(
+                    (report.language == Language::Cpp && record.is_some())
+                        .then(|| explain::UNDEFINED_TYPE.into()),
+                );
             }
             _ => {}
         }

@@ -139,7 +139,14 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
     if layout.is_reordered() && matches!(form, Form::Plain | Form::Tuple) {
         notes.push("rustc has reordered the fields.".into());
     }
-    if layout.has_undefined_parts() && layout.language == Language::Cpp {
+    // No flag makes a compiler describe an enum whose definition it has not seen.
+    let lacks_class = |field: &Field<'_>| {
+        field.bit_size.is_none()
+            && types.peel(types.innermost_element(field.ty)).1.kind != TypeKind::Declared(None)
+    };
+    if layout.language == Language::Cpp
+        && (layout.fields.iter().any(lacks_class) || layout.bases.iter().any(|base| base.size.is_none()))
+    {
         notes.push(UNDEFINED_TYPE.into());
     }
     if layout.packed {
