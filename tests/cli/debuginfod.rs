@@ -196,6 +196,24 @@ fn a_file_that_stalls_or_is_too_large_is_given_up_and_not_kept() {
     }
 }
 
+/// With no copy under a temporary name, there is no moment at which an interrupt could leave one.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_nameless_download_itself_takes_the_place_of_an_old_miss() {
+    let (scratch, file) = stripped();
+    scratch.sh("mkdir -p cache/abcd && touch -d 2001-01-01 cache/abcd/debuginfo");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut command = scratch.command(&["layout", "app", "pair"]);
+    command.env("DEBUGINFOD_URLS", format!("http://{}", listener.local_addr().unwrap()));
+    command.env("DEBUGINFOD_CACHE_PATH", scratch.path("cache")).env("no_proxy", "127.0.0.1");
+    let mut memlens = command.stdout(Stdio::null()).spawn().unwrap();
+    let (mut stream, _) = listener.accept().unwrap();
+    let download = scratch.sh(&format!("stat -L -c %i $(find /proc/{}/fd -lname '*/cache/*')", memlens.id()));
+    stream.write_all(&file).unwrap();
+    assert!(memlens.wait().unwrap().success());
+    assert_eq!(scratch.sh("stat -c %i $(find cache -type f)"), download);
+}
+
 #[test]
 fn a_folder_serves_sources_whose_paths_need_escaping() {
     let (scratch, _) = stripped();

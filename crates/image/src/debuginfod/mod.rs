@@ -51,7 +51,7 @@ pub fn miss(store: &Store, id: Option<&[u8]>) -> String {
     if names.is_empty() {
         String::new()
     } else {
-        format!("\ndebuginfod does not have it either (asked {})", names.join(", "))
+        format!("; debuginfod does not have it either (asked {})", names.join(", "))
     }
 }
 
@@ -134,11 +134,32 @@ impl Client {
 
     /// Puts a whole file into the cache, or nothing.
     fn keep(&self, mut contents: File, path: &Path) -> io::Result<()> {
+        if give_name(&contents, path).is_ok() {
+            return Ok(());
+        }
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.cache))?;
         contents.rewind()?;
         io::copy(&mut contents, file.as_file_mut())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     }
+}
+
+/// Links a file that has no name to `path`, as open(2) describes for `O_TMPFILE`. Not every file system can.
+#[cfg(target_os = "linux")]
+fn give_name(file: &File, path: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, linkat};
+
+    // The record of a miss may be in the way.
+    if fs::metadata(path).is_ok_and(|found| found.len() == 0) {
+        fs::remove_file(path)?;
+    }
+    let own = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+    Ok(linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn give_name(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 fn variable(name: &str) -> Option<String> {
