@@ -68,7 +68,9 @@ impl Recorded<'_, '_> {
     pub fn source(&self, line: &SourceLine) -> Option<String> {
         let read = || {
             let bytes = self.run.recording.source(&line.file).ok().flatten();
-            bytes.map_or(Source::Missing, |bytes| Source::Current(Arc::new(SourceText::new(&bytes))))
+            bytes.map_or(Source::Missing, |bytes| {
+                Source::Current(Arc::new(SourceText::new(&line.file, &bytes)))
+            })
         };
         Some(
             self.sources

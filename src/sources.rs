@@ -55,6 +55,19 @@ fn without_dot(path: &Path) -> &Path {
     path.strip_prefix(".").unwrap_or(path)
 }
 
+/// Debug info's paths are read as UTF-8. For each name that was not, this finds the only one that reads the same.
+fn on_disk(path: &Path) -> Option<PathBuf> {
+    path.iter().try_fold(PathBuf::new(), |folder, name| {
+        let (read, literal) = (name.to_string_lossy(), folder.join(name));
+        if !read.contains(char::REPLACEMENT_CHARACTER) || literal.exists() {
+            return Some(literal);
+        }
+        let entries = fs::read_dir(Path::new(".").join(&folder)).ok()?.flatten();
+        let mut alike = entries.map(|entry| entry.file_name()).filter(|name| name.to_string_lossy() == read);
+        alike.next().filter(|_| alike.next().is_none()).map(|name| folder.join(name))
+    })
+}
+
 /// Sets the remappings of every program that this process reads.
 pub fn remap(remappings: Vec<Remapping>) {
     REMAPPINGS.get_or_init(|| remappings);
@@ -93,7 +106,7 @@ impl<'p> SourceFiles<'p> {
             .and_then(|compiled| compiled.snippet.as_ref())
             .filter(|snippet| path.ends_with(snippet.file_name))
         {
-            return Some(Source::Current(Arc::new(SourceText::new(snippet.text.as_bytes()))));
+            return Some(Source::Current(Arc::new(SourceText::new(&file.path, snippet.text.as_bytes()))));
         }
         let remapped = REMAPPINGS.get().into_iter().flatten().filter_map(|each| each.apply(path));
         let id = self.build_id.as_ref().filter(|_| self.compiled.is_none());
@@ -112,6 +125,7 @@ impl<'p> SourceFiles<'p> {
     }
 
     fn read_at(&self, path: &Path, file: &SourceFile, built: Option<SystemTime>) -> Option<Source> {
+        let path = &on_disk(path)?;
         let metadata = fs::metadata(path)
             .ok()
             .filter(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_SIZE)?;
@@ -122,7 +136,11 @@ impl<'p> SourceFiles<'p> {
             Some(digest) => Md5::digest(&bytes)[..] != digest,
             None => metadata.modified().ok().zip(built).is_some_and(|(modified, built)| modified > built),
         };
-        Some(if has_changed { Source::Changed } else { Source::Current(Arc::new(SourceText::new(&bytes))) })
+        Some(if has_changed {
+            Source::Changed
+        } else {
+            Source::Current(Arc::new(SourceText::new(&file.path, &bytes)))
+        })
     }
 }
 

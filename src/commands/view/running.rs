@@ -60,7 +60,7 @@ pub fn of_recording(args: &Args, recorded: &Recorded) -> anyhow::Result<(Page, O
     let image = Image::open(&store, Path::new(&main.path))?;
     let program = Program { name: recorded.input.name.clone(), image, compiled: None };
     let read = |path: &str| {
-        let text = SourceText::new(&recording.source(path)?.unwrap_or_default());
+        let text = SourceText::new(path, &recording.source(path)?.unwrap_or_default());
         anyhow::Ok((path.to_owned(), Source::Current(Arc::new(text))))
     };
     let files = &Embedded(recording.sources().map(read).collect::<anyhow::Result<_>>()?);

@@ -32,11 +32,27 @@ fn a_rust_module_with_a_byte_order_mark_keeps_its_last_variable() {
 }
 
 #[test]
-fn a_file_whose_name_is_not_utf_8_has_its_types() {
+fn a_lone_carriage_return_ends_no_line_of_rust() {
+    let source =
+        "/* one\rtwo\rthree */\nfn main() {\n    let first = 41_u8;\n    std::hint::black_box(first);\n}\n";
+    let listing = Scratch::with("a.rs", source).text(&["asm", "a.rs", "a::main"]);
+    assert!(listing.contains("3 | let first = 41_u8;\n"), "{listing}");
+}
+
+#[test]
+fn a_file_whose_name_is_not_utf_8_has_its_types_and_its_text() {
     let (scratch, name) = (Scratch::new(), OsStr::from_bytes(b"caf\xe9.c"));
     std::fs::write(scratch.path("").join(name), SOURCE).unwrap();
-    let output = scratch.command(&["layout"]).arg(name).output().unwrap();
-    assert!(String::from_utf8(output.stdout).unwrap().contains("struct s   8 bytes"));
+    let print =
+        |command| String::from_utf8(scratch.command(&[command]).arg(name).output().unwrap().stdout).unwrap();
+    assert!(print("layout").contains("struct s   8 bytes"));
+    assert!(print("asm").contains("| return g.i;"), "{}", print("asm"));
+
+    scratch.sh("gcc -g caf*.c -o app");
+    let has_text = || scratch.text(&["asm", "app", "main"]).contains(" | ");
+    assert!(has_text());
+    scratch.sh(r"cp -p caf*.c $(printf 'caf\350.c')");
+    assert!(!has_text(), "either of two files may be the source");
 }
 
 #[test]

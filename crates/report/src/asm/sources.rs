@@ -33,12 +33,13 @@ pub struct SourceText {
 }
 
 impl SourceText {
-    /// The text of some bytes. Those that are not UTF-8 read as replacement characters.
-    pub fn new(bytes: &[u8]) -> Self {
+    /// The text of the file at `path`. Bytes that are not UTF-8 read as replacement characters.
+    pub fn new(path: &str, bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
-        // gcc and clang also count a carriage return that stands alone.
-        let ends =
-            memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&at| !text[at..].starts_with("\r\n"));
+        // gcc and clang also count a carriage return that stands alone, and rustc does not.
+        let other_end = if path.ends_with(".rs") { b'\n' } else { b'\r' };
+        let ends = memchr::memchr2_iter(b'\n', other_end, text.as_bytes())
+            .filter(|&at| !text[at..].starts_with("\r\n"));
         let starts = std::iter::once(0).chain(ends.map(|at| at + 1)).collect();
         Self { text, starts }
     }
