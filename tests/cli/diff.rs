@@ -371,7 +371,7 @@ fn a_new_tag_retypes_no_member() {
     let old = "typedef struct old_tag { struct { int a, b; } *more; } value;
         struct slot { value one, *many, pair[2]; void (*set)(value *, int); } slot;";
     let changes = [
-        ("old_tag", "new_tag", 0, "No layout break in 3 types"),
+        ("old_tag", "new_tag", 0, "No layout break; 3 types compared"),
         ("old_tag { struct { int a, b;", "new_tag { struct { int b, a;", 1, "1 layout break"),
     ];
     assert_verdicts("gcc -x c", old, &changes);

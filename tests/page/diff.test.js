@@ -12,7 +12,7 @@ pageTest("a difference shows each cause with its effects", async (open) => {
   writeFileSync(after, "struct pair { int a; int extra; int b; } pairs[10];");
   assert.throws(() => memlens("diff", before, after, "-o", output), { status: 1 });
   const page = await open(pathToFileURL(output).href);
-  assert.deepEqual(await texts(page, "h2"), ["1 layout break in 1 type.", "struct pair"]);
+  assert.deepEqual(await texts(page, "h2"), ["1 layout break; 1 type compared.", "struct pair"]);
   assert.deepEqual(await texts(pane(page, "Types"), "p"), [
     "extra inserted at 4, so b moves by 4",
     "grows: pairs (.bss) by 40",

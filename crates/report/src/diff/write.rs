@@ -21,8 +21,8 @@ impl Diff {
     pub fn verdict(&self) -> String {
         let compared = count(self.compared as u64, "type");
         match self.breaks {
-            0 => format!("No layout break in {compared}."),
-            breaks => format!("{} in {compared}.", count(breaks as u64, "layout break")),
+            0 => format!("No layout break; {compared} compared."),
+            breaks => format!("{}; {compared} compared.", count(breaks as u64, "layout break")),
         }
     }
 
