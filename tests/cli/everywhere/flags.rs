@@ -1,4 +1,4 @@
-//! A flag means the same in each command that has it.
+//! A flag or a colour means the same in each command that has it.
 
 use crate::support::{Scratch, items};
 
@@ -24,4 +24,20 @@ fn sizes_and_rankings_are_asked_for_in_one_way() {
     }
     let has_members = |depth| scratch.text(&["frame", "app", "main", depth]).contains("l.b");
     assert_eq!(["--expand", "--expand=0"].map(has_members), [true, false]);
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn a_slot_has_one_colour_and_a_tab_is_a_space() {
+    let scratch =
+        Scratch::with("a.c", "void f(void) {}\nint main(void) {\n char c = 1;\n f();\treturn c - 1;\n}\n");
+    scratch.text(&["run", "a.c"]);
+    let print = |line: &[&str]| {
+        String::from_utf8(scratch.command(line).env("CLICOLOR_FORCE", "1").output().unwrap().stdout).unwrap()
+    };
+    let moment = ["show", "a.mlrec", "--at", "a.c:4"];
+    for text in [print(&["frame", "a.c", "main"]), print(&moment)] {
+        assert!(text.contains("\x1b[33m(unused)") && text.contains("\x1b[35mreturn address"), "{text}");
+    }
+    assert!(scratch.text(&moment).contains("4 | f(); return c - 1;"));
 }

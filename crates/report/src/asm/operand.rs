@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::page::Site;
+use crate::frame::Kind;
 use crate::text::{Style, Text};
 
 /// How many of the members that overlap or follow the text lists.
@@ -55,6 +56,9 @@ pub(crate) struct Memory {
     value: Option<String>,
     #[serde(skip)]
     usage: Usage,
+    /// The colour of `what`, unless that is a value.
+    #[serde(skip)]
+    style: Style,
     /// How much of `field` is the name of a type.
     #[serde(skip)]
     type_length: usize,
@@ -101,6 +105,7 @@ impl Memory {
             source: None,
             value,
             usage: operand.usage,
+            style: Style::Hidden,
             type_length: 0,
             site: Site::of(namer, &operand),
         };
@@ -115,7 +120,13 @@ impl Memory {
                 memory.set_place(place);
                 (kind, None)
             }
-            Subject::Slot(content) => slot(namer, content),
+            Subject::Slot(content) => {
+                // A variable that could be named would be a place.
+                let kind =
+                    Some(Kind::of(content)).filter(|kind| *kind != Kind::Variable).unwrap_or(Kind::Unknown);
+                memory.style = kind.style();
+                (kind.key(), Some(slot_name(namer, content)))
+            }
             Subject::Guard => ("canary", Some("the guard".into())),
             Subject::Constant(text) | Subject::Code(text) => ("constant", Some(text)),
             Subject::Got(symbol) => {
@@ -184,7 +195,7 @@ impl Memory {
             (Some(name), _) => self.write_place(text.plain(if is_address { "&" } else { "" }), name),
             (None, Some(what)) if matches!(self.kind, "constant" | "got") => _ = text.add(Style::Value, what),
             (None, Some(what)) => {
-                _ = text.add(Style::Hidden, if is_address { "&" } else { "" }).add(Style::Hidden, what)
+                _ = text.add(self.style, if is_address { "&" } else { "" }).add(self.style, what)
             }
             (None, None) => return,
         }
@@ -264,29 +275,23 @@ fn stored_register(namer: &Namer, instruction: usize, size: u32) -> Option<Strin
     }
 }
 
-/// The kind of a slot, and its name in words.
-fn slot(namer: &Namer, content: Content) -> (&'static str, Option<String>) {
+/// A slot's name in words.
+fn slot_name(namer: &Namer, content: Content) -> String {
     let variable = |index: usize| namer.function().body.as_ref()?.variables[index].name.as_deref();
-    let (kind, what) = match content {
-        Content::Saved(register) => {
-            return (
-                "saved_register",
-                Some(format!("saved {}", namer.function().flow.machine().name(register))),
-            );
-        }
+    match content {
+        Content::Saved(register) => format!("saved {}", namer.function().flow.machine().name(register)),
+        Content::ReturnAddress => "return address".into(),
+        Content::Canary(_) => "canary".into(),
         Content::Temporary(Temporary::Pointer(index)) if let Some(name) = variable(index) => {
-            return ("temporary", Some(format!("(pointer to {name})")));
+            format!("(pointer to {name})")
         }
-        Content::ReturnAddress => ("return_address", "return address"),
-        Content::Canary(_) => ("canary", "canary"),
-        Content::Temporary(Temporary::Incoming) => ("temporary", "(incoming argument)"),
-        Content::Temporary(_) => ("temporary", "(temporary)"),
-        Content::Outgoing | Content::HomeSpace => ("outgoing", "(outgoing argument)"),
-        Content::Dynamic(_) => ("dynamic", "(dynamic)"),
-        Content::Unused(_) => ("unused", "(unused)"),
-        Content::Variable(_) | Content::Unknown { .. } => ("unknown", "(in the frame)"),
-    };
-    (kind, Some(what.into()))
+        Content::Temporary(Temporary::Incoming) => "(incoming argument)".into(),
+        Content::Temporary(_) => "(temporary)".into(),
+        Content::Outgoing | Content::HomeSpace => "(outgoing argument)".into(),
+        Content::Dynamic(_) => "(dynamic)".into(),
+        Content::Unused(_) => "(unused)".into(),
+        Content::Variable(_) | Content::Unknown { .. } => "(in the frame)".into(),
+    }
 }
 
 /// What the table that the loader fills with addresses is called.

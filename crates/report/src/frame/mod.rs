@@ -1,6 +1,7 @@
 //! The report of `memlens frame`.
 
 mod build;
+mod kind;
 mod members;
 pub(crate) mod page;
 mod ranking;
@@ -16,6 +17,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
 use self::build::Detail;
+pub(crate) use self::kind::Kind;
 pub use self::ranking::Largest;
 pub(crate) use self::ranking::SummaryKeys;
 pub(crate) use self::text::title;
@@ -126,22 +128,6 @@ struct Slot {
     note: String,
     #[serde(flatten)]
     members: Option<Box<Body>>,
-}
-
-/// What a slot holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(rename = "SlotKind")]
-enum Kind {
-    Variable,
-    ReturnAddress,
-    SavedRegister,
-    Canary,
-    Temporary,
-    Outgoing,
-    Dynamic,
-    Unused,
-    Unknown,
 }
 
 /// A place as a register and an offset: `rbp-0x14`, `sp+24`.

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Kind, Operand, Slot};
 use crate::Input;
-use crate::text::{Style, count, list};
+use crate::text::{count, list};
 
 pub const NO_DEBUG_INFO: &str = "There is no debug info, so no variable has a name; compile with -g.";
 
@@ -175,19 +175,6 @@ pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<St
         ));
     }
     notes
-}
-
-impl Kind {
-    /// The colour of a slot's label.
-    pub(super) fn style(self) -> Style {
-        match self {
-            Self::Variable | Self::Dynamic => Style::Plain,
-            Self::ReturnAddress | Self::SavedRegister | Self::Canary | Self::Temporary | Self::Outgoing => {
-                Style::Hidden
-            }
-            Self::Unused | Self::Unknown => Style::Padding,
-        }
-    }
 }
 
 impl Slot {

@@ -7,6 +7,7 @@ use super::threads::{FrameReport, RegisterReport, ThreadReport};
 use super::value::{Form, Value};
 use super::{Part, Show};
 use crate::Place;
+use crate::asm::write_source;
 use crate::text::{Column, Style, Table, Text, count, cut, grouped, list};
 
 /// How many frames of a thread show their bytes, and how many more are named, from each end.
@@ -96,7 +97,8 @@ impl Show {
         });
         text.pad(3).line(Style::Note, &format!("{}{step}", self.input.name));
         if let Some((place, source)) = position.place.as_ref().zip(position.source.as_ref()) {
-            text.add(Style::Note, &format!("{} | ", place.line)).line(Style::Plain, &cut(source.trim(), 120));
+            write_source(text.add(Style::Note, &format!("{} | ", place.line)), source.trim());
+            text.end_line();
         }
         self.fault.iter().for_each(|fault| _ = text.line(Style::Warning, fault));
     }
@@ -205,14 +207,9 @@ fn write_frame(table: &mut Table, frame: &FrameReport, is_open: bool) {
         rows.extend(variable.rows(variable.name.as_deref().unwrap_or_default(), &opens));
     }
     for slot in &frame.slots {
-        let style = match slot.kind {
-            _ if slot.damaged => Style::Warning,
-            "return_address" | "saved_register" | "canary" => Style::Hidden,
-            _ => Style::Note,
-        };
         let own = slot.value.rows(slot.value.name.as_deref().unwrap_or_default(), &|_| false);
         rows.extend(own.into_iter().map(|mut row| {
-            row.style = style;
+            row.style = slot.style;
             row
         }));
     }

@@ -9,6 +9,8 @@ use serde::Serialize;
 use super::value::{Detail, Value};
 use super::{Part, Request, is_zero, wording};
 use crate::Place;
+use crate::frame::Kind;
+use crate::text::Style;
 
 /// Of a deep stack, so many frames are listed from each end.
 const INNER_FRAMES: usize = 200;
@@ -75,6 +77,8 @@ pub(super) struct SlotReport {
     pub damaged: bool,
     #[serde(flatten)]
     pub value: Value,
+    #[serde(skip)]
+    pub style: Style,
 }
 
 /// A register and its value.
@@ -192,32 +196,33 @@ pub(super) fn slot(moment: &Moment, Slot { kind, object }: &Slot, detail: Detail
     let (kind, damaged, value) = match kind {
         SlotKind::ReturnAddress => {
             match held.map(|held| moment.without_signature(held)).map(|held| (held, moment.is_code(held))) {
-                Some((held, false)) => ("return_address", true, format!("{held}, which is not code")),
+                Some((held, false)) => (Kind::ReturnAddress, true, format!("{held}, which is not code")),
                 held => (
-                    "return_address",
+                    Kind::ReturnAddress,
                     false,
                     held.map_or_else(String::new, |(held, _)| return_target(moment, held)),
                 ),
             }
         }
         SlotKind::Saved(_) => {
-            ("saved_register", false, held.map_or_else(String::new, |held| held.to_string()))
+            (Kind::SavedRegister, false, held.map_or_else(String::new, |held| held.to_string()))
         }
         SlotKind::Canary(_) if moment.is_unwritten(object) => {
-            ("canary", false, super::value::UNWRITTEN.into())
+            (Kind::Canary, false, super::value::UNWRITTEN.into())
         }
-        SlotKind::Canary(Some(true)) => ("canary", false, "intact".into()),
-        SlotKind::Canary(Some(false)) => ("canary", true, "overwritten".into()),
-        SlotKind::Canary(None) => ("canary", false, String::new()),
-        SlotKind::Vacant(_) | SlotKind::Spare(_) | SlotKind::Unused => ("unused", false, String::new()),
-        SlotKind::Temporary => ("temporary", false, String::new()),
-        SlotKind::Outgoing => ("outgoing", false, String::new()),
-        SlotKind::Dynamic => ("dynamic", false, String::new()),
-        SlotKind::Unknown => ("unknown", false, String::new()),
+        SlotKind::Canary(Some(true)) => (Kind::Canary, false, "intact".into()),
+        SlotKind::Canary(Some(false)) => (Kind::Canary, true, "overwritten".into()),
+        SlotKind::Canary(None) => (Kind::Canary, false, String::new()),
+        SlotKind::Vacant(_) | SlotKind::Spare(_) | SlotKind::Unused => (Kind::Unused, false, String::new()),
+        SlotKind::Temporary => (Kind::Temporary, false, String::new()),
+        SlotKind::Outgoing => (Kind::Outgoing, false, String::new()),
+        SlotKind::Dynamic => (Kind::Dynamic, false, String::new()),
+        SlotKind::Unknown => (Kind::Unknown, false, String::new()),
     };
     let mut raw = Value::raw(moment, object, detail);
     (raw.name, raw.region, raw.value) = (Some(object.path.clone()), Some("stack"), value);
-    SlotReport { kind, damaged, value: raw }
+    let style = if damaged { Style::Warning } else { kind.style() };
+    SlotReport { kind: kind.key(), damaged, value: raw, style }
 }
 
 /// The code that a return address leads to, and the line of the call before it.
