@@ -74,6 +74,14 @@ pageTest("a source's controls are escapes, and a Latin-1 comment is no obstacle"
   assert.ok((await page.locator(".sheet").textContent()).includes("return 0; /* \\u{202e}\\u{1b} */"));
 });
 
+pageTest("a name's controls are escapes in the status line", async (open) => {
+  const path = join(scratch, "turned.c");
+  writeFileSync(path, "struct s { int a\u202eb; } g;");
+  const page = await open(`${view(path)}#types`);
+  await page.locator("tr.data-row").hover();
+  assert.ok((await page.getByRole("status").textContent()).startsWith("a\\u{202e}b: int"));
+});
+
 pageTest("markup in a program stays text in every view", async (open) => {
   const markup = "</script><img src=x onerror=alert(1)><!--";
   const path = join(scratch, "<img src=x>{{blocks}}.cc");

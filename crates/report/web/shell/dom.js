@@ -36,6 +36,16 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Gives an element a text. If it has that already, a selection in it stays.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function write(element, text = "") {
+  const shown = printable(text);
+  if (element.textContent !== shown) element.textContent = shown;
+}
+
+/**
  * @param {Element} element
  * @param {Child[]} children
  */

@@ -2,7 +2,7 @@
 // Pointing at it or focusing it lights every element whose spots overlap its own. A click keeps them
 // marked, and puts the first spot in the address bar.
 
-import { all, h, set, targetOf } from "./dom.js";
+import { all, h, set, targetOf, write } from "./dom.js";
 import { amend, route } from "./route.js";
 
 /** @typedef {{space: string, start: number, end: number}} Spot */
@@ -107,7 +107,7 @@ export function markChosen() {
   if (!pointed) {
     const isExact = (/** @type {Meaning | undefined} */ each) =>
       each?.words && spotParam(each.spots[0]) === route().params.at;
-    statusLine.textContent = marked.map((element) => links.get(element)?.()).find(isExact)?.words ?? "";
+    write(statusLine, marked.map((element) => links.get(element)?.()).find(isExact)?.words);
   }
   return marked;
 }
@@ -118,7 +118,7 @@ export function markChosen() {
  */
 function light(element) {
   const meaning = element && links.get(element)?.();
-  statusLine.textContent = meaning?.words ?? "";
+  write(statusLine, meaning?.words);
   return mark("lit", meaning?.spots ?? []);
 }
 

@@ -1,7 +1,7 @@
 // The stack, the heap and the statics: cards, with a row for each value and its bytes under their columns.
 
 import { pane } from "../../parts/pane.js";
-import { h, set } from "../../shell/dom.js";
+import { h, set, write } from "../../shell/dom.js";
 import { link, spot } from "../../shell/spots.js";
 import { count } from "../../shell/words.js";
 import { cardsAt, overlaps } from "./film.js";
@@ -75,7 +75,7 @@ export function cardPane(film, area, title, remark) {
           drawRow(row, card, row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare"));
         kept.number = number;
         kept.rows = card.rows.map((each) => rows.get(film.rows[each]) ?? draw(film.rows[each]));
-        kept.note.textContent = kept.note.title = card.note;
+        write(set(kept.note, { title: card.note }), card.note);
         arrange(kept.element, [kept.title, ...kept.rows.map((row) => row.element)]);
       });
       arrange(
@@ -185,5 +185,5 @@ function markRow({ row, element, bytes }, { writes, markers }) {
   const names = markers.filter(({ address }) => overlaps(row, address)).map(({ name }) => name);
   element.classList.toggle("marked", names.length > 0);
   const holder = element.querySelector(".markers");
-  if (holder && holder.textContent !== names.join(" ")) holder.textContent = names.join(" ");
+  if (holder) write(holder, names.join(" "));
 }

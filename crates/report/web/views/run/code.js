@@ -4,7 +4,7 @@ import { instructionListing } from "../../parts/instructions.js";
 import { pane } from "../../parts/pane.js";
 import { sourceListing } from "../../parts/source.js";
 import { has, openList } from "../../shell/data.js";
-import { all, h } from "../../shell/dom.js";
+import { all, h, write } from "../../shell/dom.js";
 import { reveal } from "../../shell/spots.js";
 import { countBy } from "./film.js";
 import { meanings } from "./meanings.js";
@@ -127,7 +127,7 @@ function listingPane(title, { key, remark, draw }) {
       const listing = drawn.get(key(site)) ?? draw(site);
       drawn.set(key(site), listing);
       bringForward(body, listing.element);
-      if (label.textContent !== remark(site)) label.textContent = remark(site);
+      write(label, remark(site));
       marked = [next, ran].map((each) =>
         each && key(each) === key(site) ? listing.lineOf(each) : undefined,
       );

@@ -1,7 +1,7 @@
 // The registers, and what the program has printed.
 
 import { pane } from "../../parts/pane.js";
-import { fill, h } from "../../shell/dom.js";
+import { fill, h, write } from "../../shell/dom.js";
 import { link, spot } from "../../shell/spots.js";
 import { between, valueAt } from "./film.js";
 
@@ -29,8 +29,8 @@ export function registerPane(film) {
       return film.registers.flatMap(({ name, parts, is_marker, track }, index) => {
         const reading = (/** @type {number} */ when) => film.readings[valueAt(track, when) ?? -1] ?? ["", ""];
         const [[value, meaning], row] = [reading(moment), rows[index]];
-        if (row.value.textContent !== value) row.value.textContent = value;
-        if (row.meaning.textContent !== meaning) row.meaning.textContent = meaning;
+        write(row.value, value);
+        write(row.meaning, meaning);
         row.element.classList.toggle("changed", value !== reading(from)[0]);
         link(
           row.element,
