@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use clap::Parser;
 use clap::error::ErrorKind;
+use memlens_model::STACK_SIZE;
 use memlens_report::text::printable;
 
 use crate::commands::{self, Cli, Outcome};
-use crate::{STACK_SIZE, compile, interrupt, recorded, terminal};
+use crate::{compile, interrupt, recorded, terminal};
 
 /// Does what the command line says, and ends the process.
 pub fn main() -> ! {

@@ -34,6 +34,3 @@ mod terminal;
 
 use cli::complain;
 pub use library::{Base, Error, Field, Frame, Hole, Layout, Program, Slot, Static, Variant};
-
-/// Types are followed by recursion, up to a limit that a thread with this stack has room for.
-const STACK_SIZE: usize = 64 << 20;

@@ -25,7 +25,7 @@ use crate::{compile, input};
 
 /// The caller's own threads may have stacks too small for deeply nested types.
 static POOL: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().stack_size(crate::STACK_SIZE).build());
+    LazyLock::new(|| ThreadPoolBuilder::new().stack_size(memlens_model::STACK_SIZE).build());
 
 /// Why a question has no answer.
 #[derive(Debug, thiserror::Error)]

@@ -30,7 +30,9 @@ pub struct Types<'d> {
     definitions: Memo<Option<TypeId>>,
     passed_by_reference: Memo<bool>,
     depth: Cell<usize>,
-    has_refused: Cell<bool>,
+    /// Whether a type has been refused, and whether a report has left parts of one out.
+    pub(crate) has_refused: Cell<bool>,
+    pub(crate) has_left_out: Cell<bool>,
 }
 
 type Memo<T> = RefCell<HashMap<TypeId, T>>;
@@ -69,6 +71,7 @@ impl<'d> Types<'d> {
             passed_by_reference: Memo::default(),
             depth: Cell::new(0),
             has_refused: Cell::new(false),
+            has_left_out: Cell::new(false),
         }
     }
 
@@ -217,10 +220,6 @@ impl<'d> Types<'d> {
     pub(crate) fn refuse(&self, id: TypeId, cause: &str) {
         self.has_refused.set(true);
         self.reader.refuse(id, cause);
-    }
-
-    pub(crate) fn has_refused(&self) -> bool {
-        self.has_refused.get()
     }
 
     /// Whether a type is a C++ class that travels by its address, or an array of such.

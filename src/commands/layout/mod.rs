@@ -156,7 +156,7 @@ fn with_types(
     let mut outcome = search.outcome;
     if types.is_empty() {
         require_types(&program, debug)?;
-        if outcome == Outcome::Fine {
+        if outcome == Outcome::Fine && debug.problems().is_empty() {
             complain(&nothing_found(&program, args));
         }
         outcome = Outcome::Finding;

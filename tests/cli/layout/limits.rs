@@ -18,6 +18,7 @@ const COMMANDS: [&str; 12] = [
     "view out -o page.html",
 ];
 const TOO_DEEP: &str = "a type contains itself, or types nest more than 2,048 deep";
+const CUT_SHORT: &str = "too many or too deep to open them all";
 const TOO_MANY: &str = "a type has more than 250,000 nested members";
 
 #[track_caller]
@@ -66,7 +67,7 @@ fn a_type_that_leads_to_itself_is_refused() {
         cycle(unit.label("t"));
         let scratch = unit.link(|_| {});
         assert_refused(&scratch, "layout out top", TOO_DEEP);
-        assert_refused(&scratch, "map out v", TOO_DEEP);
+        assert_refused(&scratch, "map out v", "refused at");
         assert_all_end(&scratch);
     }
 }
@@ -115,10 +116,7 @@ fn a_report_says_where_it_stops_going_into_bases() {
     let scratch = Scratch::with("chain.cc", source);
     scratch.sh("clang++-19 -g chain.cc -o out");
     let text = scratch.text(&["layout", "out", "Top"]);
-    assert!(
-        text.contains("408 bytes, align 8") && text.contains("more than 100 levels deep is not shown"),
-        "{text}"
-    );
+    assert!(text.contains("408 bytes, align 8") && text.contains(CUT_SHORT), "{text}");
 }
 
 #[test]
@@ -130,9 +128,8 @@ fn members_that_double_at_each_level_are_not_all_visited() {
     });
     assert_eq!(scratch.json(&["layout", "out", "top"])["types"][0]["size"], 4);
     assert_eq!(scratch.json(&["diff", "out", "out"])["compared"], 62);
-    for command in
-        ["layout out top --expand", "layout out top --at-offset 0", "layout out --contains int --expand"]
-    {
+    assert!(scratch.text(&["layout", "out", "top", "--expand"]).contains(CUT_SHORT));
+    for command in ["layout out top --at-offset 0", "layout out --contains int --expand"] {
         assert_refused(&scratch, command, TOO_MANY);
     }
 }
@@ -145,8 +142,12 @@ fn so_are_anonymous_members_and_bases() {
             unit.open(STRUCT, &[size(4), name(own)][..1 + usize::from(tag == BASE)]);
             unit.add(tag, &part).add(tag, &part).close();
         });
-        assert_refused(&scratch, "layout out t --reorder", TOO_MANY);
-        assert!(tag == BASE || scratch.run(&["diff", "out", "out"]).stderr.contains(TOO_MANY));
+        if tag == BASE {
+            assert!(scratch.text(&["layout", "out", "t"]).contains(CUT_SHORT));
+        } else {
+            assert_refused(&scratch, "layout out t --reorder", TOO_MANY);
+            assert_refused(&scratch, "diff out out", TOO_MANY);
+        }
     }
 }
 

@@ -79,8 +79,9 @@ impl Unit {
     /// In the language with a DWARF code.
     pub fn new(language: i64, producer: &str) -> Self {
         let mut unit = Self::default();
+        let lines = Attribute(0x10, 0x17, ".long .Llines".into());
         let [low, high] = all_code();
-        unit.open(UNIT, &[name("odd.c"), number(0x13, language), text(0x25, producer), low, high]);
+        unit.open(UNIT, &[name("odd.c"), number(0x13, language), text(0x25, producer), low, high, lines]);
         unit.label("int").add(SCALAR, &[name("int"), size(4), number(0x3e, 5)]);
         unit
     }
@@ -110,6 +111,10 @@ impl Unit {
     }
 
     fn entry(&mut self, tag: u16, has_children: bool, attributes: &[Attribute]) -> &mut Self {
+        // What has no file counts as the compiler's own.
+        let declared =
+            matches!(tag, STRUCT | UNION | FUNCTION | VARIABLE).then(|| [number(0x3a, 1), number(0x3b, 1)]);
+        let attributes = Vec::from_iter(attributes.iter().chain(declared.iter().flatten()));
         let forms = attributes.iter().map(|Attribute(code, form, _)| format!("{code}, {form}, "));
         let shape = format!("{tag}, {}, {}0, 0", u8::from(has_children), String::from_iter(forms));
         let index = self.abbreviations.iter().position(|known| *known == shape).unwrap_or_else(|| {
@@ -133,11 +138,13 @@ impl Unit {
         let abbreviations =
             (1..).zip(&self.abbreviations).map(|(code, shape)| format!(".uleb128 {code}, {shape}\n"));
         let source = format!(
-            ".text; .globl main; .type main, @function
-            main: .cfi_startproc; movl v(%rip), %eax; movl %eax, -8(%rsp); xorl %eax, %eax; ret; .cfi_endproc
+            ".file 1 \"odd.c\"; .text; .globl main; .type main, @function
+            main: .cfi_startproc; .loc 1 1
+            movl v(%rip), %eax; movl %eax, -8(%rsp); xorl %eax, %eax; ret; .cfi_endproc
             .Lend: .size main, . - main
             .data; .type v, @object; v: .long 7; .size v, 4
             .section .note.GNU-stack
+            .section .debug_line; .Llines:
             .section .debug_abbrev
             .Labbreviations: {} .byte 0
             .section .debug_info

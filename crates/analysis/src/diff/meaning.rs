@@ -78,10 +78,10 @@ impl<'t, 'd> Meaning<'t, 'd> {
     }
 
     fn add_function(&mut self, id: TypeId, depth: usize) {
-        let signature = self.types.reader().signature(id);
-        if !self.allowance.spend(signature.parameters.len()) {
+        let signature = self.allowance.spend(0).then(|| self.types.reader().signature(id));
+        let Some(signature) = signature.filter(|read| self.allowance.spend(read.parameters.len())) else {
             return;
-        }
+        };
         self.text += "(";
         for &parameter in &signature.parameters {
             self.add(parameter, depth);

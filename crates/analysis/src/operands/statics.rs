@@ -75,8 +75,11 @@ impl<'a> Globals<'a> {
     pub(super) fn all(&self) -> &[Typed<'a>] {
         // Threads of the usual pool that waited for this scan would take up jobs that wait for it in turn.
         let scan = |debug: &'a dyn DebugInfo| {
-            let pool =
-                rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().ok()?;
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(rayon::current_num_threads())
+                .stack_size(memlens_model::STACK_SIZE)
+                .build()
+                .ok()?;
             std::thread::scope(|scope| scope.spawn(|| pool.install(|| debug.statics())).join().ok())
         };
         self.all.get_or_init(|| by_place(self.debug.and_then(scan).unwrap_or_default()))

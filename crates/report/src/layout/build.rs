@@ -16,6 +16,8 @@ use crate::text::hex_bytes;
 /// How many levels of members and bases are shown.
 const MAX_LEVELS: usize = 100;
 
+const CUT_SHORT: &str = "Its parts are too many or too deep to open them all: ask for their types by name.";
+
 /// An array with more elements shows only its first few and its last.
 const MAX_ELEMENTS: u64 = 8;
 
@@ -65,7 +67,13 @@ impl At {
 impl<'t, 'd> Builder<'t, 'd> {
     /// Prepares to report on a type or a variable.
     pub fn new(types: &'t Types<'d>, asked: TypeId, detail: Detail) -> Self {
-        Self { types, detail, asked, allowance: Allowance::new(types, asked), is_cut_short: Cell::new(false) }
+        Self {
+            types,
+            detail,
+            asked,
+            allowance: Allowance::for_showing(types),
+            is_cut_short: Cell::new(false),
+        }
     }
 
     /// The report of a type, or of a variable's type.
@@ -122,11 +130,7 @@ impl<'t, 'd> Builder<'t, 'd> {
             report.notes.push(format!("{} is a name for {}.", report.name, types.spell(peeled)));
         }
         self.fill(&mut report, id, ty);
-        report.notes.extend(
-            self.is_cut_short
-                .get()
-                .then(|| format!("What lies more than {MAX_LEVELS} levels deep is not shown.")),
-        );
+        report.notes.extend(self.is_cut_short.get().then(|| CUT_SHORT.into()));
         report
     }
 
@@ -278,8 +282,9 @@ impl<'t, 'd> Builder<'t, 'd> {
     /// The layout of a part, if there is still room to show it.
     fn affordable(&self, ty: TypeId, at: At) -> Option<std::rc::Rc<Layout<'d>>> {
         let layout = self.types.layout(ty)?;
-        self.is_cut_short.set(self.is_cut_short.get() || at.level >= MAX_LEVELS);
-        (at.level < MAX_LEVELS && self.allowance.spend(layout.part_count())).then_some(layout)
+        let has_room = at.level < MAX_LEVELS && self.allowance.spend(layout.part_count());
+        self.is_cut_short.set(self.is_cut_short.get() || !has_room);
+        has_room.then_some(layout)
     }
 
     fn open(&self, ty: TypeId, at: At) -> Option<Box<Body>> {
