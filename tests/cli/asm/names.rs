@@ -87,6 +87,19 @@ fn thread_locals_are_named_however_they_are_found() {
 }
 
 #[test]
+fn a_loop_over_what_an_indirect_call_gave_ends_in_a_library_with_thread_locals() {
+    let source = r#"__thread int depth;
+void walk(char *(*get)(void)) {
+    __asm__ volatile("call *%0; mov %%rax, %%rcx; 1: mov (%%rcx,%%rax), %%rcx; test %%rcx, %%rcx; jnz 1b"
+        : : "r"(get) : "rax", "rcx");
+    depth = 1;
+}"#;
+    let scratch = Scratch::with("a.c", source);
+    scratch.sh("gcc -g -shared -fpic a.c -o out");
+    assert_eq!(written(&scratch.json(&["asm", "out", "walk"]), "walk"), set(&["depth", "get"]));
+}
+
+#[test]
 fn what_lies_outside_a_pointers_type_has_no_name() {
     let scratch = with_program("traps.c");
     for compiler in ["gcc", "clang-19"] {

@@ -8,7 +8,7 @@ use super::members::pointee;
 use super::{Fit, Namer};
 use crate::demangle;
 use crate::flow::{Call, Node};
-use crate::functions::Route;
+use crate::functions::{Named, Route};
 
 /// What a call, or a jump that leaves the function, goes to.
 #[derive(Clone, Debug)]
@@ -30,23 +30,14 @@ pub struct Callee {
 impl<'a> Namer<'_, 'a> {
     /// What an instruction calls, if it is a call or a jump that leaves the function.
     pub fn callee(&self, instruction: usize) -> Option<Callee> {
-        let (call, values, code) = (self.call_at(instruction)?, self.flow.values(), self.code());
+        let call = self.call_at(instruction)?;
         let is_direct = matches!(
             self.flow.instructions()[instruction].control,
             Control::Branch(..)
                 | Control::Call(Destination::Direct(_))
                 | Control::Jump(Destination::Direct(_))
         );
-        let slot = || match values.sole_node(values.resolved(call.target))? {
-            Node::Load(load) => {
-                code.name(values.address(load.address)?).filter(|named| named.route == Route::Slot)
-            }
-            _ => None,
-        };
-        // Thumb functions have odd addresses.
-        let mask = if code.binary.target.arch == Arch::Arm { !1 } else { !0 };
-        let address = values.address(call.target).map(|address| Address(address.0 & mask));
-        let named = address.and_then(|address| code.name(address)).or_else(slot);
+        let (address, named) = (self.called_address(instruction), self.called(instruction));
         let word = self.flow.machine().word.into();
         let pointer = (!is_direct && named.is_none())
             .then(|| self.spell(call.target, None, word, instruction))
@@ -59,6 +50,24 @@ impl<'a> Namer<'_, 'a> {
             pointer,
             is_tail: call.is_tail,
         })
+    }
+
+    /// The symbol that an instruction calls, if it is a known one.
+    pub fn called(&self, instruction: usize) -> Option<Named<'_>> {
+        let (call, values, code) = (self.call_at(instruction)?, self.flow.values(), self.code());
+        let slot = || match values.sole_node(values.resolved(call.target))? {
+            Node::Load(load) => {
+                code.name(values.address(load.address)?).filter(|named| named.route == Route::Slot)
+            }
+            _ => None,
+        };
+        self.called_address(instruction).and_then(|address| code.name(address)).or_else(slot)
+    }
+
+    fn called_address(&self, instruction: usize) -> Option<Address> {
+        // Thumb functions have odd addresses.
+        let mask = if self.code().binary.target.arch == Arch::Arm { !1 } else { !0 };
+        self.flow.values().address(self.call_at(instruction)?.target).map(|address| Address(address.0 & mask))
     }
 
     /// What the declaration of the function that an instruction calls says.

@@ -12,6 +12,7 @@ use super::locate::{Origin, Route, is_aggregate};
 use super::members::{Want, pointee};
 use super::visibility::Visibility;
 use super::{Fit, Namer, Operand, Subject};
+use crate::demangle;
 use crate::flow::{Atom, Node, Value};
 use crate::value::{Decoder, Object, Places, Slot};
 
@@ -316,7 +317,10 @@ impl<'a> Namer<'_, 'a> {
             }
             Node::Returned { call, register } if self.flow.machine().results.first() == Some(&register) => {
                 let ty = self.result_type(call).filter(|ty| self.is_integer(*ty))?;
-                Expression::simple(format!("{}(…)", self.callee(call)?.name?), self.uncast(ty, value, size))
+                Expression::simple(
+                    format!("{}(…)", demangle(self.called(call)?.symbol)),
+                    self.uncast(ty, value, size),
+                )
             }
             _ => return None,
         };

@@ -86,7 +86,7 @@ impl<'a> Namer<'_, 'a> {
             Node::Returned { call, register }
                 if !slots.is_empty() && machine.results.first() == Some(&register) =>
             {
-                let is_for_tls = has_pointer || self.callee(call)?.name?.ends_with("tls_get_addr");
+                let is_for_tls = has_pointer || self.called(call)?.symbol.ends_with("tls_get_addr");
                 let carrier: Register =
                     if has_pointer { register } else { *machine.arguments.first().unwrap_or(&register) };
                 self.thread_slot(self.register_before(call, carrier).filter(|_| is_for_tls)?)

@@ -259,8 +259,7 @@ impl Explainer<'_, '_> {
 
     fn jump(&self, site: &Site, pointer: Option<&Term>) -> String {
         let (instruction, cases) = (self.flow.instructions()[site.index], self.flow.cases(site.index).len());
-        let is_tail_call =
-            self.namer.callee(site.index).is_some_and(|callee| callee.name.is_some() && callee.offset == 0);
+        let is_tail_call = self.namer.called(site.index).is_some_and(|named| named.offset == 0);
         match (instruction.control, pointer) {
             _ if is_tail_call => {
                 self.teach(Lesson::TailCall);

@@ -82,9 +82,7 @@ impl Explainer<'_, '_> {
         let next = later.find(|&each| self.flow.instructions()[each].control != Control::Next)?;
         let is_call = match self.flow.instructions()[next].control {
             Control::Call(_) => true,
-            Control::Jump(_) => {
-                self.namer.callee(next).is_some_and(|callee| callee.name.is_some() && callee.offset == 0)
-            }
+            Control::Jump(_) => self.namer.called(next).is_some_and(|named| named.offset == 0),
             _ => false,
         };
         is_call.then_some(next)
@@ -144,13 +142,13 @@ impl Explainer<'_, '_> {
     fn outlives(&self, call: usize, register: Register) -> bool {
         let is_result =
             self.machine.results[0] == register || self.machine.float_results.first() == Some(&register);
-        let is_local = self.namer.callee(call).is_some_and(|callee| callee.address.is_some());
+        let is_local = || self.namer.callee(call).is_some_and(|callee| callee.address.is_some());
         let later = (call + 1..self.flow.instructions().len()).take(MAX_STEPS);
         let later = later.take_while(|&each| {
             matches!(self.flow.instructions()[each].control, Control::Next | Control::Branch(..))
         });
         let first = later.map(|each| self.touches(each, register)).find(|&(reads, changes)| reads || changes);
-        is_local && !is_result && first.is_some_and(|(reads, _)| reads)
+        !is_result && first.is_some_and(|(reads, _)| reads) && is_local()
     }
 
     fn stack_argument(&self, site: &Site) -> Option<String> {
