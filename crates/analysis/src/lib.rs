@@ -11,6 +11,7 @@ pub mod functions;
 pub mod layout;
 pub mod names;
 pub mod operands;
+mod overlaps;
 pub mod ownership;
 pub mod regions;
 pub mod running;

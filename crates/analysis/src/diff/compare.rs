@@ -1,7 +1,7 @@
 //! What differs between two shapes of one type.
 
 use std::collections::VecDeque;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -97,6 +97,15 @@ pub(super) fn changes(old: &Shape, new: &Shape) -> Vec<Change> {
 
 pub(super) fn is_alike(one: &Shape, other: &Shape) -> bool {
     one.size == other.size && changes(one, other).is_empty()
+}
+
+/// A number that shapes share if they are [alike](is_alike).
+pub(super) fn digest(shape: &Shape) -> u64 {
+    let hasher = foldhash::quality::FixedState::default();
+    let members =
+        shape.members.iter().map(|member| hasher.hash_one((in_any_style(&member.path), member.bit_offset)));
+    let values = shape.values.iter().map(|(_, value)| hasher.hash_one(value));
+    members.chain(values).fold(shape.size, u64::wrapping_add)
 }
 
 fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Vec<Change>) {

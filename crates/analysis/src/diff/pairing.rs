@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use memlens_model::Language;
 
-use super::compare::{changes, in_any_style, is_alike};
+use super::compare::{changes, digest, in_any_style, is_alike};
 use super::shape::Shape;
 use crate::ownership::Owner;
+
+/// Namesakes are compared with those up to so many places away, when ordered by their files and sizes.
+const NEAR: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Paired<'b> {
@@ -42,14 +45,33 @@ pub(super) fn renamed(old: &[Shape], new: &[Shape]) -> HashMap<String, String> {
 }
 
 /// One of each layout among some shapes, but for those that are `taken`.
-fn distinct<'b>(shapes: Vec<&'b Shape>, mut taken: Vec<&'b Shape>) -> Vec<&'b Shape> {
-    let first = taken.len();
-    for shape in shapes {
-        if !taken.iter().any(|known| is_alike(known, shape)) {
-            taken.push(shape);
-        }
+fn distinct<'b>(mut shapes: Vec<&'b Shape>, taken: &[&'b Shape]) -> Vec<&'b Shape> {
+    if shapes.len() + taken.len() > 1 {
+        let mut by_digest = HashMap::<_, Vec<_>>::default();
+        taken.iter().for_each(|shape| by_digest.entry(digest(shape)).or_default().push(*shape));
+        shapes.retain(|shape| {
+            let known = by_digest.entry(digest(shape)).or_default();
+            let is_new = !known.iter().any(|known| is_alike(known, shape));
+            known.extend(is_new.then_some(*shape));
+            is_new
+        });
     }
-    taken.split_off(first)
+    shapes
+}
+
+/// The places of the namesakes that may be pairs: those that are near, and those that may be alike.
+fn candidates(old: &[&Shape], new: &[&Shape]) -> Vec<(usize, usize)> {
+    let near = |a: usize| (a.saturating_sub(NEAR)..new.len().min(a + NEAR + 1)).map(move |b| (a, b));
+    let mut all: Vec<_> = (0..old.len()).flat_map(near).collect();
+    if old.len().max(new.len()) > NEAR {
+        let mut by_digest = HashMap::<_, Vec<_>>::default();
+        new.iter().enumerate().for_each(|(b, shape)| by_digest.entry(digest(shape)).or_default().push(b));
+        for (a, shape) in old.iter().enumerate() {
+            all.extend(by_digest.get(&digest(shape)).into_iter().flatten().map(|&b| (a, b)));
+        }
+        all.sort_unstable();
+    }
+    all
 }
 
 /// `packet_header_t` and `ffi::PacketHeader` are twins.
@@ -76,8 +98,8 @@ impl<'b> Paired<'b> {
         for [old, new] in groups.into_values() {
             let first = self.pairs.len();
             self.add_by_origin(&old, &new);
-            let (before, after) = self.pairs[first..].iter().copied().unzip();
-            self.add_namesakes(distinct(old, before), distinct(new, after));
+            let (before, after): (Vec<_>, Vec<_>) = self.pairs[first..].iter().copied().unzip();
+            self.add_namesakes(distinct(old, &before), distinct(new, &after));
         }
     }
 
@@ -89,12 +111,13 @@ impl<'b> Paired<'b> {
                 origins.entry(origin).or_default()[side].push(shape);
             }
         }
-        let first = self.pairs.len();
+        let mut by_digests = HashMap::<_, Vec<(&Shape, &Shape)>>::default();
         for sides in origins.into_values() {
-            let [old, new] = sides.map(|shapes| distinct(shapes, Vec::new()));
-            if let (&[old], &[new]) = (&old[..], &new[..])
-                && !self.pairs[first..].iter().any(|(a, b)| is_alike(a, old) && is_alike(b, new))
-            {
+            let [old, new] = sides.map(|shapes| distinct(shapes, &[]));
+            let (&[old], &[new]) = (&old[..], &new[..]) else { continue };
+            let known = by_digests.entry((digest(old), digest(new))).or_default();
+            if !known.iter().any(|(a, b)| is_alike(a, old) && is_alike(b, new)) {
+                known.push((old, new));
                 self.pairs.push((old, new));
             }
         }
@@ -128,8 +151,7 @@ impl<'b> Paired<'b> {
             let differences = changes(a, b).len();
             (differences > 0, file(a) != file(b), differences)
         };
-        let indexes = (0..old.len()).flat_map(|a| (0..new.len()).map(move |b| (a, b)));
-        let mut candidates: Vec<_> = indexes.collect();
+        let mut candidates = candidates(&old, &new);
         if candidates.len() > 1 {
             candidates.sort_by_cached_key(|&(a, b)| distance(old[a], new[b]));
         }
@@ -141,7 +163,10 @@ impl<'b> Paired<'b> {
                 (old[a], new[b]) = (None, None);
             }
         }
-        self.removed.extend(old.into_iter().flatten());
-        self.added.extend(new.into_iter().flatten());
+        let (mut old, mut new) = (old.into_iter().flatten(), new.into_iter().flatten());
+        let left_over = old.clone().count().min(new.clone().count());
+        self.pairs.extend(old.by_ref().take(left_over).zip(new.by_ref()));
+        self.removed.extend(old);
+        self.added.extend(new);
     }
 }

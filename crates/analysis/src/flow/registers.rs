@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use memlens_isa::{Control, Register, RegisterSet};
 
 use super::step::{RegisterFile, clobber_by_call};
 use super::value::Kind;
 use super::{Atom, Flow, Reach, Value};
+
+/// In a long block, the registers are kept at each multiple of so many instructions.
+const STRIDE: usize = 64;
 
 /// A cursor over a function's instructions. Moving forward within a block is cheapest.
 pub struct Registers<'a> {
@@ -14,12 +18,19 @@ pub struct Registers<'a> {
     /// The instruction before which `file` holds.
     instruction: Option<usize>,
     file: RegisterFile,
+    /// Where a replay can start, so that going back in a long block is cheap too.
+    kept: HashMap<usize, RegisterFile>,
 }
 
 impl Flow {
     /// A cursor that tells what the registers hold.
     pub fn registers(&self) -> Registers<'_> {
-        Registers { flow: self, instruction: None, file: [Value::number(0); Register::LIMIT] }
+        Registers {
+            flow: self,
+            instruction: None,
+            file: [Value::number(0); Register::LIMIT],
+            kept: HashMap::default(),
+        }
     }
 }
 
@@ -83,11 +94,22 @@ impl Registers<'_> {
         let flow = self.flow;
         let block = flow.graph.block_of(instruction);
         let start = flow.graph.blocks[block].instructions.start;
-        let from = self.instruction.filter(|at| (start..=instruction).contains(at)).unwrap_or_else(|| {
-            flow.states.restore_registers(flow.states.of(block).entry, &mut self.file);
-            start
-        });
+        let current = self.instruction.filter(|at| (start..=instruction).contains(at));
+        let mut marks =
+            (current.unwrap_or(start) / STRIDE + 1..=instruction / STRIDE).rev().map(|mark| mark * STRIDE);
+        let from = if let Some((mark, file)) = marks.find_map(|mark| Some((mark, self.kept.get(&mark)?))) {
+            self.file = *file;
+            mark
+        } else {
+            current.unwrap_or_else(|| {
+                flow.states.restore_registers(flow.states.of(block).entry, &mut self.file);
+                start
+            })
+        };
         for passed in from..instruction {
+            if passed % STRIDE == 0 && passed - start >= STRIDE {
+                self.kept.entry(passed).or_insert(self.file);
+            }
             for &(register, value) in flow.results(passed) {
                 self.file[register.index()] = value;
             }

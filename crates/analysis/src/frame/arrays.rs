@@ -9,6 +9,9 @@ use crate::Types;
 const MAX_DEPTH: usize = 3;
 const MAX_MEMBERS: usize = 256;
 
+/// Among how many variables on each side one is sought that is alive together with an array.
+const MAX_NEIGHBOURS: usize = 256;
+
 /// An array in a frame. Distances count from its first byte, and are left out where realigning lets them vary.
 #[derive(Clone, Debug)]
 pub struct Array {
@@ -65,7 +68,10 @@ impl Frame {
             }
         }
         leaves.sort_by_key(|leaf| leaf.offset);
-        let describe = |(index, array): (usize, &Leaf)| {
+        let canary = self.slots.iter().find(|slot| matches!(slot.content, Content::Canary(_)));
+        let return_address = self.slots.iter().find(|slot| slot.content == Content::ReturnAddress);
+        let first_from = |offset| leaves.partition_point(|leaf| leaf.offset < offset);
+        let describe = |array: &Leaf| {
             let scope_of = |leaf: &Leaf| body.variables[leaf.stay.variable].scope;
             let encloses = |outer, inner| body.outwards(inner).any(|(id, _)| id == outer);
             let coexists = |other: &&Leaf| {
@@ -73,27 +79,23 @@ impl Frame {
                 other.slot.base == array.slot.base && (encloses(own, theirs) || encloses(theirs, own))
             };
             let named = |leaf: &Leaf| (leaf.path.clone(), leaf.offset - array.offset);
-            let distance = |wanted: fn(&Content) -> bool| {
-                let slot = self.slots.iter().find(|slot| wanted(&slot.content))?;
-                (slot.base == array.slot.base).then(|| slot.offset - array.offset)
-            };
+            let distance = |slot: &Slot| (slot.base == array.slot.base).then(|| slot.offset - array.offset);
             // What lies beyond the CFA is the caller's.
             let is_on_same_side = |other: &&Leaf| (other.offset < 0) == (array.offset < 0);
-            let later =
-                leaves[index..].iter().filter(|other| other.offset >= array.offset + array.size as i64);
-            let earlier =
-                leaves[..index].iter().rev().filter(|other| other.offset + other.size as i64 <= array.offset);
+            let later = leaves[first_from(array.offset + array.size as i64)..].iter().take(MAX_NEIGHBOURS);
+            let earlier = leaves[..first_from(array.offset)].iter().rev();
+            let earlier = earlier.filter(|other| other.offset + other.size as i64 <= array.offset);
             Array {
                 path: array.path.clone(),
                 offset: array.offset,
                 size: array.size,
                 above: later.take_while(is_on_same_side).find(coexists).map(named),
-                below: earlier.take(MAX_MEMBERS).take_while(is_on_same_side).find(coexists).map(named),
-                canary: distance(|content| matches!(content, Content::Canary(_))),
-                return_address: distance(|content| matches!(content, Content::ReturnAddress)),
+                below: earlier.take(MAX_NEIGHBOURS).take_while(is_on_same_side).find(coexists).map(named),
+                canary: canary.and_then(distance),
+                return_address: return_address.and_then(distance),
             }
         };
-        leaves.iter().enumerate().rev().filter(|(_, leaf)| leaf.is_array).map(describe).collect()
+        leaves.iter().rev().filter(|leaf| leaf.is_array).map(describe).collect()
     }
 }
 

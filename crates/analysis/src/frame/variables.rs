@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{Anchors, Content, Frame, MAX_SIZE, Slot, Stay, Temporary};
 use crate::Types;
 use crate::flow::{Flow, StackAddress};
+use crate::overlaps::Overlaps;
 
 /// A variable that has no slot.
 #[derive(Clone, Copy, Debug)]
@@ -132,10 +133,11 @@ impl Frame {
     fn settle_overlaps(&mut self, body: &Function, machine: &Machine) {
         let is_owner = |slot: &&Slot| slot.stay().is_none_or(|stay| stay.throughout);
         let owners: Vec<_> = self.slots.iter().filter(is_owner).copied().collect();
+        let by_bytes: Overlaps<_> = owners.iter().map(Slot::bytes).enumerate().collect();
         self.slots.retain(|slot| {
-            let mut around = owners
-                .iter()
-                .filter(|owner| owner.offset <= slot.offset && slot.bytes().end <= owner.bytes().end);
+            let near = by_bytes.touching(slot.offset..=slot.offset);
+            let mut around =
+                near.map(|index| &owners[index]).filter(|owner| slot.bytes().end <= owner.bytes().end);
             match slot.content {
                 // An optimiser says that a variable is wherever its value is for a time.
                 Content::Variable(stay) if !stay.throughout => {

@@ -14,11 +14,11 @@ const KEPT: usize = 48;
 /// With more than this, they are only sorted.
 const MANY: usize = 600;
 
-/// The start of an order.
-#[derive(Clone)]
+/// The start of an order. Its earlier steps are found through their parents.
+#[derive(Clone, Copy)]
 struct Partial {
-    order: Vec<(usize, bool)>,
-    used: Vec<bool>,
+    /// A bit for each member that is not placed yet.
+    unused: [u64; MANY.div_ceil(64)],
     step: Step,
 }
 
@@ -65,9 +65,12 @@ fn search(problem: &Problem, affordable: impl Fn(u64) -> bool) -> Vec<Vec<(usize
     let count = problem.members.len();
     let limit = if count <= FEW { usize::MAX } else { KEPT };
     let first = Step { free: problem.start, ..Step::default() };
-    let mut partials = vec![Partial { order: Vec::new(), used: vec![false; count], step: first }];
+    let mut unused = [0; _];
+    (0..count).for_each(|member| unused[member / 64] |= 1 << (member % 64));
+    let (mut partials, mut levels) = (vec![Partial { unused, step: first }], Vec::new());
+    let mut steps = Vec::new();
     for _ in 0..count {
-        let mut steps = Vec::new();
+        steps.clear();
         for (parent, partial) in partials.iter().enumerate() {
             partial.extend(problem, parent, |step| steps.extend(affordable(step.waste).then_some(step)));
         }
@@ -79,20 +82,33 @@ fn search(problem: &Problem, affordable: impl Fn(u64) -> bool) -> Vec<Vec<(usize
             steps[limit / 2..].sort_by_key(|step| (step.waste, step.moves));
             steps.truncate(limit);
         }
-        partials = steps.into_iter().map(|step| partials[step.parent].after(step)).collect();
+        partials = steps.iter().map(|step| partials[step.parent].after(*step)).collect();
+        levels.push(steps.clone());
     }
-    partials.into_iter().map(|partial| partial.order).collect()
+    let order = |mut place: usize| {
+        let back = levels.iter().rev().map(|level| {
+            let step = level[place];
+            place = step.parent;
+            (step.member, step.moved)
+        });
+        let mut order: Vec<_> = back.collect();
+        order.reverse();
+        order
+    };
+    (0..partials.len()).map(order).collect()
 }
 
 impl Partial {
     fn extend(&self, problem: &Problem, parent: usize, mut offer: impl FnMut(Step)) {
         let (now, members) = (self.step, &problem.members);
-        let unused = || (0..members.len()).filter(|&index| !self.used[index]);
-        let next = unused().find(|&index| index >= now.cursor);
+        let next = self.unused().find(|&index| index >= now.cursor);
         let brings_forward =
             members.len() <= FEW || next.is_some_and(|next| members[next].start(now.free) > now.free);
         let mut passed = 0;
-        for member in unused() {
+        for member in self.unused() {
+            if passed > FEW && !brings_forward {
+                break;
+            }
             let (start, free) = (members[member].start(now.free), members[member].end(now.free));
             let set = now.set.wrapping_add(scatter(member));
             let step =
@@ -111,11 +127,16 @@ impl Partial {
         }
     }
 
-    fn after(&self, step: Step) -> Self {
-        let mut next = Self { step, ..self.clone() };
-        next.order.push((step.member, step.moved));
-        next.used[step.member] = true;
-        next
+    fn unused(&self) -> impl Iterator<Item = usize> {
+        self.unused.iter().enumerate().flat_map(|(place, &word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests.take_while(|rest| *rest != 0).map(move |rest| place * 64 + rest.trailing_zeros() as usize)
+        })
+    }
+
+    fn after(mut self, step: Step) -> Self {
+        self.unused[step.member / 64] &= !(1 << (step.member % 64));
+        Self { step, ..self }
     }
 }
 

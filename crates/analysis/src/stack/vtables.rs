@@ -1,5 +1,7 @@
 //! Where virtual calls go: to one slot of the vtable of each class that may derive from the static one.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use memlens_model::{Address, BinaryKind, DebugInfo, Platform, Role, Symbol, TypeEntry, TypeId, TypeQuery};
 
@@ -19,10 +21,28 @@ type Lineage = Option<Vec<String>>;
 /// Each function that a slot can hold, with its vtable; `None` if a vtable is not all there.
 type Overriders<'f> = Option<Vec<(Key<'f>, Address)>>;
 
+/// Which vtables are of classes that may derive from which, by their places in the list of them.
+#[derive(Default)]
+struct Families {
+    by_base: HashMap<String, Vec<usize>>,
+    /// Those with a base that is defined nowhere.
+    open: Vec<usize>,
+    /// Those whose classes are not described.
+    undescribed: Vec<usize>,
+}
+
+/// The function in each word of a vtable, and the words at which its tables start.
+struct Contents<'f> {
+    slots: Vec<Option<Key<'f>>>,
+    starts: Vec<usize>,
+}
+
 pub(super) struct Vtables<'f, 'a> {
     /// Each with the name of its class.
     tables: Vec<(&'f Symbol<'a>, String)>,
-    lineages: Option<HashMap<String, Vec<Lineage>>>,
+    families: Option<Families>,
+    /// What has been read of each of `tables`.
+    contents: HashMap<usize, Option<Contents<'f>>>,
     known: HashMap<(String, u64), Overriders<'f>>,
 }
 
@@ -41,7 +61,7 @@ impl<'f, 'a> Vtables<'f, 'a> {
         if !tables.is_empty() && functions.all().iter().any(lost_symbol) {
             tables.clear();
         }
-        Self { tables, lineages: None, known: HashMap::default() }
+        Self { tables, families: None, contents: HashMap::default(), known: HashMap::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,32 +94,62 @@ impl<'f, 'a> Vtables<'f, 'a> {
         if is_dynamic && is_of_runtime(class) {
             return None;
         }
-        let lineages = &*self.lineages.get_or_insert_with(|| lineages(debug));
-        let may_derive = |name: &String| match lineages.get(name) {
-            Some(all) => all
-                .iter()
-                .any(|each| each.as_ref().is_none_or(|bases| bases.iter().any(|base| base == class))),
-            None => is_of_runtime(class) || !is_of_runtime(name) || name.contains('<'),
+        let families = &*self.families.get_or_insert_with(|| Families::new(debug, &self.tables));
+        let may_derive = |index: &&usize| {
+            let name = &self.tables[**index].1;
+            is_of_runtime(class) || !is_of_runtime(name) || name.contains('<')
         };
-        let word = u64::from(code.binary.target.pointer_size);
+        let derived = families.by_base.get(class).into_iter().flatten().chain(&families.open);
+        let derived: BTreeSet<_> = derived.chain(families.undescribed.iter().filter(may_derive)).collect();
+        let slot = (offset / u64::from(code.binary.target.pointer_size)) as usize;
         let mut found = Vec::new();
-        for (table, _) in self.tables.iter().filter(|(_, name)| may_derive(name)) {
-            let fixups = code.memory.fixups(table.address, table.size);
-            let size = table.size.min(code.memory.section_at(table.address)?.1.file_size());
-            if size == 0 || fixups.iter().any(|fixup| fixup.value == memlens_model::FixupValue::Copy) {
-                return None;
-            }
-            let function_at = |index: u64| {
-                let item = Item::at(code, table.address.plus(index * word), word as u32)?;
-                Key::of(functions, item).filter(|&key| item != Item::Number(0) && is_function(functions, key))
-            };
-            let slots: Vec<_> = (0..size / word).map(function_at).collect();
-            // A class with several bases has several tables in one. Each starts after words that are no functions.
-            let starts = (2..slots.len()).filter(|&start| slots[start - 2..start] == [None, None]);
-            let held = starts.filter_map(|start| *slots.get(start.checked_add((offset / word) as usize)?)?);
+        for &index in derived {
+            let table = self.tables[index].0;
+            let Contents { slots, starts } =
+                self.contents.entry(index).or_insert_with(|| Contents::read(functions, table)).as_ref()?;
+            let held = starts.iter().filter_map(|start| *slots.get(start.checked_add(slot)?)?);
             found.extend(held.filter(|&key| !is_placeholder(code, key)).map(|key| (key, table.address)));
         }
         Some(found)
+    }
+}
+
+impl Families {
+    fn new(debug: &dyn DebugInfo, tables: &[(&Symbol, String)]) -> Self {
+        let (lineages, mut families) = (lineages(debug), Self::default());
+        for (index, (_, name)) in tables.iter().enumerate() {
+            match lineages.get(name) {
+                None => families.undescribed.push(index),
+                Some(all) if all.contains(&None) => families.open.push(index),
+                Some(all) => {
+                    for base in all.iter().flatten().flatten() {
+                        families.by_base.entry(base.clone()).or_default().push(index);
+                    }
+                }
+            }
+        }
+        families
+    }
+}
+
+impl<'f> Contents<'f> {
+    /// There are none if the vtable is not all there.
+    fn read(functions: &'f Functions, table: &Symbol) -> Option<Self> {
+        let code = &functions.code;
+        let word = u64::from(code.binary.target.pointer_size);
+        let fixups = code.memory.fixups(table.address, table.size);
+        let size = table.size.min(code.memory.section_at(table.address)?.1.file_size());
+        if size == 0 || fixups.iter().any(|fixup| fixup.value == memlens_model::FixupValue::Copy) {
+            return None;
+        }
+        let function_at = |index: u64| {
+            let item = Item::at(code, table.address.plus(index * word), word as u32)?;
+            Key::of(functions, item).filter(|&key| item != Item::Number(0) && is_function(functions, key))
+        };
+        let slots: Vec<_> = (0..size / word).map(function_at).collect();
+        // A class with several bases has several tables in one. Each starts after words that are no functions.
+        let starts = (2..slots.len()).filter(|&start| slots[start - 2..start] == [None, None]).collect();
+        Some(Self { slots, starts })
     }
 }
 

@@ -26,7 +26,7 @@ impl<'r, 'a> Listings<'r, 'a> {
         &self,
         reader: &Reader<'_, 'a>,
         listed: &Listed,
-        then: impl FnOnce(Listing<'r>, &Namer) -> T,
+        then: impl FnOnce(Listing<'r>, &Namer<'_, 'a>) -> T,
     ) -> Option<T> {
         let function = reader.analyse(listed)?;
         let namer = Namer::new(self.globals, reader, listed, &function);

@@ -128,9 +128,15 @@ impl<'a> Listings<'_, 'a> {
 }
 
 impl Listing<'_> {
-    fn for_page(&self, namer: &Namer, reader: &Reader, listed: &Listed, links: &Links) -> (Entry, Sheet) {
+    fn for_page<'a>(
+        &self,
+        namer: &Namer<'_, 'a>,
+        reader: &Reader<'_, 'a>,
+        listed: &Listed,
+        links: &Links,
+    ) -> (Entry, Sheet) {
         let (frame, has_debug_info) =
-            (frame::page::Sheet::new(reader, listed, links), reader.types().is_some());
+            (frame::page::Sheet::new(reader, listed, namer.function(), links), reader.types().is_some());
         let name = frame::title(&self.name, self.symbol.as_deref());
         let entry = Entry {
             key: name.clone(),

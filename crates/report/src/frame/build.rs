@@ -38,11 +38,23 @@ struct Describer<'r, 'a> {
 impl FrameReport {
     /// The report of a function's frame. A mere part of a function has none.
     pub fn new(reader: &Reader, listed: &Listed, detail: Detail) -> Option<Self> {
-        let function = reader.analyse(listed).filter(|function| !function.is_fragment())?;
-        let frame = Frame::of(reader, &function);
+        Self::of(reader, listed, &reader.analyse(listed)?, detail)
+    }
+
+    /// Like [`new`](Self::new), for a function that has been read already.
+    pub(super) fn of<'a>(
+        reader: &Reader<'_, 'a>,
+        listed: &Listed,
+        function: &Analysed<'_, 'a>,
+        detail: Detail,
+    ) -> Option<Self> {
+        if function.is_fragment() {
+            return None;
+        }
+        let frame = Frame::of(reader, function);
         let (binary, machine) = (reader.functions.code.binary, function.flow.machine());
         let mut describer = Describer {
-            function: &function,
+            function,
             frame: &frame,
             described: function.body.as_ref().zip(reader.types()),
             detail,
@@ -85,7 +97,7 @@ impl FrameReport {
             slots,
             elsewhere,
             arrays: describer.arrays(),
-            notes: wording::notes(&frame, &function, reader.types().is_some()),
+            notes: wording::notes(&frame, function, reader.types().is_some()),
             omitted,
             language: heading
                 .prototype

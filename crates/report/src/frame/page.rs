@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memlens_analysis::functions::{Listed, Reader};
+use memlens_analysis::functions::{Analysed, Listed, Reader};
 use serde::Serialize;
 
 use super::build::Detail;
@@ -42,8 +42,14 @@ struct SlotRow {
 
 impl Sheet {
     /// The frame of a function. A mere part of a function has none.
-    pub fn new(reader: &Reader, function: &Listed, links: &Links) -> Option<Self> {
-        let frame = FrameReport::new(reader, function, Detail { depth: None, inlined_outsiders: false })?;
+    pub fn new<'a>(
+        reader: &Reader<'_, 'a>,
+        listed: &Listed,
+        function: &Analysed<'_, 'a>,
+        links: &Links,
+    ) -> Option<Self> {
+        let frame =
+            FrameReport::of(reader, listed, function, Detail { depth: None, inlined_outsiders: false })?;
         let (mut rows, mut index) = (Vec::new(), 0);
         while let Some(slot) = frame.slots.get(index) {
             let twins = frame.slots[index + 1..].iter().take_while(|next| repeats(next, slot)).count();
