@@ -219,7 +219,7 @@ fn a_c_struct_is_held_against_its_rust_twin() {
     ] {
         scratch.write("ffi.rs", &source);
         let run = scratch.run(&["diff", "packet.h", "ffi.rs"]);
-        assert!(run.status == status && run.stdout.contains("in 2 types"), "{source}: {run:?}");
+        assert!(run.status == status && run.stdout.contains("2 types compared"), "{source}: {run:?}");
     }
 }
 
