@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use clap::Parser;
 use clap::error::ErrorKind;
 use memlens_model::STACK_SIZE;
-use memlens_report::text::printable;
 
 use crate::commands::{self, Cli, Outcome};
+use crate::messages::{complain, complain_in_lines, complain_of};
 use crate::{compile, interrupt, recorded, terminal};
 
 /// Does what the command line says, and ends the process.
@@ -22,7 +22,7 @@ pub fn main() -> ! {
 fn run() -> u8 {
     if let Some(wrapped) = compile::wrapper::run_if_called() {
         return wrapped.unwrap_or_else(|error| {
-            complain(&format!("{:#}", anyhow::Error::from(error)));
+            complain_of(&error.into());
             1
         });
     }
@@ -44,7 +44,7 @@ fn run() -> u8 {
     match rayon::scope(|_| cli.run()) {
         Ok(outcome) => outcome as u8,
         Err(error) => {
-            complain(&format!("{error:#}"));
+            complain_of(&error);
             (if error.is::<recorded::NoSuchMoment>() { Outcome::Finding } else { Outcome::Failed }) as u8
         }
     }
@@ -54,17 +54,9 @@ fn run() -> u8 {
 fn explain(error: &clap::Error) -> bool {
     if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         // It quotes the arguments, which may be any file's name.
-        complain(error.render().to_string().trim_start_matches("error: "));
+        complain_in_lines(error.render().to_string().trim_start_matches("error: "));
         return false;
     }
     let printed = terminal::settle(error.print().and_then(|()| io::stdout().flush()));
     printed.inspect_err(|cause| complain(&cause.to_string())).is_ok() && !error.use_stderr()
-}
-
-/// Writes a message to standard error.
-pub(crate) fn complain(message: &str) {
-    terminal::stop_progress();
-    let lines: Vec<_> =
-        message.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned()).collect();
-    let _ = writeln!(io::stderr(), "memlens: {}", lines.join("\n"));
 }

@@ -26,11 +26,12 @@ mod input;
 mod interrupt;
 mod library;
 mod linker_script;
+mod messages;
 mod modules;
 mod recorded;
 mod sources;
 mod statics;
 mod terminal;
 
-use cli::complain;
 pub use library::{Base, Error, Field, Frame, Hole, Layout, Program, Slot, Static, Variant};
+use messages::complain;

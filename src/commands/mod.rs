@@ -20,13 +20,12 @@ mod view;
 
 use anyhow::bail;
 use memlens_analysis::names::Pattern;
-use memlens_report::text::{list, printable};
+use memlens_report::text::{list, offer};
 
 pub use self::layout::Selection;
 use crate::complain;
 use crate::input::InputArgs;
 use crate::sources::Remapping;
-pub use crate::statics::with_statics;
 
 /// Shows how a C, C++ or Rust program's types and variables become bytes.
 ///
@@ -135,13 +134,11 @@ pub fn no_match<'n>(
     input: &str,
     names: impl IntoIterator<Item = &'n str>,
 ) -> Outcome {
-    let message = format!("no {sort} in {input} matches `{}`", pattern.text());
-    complain(&format!("{}{}", printable(&message), did_you_mean(pattern, names)));
+    complain(&format!("no {sort} in {input} matches `{}`{}", pattern.text(), did_you_mean(pattern, names)));
     Outcome::Finding
 }
 
 /// The end of a sentence that offers the names which nearly match, if any do.
 pub fn did_you_mean<'n>(pattern: &Pattern, names: impl IntoIterator<Item = &'n str>) -> String {
-    let near = pattern.suggestions(names);
-    if near.is_empty() { String::new() } else { format!("; did you mean {}?", printable(&list(&near, "or"))) }
+    offer(&pattern.suggestions(names))
 }

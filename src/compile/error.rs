@@ -42,7 +42,7 @@ pub enum Error {
         target: String,
     },
     /// A project's `compile_commands.json` is of no use.
-    #[error("cannot use {}: {cause}\n--no-compile-commands does without it", path.display())]
+    #[error("cannot use {}: {cause}; --no-compile-commands does without it", path.display())]
     Database {
         /// The file.
         path: PathBuf,

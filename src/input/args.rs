@@ -11,7 +11,8 @@ use memlens_model::Arch;
 use super::Program;
 use super::cargo::CargoArgs;
 use crate::compile::{self, Compiled, Database, Language, Project, Purpose, Request, Source};
-use crate::{complain, terminal};
+use crate::messages::complain_in_lines;
+use crate::terminal;
 
 /// The arguments that say what to read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -189,7 +190,7 @@ impl InputArgs {
             type_expressions: type_expressions.to_vec(),
         })?;
         if !compiled.warnings.is_empty() {
-            complain(&format!("`{}` warns:\n{}", compiled.description, compiled.warnings));
+            complain_in_lines(&format!("`{}` warns:\n{}", compiled.description, compiled.warnings));
         }
         let path = self.path.as_ref().map(|path| path.display().to_string());
         let name = path.or_else(|| Some(compiled.snippet.as_ref()?.file_name.to_owned())).unwrap_or_default();

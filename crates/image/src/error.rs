@@ -104,7 +104,7 @@ pub enum Cause {
         looked: Vec<PathBuf>,
         /// The files that were refused, each with the reason.
         mismatched: Vec<String>,
-        /// A last line on the debuginfod servers that lack it, if any was asked.
+        /// A last clause on the debuginfod servers that lack it, if any was asked.
         servers: String,
     },
     /// Its debug info is not on disk, and a debuginfod server could not be asked for it.

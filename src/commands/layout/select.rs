@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
             pattern.rank(&types.name(entry.id)?).and(Some((entry.language, types.get(entry.id).kind)))
         };
         let advice = match map_types(self.debug, &declared, fits).first()? {
-            (Language::Cpp, TypeKind::Declared(Some(_))) => format!("\n{UNDEFINED_TYPE}"),
+            (Language::Cpp, TypeKind::Declared(Some(_))) => format!(". {UNDEFINED_TYPE}"),
             _ => String::new(),
         };
         complain(&format!(

@@ -23,6 +23,7 @@ use self::place::Place;
 use self::survey::Surveyor;
 use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
+use crate::messages::complain_of;
 use crate::{complain, interrupt, terminal};
 
 /// The exit status of a failure that is not the program's.
@@ -99,11 +100,11 @@ pub fn run(mut args: Args) -> u8 {
             summary::of_one(&path)
         };
         // The recording is whole, and the status is still the program's.
-        summed.unwrap_or_else(|error| complain(&format!("{error:#}")));
+        summed.unwrap_or_else(|error| complain_of(&error));
         anyhow::Ok(finish.status)
     };
     run().unwrap_or_else(|error| {
-        complain(&format!("{error:#}"));
+        complain_of(&error);
         match error.downcast_ref() {
             Some(record::Error::Interrupted(signal)) => 128 + signal,
             _ => OWN_FAILURE,

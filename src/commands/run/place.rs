@@ -7,7 +7,8 @@ use std::str::FromStr;
 use memlens_analysis::functions::{Functions, Listed, Reader, Relation};
 use memlens_analysis::names::Pattern;
 use memlens_model::Address;
-use memlens_report::text::list;
+
+use crate::commands::did_you_mean;
 
 /// A function or a line, and which arrival there is meant.
 #[derive(Clone, Debug)]
@@ -77,9 +78,7 @@ impl Place {
             }
         }
         let names = functions.collect(own, |reader: &Reader, function| Some(reader.heading(function).name));
-        let near = pattern.suggestions(names.iter().map(|name| &**name));
-        let advice =
-            if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(&near, "or")) };
+        let advice = did_you_mean(&pattern, names.iter().map(|name| &**name));
         Err(format!("none of the executable's own functions matches `{}`{advice}", self.text))
     }
 }

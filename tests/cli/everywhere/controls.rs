@@ -75,6 +75,33 @@ fn no_command_prints_one() {
 }
 
 #[test]
+fn a_line_break_in_a_name_starts_no_line() {
+    let scratch = Scratch::with("a\nb.c", "int g;");
+    scratch.write("a\nb.txt", "neither a source nor a program");
+    scratch.write("a\nb.toml", "[stack\n");
+    scratch.write("a\nb broken.c", "int g = ;");
+    scratch.write("a\nb warned.c", "#warning old\nint g;");
+    // The compiler, the TOML parser and clap keep their own lines.
+    for (line, has_lines) in [
+        (&["layout", "a\nb.gone"][..], false),
+        (&["layout", "a\nb.gone.c"], false),
+        (&["map", "a\nb.txt"], false),
+        (&["show", "a\nb.txt"], false),
+        (&["run", "a\nb.txt"], false),
+        (&["layout", "a\nb.c", "absent"], false),
+        (&["view", "a\nb.c", "-o", "a\nb/page.html"], false),
+        (&["layout", "a\nb broken.c"], true),
+        (&["layout", "a\nb warned.c"], true),
+        (&["stack", "a\nb.c", "--config", "a\nb.toml"], true),
+        (&["layout", "a\nb.c", "--sort", "a\nb"], true),
+    ] {
+        let errors = scratch.run(line).stderr;
+        assert!(errors.contains(r"a\nb") && !errors.contains("a\nb"), "{line:?}: {errors}");
+        assert_eq!(errors.lines().count() > 1, has_lines, "{line:?}: {errors}");
+    }
+}
+
+#[test]
 fn what_is_printed_to_be_pasted_can_be() {
     let scratch = builds();
     scratch.text(&["check", "app", "--init"]);

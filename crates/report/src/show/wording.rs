@@ -4,7 +4,7 @@ use memlens_analysis::running::{Answer, Cut, FrameId, Holder, Moment, Object, Qu
 use memlens_model::{Backing, BlockEvent, BlockSource, Fault, Language, RunAddress};
 
 use crate::Place;
-use crate::text::{count, grouped, list};
+use crate::text::{count, grouped, list, offer};
 
 /// The same as [`explain`], after a warning if the query's index is out of bounds.
 pub(crate) fn explain_answer(moment: &Moment, address: RunAddress, answer: &Answer) -> String {
@@ -238,9 +238,6 @@ pub(crate) fn cut(cut: &Cut) -> String {
 
 /// Why a query names nothing. The functions `elsewhere` have a variable of the name that it lacks.
 pub fn query_error(query: &str, error: &QueryError, elsewhere: &[String]) -> String {
-    let advice = |near: &[String]| {
-        if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(near, "or")) }
-    };
     match error {
         QueryError::Syntax(rest) if rest.is_empty() => format!("`{query}` ends too soon"),
         QueryError::Syntax(rest) => {
@@ -255,9 +252,9 @@ pub fn query_error(query: &str, error: &QueryError, elsewhere: &[String]) -> Str
             )
         }
         QueryError::NoName(name, near) => {
-            format!("nothing is called `{name}` at this moment{}", advice(near))
+            format!("nothing is called `{name}` at this moment{}", offer(near))
         }
-        QueryError::NoMember(path, name, near) => format!("{path} has no member `{name}`{}", advice(near)),
+        QueryError::NoMember(path, name, near) => format!("{path} has no member `{name}`{}", offer(near)),
         QueryError::NoType(name) => format!("no type is called `{name}`"),
         QueryError::NotA(path, what) => format!("{query}: {path} is not {what}"),
         QueryError::Null(path) => format!("{query}: {path} is null"),

@@ -11,7 +11,7 @@ use anstyle::AnsiColor;
 pub(crate) use self::quoting::json;
 pub use self::quoting::{markdown, printable, shell_words, toml_key, toml_string};
 pub use self::table::{Column, Table};
-pub use self::words::{bits, count, cut, grouped, hex_bytes, list};
+pub use self::words::{bits, count, cut, grouped, hex_bytes, list, offer};
 
 /// What a piece of text is, which decides its colour in every command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

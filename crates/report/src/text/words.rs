@@ -43,6 +43,11 @@ pub fn list<T: AsRef<str>>(items: &[T], last: &str) -> String {
     }
 }
 
+/// The end of a sentence that offers some names, if there are any.
+pub fn offer<T: AsRef<str>>(near: &[T]) -> String {
+    if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(near, "or")) }
+}
+
 /// A name of at most `limit` characters, which ends in `...` if it had more.
 pub fn cut(name: &str, limit: usize) -> String {
     match name.chars().nth(limit) {
