@@ -111,16 +111,11 @@ impl FrameReport {
 impl<'r, 'a> Describer<'r, 'a> {
     fn slot(&mut self, slot: &frame::Slot) -> Slot {
         let machine = self.function.flow.machine();
-        let (kind, variable) = match slot.content {
-            Content::Variable(stay) => (Kind::Variable, Some(stay.variable)),
-            Content::ReturnAddress => (Kind::ReturnAddress, None),
-            Content::Saved(_) => (Kind::SavedRegister, None),
-            Content::Canary(_) => (Kind::Canary, None),
-            Content::Temporary(_) => (Kind::Temporary, None),
-            Content::Outgoing | Content::HomeSpace => (Kind::Outgoing, None),
-            Content::Dynamic(variable) => (Kind::Dynamic, variable),
-            Content::Unused(_) => (Kind::Unused, None),
-            Content::Unknown { .. } => (Kind::Unknown, None),
+        let kind = Kind::of(slot.content);
+        let variable = match slot.content {
+            Content::Variable(stay) => Some(stay.variable),
+            Content::Dynamic(variable) => variable,
+            _ => None,
         };
         let variable =
             variable.zip(self.described).map(|(index, (body, types))| (&body.variables[index], types));
