@@ -20,7 +20,7 @@ pub struct Recorded<'r, 'a> {
     pub run: Run<'r, 'a>,
     /// The program as reports describe it.
     pub input: Input,
-    path: &'r Path,
+    pub path: &'r Path,
     debug: Option<&'a dyn DebugInfo>,
     sources: RefCell<HashMap<Arc<str>, Source>>,
 }

@@ -19,6 +19,7 @@ use memlens_report::text::count;
 use super::functions::Shareable;
 use super::{Args, fill};
 use crate::commands::Outcome;
+use crate::complain;
 use crate::input::Program;
 use crate::modules::{Modules, Shelf, places_beside_core};
 use crate::recorded::Recorded;
@@ -69,6 +70,9 @@ pub fn of_recording(args: &Args, recorded: &Recorded) -> anyhow::Result<(Page, O
     let (mut page, outcome) =
         fill(args, &program, Some(Footage { command: recorded.input.command.clone(), film, start, files }))?;
     notes.into_iter().for_each(|note| page.note(note));
+    if outcome == Outcome::Failed {
+        complain(&format!("{}: parts of the program that it holds cannot be read", recorded.path.display()));
+    }
     Ok((page, outcome))
 }
 

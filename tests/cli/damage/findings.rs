@@ -24,4 +24,6 @@ fn a_recording_whose_program_has_damaged_debug_info_is_named() {
     scratch.run(&["run", "./broken", "-o", "run.mlrec"]);
     let (status, said) = capped(&scratch, &["show", "run.mlrec"]).unwrap();
     assert!(status == 2 && said.starts_with("memlens: run.mlrec: ./broken: "), "{said}");
+    let (status, said) = capped(&scratch, &["view", "run.mlrec", "--steps", "9"]).unwrap();
+    assert!(status == 2 && said.contains("memlens: run.mlrec: "), "{said}");
 }
