@@ -131,8 +131,14 @@ fn a_variable_is_found_with_the_type_that_its_definition_gives_it() {
 fn a_type_units_files_are_in_the_compilers_folder() {
     let scratch = Scratch::with("sub/a.h", "struct S { int a; };");
     scratch.write("a.cc", "#include \"sub/a.h\"\nS s;");
-    scratch.sh("g++ -gdwarf-5 -fdebug-types-section -shared a.cc -o out");
-    assert_eq!(layout(&scratch, "S")["declared"]["file"], scratch.sh("printf %s \"$(pwd -P)/sub/a.h\""));
+    scratch.write("other/b.cc", "struct T { int b; } t;");
+    let here = scratch.sh("printf %s \"$(pwd -P)\"");
+    for version in [4, 5] {
+        let compiler = format!("g++ -gdwarf-{version} -fdebug-types-section -fPIC");
+        scratch.sh(&format!("(cd other && {compiler} -c b.cc) && {compiler} -shared a.cc other/b.o -o out"));
+        assert_eq!(layout(&scratch, "S")["declared"]["file"], format!("{here}/sub/a.h"));
+        assert_eq!(layout(&scratch, "T")["declared"]["file"], format!("{here}/other/b.cc"));
+    }
 }
 
 /// As gfortran describes `a(10)`, `b(2, 3)`, `c(-2:2)`, `character(5)` and a pointer to an array.
@@ -171,4 +177,95 @@ fn variants_that_are_not_rusts_are_members_that_overlap() {
     unit.open(VARIANT, &[]).add(MEMBER, &[name("c"), of("int"), at(4)]).close().close().close();
     let found = positions(&layout(&unit.link(|_| {}), "t")["fields"]);
     assert_eq!(["kind", "a", "b", "c"].map(|name| found[name].0 / 8), [0, 4, 8, 4]);
+}
+
+#[test]
+fn line_0_and_an_old_file_0_are_no_place() {
+    let scratch = built("a.c", "__builtin_va_list list;", "gcc -c");
+    assert_eq!(layout(&scratch, "__va_list_tag")["declared"], Value::Null);
+    let mut unit = Unit::cpp();
+    unit.label("t").add(STRUCT, &[name("t"), size(4), number(0x3a, 0)]);
+    assert_eq!(layout(&unit.link(|_| {}), "t")["declared"], Value::Null);
+}
+
+#[test]
+fn an_empty_name_is_no_name() {
+    let mut unit = Unit::cpp();
+    unit.label("u").open(UNION, &[size(4)]).add(MEMBER, &[name("x"), of("int")]).close();
+    unit.open(NAMESPACE, &[name("")]).label("t").open(STRUCT, &[name("t"), size(4)]);
+    unit.add(MEMBER, &[name(""), of("u"), at(0)]).close().close();
+    let report = layout(&unit.link(|_| {}), "t");
+    assert_eq!(report["name"], "(anonymous namespace)::t");
+    assert_eq!(positions(&report["fields"])["x"], (0, 32));
+}
+
+#[test]
+fn a_member_may_have_a_templates_parameter_as_its_type() {
+    let mut unit = Unit::cpp();
+    unit.label("t").open(STRUCT, &[name("Box<int>"), size(4)]);
+    unit.label("T").add(TYPE_ARGUMENT, &[name("T"), of("int")]);
+    unit.add(MEMBER, &[name("held"), of("T"), at(0)]).close();
+    assert_eq!(value(&unit.link(|_| {}), "v"), "{.held = 7}");
+}
+
+#[test]
+fn try_and_catch_blocks_hold_declarations() {
+    let mut unit = Unit::cpp();
+    let scratch = unit.label("t").add(TYPEDEF, &[name("t"), of("int")]).link(|main| {
+        for (tag, own) in [(TRY, "tried"), (CATCH, "caught")] {
+            main.open(tag, &all_code()).open(STRUCT, &[name(own), size(4)]);
+            main.add(MEMBER, &[name("x"), of("int"), at(0)]).close().close();
+        }
+    });
+    assert_eq!(layout(&scratch, "tried")["name"], "main::tried");
+    assert_eq!(layout(&scratch, "caught")["name"], "main::caught");
+}
+
+#[test]
+fn a_rust_variants_list_of_tags_is_refused_unless_it_is_empty() {
+    let with_list = |list| {
+        let mut unit = Unit::new(0x1c, "clang LLVM (rustc version 1.80.0)");
+        unit.label("A").add(STRUCT, &[name("A"), size(4)]).label("B").add(STRUCT, &[name("B"), size(4)]);
+        unit.label("t").open(STRUCT, &[name("E"), size(4)]).open(VARIANT_PART, &[reference(0x15, "tag")]);
+        unit.label("tag").add(MEMBER, &[of("int"), at(0)]);
+        for (own, tags) in [("A", number(0x16, 1)), ("B", expression(0x3d, list))] {
+            unit.open(VARIANT, &[tags]).add(MEMBER, &[name(own), of(own), at(0)]).close();
+        }
+        unit.close().close().link(|_| {})
+    };
+    assert_eq!(value(&with_list(""), "v"), "B");
+    let run = with_list(".byte 1, 2, 9").run(&["layout", "out", "E"]);
+    assert!(run.stderr.contains("a Rust variant has a list of tags"), "{}", run.stderr);
+}
+
+/// Each variable is 7 by default. In `main` one is 1, one is nowhere, and the third has only other code listed.
+#[test]
+fn a_default_location_holds_where_no_other_entry_does() {
+    let mut unit = Unit::cpp();
+    let lists = [
+        ("bounded", "7; .quad main, .Lend; .byte 2, 0x31, 0x9f"),
+        ("nowhere", "7; .quad main, .Lend; .byte 0"),
+        ("elsewhere", "7; .quad .Lend, .Lend + 1; .byte 2, 0x31, 0x9f"),
+    ];
+    let scratch = unit.label("t").add(TYPEDEF, &[name("t"), of("int")]).version_5().link(|main| {
+        for (own, entry) in lists {
+            let list = location_list(&format!(".byte {entry}; .byte 5, 2, 0x37, 0x9f"));
+            main.add(VARIABLE, &[name(own), of("int"), list]);
+        }
+    });
+    scratch.text(&["run", "./out", "-o", "run.mlrec"]);
+    let shown = scratch.json(&["show", "run.mlrec", "bounded", "elsewhere"]);
+    let values: Vec<_> = items(&shown["values"]).iter().map(|each| each["value"].clone()).collect();
+    assert_eq!(values, ["1", "7"]);
+    let absent = scratch.run(&["show", "run.mlrec", "nowhere"]);
+    assert!(absent.stdout.contains("optimised out"), "{}{}", absent.stdout, absent.stderr);
+}
+
+#[test]
+fn a_namespaces_extension_has_its_name() {
+    let mut unit = Unit::cpp();
+    unit.label("first").add(NAMESPACE, &[name("space")]);
+    unit.label("second").add(NAMESPACE, &[reference(0x54, "first")]);
+    unit.open(NAMESPACE, &[reference(0x54, "second")]).label("t").add(STRUCT, &[name("t"), size(4)]).close();
+    assert_eq!(layout(&unit.link(|_| {}), "space::t")["name"], "space::t");
 }

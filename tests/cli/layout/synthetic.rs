@@ -18,8 +18,10 @@ pub const VARIANT: u16 = 0x19;
 pub const BASE: u16 = 0x1c;
 pub const INLINED: u16 = 0x1d;
 pub const SUBRANGE: u16 = 0x21;
+pub const CATCH: u16 = 0x25;
 pub const CONST: u16 = 0x26;
 pub const TYPE_ARGUMENT: u16 = 0x2f;
+pub const TRY: u16 = 0x32;
 pub const VARIANT_PART: u16 = 0x33;
 pub const VARIABLE: u16 = 0x34;
 pub const NAMESPACE: u16 = 0x39;
@@ -42,6 +44,12 @@ pub fn reference(code: u16, label: &str) -> Attribute {
 
 pub fn expression(code: u16, operations: &str) -> Attribute {
     Attribute(code, 0x0a, format!(".byte 2f - 1f; 1: {operations}; 2:"))
+}
+
+/// A location that is a list of DWARF 5, with these entries.
+pub fn location_list(entries: &str) -> Attribute {
+    let list = format!(".pushsection .debug_loclists; 1: {entries}; .byte 0; .popsection");
+    Attribute(0x02, 0x17, format!("{list}; .long 1b"))
 }
 
 fn text(code: u16, text: &str) -> Attribute {
@@ -73,6 +81,7 @@ pub fn all_code() -> [Attribute; 2] {
 pub struct Unit {
     abbreviations: Vec<String>,
     entries: String,
+    is_version_5: bool,
 }
 
 impl Unit {
@@ -88,6 +97,12 @@ impl Unit {
 
     pub fn cpp() -> Self {
         Self::new(4, "GNU C++17")
+    }
+
+    /// Makes it a unit of DWARF 5, not 4.
+    pub fn version_5(&mut self) -> &mut Self {
+        self.is_version_5 = true;
+        self
     }
 
     /// Labels the next entry.
@@ -137,6 +152,10 @@ impl Unit {
         self.close().close();
         let abbreviations =
             (1..).zip(&self.abbreviations).map(|(code, shape)| format!(".uleb128 {code}, {shape}\n"));
+        let header = match self.is_version_5 {
+            true => ".short 5; .byte 1, 8; .long .Labbreviations",
+            false => ".short 4; .long .Labbreviations; .byte 8",
+        };
         let source = format!(
             ".file 1 \"odd.c\"; .text; .globl main; .type main, @function
             main: .cfi_startproc; .loc 1 1
@@ -148,7 +167,7 @@ impl Unit {
             .section .debug_abbrev
             .Labbreviations: {} .byte 0
             .section .debug_info
-            .Lunit: .long .Llast - .Lunit - 4; .short 4; .long .Labbreviations; .byte 8
+            .Lunit: .long .Llast - .Lunit - 4; {header}
             {} .Llast:\n",
             String::from_iter(abbreviations),
             self.entries

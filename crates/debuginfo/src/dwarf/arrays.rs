@@ -1,13 +1,18 @@
 //! Arrays. One entry has all the dimensions, where the model has a type for each.
 
+use std::ops::Range;
+
 use gimli::AttributeValue;
-use memlens_model::{Language, Location, Piece, RunTimeLength, TypeKind};
+use memlens_model::{Address, Language, Location, Piece, RunTimeLength, TypeKind};
 
 use super::entry::Entry;
 use super::session::Session;
 
 /// A [`TypeId`](memlens_model::TypeId) has room for this many dimensions.
 const MAX_DIMENSIONS: usize = 63;
+
+/// A type does not say which function uses it.
+const ALL_CODE: Range<Address> = Address(0)..Address(u64::MAX);
 
 /// What an array is after some subscripts, taken in memory order. It is unknown unless its elements
 /// are in the array itself, one right after another, and are indexed by ranges.
@@ -46,7 +51,7 @@ pub fn run_time_length<'u, 's>(
             let location = Location::Expression { code: expression.0.slice(), in_memory: false };
             Some(vec![Piece { during: None, bit_offset: 0, bit_size: None, location }])
         }
-        _ => Some(session.follow(&range, name)?.pieces(gimli::DW_AT_location)),
+        _ => Some(session.follow(&range, name)?.pieces(gimli::DW_AT_location, &[ALL_CODE])),
     };
     pieces(gimli::DW_AT_count).map(RunTimeLength::Count).or_else(|| match lower_bound(&range)? {
         0 => pieces(gimli::DW_AT_upper_bound).map(RunTimeLength::LastIndex),

@@ -273,6 +273,12 @@ impl<'u, 's> Entry<'u, 's> {
         })
     }
 
+    /// The entry's own name. An empty one is the same as none.
+    #[inline]
+    pub fn name(&self) -> Option<Name<'s>> {
+        self.text(gimli::DW_AT_name).filter(|name| !name.is_empty())
+    }
+
     /// Where a string attribute lies in the file's table of strings, if it does.
     #[inline(always)]
     fn string_offset(&self, name: DwAt) -> Option<usize> {

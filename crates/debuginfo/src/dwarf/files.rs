@@ -21,13 +21,24 @@ impl<'s> Unit<'_, 's> {
         let read = || {
             let (file, offset) = self.lines?;
             let lines = &self.dwarf.files[file].sections.debug_line;
-            let program =
-                lines.program(offset, self.raw.header.address_size(), self.raw.comp_dir, self.raw.name);
+            let folder = self.raw.comp_dir.or_else(|| self.shared_folder());
+            let program = lines.program(offset, self.raw.header.address_size(), folder, self.raw.name);
             let program =
                 program.map_err(|error| self.damaged(0, format_args!("its line table: {error}"))).ok()?;
             Some(FileTable { paths: vec![OnceCell::new(); program.header().file_names().len() + 1], program })
         };
         self.file_table.get_or_init(read).as_ref()
+    }
+
+    /// Before DWARF 5, only the unit whose line table a type unit shares names the compiler's folder.
+    fn shared_folder(&self) -> Option<Slice<'s>> {
+        let (file, offset) = self.lines.filter(|_| self.is_type_unit() && self.raw.header.version() < 5)?;
+        let file = &self.dwarf.files[file];
+        let folder = |index| {
+            let unit = Unit::open(self.dwarf, index)?;
+            Some((unit.lines?.1.0, unit.raw.comp_dir?))
+        };
+        file.folders.get_or_init(|| file.units.clone().filter_map(folder).collect()).get(&offset.0).copied()
     }
 
     pub fn line_program(&self) -> Option<&IncompleteLineProgram<Slice<'s>, usize>> {
@@ -62,10 +73,18 @@ impl<'s> Unit<'_, 's> {
 
 /// The line that `DW_AT_decl_file` and `DW_AT_decl_line` name. A definition may leave either to its declaration.
 pub fn declared<'u, 's: 'u>(entries: impl Iterator<Item = Entry<'u, 's>> + Clone) -> Option<SourceLine> {
-    let line = entries.clone().find_map(|entry| entry.number(gimli::DW_AT_decl_line))?;
-    let file =
-        entries.into_iter().find_map(|entry| entry.unit.file_path(entry.number(gimli::DW_AT_decl_file)?))?;
+    let line =
+        entries.clone().find_map(|entry| entry.number(gimli::DW_AT_decl_line)).filter(|line| *line > 0)?;
+    let file = entries.into_iter().find_map(|entry| named(&entry, gimli::DW_AT_decl_file))?;
     Some(SourceLine { file, line: line as u32 })
+}
+
+/// The file that an attribute names. Before DWARF 5 the number 0 means none.
+pub fn named(entry: &Entry<'_, '_>, name: gimli::DwAt) -> Option<Arc<str>> {
+    let is_file = |number: &u64| {
+        *number > 0 || entry.unit.line_program().is_some_and(|lines| lines.header().version() >= 5)
+    };
+    entry.unit.file_path(entry.number(name).filter(is_file)?)
 }
 
 /// Joins paths of the machine that compiled the program, whose rules need not be this one's.

@@ -164,7 +164,13 @@ impl<'s> Dwarf<'s> {
         self.add_units(recovering_headers(sections.debug_info), ".debug_info", skeleton);
         let units = first..self.units.len();
         self.add_units(sections.type_units(), ".debug_types", skeleton);
-        self.files.push(File { sections, holder: self.holders.len() - 1, units, merged_strings });
+        self.files.push(File {
+            sections,
+            holder: self.holders.len() - 1,
+            units,
+            merged_strings,
+            folders: OnceLock::new(),
+        });
     }
 
     fn add_units(

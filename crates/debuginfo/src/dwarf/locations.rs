@@ -36,18 +36,14 @@ enum Term {
 }
 
 impl<'s> Entry<'_, 's> {
-    /// The pieces that a location attribute describes.
-    pub fn pieces(&self, name: DwAt) -> Vec<Piece<'s>> {
+    /// The pieces that a location attribute describes, for a function with this `code`.
+    pub fn pieces(&self, name: DwAt, code: &[Range<Address>]) -> Vec<Piece<'s>> {
         let mut pieces = Vec::new();
-        let mut read = |value| match value {
+        let read = |value| match value {
             AttributeValue::Exprloc(expression) => add_pieces(self.unit, expression, None, &mut pieces),
-            _ => self.unit.location_list(value)?.into_iter().flatten().try_for_each(|entry| {
-                let gimli::LocationListEntry { range, data } = entry?;
-                let during = self.unit.holder.range(Address(range.begin)..Address(range.end));
-                during.map_or(Ok(()), |during| add_pieces(self.unit, data, Some(during), &mut pieces))
-            }),
+            _ => add_list(self.unit, value, code, &mut pieces),
         };
-        if let Some(Err(error)) = self.value(name).map(&mut read) {
+        if let Some(Err(error)) = self.value(name).map(read) {
             self.unit.damaged(self.offset, format_args!("its location: {error}"));
         }
         pieces
@@ -79,6 +75,49 @@ pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) 
         Location::Static(place) => Some(place),
         _ => None,
     }
+}
+
+/// A list's default location holds wherever no other entry does, not even an empty one.
+fn add_list<'s>(
+    unit: &Unit<'_, 's>,
+    list: AttributeValue<Slice<'s>>,
+    code: &[Range<Address>],
+    pieces: &mut Vec<Piece<'s>>,
+) -> gimli::Result<()> {
+    /// The range that gimli gives `DW_LLE_default_location`.
+    const DEFAULT: gimli::Range = gimli::Range { begin: 0, end: u64::MAX };
+    let placed = |range: gimli::Range| unit.holder.range(Address(range.begin)..Address(range.end));
+    let mut default = None;
+    for entry in unit.location_list(list)?.into_iter().flatten() {
+        let gimli::LocationListEntry { range, data } = entry?;
+        if range == DEFAULT {
+            default = Some(data);
+        } else if let Some(during) = placed(range) {
+            add_pieces(unit, data, Some(during), pieces)?;
+        }
+    }
+    let Some(default) = default else { return Ok(()) };
+    let ranges = unit.location_list(list)?.into_iter().flatten().flatten().map(|entry| entry.range);
+    let bounded: Vec<_> = ranges.filter(|range| *range != DEFAULT).filter_map(placed).collect();
+    if bounded.is_empty() {
+        return add_pieces(unit, default, None, pieces);
+    }
+    uncovered(code, bounded).into_iter().try_for_each(|gap| add_pieces(unit, default, Some(gap), pieces))
+}
+
+/// The parts of `code` that are in none of `covered`.
+fn uncovered(code: &[Range<Address>], mut covered: Vec<Range<Address>>) -> Vec<Range<Address>> {
+    covered.sort_unstable_by_key(|range| range.start);
+    let mut gaps = Vec::new();
+    for part in code {
+        let mut from = part.start;
+        for range in covered.iter().take_while(|range| range.start < part.end) {
+            gaps.extend((from < range.start).then_some(from..range.start));
+            from = from.max(range.end);
+        }
+        gaps.extend((from < part.end).then_some(from..part.end));
+    }
+    gaps
 }
 
 fn add_pieces<'s>(

@@ -88,6 +88,8 @@ struct File<'s> {
     units: Range<usize>,
     /// Whether a linker merged equal strings, so that an offset can stand for its text.
     merged_strings: bool,
+    /// The compiler's folder for each line table, by the table's offset.
+    folders: OnceLock<HashMap<usize, Slice<'s>>>,
 }
 
 /// What is kept of a unit while no session has it open.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use memlens_model::{Compiler, Encoding, Language, Name, TypeKind, TypeReader, spell};
+use memlens_model::{Compiler, Encoding, Language, MAX_NESTING, Name, TypeKind, TypeReader, spell};
 
 use super::entry::{Entry, is_record};
 use super::session::Session;
@@ -22,7 +22,7 @@ impl<'s> Session<'_, 's> {
     /// An entry's name without its scopes.
     pub fn own_name<'u>(&'u self, entry: Entry<'u, 's>) -> Option<Name<'s>> {
         let named = self.origins(entry).find(|origin| origin.has(gimli::DW_AT_name))?;
-        let name = named.text(gimli::DW_AT_name)?;
+        let name = named.name()?;
         if !lacks_template_arguments(&named) {
             return Some(name);
         }
@@ -77,7 +77,9 @@ impl<'s> Session<'_, 's> {
     pub fn scope_label<'u>(&'u self, scope: Entry<'u, 's>) -> Name<'s> {
         let anonymous =
             if scope.tag() == gimli::DW_TAG_namespace { "(anonymous namespace)" } else { "(anonymous)" };
-        self.own_name(scope).unwrap_or(anonymous.into())
+        // A namespace that is opened again may leave its name to the part before.
+        let parts = std::iter::successors(Some(scope), |part| self.follow(part, gimli::DW_AT_extension));
+        parts.take(MAX_NESTING).find_map(|part| self.own_name(part)).unwrap_or(anonymous.into())
     }
 
     fn template_arguments<'u>(&'u self, template: Entry<'u, 's>, arguments: &mut Vec<String>) {

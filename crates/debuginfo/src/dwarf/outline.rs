@@ -174,7 +174,10 @@ impl Role {
             }
             gimli::DW_TAG_subprogram => role(true, true, !entry.has(gimli::DW_AT_declaration)),
             gimli::DW_TAG_namespace => role(true, true, true),
-            gimli::DW_TAG_lexical_block | gimli::DW_TAG_module => role(false, false, true),
+            gimli::DW_TAG_lexical_block
+            | gimli::DW_TAG_try_block
+            | gimli::DW_TAG_catch_block
+            | gimli::DW_TAG_module => role(false, false, true),
             gimli::DW_TAG_typedef | gimli::DW_TAG_base_type | gimli::DW_TAG_variable => {
                 role(true, false, false)
             }

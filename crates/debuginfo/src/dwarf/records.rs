@@ -1,6 +1,6 @@
 //! The members, bases and variants of records.
 
-use gimli::Operation;
+use gimli::{AttributeValue, Operation};
 use memlens_model::{
     Base, Encoding, Endian, Language, Member, PointerKind, Record, TypeKind, TypeReader, Variant, Variants,
 };
@@ -42,7 +42,7 @@ impl<'s> Session<'_, 's> {
     }
 
     fn member(&self, entry: &Entry<'_, 's>) -> Member<'s> {
-        let name = entry.text(gimli::DW_AT_name);
+        let name = entry.name();
         let bit_width = entry.number(gimli::DW_AT_bit_size);
         let unit_start = entry.member_offset().unwrap_or(0).wrapping_mul(8);
         let bit_offset = entry.number(gimli::DW_AT_data_bit_offset).unwrap_or_else(|| {
@@ -122,7 +122,9 @@ impl<'s> Session<'_, 's> {
             let member = entry.children().find(|child| child.tag() == gimli::DW_TAG_member)?;
             // A future's variants are only numbered; the name is on their structs.
             let name = self.follow(&member, gimli::DW_AT_type)?.text(gimli::DW_AT_name)?;
-            if entry.has(gimli::DW_AT_discr_list) {
+            // An empty list marks the default variant, as no list does.
+            let list = entry.raw_value(gimli::DW_AT_discr_list);
+            if list.is_some_and(|list| !matches!(list, AttributeValue::Block(tags) if tags.is_empty())) {
                 entry.unit.refuse(entry.offset, "a Rust variant has a list of tags, which is not read");
             }
             let tag_value = read_tag(&entry, gimli::DW_AT_discr_value).map(i128::cast_unsigned);

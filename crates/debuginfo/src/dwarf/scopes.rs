@@ -1,5 +1,7 @@
 //! The inside of a function: one walk over its entries for scopes, variables and calls.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use memlens_model::{Address, CallSite, Function, InlinedCall, Scope, ScopeId, SourceLine, TypeId, Variable};
 
@@ -12,9 +14,10 @@ use super::session::Session;
 const MAX_SCOPE_DEPTH: usize = 8192;
 
 pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Function<'s> {
+    let code = entry.ranges();
     let mut function = Function {
-        frame_base: entry.pieces(gimli::DW_AT_frame_base),
-        scopes: vec![Scope { parent: None, ranges: entry.ranges(), inlined: None }],
+        frame_base: entry.pieces(gimli::DW_AT_frame_base, &code),
+        scopes: vec![Scope { parent: None, ranges: code, inlined: None }],
         variables: Vec::new(),
         calls: Vec::new(),
     };
@@ -25,7 +28,7 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
                 if is_copy {
                     described.extend(session.origins(child).skip(1).map(|origin| origin.die()));
                 }
-                function.variables.extend(variable(session, child, scope));
+                function.variables.extend(variable(session, child, scope, &function.scopes[0].ranges));
             }
             gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => function.calls.extend(call_site(&child)),
             gimli::DW_TAG_GNU_formal_parameter_pack => return Some(scope),
@@ -47,7 +50,10 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
             matches!(child.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
                 && !described.contains(&child.die())
         });
-        function.variables.extend(missing.filter_map(|child| variable(session, child, ScopeId::OUTERMOST)));
+        let code = &function.scopes[0].ranges;
+        function
+            .variables
+            .extend(missing.filter_map(|child| variable(session, child, ScopeId::OUTERMOST, code)));
     }
     function.calls.sort_by_key(|call| call.return_address);
     function
@@ -107,7 +113,7 @@ fn inlined(scope: &Entry<'_, '_>) -> Option<InlinedCall> {
         return None;
     }
     let line = || {
-        let file = scope.unit.file_path(scope.number(gimli::DW_AT_call_file)?)?;
+        let file = files::named(scope, gimli::DW_AT_call_file)?;
         Some(SourceLine { file, line: scope.number(gimli::DW_AT_call_line).filter(|line| *line > 0)? as u32 })
     };
     Some(InlinedCall { callee: scope.reference(gimli::DW_AT_abstract_origin)?.function_id(), line: line() })
@@ -117,17 +123,18 @@ fn variable<'u, 's>(
     session: &'u Session<'_, 's>,
     entry: Entry<'u, 's>,
     scope: ScopeId,
+    code: &[Range<Address>],
 ) -> Option<Variable<'s>> {
     // All the inlined copies of a variable differ only in their scopes and places.
     let is_bare =
         entry.has(gimli::DW_AT_location) && !entry.has(gimli::DW_AT_name) && !entry.has(gimli::DW_AT_type);
     let Some(origin) = entry.reference(gimli::DW_AT_abstract_origin).filter(|_| is_bare) else {
-        return read_variable(session, entry, scope);
+        return read_variable(session, entry, scope, code);
     };
     if let Some(copy) = session.inlined_variables.borrow().get(&origin) {
-        return Some(Variable { scope, pieces: entry.pieces(gimli::DW_AT_location), ..copy.clone() });
+        return Some(Variable { scope, pieces: entry.pieces(gimli::DW_AT_location, code), ..copy.clone() });
     }
-    let mut variable = read_variable(session, entry, scope)?;
+    let mut variable = read_variable(session, entry, scope, code)?;
     let pieces = std::mem::take(&mut variable.pieces);
     session.inlined_variables.borrow_mut().insert(origin, variable.clone());
     Some(Variable { pieces, ..variable })
@@ -137,6 +144,7 @@ fn read_variable<'u, 's>(
     session: &'u Session<'_, 's>,
     entry: Entry<'u, 's>,
     scope: ScopeId,
+    code: &[Range<Address>],
 ) -> Option<Variable<'s>> {
     let origins: smallvec::SmallVec<[_; 3]> = session.origins(entry).collect();
     let origins = origins.iter().copied();
@@ -146,12 +154,12 @@ fn read_variable<'u, 's>(
     }
     // A constant or a static is the same in every copy of a function, so its origin may place it.
     let pieces = origins.clone().find_map(|origin| match origin.has(gimli::DW_AT_location) {
-        true => Some(origin.pieces(gimli::DW_AT_location)),
+        true => Some(origin.pieces(gimli::DW_AT_location, code)),
         false => origin.constant_piece().map(|piece| vec![piece]),
     });
     let typed = origins.clone().find(|origin| origin.has(gimli::DW_AT_type));
     Some(Variable {
-        name: origins.clone().find_map(|origin| origin.text(gimli::DW_AT_name)),
+        name: origins.clone().find_map(|origin| origin.name()),
         ty: typed.map_or(TypeId::UNKNOWN, |origin| origin.type_id()),
         scope,
         declared: files::declared(origins.clone()),

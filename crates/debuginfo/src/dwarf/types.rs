@@ -45,6 +45,7 @@ impl<'s> Session<'_, 's> {
             gimli::DW_TAG_array_type => arrays::kind(entry, dimension),
             gimli::DW_TAG_typedef
             | gimli::DW_TAG_template_alias
+            | gimli::DW_TAG_template_type_parameter
             | gimli::DW_TAG_variable
             | gimli::DW_TAG_member
             | gimli::DW_TAG_formal_parameter => TypeKind::Alias(entry.type_id()),
