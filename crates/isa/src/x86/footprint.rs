@@ -7,7 +7,7 @@ use iced_x86::{
 use memlens_model::RegisterNumber;
 
 /// The general registers, by their DWARF numbers.
-pub(super) const GENERAL: [Register; 16] = {
+const GENERAL: [Register; 16] = {
     use Register::*;
     [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
 };
@@ -72,10 +72,7 @@ impl Access {
             let number = match register {
                 Register::FS => Some(FS_BASE),
                 Register::GS => Some(GS_BASE),
-                _ => GENERAL
-                    .iter()
-                    .position(|each| *each == register.full_register())
-                    .map(|place| place as u16),
+                _ => general(register).map(u16::from),
             };
             Some(number.map_or(0, |number| value(RegisterNumber(number))))
         };
@@ -99,10 +96,7 @@ impl Footprint {
             use OpAccess::*;
             matches!(memory.access(), Read | CondRead | ReadWrite | ReadCondWrite) && memory.vsib_size() == 0
         };
-        let is_store = |memory: &&UsedMemory| {
-            use OpAccess::*;
-            matches!(memory.access(), Write | CondWrite | ReadWrite | ReadCondWrite)
-        };
+        let is_store = |memory: &&UsedMemory| is_written(memory.access());
         let store = match info.used_memory().iter().filter(is_store).map(access).collect::<Vec<_>>()[..] {
             [] if !instruction.is_invalid() => Store::None,
             [store] if store.size > 0 && !has_hidden_extent(&instruction) => Store::At(store),
@@ -133,6 +127,15 @@ impl Footprint {
         let jump = instructions.find(|each| each.mnemonic() != Mnemonic::Endbr64)?;
         (jump.is_jmp_near_indirect() && jump.is_ip_rel_memory_operand()).then(|| jump.ip_rel_memory_address())
     }
+}
+
+pub(super) fn is_written(access: OpAccess) -> bool {
+    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+}
+
+/// The DWARF number of a general register, or of the one that it is a part of.
+pub(super) fn general(register: Register) -> Option<u8> {
+    GENERAL.iter().position(|each| *each == register.full_register()).map(|place| place as u8)
 }
 
 pub(super) fn habit(instruction: &Instruction) -> Habit {

@@ -4,10 +4,10 @@
 
 use iced_x86::{
     Code, CodeSize, CpuidFeature, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo,
-    InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
+    InstructionInfoFactory, Mnemonic, OpKind, Register, UsedMemory,
 };
 
-use super::footprint::{GENERAL, Habit, habit, has_hidden_extent, uses_vectors};
+use super::footprint::{Habit, general, habit, has_hidden_extent, is_written, uses_vectors};
 
 /// No instruction has more bytes.
 pub const MAX_LENGTH: usize = 15;
@@ -160,14 +160,6 @@ impl Mover {
         let way = complete().unwrap_or(Way::Fixed);
         Some(Movable { way, ..movable })
     }
-}
-
-fn is_written(access: OpAccess) -> bool {
-    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
-}
-
-fn general(register: Register) -> Option<u8> {
-    GENERAL.iter().position(|each| *each == register.full_register()).map(|place| place as u8)
 }
 
 fn vector(register: Register) -> Option<u8> {
