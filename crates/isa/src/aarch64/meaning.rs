@@ -7,6 +7,8 @@ use crate::{Arithmetic, Condition, Meaning, Numbers, Term, Test};
 pub(crate) fn meaning(text: &Assembly) -> Option<Meaning> {
     let bit = |is_set| Some(Meaning::Branch(Test::Bit(text.term(0)?, text.number(1)?, is_set)));
     match text.mnemonic {
+        _ if text.operands.iter().any(|operand| is_scalable(operand)) => None,
+        _ if text.operands.first().is_some_and(|operand| has_lanes(operand)) => vector(text),
         "b" | "bl" | "br" | "blr" | "ret" => text.control(0),
         branch if branch.starts_with("b.") => text.control(0),
         "tbz" => bit(false),
@@ -18,7 +20,7 @@ pub(crate) fn meaning(text: &Assembly) -> Option<Meaning> {
         "adds" | "subs" | "ands" | "negs" | "bics" | "adcs" | "sbcs" => {
             text.common_to_arms(&text.mnemonic[..3])
         }
-        "movi" if text.number(1) == Some(0) => Some(Meaning::Copy { to: text.term(0)?, from: 0.into() }),
+        "movi" => zeroed(text),
         "movk" => {
             let shift = text.operands.get(2).map_or("0", |shift| shift.trim_start_matches("lsl #"));
             let terms = vec![text.term(0)?, text.number(1)?.into(), Term::Text(shift.into())];
@@ -44,6 +46,49 @@ pub(crate) fn meaning(text: &Assembly) -> Option<Meaning> {
             .or_else(|| float(text))
             .or_else(|| text.phrase(phrase(mnemonic)?)),
     }
+}
+
+/// Whether an operand is one of SVE's vectors or predicates, such as `z0.s` or `p1/m`.
+fn is_scalable(operand: &str) -> bool {
+    matches!(operand.as_bytes(), [b'z' | b'p', b'0'..=b'9', ..] | [b'z', b'a' | b't', ..])
+}
+
+/// Whether an operand is a vector of lanes, such as `v0.4s`, and not one of them, such as `v0.s[1]`.
+fn has_lanes(operand: &str) -> bool {
+    matches!(operand.as_bytes(), [b'v', b'0'..=b'9', ..]) && !operand.ends_with(']')
+}
+
+fn zeroed(text: &Assembly) -> Option<Meaning> {
+    // `msl` shifts ones in.
+    let is_zero = text.number(1) == Some(0) && !text.operands.last()?.starts_with("msl");
+    is_zero.then_some(Meaning::Copy { to: text.term(0)?, from: 0.into() })
+}
+
+/// Vector instructions share mnemonics with scalar ones, but not always their operands or their sizes.
+fn vector(text: &Assembly) -> Option<Meaning> {
+    let is_of_vectors = text.operands.iter().all(|operand| has_lanes(operand));
+    text.phrase(match text.mnemonic {
+        "movi" => return zeroed(text),
+        // Lanes make no difference to these.
+        "mov" | "mvn" | "and" | "orr" | "eor" | "bic" | "orn" if is_of_vectors => {
+            return text.common_to_arms(text.mnemonic);
+        }
+        "dup" | "fmov" => "sets each lane of {0} to {1}",
+        "add" | "fadd" => "sets {0} to {1} + {2}, lane by lane",
+        "sub" | "fsub" => "sets {0} to {1} - {2}, lane by lane",
+        "mul" | "fmul" => "sets {0} to {1} * {2}, lane by lane",
+        "fdiv" => "sets {0} to {1} / {2}, lane by lane",
+        "neg" | "fneg" => "sets {0} to -{1}, lane by lane",
+        "mla" | "fmla" => "adds {1} * {2} to {0}, lane by lane",
+        "mls" | "fmls" => "subtracts {1} * {2} from {0}, lane by lane",
+        "smull" => {
+            "multiplies the signed lanes of {1} by {2}, into the lanes of {0}, which are twice as wide"
+        }
+        "umull" => {
+            "multiplies the unsigned lanes of {1} by {2}, into the lanes of {0}, which are twice as wide"
+        }
+        _ => return None,
+    })
 }
 
 fn phrase(mnemonic: &str) -> Option<&'static str> {
