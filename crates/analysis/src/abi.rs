@@ -1,6 +1,11 @@
 //! What each target's ABI says and debug info does not: alignments, and the sizes of a few types.
 
-use memlens_model::{Arch, Compiler, Encoding, Platform, Target};
+use memlens_model::{Address, Arch, Compiler, Encoding, Platform, Target};
+
+/// The instruction that a pointer to code leads to. Pointers to Thumb code are odd.
+pub(crate) fn code_address(target: Target, pointer: Address) -> Address {
+    Address(pointer.0 & !u64::from(target.arch == Arch::Arm))
+}
 
 /// The alignment of a scalar inside a record.
 pub(crate) fn scalar_align(target: Target, encoding: Encoding, size: u64, is_bit_int: bool) -> u64 {

@@ -239,12 +239,23 @@ impl<'d> Types<'d> {
         })
     }
 
+    /// Whether a type is a signed integer, or an enum that is stored as one.
+    pub(crate) fn is_signed(&self, id: TypeId) -> bool {
+        let (id, ty) = self.peel(id);
+        let kind = match ty.kind {
+            TypeKind::Enum { underlying: Some(underlying) } => self.peel(underlying).1.kind,
+            // Strict DWARF 2 names no underlying type.
+            TypeKind::Enum { .. } => return self.reader.enumerators(id).iter().any(|each| each.value < 0),
+            kind => kind,
+        };
+        matches!(kind, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar))
+    }
+
     /// The values of an enum, given by any of its synonyms.
     pub fn enumerators(&self, id: TypeId) -> Vec<Enumerator<'d>> {
         let (id, ty) = self.peel(id);
         let mut enumerators = self.reader.enumerators(id);
-        if let TypeKind::Enum { underlying: Some(underlying) } = ty.kind
-            && let TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar) = self.peel(underlying).1.kind
+        if self.is_signed(id)
             && let Some(size @ 1..16) = ty.size
         {
             let unused = 128 - 8 * size;

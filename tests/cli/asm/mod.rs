@@ -1,5 +1,6 @@
 //! `memlens asm` and `memlens uses`.
 
+mod claims;
 mod listing;
 mod lookalikes;
 mod names;

@@ -195,7 +195,7 @@ impl Flow {
 
     fn case_at(&self, address: Address) -> Option<usize> {
         let even = || {
-            self.instruction_at(Address(address.0 & !1))
+            self.instruction_at(crate::abi::code_address(self.values.target, address))
                 .filter(|&case| self.instructions()[case].content == Content::Thumb)
         };
         let case = self.instruction_at(address).or_else(even)?;

@@ -199,9 +199,8 @@ impl<'a> CodeMap<'a> {
                 (_, Some(Constant::Number(number))) => Address(number),
                 _ => return None,
             };
-        // Thumb functions have odd addresses.
         let even = self
-            .within_symbol(Address(target.0 & !1))
+            .within_symbol(crate::abi::code_address(self.binary.target, target))
             .filter(|named| named.offset == 0 && content_at(&self.marks, target) == Content::Thumb);
         even.or_else(|| self.within_symbol(target)).map(|named| Named { route: Route::Slot, ..named })
     }

@@ -9,7 +9,7 @@ use memlens_model::{Endian, TypeId};
 use super::bindings::Tie;
 use super::locate::{Origin, Route};
 use super::members::{Hit, Want, is_alike};
-use super::{Fit, Namer};
+use super::{Fit, Namer, demand};
 use crate::flow::{Access, Node, Value};
 
 /// How far after a load its mask and its store are looked for.
@@ -66,10 +66,55 @@ impl<'a> Namer<'_, 'a> {
         let extracted = || self.bits_extracted(following.clone()).filter(|bits| bits & all != 0);
         match next.and_then(|next| next.stored) {
             Some(stored) if stored.as_number().is_none() || access.stored.is_some() => {
-                Some(!self.bits_kept(stored, access)? & all).filter(|changed| *changed != 0)
+                let changed = Some(!self.bits_kept(stored, access)? & all).filter(|bits| *bits != 0)?;
+                let also_read = match access.stored {
+                    Some(_) => 0,
+                    None => self.bits_read_beside(instruction, access.loaded?, (stored, changed))?,
+                };
+                Some(changed | also_read & all)
             }
             _ => extracted(),
         }
+    }
+
+    /// The bits of a load that are used for more than being stored back: for the bits that the store
+    /// changes, or for anything else in the instructions that follow.
+    fn bits_read_beside(&self, load: usize, loaded: Value, (stored, changed): (Value, u64)) -> Option<u64> {
+        let (flow, values) = (&self.flow, self.flow.values());
+        let source = values.atom(values.unextended(loaded))?;
+        let needed = |value, wanted| demand::needed(values, source, value, wanted);
+        let end = flow.block_around(load).end.min(load + 2 * MAX_DISTANCE);
+        let carries = |index| {
+            flow.accesses(index).iter().any(|access| access.stored == Some(stored))
+                || flow.results(index).iter().any(|(_, value)| needed(*value, u64::MAX) != 0)
+        };
+        // Whether a register is read, and only by the store or for results that are looked at in their turn.
+        let is_passed_on = |register, after: usize| {
+            let mut is_read = false;
+            for index in after + 1..end {
+                let operations = flow.operations(index);
+                if operations.iter().any(|operation| operation.reads().contains(register)) {
+                    if !carries(index) {
+                        return false;
+                    }
+                    is_read = true;
+                }
+                if operations.iter().any(|operation| operation.writes().contains(register)) {
+                    break;
+                }
+            }
+            is_read
+        };
+        let mut bits = needed(stored, changed);
+        for index in load..end {
+            for &(register, value) in flow.results(index) {
+                let more = needed(value, u64::MAX) & !bits;
+                if more != 0 && (!is_passed_on(register, index) || !self.types_of(value).is_empty()) {
+                    bits |= more;
+                }
+            }
+        }
+        Some(bits)
     }
 
     /// Which bits of a value are those that the accessed bytes had before, if any are.

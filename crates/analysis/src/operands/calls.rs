@@ -1,7 +1,7 @@
 //! What a call goes to, and which registers carry its arguments.
 
 use memlens_isa::{Control, Destination};
-use memlens_model::{Address, Arch, Prototype, TypeId, TypeKind};
+use memlens_model::{Address, Prototype, TypeId, TypeKind};
 
 use super::convention::Argument;
 use super::members::pointee;
@@ -65,9 +65,8 @@ impl<'a> Namer<'_, 'a> {
     }
 
     fn called_address(&self, instruction: usize) -> Option<Address> {
-        // Thumb functions have odd addresses.
-        let mask = if self.code().binary.target.arch == Arch::Arm { !1 } else { !0 };
-        self.flow.values().address(self.call_at(instruction)?.target).map(|address| Address(address.0 & mask))
+        let pointer = self.flow.values().address(self.call_at(instruction)?.target)?;
+        Some(crate::abi::code_address(self.code().binary.target, pointer))
     }
 
     /// What the declaration of the function that an instruction calls says.

@@ -1,18 +1,21 @@
 //! What lies at fixed addresses and is no variable: literals, jump tables, GOT slots and functions.
 
 use memlens_isa::{Operation, Program};
-use memlens_model::{Address, Contents, Role, SymbolKind};
+use memlens_model::{Address, Contents, Platform, Role, SymbolKind};
 
 use super::linear::Linear;
 use super::{Namer, Subject};
-use crate::demangle;
 use crate::flow::{Access, Constant, Value};
 use crate::functions::Route;
-use crate::value::{is_text, quote};
+use crate::value::{is_text, quote, to_utf8};
+use crate::{abi, demangle};
 
 /// How much of a string is shown, and how much is looked at.
 const MAX_SHOWN: usize = 60;
 const MAX_READ: usize = 256;
+
+/// From so many letters on, bytes are likelier one wide string than several strings of one letter.
+const MIN_WIDE_LETTERS: usize = 4;
 
 /// How far from its address the length of a Rust string is looked for.
 const MAX_LENGTH_DISTANCE: usize = 3;
@@ -88,13 +91,9 @@ impl<'a> Namer<'_, 'a> {
             .link_address(&Linear::of(values, values.resolved(value)))
             .filter(|sum| sum.terms.is_empty())?;
         let address = values.to_address(sum.constant);
-        let role = code.memory.section_at(address)?.1.role;
-        // Thumb functions have odd addresses.
-        let even = if code.binary.target.arch == memlens_model::Arch::Arm {
-            Address(address.0 & !1)
-        } else {
-            address
-        };
+        let section = code.memory.section_at(address)?.1;
+        let role = section.role;
+        let even = abi::code_address(code.binary.target, address);
         let symbols = if role == Role::Strings { &[] } else { code.symbols_at(even) };
         if let Some(function) = symbols.iter().find(|symbol| symbol.kind == SymbolKind::Function) {
             return Some(Subject::Code(demangle(&function.name).into_owned()));
@@ -109,6 +108,24 @@ impl<'a> Namer<'_, 'a> {
             memchr::memchr(0, bytes).unwrap_or(bytes.len())
         };
         let text = &bytes[..length.min(bytes.len())];
+        if role == Role::Constants && !self.is_rust() {
+            // Only objects keep wide strings in sections of their own.
+            if let Some((_, width)) =
+                [(".str2.", 2), (".str4.", 4)].into_iter().find(|(mark, _)| section.name.contains(mark))
+            {
+                return self.wide_string(bytes, width);
+            }
+            for width in [4, 2].into_iter().filter(|width| length <= 1 && address.0 % *width as u64 == 0) {
+                let units = bytes.chunks_exact(width).map(|unit| code.binary.target.endian.number(unit));
+                let letters = units.clone().take_while(|unit| is_latin(*unit)).count();
+                match (letters, units.clone().nth(letters).is_none_or(|next| next == 0)) {
+                    (MIN_WIDE_LETTERS.., true) => return self.wide_string(bytes, width),
+                    // The bytes may be either.
+                    (MIN_WIDE_LETTERS.., false) | (2.., true) => return None,
+                    _ => {}
+                }
+            }
+        }
         // A table of numbers often starts with a byte or two that could be text.
         let is_start = || {
             self.constant_bytes(Address(address.0.wrapping_sub(1)))
@@ -118,6 +135,19 @@ impl<'a> Namer<'_, 'a> {
         let is_plausible =
             role == Role::Strings || text.len() > 3 || !self.is_indexed(value, instruction) && is_start();
         (is_text(text) && is_plausible).then(|| Subject::Constant(quoted(text)))
+    }
+
+    /// The string of `width`-byte units that some bytes start with, as C writes it.
+    fn wide_string(&self, bytes: &[u8], width: usize) -> Option<Subject> {
+        let target = self.code().binary.target;
+        let count = bytes.chunks_exact(width).take_while(|unit| target.endian.number(unit) != 0).count();
+        let text = to_utf8(&bytes[..count * width], width, target.endian);
+        let prefix = match (width, target.platform == Platform::Windows) {
+            (2, false) => 'u',
+            (4, true) => 'U',
+            _ => 'L',
+        };
+        is_text(&text).then(|| Subject::Constant(format!("{prefix}{}", quoted(&text))))
     }
 
     /// The constants from an address on. Linux's section of them claims to be writable.
@@ -149,6 +179,11 @@ impl<'a> Namer<'_, 'a> {
         rest.flat_map(|index| self.flow.accesses(index))
             .any(|access| access.address.constant == address.constant)
     }
+}
+
+/// Whether a unit is a character of Latin-1 text. Any two letters of a narrow string spell a higher one.
+fn is_latin(unit: u128) -> bool {
+    u8::try_from(unit).is_ok_and(|byte| matches!(byte, b'\t' | b'\n' | b'\r' | b' '..=b'~' | 0xa0..))
 }
 
 fn quoted(bytes: &[u8]) -> String {

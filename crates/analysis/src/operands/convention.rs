@@ -1,13 +1,16 @@
 //! The registers in which the calling convention puts a function's arguments and the address of its result.
 
 use memlens_isa::Register;
-use memlens_model::{Arch, Encoding, Language, Name, Parameter, Platform, Prototype, TypeId, TypeKind};
+use memlens_model::{Arch, Encoding, Language, Name, Parameter, Platform, Prototype, Type, TypeId, TypeKind};
 
 use super::Namer;
 use crate::Types;
 
 /// The size of the largest record of floats or vectors that any convention returns in registers.
 const LARGEST_HOMOGENEOUS: u64 = 64;
+
+/// How many types are looked at to count the scalars of one.
+const MAX_VISITS: u32 = 200;
 
 /// An argument that is passed in a register.
 #[derive(Clone, Debug)]
@@ -70,6 +73,12 @@ impl<'a> Namer<'_, 'a> {
             TypeKind::Scalar(_) | TypeKind::Enum { .. } => {
                 (types.size(ty)? <= if is_windows { 8 } else { 2 * word }).then_some(false)
             }
+            // RISC-V returns a float and at most one more number in registers, whatever the record's size, if
+            // a compiler's flag lets floats go there.
+            TypeKind::Record(_) if target.arch == Arch::RiscV && !is_rust => {
+                let (count, has_float) = scalars(types, ty, &mut { MAX_VISITS })?;
+                (types.size(ty)? > 2 * word && (count > 2 || !has_float)).then_some(true)
+            }
             // Rust's own convention is not stated, and Microsoft's puts `this` before the address.
             TypeKind::Record(_) if !is_rust && !is_windows => {
                 let (size, most) = (types.size(ty)?, if target.arch == Arch::Arm { word } else { 2 * word });
@@ -95,4 +104,28 @@ fn has_integer(types: &Types<'_>, record: TypeId) -> bool {
     types
         .layout(types.peel(record).0)
         .is_some_and(|layout| layout.fields.iter().any(|field| holds_integer(field.ty)))
+}
+
+/// How many scalars a type has at least, counted until there are more than two, and whether one is a float.
+fn scalars(types: &Types<'_>, ty: TypeId, visits: &mut u32) -> Option<(u64, bool)> {
+    *visits = visits.checked_sub(1)?;
+    match types.peel(ty) {
+        (_, Type { kind: TypeKind::Array { element, count, .. }, .. }) => {
+            let (each, has_float) = scalars(types, element, visits)?;
+            Some((each.saturating_mul(count.unwrap_or(0)), has_float))
+        }
+        (record, Type { kind: TypeKind::Record(_), .. }) => {
+            let layout = types.layout(record)?;
+            let fields = layout.fields.iter().filter(|field| field.bit_size != Some(0)).map(|field| field.ty);
+            let mut parts = layout.bases.iter().map(|base| base.ty).chain(fields);
+            parts.try_fold((0, false), |sum: (u64, bool), part| {
+                let more = if sum.0 > 2 { (0, false) } else { scalars(types, part, visits)? };
+                Some((sum.0.saturating_add(more.0), sum.1 || more.1))
+            })
+        }
+        (_, Type { kind: TypeKind::Unknown | TypeKind::Declared(_), .. }) => None,
+        (_, Type { kind, .. }) => {
+            Some((1, matches!(kind, TypeKind::Scalar(Encoding::Float | Encoding::Complex | Encoding::Other))))
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The types that integer expressions have as they are written, to tell whether the code computes just that.
 
-use memlens_model::{Arch, Encoding, TypeId, TypeKind};
+use memlens_model::{Arch, TypeId};
 
 use super::Namer;
 use crate::flow::{Node, Value};
@@ -36,9 +36,7 @@ impl Integer {
 impl Namer<'_, '_> {
     pub(super) fn integer(&self, ty: TypeId) -> Option<Integer> {
         let types = self.types()?;
-        let is_signed =
-            matches!(types.unaliased(ty).1, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar));
-        Some(Integer { size: types.size(ty)?, is_signed })
+        Some(Integer { size: types.size(ty)?, is_signed: types.is_signed(ty) })
     }
 
     /// The type of a variable, if the low `size` bytes of a value made from it are widened as that type is.

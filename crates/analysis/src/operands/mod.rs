@@ -16,6 +16,7 @@ mod bits;
 mod calls;
 mod constants;
 mod convention;
+mod demand;
 mod ends;
 mod expressions;
 mod integers;

@@ -32,13 +32,10 @@ impl<'f> Key<'f> {
     /// What a call to an address runs, if that is code of which something is known.
     pub fn of(functions: &'f Functions, item: Item<'f>) -> Option<Self> {
         let code = &functions.code;
-        let mut address = match item {
+        let address = match item {
             Item::Import(symbol) => return Some(Self::Import(symbol)),
-            Item::Number(number) => Address(number),
+            Item::Number(number) => crate::abi::code_address(code.binary.target, Address(number)),
         };
-        if code.binary.target.arch == Arch::Arm {
-            address.0 &= !1;
-        }
         match code.memory.section_at(address).map(|(_, section)| section) {
             Some(section) if section.role != Role::Stubs => (section.permissions.execute
                 || functions.at(address).is_some())

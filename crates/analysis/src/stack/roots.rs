@@ -115,8 +115,8 @@ impl CallGraph<'_, '_> {
 
     /// The function that starts at an address, which is odd for Thumb code.
     fn node_at(&self, address: u64) -> Option<NodeId> {
-        let is_arm = self.functions.code.binary.target.arch == Arch::Arm;
-        self.ids.get(&Key::Code(Address(address & !u64::from(is_arm)))).copied()
+        let start = crate::abi::code_address(self.functions.code.binary.target, Address(address));
+        self.ids.get(&Key::Code(start)).copied()
     }
 
     /// The number and the handler of each of a Cortex-M's vectors that has one, from reset on.

@@ -118,13 +118,7 @@ impl Writer<'_> {
 
     /// UTF-16 or UTF-32, as UTF-8.
     pub(super) fn widen(&self, bytes: &[u8], stride: u64) -> Vec<u8> {
-        let units =
-            bytes.chunks_exact(stride as usize).map(|unit| self.decoder.target.endian.number(unit) as u32);
-        let text = match stride {
-            2 => String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>()),
-            _ => units.map(|unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER)).collect(),
-        };
-        text.into_bytes()
+        super::to_utf8(bytes, stride as usize, self.decoder.target.endian)
     }
 
     pub(super) fn quote(&mut self, bytes: &[u8]) {

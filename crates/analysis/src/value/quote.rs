@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use memlens_model::Endian;
+
 /// Appends `bytes` in quotes, with escapes, cut short with `…` after about `limit` bytes.
 pub fn quote(out: &mut String, bytes: &[u8], limit: usize) {
     let end = out.len().saturating_add(limit);
@@ -44,4 +46,14 @@ pub(crate) fn is_text(bytes: &[u8]) -> bool {
         _ => Err(error),
     });
     whole.is_ok_and(|text| text.chars().all(is_printable))
+}
+
+/// UTF-16 or UTF-32, whose units have `width` bytes, as UTF-8.
+pub(crate) fn to_utf8(bytes: &[u8], width: usize, endian: Endian) -> Vec<u8> {
+    let units = bytes.chunks_exact(width).map(|unit| endian.number(unit) as u32);
+    let text = match width {
+        2 => String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>()),
+        _ => units.map(|unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER)).collect(),
+    };
+    text.into_bytes()
 }

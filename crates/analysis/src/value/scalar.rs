@@ -89,7 +89,7 @@ impl Writer<'_> {
         let are_flags = flags().all(|(flag, _)| flag.count_ones() <= 1);
         if are_flags && bits != 0 && set.iter().fold(0, |sum, (flag, _)| sum | flag) == bits {
             self.push(&set.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(" | "));
-        } else if is_signed(types, id) || all.iter().any(|each| each.value < 0) {
+        } else if types.is_signed(id) {
             self.write(format_args!("{signed}"));
         } else {
             self.write(format_args!("{bits}"));
@@ -99,11 +99,6 @@ impl Writer<'_> {
 
 pub(super) fn mask(width: u32) -> u128 {
     !u128::MAX.unbounded_shl(width)
-}
-
-fn is_signed(types: &Types, id: TypeId) -> bool {
-    let TypeKind::Enum { underlying: Some(underlying) } = types.get(id).kind else { return false };
-    matches!(types.peel(underlying).1.kind, TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar))
 }
 
 /// Whether a type is meant for text, as `char` is and `uint8_t` is not.

@@ -172,7 +172,9 @@ impl Moment<'_, '_> {
         };
         let unused =
             match self.kind(&object).filter(|_| object.bits.is_none() && (1..=8).contains(&object.size)) {
-                Some(TypeKind::Scalar(Encoding::Signed | Encoding::SignedChar)) => 64 - 8 * object.size,
+                Some(_) if object.ty.is_some_and(|ty| self.program.types(ty).is_signed(ty.id)) => {
+                    64 - 8 * object.size
+                }
                 Some(
                     TypeKind::Scalar(Encoding::Unsigned | Encoding::UnsignedChar | Encoding::Bool)
                     | TypeKind::Enum { .. },
