@@ -41,6 +41,11 @@ pub trait Program {
     fn marks(&self, _range: Range<Address>) -> Vec<(Address, Content)> {
         Vec::new()
     }
+
+    /// The fields within `range` that an object's relocations change in an unknown way, by rising address.
+    fn unknown_fields(&self, _range: Range<Address>) -> Vec<Address> {
+        Vec::new()
+    }
 }
 
 /// Decodes the instructions of one machine. Keep one for each thread.
@@ -67,6 +72,7 @@ impl Decoder {
     pub fn decode(&mut self, program: &dyn Program, range: Range<Address>, code: &mut Code) {
         let bytes = program.bytes_at(range.start);
         let length = range.end.offset_from(range.start).unwrap_or(0).min(bytes.len() as u64) as usize;
+        let first = code.instructions.len();
         code.instructions.reserve(length / 4);
         code.operations.reserve(length / 3);
         let mut sweep = Sweep {
@@ -86,6 +92,9 @@ impl Decoder {
                 self.decode_run(&mut sweep, &bytes[..end], content);
             }
             content = next;
+        }
+        for field in program.unknown_fields(range.start..range.start.plus(length as u64)) {
+            code.forget(first, field);
         }
     }
 

@@ -125,4 +125,21 @@ impl Code {
         let (start, end) = instruction.operations;
         &self.operations[start as usize..end as usize]
     }
+
+    /// Makes unknown what depends on a field of one of the instructions from `first` on. A jump or a call
+    /// then goes to address 0, where an object has nothing.
+    pub(crate) fn forget(&mut self, first: usize, field: Address) {
+        let latest = &mut self.instructions[first..];
+        let Some(own) = latest.get_mut(latest.partition_point(|each| each.end() <= field)) else { return };
+        if let Control::Jump(Destination::Direct(to))
+        | Control::Call(Destination::Direct(to))
+        | Control::Branch(_, to) = &mut own.control
+        {
+            *to = Address(0);
+            return;
+        }
+        for operation in &mut self.operations[own.operations.0 as usize..own.operations.1 as usize] {
+            *operation = Operation::Clobber(operation.writes());
+        }
+    }
 }

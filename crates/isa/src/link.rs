@@ -17,10 +17,15 @@ impl Machine {
     /// instruction is added here. For RISC-V's `%pcrel_lo`, pass the target's distance from the `auipc`.
     /// Returns `None`, and changes nothing, for an instruction that holds no address.
     pub fn link(&self, bytes: &mut [u8], content: Content, address: Address, target: Address) -> Option<()> {
+        let (number, distance) = (target.0 as i64, target.0.wrapping_sub(address.0) as i64);
+        if self.family == Family::RiscV && bytes.first()? & 3 != 3 {
+            let own = bytes.first_chunk_mut()?;
+            *own = (compressed(Bits(u16::from_le_bytes(*own).into()), distance)?.0 as u16).to_le_bytes();
+            return Some(());
+        }
         let (own, rest) = bytes.split_first_chunk_mut()?;
         let swap = if content == Content::Thumb { 16 } else { 0 };
         let bits = Bits(u32::from_le_bytes(*own).rotate_left(swap));
-        let (number, distance) = (target.0 as i64, target.0.wrapping_sub(address.0) as i64);
         let linked = match (self.family, content) {
             (Family::X86, _) | (_, Content::Data) => None,
             (Family::Aarch64, _) => aarch64(bits, number, distance),
@@ -30,6 +35,25 @@ impl Machine {
         }?;
         *own = linked.0.rotate_left(swap).to_le_bytes();
         Some(())
+    }
+
+    /// Whether the instruction that [`Self::link`] would change is a call, or reaches only what is near.
+    pub fn refers_nearby(&self, bytes: &[u8], content: Content) -> bool {
+        use crate::riscv::fields::{AUIPC, BRANCH, JAL, JALR};
+        let Some(bits) = bytes.first_chunk().map(|own| Bits(u32::from_le_bytes(*own))) else { return true };
+        match (self.family, content) {
+            (Family::X86, _) | (_, Content::Data) => false,
+            (Family::Aarch64, _) => match bits.get(28, 24) {
+                0x10 => !bits.has(31),
+                group => matches!(group, 0x14..=0x18 | 0x1c),
+            },
+            (Family::Arm, Content::Thumb) => bits.has(31),
+            (Family::Arm, _) => bits.has(27),
+            (Family::RiscV, _) => match bits.get(6, 0) {
+                AUIPC => bytes.get(4).is_some_and(|next| u32::from(next & 0x7f) == JALR),
+                opcode => matches!(opcode, BRANCH | JAL) || opcode & 3 != 3,
+            },
+        }
     }
 }
 
@@ -100,4 +124,14 @@ fn riscv(bits: Bits, target: i64, distance: i64, rest: &mut [u8]) -> Option<Bits
         JAL => bits.scatter(JUMP_DISTANCE, distance >> 1),
         _ => return None,
     })
+}
+
+/// RISC-V's `c.jal`, `c.j`, `c.beqz` and `c.bnez`.
+fn compressed(bits: Bits, distance: i64) -> Option<Bits> {
+    use crate::riscv::fields::{SHORT_BRANCH_DISTANCE, SHORT_JUMP_DISTANCE};
+    match (bits.get(1, 0), bits.get(15, 13)) {
+        (1, 1 | 5) => Some(bits.scatter(SHORT_JUMP_DISTANCE, distance >> 1)),
+        (1, 6 | 7) => Some(bits.scatter(SHORT_BRANCH_DISTANCE, distance >> 1)),
+        _ => None,
+    }
 }

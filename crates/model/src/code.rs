@@ -31,7 +31,7 @@ pub struct Relocation<'a> {
 }
 
 /// What a [`Relocation`] wants of its symbol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wanted {
     /// Its address.
     Address,
@@ -43,6 +43,10 @@ pub enum Wanted {
     ThreadOffset,
     /// The address of a slot in the GOT that leads to a thread-local.
     ThreadSlot,
+    /// The address of a slot in the GOT that leads to the file's own block of thread-locals.
+    BlockSlot,
+    /// A thread-local's offset in that block.
+    BlockOffset,
 }
 
 /// How a [`Relocation`] changes the code. Numbers have the size given, in bytes.
@@ -60,4 +64,8 @@ pub enum RelocationForm {
     LowPart,
     /// It sets the offset of a load from the page where the GOT starts, as AArch64 has with `-fpic`.
     InTablePage,
+    /// It stores one byte of the address, counted from the lowest, as Cortex-M0 has with `-mpure-code`.
+    Byte(u8),
+    /// It is of a kind that is not known here, so nothing is known of the field.
+    Unknown,
 }

@@ -4,6 +4,7 @@ mod claims;
 mod listing;
 mod lookalikes;
 mod names;
+mod relocations;
 mod runs;
 mod uses;
 

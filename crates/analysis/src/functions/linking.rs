@@ -1,26 +1,71 @@
 //! Links an object's code just far enough to be read like a program's.
 //!
-//! The symbols of other files get addresses beyond the last section, and after them comes a GOT with a
-//! slot for each symbol that needs one. Thread-locals' offsets stay as the compiler left them.
+//! Beyond the last section come the symbols of other files that branches must reach, then a GOT with a
+//! slot for each symbol that needs one, then the other files' variables. Thread-locals' distances from the
+//! thread pointer stay as the compiler left them.
 
 use foldhash::HashMap;
 use memlens_isa::{Content, Machine};
 use memlens_model::{
-    Address, Binary, Contents, Fixup, FixupValue, Name, Platform, Relocation, RelocationForm, Wanted,
+    Address, Arch, Binary, Contents, Fixup, FixupValue, Platform, Relocation, RelocationForm, Wanted,
 };
 
-/// The room that each symbol of another file gets, so that its fields are told from the next symbol.
-const IMPORT_SIZE: u64 = 0x1000;
+use super::imports::{Imports, Need};
+
+/// What the symbols share that must be near: half the reach of a conditional branch on Arm.
+const NEAR_BYTES: u64 = 512 << 10;
+/// What the other symbols share.
+const FAR_BYTES: u64 = 256 << 20;
 
 /// What linking adds to an object.
 #[derive(Default)]
 pub(super) struct Linked<'a> {
     /// The sections of code that relocations change, by address.
     pub sections: Vec<(Address, Vec<u8>)>,
-    first_import: Address,
-    imports: Vec<Name<'a>>,
+    imports: Imports<'a>,
     /// The GOT, by address.
     pub slots: Vec<Fixup<'a>>,
+}
+
+/// A relocation, with what the bytes that it changes add to it.
+struct Site<'r, 'a> {
+    relocation: &'r Relocation<'a>,
+    /// The addend, wherever it is kept, but for the few bits that an Arm instruction holds.
+    addend: i64,
+    is_near: bool,
+}
+
+impl<'r, 'a> Site<'r, 'a> {
+    /// `before` and `field` are the section's bytes, split at the relocation.
+    fn new(
+        relocation: &'r Relocation<'a>,
+        (before, field): (&[u8], &[u8]),
+        binary: &Binary,
+        refers_nearby: impl Fn() -> bool,
+    ) -> Self {
+        use RelocationForm::{Absolute, Byte, FromPlace, FromTable, Instruction};
+        let stored = || match relocation.form {
+            Absolute(size) | FromPlace(size) | FromTable(size) => {
+                let unused = 64 - 8 * u32::from(size);
+                Some((binary.target.endian.number(field.get(..size.into())?) as i64) << unused >> unused)
+            }
+            Byte(_) => field.first().map(|&byte| byte.into()),
+            _ => None,
+        };
+        let is_near = match relocation.form {
+            Instruction => refers_nearby(),
+            // x86's calls and jumps reach far, but a function needs no room.
+            FromPlace(_) if matches!(binary.target.arch, Arch::X86_64 | Arch::I386) => {
+                matches!(before, [.., 0xe8 | 0xe9])
+            }
+            _ => false,
+        };
+        Self { relocation, addend: relocation.addend.or_else(stored).unwrap_or(0), is_near }
+    }
+
+    fn is_table(&self) -> bool {
+        self.relocation.wants == Wanted::Table || self.relocation.symbol == "_GLOBAL_OFFSET_TABLE_"
+    }
 }
 
 impl<'a> Linked<'a> {
@@ -31,108 +76,125 @@ impl<'a> Linked<'a> {
         relocations: &[Relocation<'a>],
         content_at: impl Fn(Address) -> Content,
     ) -> Self {
-        if relocations.is_empty() {
-            return Self::default();
-        }
-        let end = binary.sections.iter().map(|section| section.end()).max().unwrap_or_default();
-        let first_import = Address(end.plus(2 * IMPORT_SIZE).0 & !(IMPORT_SIZE - 1));
-        let mut linked = Self { first_import, ..Self::default() };
-        let (table, targets) = linked.resolve(relocations, binary);
+        let mut linked = Self::default();
+        let (mut sites, mut groups) = (Vec::new(), Vec::new());
         for section in &binary.sections {
             let Contents::Stored(bytes) = section.contents else { continue };
-            let first = relocations.partition_point(|each| each.address < section.address);
-            let count = relocations[first..].partition_point(|each| each.address < section.end());
-            if count == 0 {
-                continue;
+            let rest = &relocations[relocations.partition_point(|each| each.address < section.address)..];
+            let first = sites.len();
+            sites.extend(rest.iter().take_while(|each| each.address < section.end()).filter_map(|each| {
+                let parts = bytes.split_at_checked((each.address.0 - section.address.0) as usize)?;
+                Some(Site::new(each, parts, binary, || {
+                    machine.refers_nearby(parts.1, content_at(each.address))
+                }))
+            }));
+            if sites.len() > first {
+                groups.push((section.address, bytes, first..sites.len()));
             }
-            let mut bytes = bytes.to_vec();
-            for (relocation, &target) in relocations[first..][..count].iter().zip(&targets[first..]) {
-                let Relocation { address, form, .. } = *relocation;
-                let Some(field) = bytes.get_mut((address.0 - section.address.0) as usize..) else { continue };
-                let Some(target) = target else { continue };
-                let mut store = |size: u8, origin: Address| {
-                    let field = field.get_mut(..size.into())?;
-                    let endian = binary.target.endian;
-                    let own = if relocation.addend.is_none() { endian.number(field) as u64 } else { 0 };
-                    let number = target.plus(own).0.wrapping_sub(origin.0);
-                    field.copy_from_slice(&endian.bytes(number.into(), size.into()));
-                    Some(())
+        }
+        let table = linked.place_imports(&sites, binary);
+        let targets = linked.resolve(&sites, table, binary);
+        for (start, bytes, group) in groups {
+            let (mut bytes, sites, targets) = (bytes.to_vec(), &sites[group.clone()], &targets[group]);
+            for (site, target) in sites.iter().zip(targets) {
+                let Relocation { address, form, .. } = *site.relocation;
+                let field = &mut bytes[(address.0 - start.0) as usize..];
+                let store = |field: &mut [u8], size: u8, number: u64| {
+                    let bytes = binary.target.endian.bytes(number.into(), size.into());
+                    field.get_mut(..size.into()).map(|field| field.copy_from_slice(&bytes))
                 };
-                match form {
-                    RelocationForm::Absolute(size) => store(size, Address(0)),
-                    RelocationForm::FromPlace(size) => store(size, address),
-                    RelocationForm::FromTable(size) => store(size, table),
+                // A field that cannot be filled in stays as it is.
+                target.and_then(|target| match form {
+                    RelocationForm::Absolute(size) => store(field, size, target.0),
+                    RelocationForm::FromPlace(size) => store(field, size, target.0.wrapping_sub(address.0)),
+                    RelocationForm::FromTable(size) => store(field, size, target.0.wrapping_sub(table.0)),
+                    RelocationForm::Byte(index) => store(field, 1, target.0 >> (8 * index) & 0xff),
+                    RelocationForm::Unknown => None,
                     // An instruction holds 12 bits of an offset in a page, and `Machine::link` no more.
                     RelocationForm::InTablePage if target.0.wrapping_sub(table.0) >= 0x1000 => None,
                     RelocationForm::Instruction | RelocationForm::InTablePage => {
                         machine.link(field, content_at(address), address, target)
                     }
                     RelocationForm::LowPart => {
-                        let high = relocations.binary_search_by_key(&target, |each| each.address).ok();
-                        let distance =
-                            high.and_then(|high| targets[high]).map(|far| far.0.wrapping_sub(target.0));
-                        distance.and_then(|distance| {
-                            machine.link(field, Content::Code, address, Address(distance))
-                        })
+                        let high =
+                            sites.binary_search_by_key(&target, |each| each.relocation.address).ok()?;
+                        let distance = Address(targets[high]?.0.wrapping_sub(target.0));
+                        machine.link(field, Content::Code, address, distance)
                     }
-                };
+                });
             }
-            linked.sections.push((section.address, bytes));
+            linked.sections.push((start, bytes));
         }
         linked.sections.sort_by_key(|(address, _)| *address);
         linked
     }
 
-    /// The address of the GOT, and what each relocation refers to, with its addend.
-    fn resolve(
-        &mut self,
-        relocations: &[Relocation<'a>],
-        binary: &Binary,
-    ) -> (Address, Vec<Option<Address>>) {
-        let (word, block) = (u64::from(binary.target.pointer_size), binary.thread_block());
-        let is_table =
-            |each: &Relocation| each.wants == Wanted::Table || each.symbol == "_GLOBAL_OFFSET_TABLE_";
-        let mut imported = HashMap::default();
-        for each in relocations.iter().filter(|each| each.defined.is_none() && !is_table(each)) {
-            imported.entry(&*each.symbol).or_insert_with(|| {
-                self.imports.push(each.symbol.clone());
-                self.first_import.plus((self.imports.len() as u64 - 1) * IMPORT_SIZE)
-            });
-        }
-        let table = self.first_import.plus(self.imports.len() as u64 * IMPORT_SIZE);
-        let mut slots = HashMap::default();
-        let target = |each: &Relocation<'a>| {
-            let symbol = if is_table(each) {
-                table
-            } else {
-                each.defined.or_else(|| imported.get(&*each.symbol).copied())?
-            };
-            let target = match each.wants {
-                Wanted::Address | Wanted::Table => symbol,
-                // Windows counts from the start of the file's own block, and so can an object.
-                Wanted::ThreadOffset if binary.target.platform == Platform::Windows => {
-                    Address(each.defined?.offset_from(block?)?)
-                }
-                Wanted::ThreadOffset => return None,
-                Wanted::Slot | Wanted::ThreadSlot => *slots.entry(symbol).or_insert_with(|| {
-                    let value = match (each.wants, each.defined) {
-                        (Wanted::Slot, Some(address)) => FixupValue::Address(address),
-                        (Wanted::Slot, None) => FixupValue::Import(each.symbol.clone(), 0),
-                        _ => FixupValue::Unknown,
-                    };
-                    let address = table.plus(self.slots.len() as u64 * word);
-                    self.slots.push(Fixup { address, size: word, value });
-                    address
-                }),
-            };
-            Some(target.plus(each.addend.unwrap_or(0).cast_unsigned()))
+    /// Gives the symbols of other files their addresses, and returns that of the GOT.
+    fn place_imports(&mut self, sites: &[Site<'_, 'a>], binary: &Binary) -> Address {
+        let (mut needs, mut positions) = (Vec::new(), HashMap::default());
+        let is_import = |site: &&Site| {
+            site.relocation.defined.is_none() && site.relocation.wants == Wanted::Address && !site.is_table()
         };
-        (table, relocations.iter().map(target).collect())
+        for site in sites.iter().filter(is_import) {
+            let symbol = &site.relocation.symbol;
+            let position = *positions.entry(&**symbol).or_insert_with(|| {
+                needs.push(Need { symbol: symbol.clone(), reach: 0, is_near: false });
+                needs.len() - 1
+            });
+            let need = &mut needs[position];
+            need.reach = need.reach.max(site.addend.unsigned_abs());
+            need.is_near |= site.is_near;
+        }
+        let (near, far): (Vec<_>, Vec<_>) = needs.into_iter().partition(|need| need.is_near);
+        let end = binary.sections.iter().map(|section| section.end()).max().unwrap_or_default();
+        let table = self.imports.place(&near, end.plus(0x1000), NEAR_BYTES);
+        let most_slots = sites.len() as u64 * u64::from(binary.target.pointer_size);
+        self.imports.place(&far, table.plus(most_slots), FAR_BYTES);
+        table
+    }
+
+    /// What each relocation refers to, with its addend.
+    fn resolve(&mut self, sites: &[Site<'_, 'a>], table: Address, binary: &Binary) -> Vec<Option<Address>> {
+        let (word, block) = (u64::from(binary.target.pointer_size), binary.thread_block());
+        let mut slots = HashMap::default();
+        let target = |site: &Site<'_, 'a>| {
+            let (each, mut addend) = (site.relocation, site.addend);
+            let in_block = || each.defined?.offset_from(block?);
+            let target = match each.wants {
+                _ if site.is_table() => table,
+                Wanted::Address | Wanted::Table => {
+                    each.defined.or_else(|| self.imports.address(&each.symbol, addend))?
+                }
+                // Windows counts from the start of the file's own block, and so can an object.
+                Wanted::ThreadOffset if binary.target.platform != Platform::Windows => return None,
+                Wanted::ThreadOffset | Wanted::BlockOffset => Address(in_block()?),
+                Wanted::Slot | Wanted::ThreadSlot | Wanted::BlockSlot => {
+                    // On AArch64 the addend is part of what the slot holds.
+                    let inner = if each.form == RelocationForm::Instruction {
+                        std::mem::take(&mut addend)
+                    } else {
+                        0
+                    };
+                    let import = each.defined.is_none().then(|| each.symbol.clone());
+                    *slots.entry((each.wants, each.defined, import, inner)).or_insert_with(|| {
+                        let address = table.plus(self.slots.len() as u64 * word);
+                        let value = match (each.wants, each.defined) {
+                            (Wanted::Slot, Some(own)) => FixupValue::Address(own.plus(inner.cast_unsigned())),
+                            (Wanted::Slot, None) => FixupValue::Import(each.symbol.clone(), inner),
+                            _ => FixupValue::Unknown,
+                        };
+                        self.slots.push(Fixup { address, size: word, value });
+                        address
+                    })
+                }
+            };
+            Some(target.plus(addend.cast_unsigned()))
+        };
+        sites.iter().map(target).collect()
     }
 
     /// The symbol of another file whose room holds an address, and the offset in it.
     pub fn import_at(&self, address: Address) -> Option<(&str, u64)> {
-        let offset = address.offset_from(self.first_import)?;
-        Some((self.imports.get(usize::try_from(offset / IMPORT_SIZE).ok()?)?, offset % IMPORT_SIZE))
+        self.imports.at(address)
     }
 }

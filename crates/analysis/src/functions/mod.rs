@@ -31,6 +31,7 @@
 mod arrivals;
 mod code;
 mod folding;
+mod imports;
 mod jump_tables;
 mod linking;
 mod list;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
-use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, Unwinding};
+use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, RelocationForm, Unwinding};
 use smallvec::SmallVec;
 
 use super::{Functions, Listed};
@@ -65,11 +65,17 @@ impl Program for Around<'_, '_> {
     fn marks(&self, range: Range<Address>) -> Vec<(Address, Content)> {
         self.functions.code.marks(range)
     }
+
+    fn unknown_fields(&self, range: Range<Address>) -> Vec<Address> {
+        let relocations = self.functions.code.relocations(range).iter();
+        relocations.filter(|each| each.form == RelocationForm::Unknown).map(|each| each.address).collect()
+    }
 }
 
 impl Surroundings for Around<'_, '_> {
     fn constant_at(&self, address: Address, size: u32) -> Option<Constant> {
-        self.functions.code.constant(address, size)
+        let is_known = |_: &Constant| self.unknown_fields(address..address.plus(size.into())).is_empty();
+        self.functions.code.constant(address, size).filter(is_known)
     }
 
     fn returns(&self, callee: Address) -> bool {

@@ -157,10 +157,11 @@ impl<'a> Namer<'_, 'a> {
                 result(to)
             }
             Operation::Copy { to, from: Input::Constant(_) } if is_x86 => {
-                result(to).filter(|(_, value)| self.is_immediate_address(*value))
+                result(to).filter(|(_, value)| self.is_immediate_address(*value, instruction))
             }
             Operation::Store { from: Input::Constant(number), to } if to.size >= 4 && is_x86 => {
-                Some((None, Value::number(number))).filter(|(_, value)| self.is_immediate_address(*value))
+                Some((None, Value::number(number)))
+                    .filter(|(_, value)| self.is_immediate_address(*value, instruction))
             }
             // A literal pool holds the address.
             Operation::Load { to, from, .. } if from.address.base == Some(Register::IMAGE) && !is_x86 => {
@@ -192,10 +193,14 @@ impl<'a> Namer<'_, 'a> {
         limits.contains(&values.resolved(address))
     }
 
-    fn is_immediate_address(&self, value: Value) -> bool {
+    fn is_immediate_address(&self, value: Value, instruction: usize) -> bool {
         let address = self.flow.values().to_address(value.constant);
+        let (code, own) = (self.code(), &self.flow.instructions()[instruction]);
         address.0 >= super::statics::LEAST_ADDRESS
-            && (self.code().memory.section_at(address).is_some() || !self.code().binary.kind.is_linked())
+            && match code.binary.kind.is_linked() {
+                true => code.memory.section_at(address).is_some(),
+                false => !code.relocations(own.address..own.end()).is_empty(),
+            }
     }
 
     fn fate(&self, register: Option<Register>, address: Value, instruction: usize) -> Fate {

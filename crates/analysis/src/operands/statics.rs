@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use memlens_model::{
-    Address, BinaryKind, Compiler, DebugInfo, Name, Platform, Role, StaticPlace, StaticVariable, ThreadLinks,
-    TypeId, UnitId,
+    Address, Arch, BinaryKind, Compiler, DebugInfo, Name, Platform, Role, StaticPlace, StaticVariable,
+    ThreadLinks, TypeId, UnitId,
 };
 
 use super::linear::Linear;
@@ -17,7 +17,7 @@ use super::members::{Descent, Hit, Step, Want};
 use super::{Fit, Namer};
 use crate::flow::Node;
 use crate::functions;
-use crate::statics::{from_symbol, without_storage};
+use crate::statics::{from_symbol, match_unplaced, without_storage};
 
 /// A constant below this, with something added, is likelier an offset from a pointer than an address.
 pub(super) const LEAST_ADDRESS: u64 = 0x10000;
@@ -27,6 +27,7 @@ pub struct Globals<'a> {
     debug: Option<&'a dyn DebugInfo>,
     pub(super) threads: ThreadLinks<'a>,
     all: OnceLock<Vec<Typed<'a>>>,
+    unplaced: OnceLock<Vec<Typed<'a>>>,
     /// For each thread, those of the unit that it read last.
     latest: Vec<Mutex<Option<Arc<UnitStatics<'a>>>>>,
 }
@@ -61,6 +62,7 @@ impl<'a> Globals<'a> {
             debug,
             threads,
             all: OnceLock::new(),
+            unplaced: OnceLock::new(),
             latest: (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
         }
     }
@@ -73,16 +75,36 @@ impl<'a> Globals<'a> {
     }
 
     pub(super) fn all(&self) -> &[Typed<'a>] {
-        // Threads of the usual pool that waited for this scan would take up jobs that wait for it in turn.
-        let scan = |debug: &'a dyn DebugInfo| {
-            let pool = rayon::ThreadPoolBuilder::new()
-                .num_threads(rayon::current_num_threads())
-                .stack_size(memlens_model::STACK_SIZE)
-                .build()
-                .ok()?;
-            std::thread::scope(|scope| scope.spawn(|| pool.install(|| debug.statics())).join().ok())
-        };
-        self.all.get_or_init(|| by_place(self.debug.and_then(scan).unwrap_or_default()))
+        self.all.get_or_init(|| by_place(self.scan(|debug| debug.statics()).unwrap_or_default()))
+    }
+
+    /// The thread-locals whose symbols match what debug info describes without a place.
+    pub(super) fn unplaced(&self, arch: Arch) -> &[Typed<'a>] {
+        self.unplaced.get_or_init(|| {
+            let symbols = &self.threads.symbols;
+            let sized: Vec<_> =
+                symbols.iter().map(|(bytes, name)| (name, bytes.end.saturating_sub(bytes.start))).collect();
+            let matches = self.scan(|debug| match_unplaced(debug, arch, &sized)).unwrap_or_default();
+            let typed = symbols.iter().zip(matches).filter_map(|((bytes, symbol), found)| {
+                Some(Typed {
+                    place: StaticPlace::ThreadLocal(bytes.start),
+                    ty: found?.ty,
+                    name: from_symbol(symbol).1,
+                })
+            });
+            typed.collect()
+        })
+    }
+
+    /// Reads every unit. Threads of the usual pool that waited for that would take up jobs that wait for it in turn.
+    fn scan<T: Send>(&self, read: impl FnOnce(&'a dyn DebugInfo) -> T + Send) -> Option<T> {
+        let debug = self.debug?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(rayon::current_num_threads())
+            .stack_size(memlens_model::STACK_SIZE)
+            .build()
+            .ok()?;
+        std::thread::scope(|scope| scope.spawn(|| pool.install(|| read(debug))).join().ok())
     }
 }
 
@@ -139,7 +161,15 @@ impl<'a> Namer<'_, 'a> {
         let symbol = named.and_then(|named| {
             code.symbols_at(named.defined?).iter().find(|symbol| symbol.name == named.symbol)
         });
-        if named.is_none() && section.is_none()
+        // An import has much room, in which a plain number may also fall.
+        let is_stray = |named: functions::Named| {
+            let mut relocations =
+                self.function.heading.ranges.iter().flat_map(|range| code.relocations(range.clone()));
+            named.defined.is_none()
+                && named.offset > 0
+                && !relocations.any(|each| each.symbol == named.symbol)
+        };
+        if section.is_none() && named.is_none_or(is_stray)
             || symbol.is_some_and(|symbol| symbol.kind == memlens_model::SymbolKind::Function)
         {
             return None;

@@ -1,7 +1,7 @@
 //! Thread-locals, however the code finds them, and variables of other files, which it finds in the GOT.
 
 use memlens_isa::Register;
-use memlens_model::{Arch, Name, Platform, StaticPlace, ThreadTarget, TypeId, Wanted};
+use memlens_model::{Address, Arch, Name, Platform, StaticPlace, ThreadTarget, TypeId, Wanted};
 
 use super::linear::Linear;
 use super::locate::{Origin, Route, indexed};
@@ -76,7 +76,7 @@ impl<'a> Namer<'_, 'a> {
 
     /// The thread-local whose distance from the thread pointer, or whose address, an atom is.
     fn thread_target(&self, atom: Atom, has_pointer: bool) -> Option<ThreadTarget<'a>> {
-        let (values, machine, slots) = (self.flow.values(), self.flow.machine(), &self.globals.threads.slots);
+        let (values, machine) = (self.flow.values(), self.flow.machine());
         match values.node(atom) {
             Node::Load(load) if has_pointer => self.loaded_from_slot(&load),
             Node::Returned { call, register } if self.code().binary.target.platform == Platform::Apple => {
@@ -84,7 +84,7 @@ impl<'a> Namer<'_, 'a> {
             }
             // Descriptors, and i386's `___tls_get_addr`, take the slot in the register of the result.
             Node::Returned { call, register }
-                if !slots.is_empty() && machine.results.first() == Some(&register) =>
+                if self.has_thread_slots() && machine.results.first() == Some(&register) =>
             {
                 let is_for_tls = has_pointer || self.called(call)?.symbol.ends_with("tls_get_addr");
                 let carrier: Register =
@@ -95,12 +95,49 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
+    /// Whether any slot may lead to a thread-local.
+    fn has_thread_slots(&self) -> bool {
+        !self.globals.threads.slots.is_empty() || self.is_x86_object()
+    }
+
+    fn is_x86_object(&self) -> bool {
+        let binary = self.code().binary;
+        !binary.kind.is_linked()
+            && binary.target.platform == Platform::Standard
+            && matches!(binary.target.arch, Arch::X86_64 | Arch::I386)
+    }
+
     /// The thread-local that the slot at an address leads to.
     fn thread_slot(&self, address: Value) -> Option<ThreadTarget<'a>> {
-        let slots = &self.globals.threads.slots;
-        let found =
-            slots.binary_search_by_key(&self.flow.values().address(address)?, |(slot, _)| *slot).ok()?;
+        let (slots, address) = (&self.globals.threads.slots, self.flow.values().address(address)?);
+        if self.is_x86_object() {
+            return self.relocated_slot(address);
+        }
+        let found = slots.binary_search_by_key(&address, |(slot, _)| *slot).ok()?;
         Some(slots[found].1.clone())
+    }
+
+    /// The same in an x86 object, where one relocated instruction works out the slot's whole address.
+    fn relocated_slot(&self, slot: Address) -> Option<ThreadTarget<'a>> {
+        let relocations =
+            self.function.heading.ranges.iter().flat_map(|range| self.code().relocations(range.clone()));
+        relocations.filter(|each| matches!(each.wants, Wanted::ThreadSlot | Wanted::BlockSlot)).find_map(
+            |each| {
+                let index = self
+                    .flow
+                    .instructions()
+                    .iter()
+                    .position(|own| (own.address..own.end()).contains(&each.address))?;
+                self.flow
+                    .results(index)
+                    .iter()
+                    .find(|(_, value)| self.flow.values().address(*value) == Some(slot))?;
+                match each.wants == Wanted::BlockSlot || each.symbol == "_TLS_MODULE_BASE_" {
+                    true => Some(ThreadTarget::Own(0)),
+                    false => self.relocated(index, Wanted::ThreadSlot),
+                }
+            },
+        )
     }
 
     fn loaded_from_slot(&self, load: &Load) -> Option<ThreadTarget<'a>> {
@@ -123,13 +160,11 @@ impl<'a> Namer<'_, 'a> {
         if self.code().binary.target.platform == Platform::Apple {
             return self.apple_descriptor(call).is_some();
         }
-        let (values, slots) = (self.flow.values(), &self.globals.threads.slots);
-        let slot = || match values.sole_node(self.call_at(call)?.target)? {
-            Node::Load(load) => values.address(load.address),
+        let slot = || match self.flow.values().sole_node(self.call_at(call)?.target)? {
+            Node::Load(load) => self.thread_slot(load.address),
             _ => None,
         };
-        !slots.is_empty()
-            && slot().is_some_and(|slot| slots.binary_search_by_key(&slot, |(address, _)| *address).is_ok())
+        self.has_thread_slots() && slot().is_some()
     }
 
     /// The thread-local that an object's relocation of an instruction is for.
@@ -157,8 +192,13 @@ impl<'a> Namer<'_, 'a> {
         let is_variable = symbol.is_some() || self.code().binary.target.platform != Platform::Standard;
         let elsewhere =
             || (!is_declared && is_variable).then(|| self.typed_at(self.globals.all(), place, None))?;
+        let by_name = || {
+            symbol.filter(|_| !is_declared).and_then(|_| {
+                self.typed_at(self.globals.unplaced(self.code().binary.target.arch), place, None)
+            })
+        };
         let Some((typed, types)) =
-            self.typed_at(&own.defined, place, None).or_else(elsewhere).zip(self.types())
+            self.typed_at(&own.defined, place, None).or_else(elsewhere).or_else(by_name).zip(self.types())
         else {
             let (bytes, name) = symbol?;
             let offset = Linear { constant: (origin - bytes.start) as i64, ..offset.clone() };

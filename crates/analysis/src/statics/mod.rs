@@ -32,6 +32,7 @@ pub(crate) use describe::with_types;
 pub(crate) use paths::{from_symbol, own as own_name, without_storage};
 pub use reason::Reason;
 pub use rollup::{Group, GroupBy, Part};
+pub(crate) use thread_locals::match_unplaced;
 
 use self::literals::Pool;
 use crate::demangle::is_rust_symbol;

@@ -117,7 +117,10 @@ impl<'s> Container<'s> for Archive<'s> {
         let (mut relocations, definitions) = (Vec::new(), self.definitions()?);
         self.each(|member, distance| {
             relocations.extend(member.image.container().code_relocations()?.into_iter().map(|each| {
-                let per_thread = matches!(each.wants, Wanted::ThreadOffset | Wanted::ThreadSlot);
+                let per_thread = matches!(
+                    each.wants,
+                    Wanted::ThreadOffset | Wanted::ThreadSlot | Wanted::BlockSlot | Wanted::BlockOffset
+                );
                 let defined = match each.defined {
                     Some(own) => Some(member.moves.address(own).unwrap_or(own)),
                     None => definitions.get(&(per_thread, each.symbol.clone())).copied(),

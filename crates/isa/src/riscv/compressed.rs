@@ -24,8 +24,7 @@ pub(crate) fn expanded(machine: &Machine, bytes: &[u8]) -> Option<[u8; 4]> {
 pub(super) fn expand(bits: Bits, is_64: bool) -> Option<Fields> {
     let (full, low, high) = (bits.get(11, 7), 8 + bits.get(4, 2), 8 + bits.get(9, 7));
     let small = bits.gather_signed(&[(12, 12), (6, 2)], 0);
-    let jump =
-        || bits.gather_signed(&[(12, 12), (8, 8), (10, 9), (6, 6), (7, 7), (2, 2), (11, 11), (5, 3)], 1);
+    let jump = || bits.gather_signed(SHORT_JUMP_DISTANCE, 1);
     Some(match (bits.get(1, 0), bits.get(15, 13)) {
         (0, 0) => {
             let offset = bits.gather(&[(10, 7), (12, 11), (5, 5), (6, 6)], 2);
@@ -49,8 +48,7 @@ pub(super) fn expand(bits: Bits, is_64: bool) -> Option<Fields> {
         (1, 4) => arithmetic(bits, high, low, small),
         (1, 5) => Fields::immediate(JAL, 0, 0, 0, jump()),
         (1, kind) => {
-            let distance = bits.gather_signed(&[(12, 12), (6, 5), (2, 2), (11, 10), (4, 3)], 1);
-            Fields::immediate(BRANCH, kind - 6, 0, high, distance)
+            Fields::immediate(BRANCH, kind - 6, 0, high, bits.gather_signed(SHORT_BRANCH_DISTANCE, 1))
         }
         (_, 0) => Fields::immediate(IMMEDIATE, 1, full, full, small & 63),
         (_, 4) => match (bits.has(12), full, bits.get(6, 2)) {

@@ -23,6 +23,9 @@ pub const SYSTEM: u32 = 0x73;
 pub const STORE_OFFSET: &[(u32, u32)] = &[(31, 25), (11, 7)];
 pub const BRANCH_DISTANCE: &[(u32, u32)] = &[(31, 31), (7, 7), (30, 25), (11, 8)];
 pub const JUMP_DISTANCE: &[(u32, u32)] = &[(31, 31), (19, 12), (20, 20), (30, 21)];
+pub const SHORT_BRANCH_DISTANCE: &[(u32, u32)] = &[(12, 12), (6, 5), (2, 2), (11, 10), (4, 3)];
+pub const SHORT_JUMP_DISTANCE: &[(u32, u32)] =
+    &[(12, 12), (8, 8), (10, 9), (6, 6), (7, 7), (2, 2), (11, 11), (5, 3)];
 
 /// The fields of an instruction, named as in the manual.
 #[derive(Clone, Copy)]
