@@ -16,6 +16,7 @@ BEGIN {
   if (dimension == "statics") each("WORD static@ = ~; const char *text@ = \"text @\";")
   if (dimension == "enumerators") { print "enum kind {"; each("kind@ = @ * sizeof(WORD),"); print "} kind;" }
   if (dimension == "functions") each("WORD leaf@(struct item *at) { WORD kept[4] = {@}; return at->first + kept[0]; }")
+  if (dimension == "namesakes") each("int own@(void) { static struct own { WORD values[~]; char tag; } *own; return own->tag; }")
   if (dimension == "depth") {
     printf "WORD level%d(struct item *at) { return at->first; }\n", count
     each("WORD level@(struct item *);")
@@ -30,6 +31,8 @@ BEGIN {
   if (dimension == "cases") { print "switch (choice) {"; each("case @: sum += at->first + @; break;"); print "}" }
   if (dimension == "locals") { each("volatile WORD local@ = sum + @;"); each("sum += local@;") }
   if (dimension == "scopes") each("{ volatile WORD inner[2] = {sum, @}; sum += inner[choice]; }")
+  # gcc gives all of these one slot.
+  if (dimension == "sharers") each("{ volatile WORD inner[16]; inner[1] = @; sum += inner[choice]; }")
   print "return sum; }"
   print "int main(void) { return work(&state, 0) == -1; }"
 }

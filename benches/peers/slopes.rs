@@ -4,7 +4,7 @@ use crate::measure::{Turns, compare};
 use crate::{Table, is_wanted};
 
 const GOAL: f64 = 12.0;
-const TURNS: Turns = Turns { count: 1..7, seconds: 0.5, warms: false };
+const TURNS: Turns = Turns { count: 1..7, seconds: 0.3, warms: false };
 
 /// A heading, and a command in which `FILE` stands for the input.
 type Column = (&'static str, &'static str);
@@ -63,10 +63,13 @@ const STEPS: &[Column] =
 
 /// The dimensions that matter to some commands, parted by spaces.
 const TABLES: &[(&str, &[Column])] = &[
-    ("units types members enumerators", TYPES),
+    ("units types namesakes members enumerators", TYPES),
     ("units statics", STATICS),
-    ("units members statics functions depth blocks blocks-O1 cases locals scopes", CODE),
-    ("units types members enumerators statics functions depth blocks blocks-O1 cases locals scopes", WHOLE),
+    ("units members statics functions depth blocks blocks-O1 cases locals scopes sharers", CODE),
+    (
+        "units types namesakes members enumerators statics functions depth blocks blocks-O1 cases locals scopes sharers",
+        WHOLE,
+    ),
     ("heap steps", RECORDING),
     ("heap", HEAP),
     ("steps", STEPS),

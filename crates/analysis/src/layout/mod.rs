@@ -14,7 +14,8 @@ mod rust;
 mod search;
 mod virtual_bases;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::ops::RangeInclusive;
 
 use memlens_model::{
     Compiler, Encoding, Language, MAX_NESTING, Member, Name, Platform, RecordKind, SourceLine, Type, TypeId,
@@ -30,6 +31,7 @@ pub use self::search::{Found, at_offset, members_of_type, starting_at};
 use crate::Types;
 pub use crate::abi::FloatFormat;
 use crate::abi::{round_up, scalar_align};
+use crate::overlaps::Overlaps;
 
 /// A struct, class, union, or Rust enum. It never holds itself, nor parts more than [`MAX_NESTING`] deep:
 /// a part that would has an unknown type.
@@ -58,6 +60,8 @@ pub struct Layout<'d> {
     /// The greatest height of its parts' types.
     pub(crate) height: usize,
     class: Class,
+    /// The bits of each of `fields`.
+    by_bits: OnceCell<Overlaps<u64>>,
 }
 
 /// One member.
@@ -205,6 +209,7 @@ impl<'d> Layout<'d> {
             is_enum: false,
             height: 0,
             class: Class::default(),
+            by_bits: OnceCell::new(),
         })
     }
 
@@ -286,6 +291,13 @@ impl<'d> Layout<'d> {
             TypeKind::Array { count: Some(1), vector: false, .. } if has_head => Some(Tail::OneElement),
             _ => None,
         };
+    }
+
+    /// The places in `fields` of those that may lie on some bits, by their offsets.
+    pub(crate) fn fields_near(&self, bits: RangeInclusive<u64>) -> impl Iterator<Item = usize> {
+        let reach =
+            |field: &Field| field.bit_offset..field.tail.map_or(field.bit_end().unwrap_or(0), |_| u64::MAX);
+        self.by_bits.get_or_init(|| self.fields.iter().map(reach).enumerate().collect()).touching(bits)
     }
 
     /// The tag of a Rust enum or future.

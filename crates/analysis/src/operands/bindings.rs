@@ -3,9 +3,9 @@
 //! Debug info says that a variable is in a register over some instructions, and the flow pass says what
 //! that register holds at each. Together they tie the variable to values, which outlive the register.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use foldhash::HashMap;
 use memlens_isa::{Control, Destination, Register, RegisterSet};
@@ -17,6 +17,10 @@ use super::scopes::Scopes;
 use crate::Types;
 use crate::flow::{Atom, Flow, FrameFacts, Node, StackAddress, Value, Values};
 use crate::frame::Anchors;
+use crate::overlaps::Overlaps;
+
+/// With so many variables in one slot, they are looked up by when they are there.
+const CROWD: usize = 16;
 
 /// Some bytes of a variable, over some instructions.
 #[derive(Clone, Debug)]
@@ -110,8 +114,10 @@ pub(super) struct Bindings {
     links: Vec<(u32, Option<u32>)>,
     pub all: Vec<Binding>,
     residents: Vec<Resident>,
-    /// Places in `residents` by where they start, each with the furthest end so far.
-    by_place: Vec<(usize, StackAddress)>,
+    /// The bytes of each of `residents`.
+    by_place: Overlaps<StackAddress>,
+    /// For a place that very many take turns in, the instructions that each is there for.
+    crowds: RefCell<HashMap<StackAddress, Overlaps<usize>>>,
     /// For each variable, whether it is known by one value only.
     is_steady: Vec<bool>,
     /// For each variable, where in `all` debug info's own bindings are.
@@ -229,20 +235,26 @@ impl Bindings {
                 self.links.push((index as u32, next));
             }
         }
-        self.by_place = self.residents.iter().map(Resident::end).enumerate().collect();
-        self.by_place.sort_unstable_by_key(|(index, _)| self.residents[*index].at);
-        for later in 1..self.by_place.len() {
-            self.by_place[later].1 = self.by_place[later].1.max(self.by_place[later - 1].1);
-        }
+        self.by_place =
+            self.residents.iter().map(|resident| resident.at..resident.end()).enumerate().collect();
     }
 
-    /// What is ever at a place in the frame, in the order of the variables.
-    pub fn residents_at(&self, place: StackAddress) -> SmallVec<[&Resident; 8]> {
-        let below =
-            &self.by_place[..self.by_place.partition_point(|(index, _)| self.residents[*index].at <= place)];
-        let near = below.iter().rev().take_while(|(_, reach)| *reach > place).map(|(index, _)| *index);
-        let mut found: SmallVec<[_; 8]> = near.filter(|index| self.residents[*index].holds(place)).collect();
+    /// What is at a place in the frame, in the order of the variables. It has all that are there at some time
+    /// `during` these instructions, and others too.
+    pub fn residents_at(
+        &self,
+        place: StackAddress,
+        during: RangeInclusive<usize>,
+        lifetime: impl Fn(&Resident) -> Range<usize>,
+    ) -> SmallVec<[&Resident; 8]> {
+        let all = || self.by_place.touching(place..=place);
+        let mut found: SmallVec<[_; 8]> = all().take(CROWD).collect();
+        if found.len() == CROWD {
+            let lifetimes = || all().map(|index| (index, lifetime(&self.residents[index]))).collect();
+            found.extend(self.crowds.borrow_mut().entry(place).or_insert_with(lifetimes).touching(during));
+        }
         found.sort_unstable();
+        found.dedup();
         found.iter().map(|index| &self.residents[*index]).collect()
     }
 

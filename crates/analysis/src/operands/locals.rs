@@ -29,7 +29,7 @@ impl<'a> Namer<'_, 'a> {
         question: Question,
         accessed: usize,
     ) -> Option<Route<'a>> {
-        let mut rivals = self.bindings.residents_at(origin);
+        let mut rivals = self.residents_at(origin, [accessed, question.at]);
         rivals.retain(|resident| resident.indirect.is_none());
         let resident = self.resident(&rivals, accessed)?;
         let (index, variable) = (resident.part.variable, &self.body()?.variables[resident.part.variable]);
@@ -51,28 +51,41 @@ impl<'a> Namer<'_, 'a> {
         Some(Route::new(origin, variable.ty, hit))
     }
 
+    /// The variables at a place in the frame. None is left out that matters to either of two instructions.
+    pub(super) fn residents_at(
+        &self,
+        place: StackAddress,
+        [one, other]: [usize; 2],
+    ) -> SmallVec<[&Resident; 8]> {
+        self.bindings.residents_at(place, one.min(other)..=one.max(other) + MAX_LEAD, |resident| {
+            match self.body().filter(|_| resident.throughout) {
+                Some(body) => self.scopes.extent(body, body.variables[resident.part.variable].scope),
+                None => resident.part.during.clone(),
+            }
+        })
+    }
+
     /// Which of the variables that take turns in a slot an instruction means.
     pub(super) fn resident<'b>(&self, rivals: &[&'b Resident], instruction: usize) -> Option<&'b Resident> {
         let body = self.body().filter(|_| !rivals.is_empty())?;
         let scope = |resident: &Resident| body.variables[resident.part.variable].scope;
-        let candidates = || {
-            let has_begun = |resident: &&Resident| {
-                !resident.throughout || self.is_unoptimised || self.is_declared(resident, instruction)
-            };
-            rivals.iter().copied().filter(has_begun)
+        // This is the costliest test, so it comes last.
+        let has_begun = |resident: &Resident| {
+            !resident.throughout || self.is_unoptimised || self.is_declared(resident, instruction)
         };
+        let all = || rivals.iter().copied();
+        let candidates = || all().filter(|resident| has_begun(resident));
         // A store's variable is there once it has run.
         let accesses = self.flow.accesses(instruction);
         let writes = accesses.iter().any(|access| access.stored.is_some() && access.loaded.is_none());
         let when = instruction + usize::from(writes);
-        let present =
-            || candidates().filter(|resident| resident.throughout || resident.part.during.contains(&when));
+        let present = || all().filter(|resident| resident.throughout || resident.part.during.contains(&when));
         // A variable's own slot comes before one that it only borrows, and a callee may build its caller's variable.
         let demerit = |resident: &&Resident| {
             (!resident.throughout, self.scopes.inlinings(scope(resident)), Reverse(scope(resident)))
         };
         present()
-            .filter(|resident| self.scopes.holds(scope(resident), instruction))
+            .filter(|resident| self.scopes.holds(scope(resident), instruction) && has_begun(resident))
             .min_by_key(demerit)
             .or_else(|| {
                 let first = candidates().next()?;
@@ -90,8 +103,9 @@ impl<'a> Namer<'_, 'a> {
                     !resident.throughout && self.is_in_body(resident.part.variable, instruction)
                 });
                 let in_scope_at = |next| {
-                    candidates()
-                        .find(|resident| resident.throughout && self.scopes.holds(scope(resident), next))
+                    all().find(|resident| {
+                        resident.throughout && self.scopes.holds(scope(resident), next) && has_begun(resident)
+                    })
                 };
                 stated.or_else(|| {
                     self.lead(instruction, writes)

@@ -248,10 +248,13 @@ impl<'t, 'a> Descent<'t, 'a> {
                 field.bit_end().unwrap_or(u64::MAX).max(field.bit_offset.saturating_add(1)),
             )
         };
-        for field in layout.fields.iter().filter(touches) {
+        let near = layout.fields_near(bits.start..=bits.end.saturating_sub(1));
+        let mut near: SmallVec<[_; 4]> = near.take(MAX_VISITS as usize).collect();
+        near.sort_unstable();
+        for field in near.iter().map(|&index| &layout.fields[index]).filter(touches) {
             found.extend(self.field(field, owner, offset, want).map(|hit| placed(hit, field)));
         }
-        for variant in &layout.variants {
+        for variant in layout.variants.iter().take(MAX_VISITS as usize) {
             for field in variant.fields.iter().filter(touches) {
                 let hit = self.field(field, owner, offset, want);
                 found.extend(hit.map(|hit| placed(hit.after(Step::Variant(variant.name.clone())), field)));

@@ -58,6 +58,7 @@ use crate::Types;
 use crate::flow::{Access, Flow, FrameFacts, Node, Registers, Value};
 use crate::frame::{Anchors, Content, Frame};
 use crate::functions::{Analysed, CodeMap, Listed, Reader};
+use crate::overlaps::Overlaps;
 
 /// Names what the instructions of one function work on.
 pub struct Namer<'r, 'a> {
@@ -71,7 +72,8 @@ pub struct Namer<'r, 'a> {
     bindings: Bindings,
     /// Whether each variable has room of its own.
     is_unoptimised: bool,
-    frame: OnceCell<Frame>,
+    /// The frame, and the bytes of its slots that hold no variable.
+    frame: OnceCell<(Frame, Overlaps<i64>)>,
     by_name: OnceCell<visibility::ByName>,
     /// For each scope, the body of the innermost function around it that is not a library's.
     shown_bodies: OnceCell<Vec<ScopeId>>,
@@ -393,13 +395,15 @@ impl<'r, 'a> Namer<'r, 'a> {
     /// The slot that an address is in, when no variable there can be named.
     fn slot(&self, address: Value) -> Option<Subject> {
         let place = self.flow.values().stack_address(address)?;
-        let frame = self.frame.get_or_init(|| Frame::from_facts(self.reader, self.function, &self.facts));
+        let (frame, nameless) = self.frame.get_or_init(|| {
+            let frame = Frame::from_facts(self.reader, self.function, &self.facts);
+            let nameless = frame.slots.iter().enumerate().filter(|(_, slot)| slot.stay().is_none());
+            let nameless = nameless.map(|(index, slot)| (index, slot.bytes())).collect();
+            (frame, nameless)
+        });
         let offset =
             place.cfa_offset().unwrap_or_else(|| 0i64.saturating_sub_unsigned(self.flow.depth(place)));
-        let mut slots =
-            frame.slots.iter().filter(|slot| slot.bytes().contains(&offset) && slot.stay().is_none());
-        Some(Subject::Slot(
-            slots.next().map_or(Content::Unknown { address_taken: false }, |slot| slot.content),
-        ))
+        let slot = nameless.touching(offset..=offset).min().map(|index| &frame.slots[index]);
+        Some(Subject::Slot(slot.map_or(Content::Unknown { address_taken: false }, |slot| slot.content)))
     }
 }

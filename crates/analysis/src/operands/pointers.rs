@@ -141,7 +141,8 @@ impl<'a> Namer<'_, 'a> {
             return None;
         }
         let place = self.flow.values().stack_address(load.address);
-        let mut pointers = place.map(|place| self.bindings.residents_at(place)).unwrap_or_default();
+        let mut pointers =
+            place.map(|place| self.residents_at(place, [load.instruction; 2])).unwrap_or_default();
         pointers.retain(|resident| resident.indirect.is_some() && Some(resident.at) == place);
         if let Some(resident) = self.resident(&pointers, load.instruction) {
             let (index, ty) = (resident.part.variable, body.variables[resident.part.variable].ty);
@@ -168,7 +169,7 @@ impl<'a> Namer<'_, 'a> {
         match self.flow.change_since(load, at) {
             Change::None | Change::Unlikely => true,
             Change::Possible => self.flow.values().stack_address(load.address).is_some_and(|place| {
-                let holders = self.bindings.residents_at(place);
+                let holders = self.residents_at(place, [load.instruction; 2]);
                 !holders.is_empty()
                     && holders.iter().all(|resident| resident.is_private(&self.facts.address_taken))
             }),

@@ -1,5 +1,8 @@
 //! Which scope each instruction is in.
 
+use std::cell::OnceCell;
+use std::ops::Range;
+
 use memlens_model::{Function, ScopeId};
 
 use crate::flow::Flow;
@@ -8,6 +11,7 @@ pub(super) struct Scopes {
     /// The innermost scope of each instruction.
     innermost: Vec<ScopeId>,
     each: Vec<Nesting>,
+    extents: OnceCell<Vec<Range<usize>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +45,7 @@ impl Scopes {
                 each[parent as usize].last = each[parent as usize].last.max(each[id].last);
             }
         }
-        Self { innermost, each }
+        Self { innermost, each, extents: OnceCell::new() }
     }
 
     pub fn at(&self, instruction: usize) -> ScopeId {
@@ -52,6 +56,25 @@ impl Scopes {
     pub fn holds(&self, scope: ScopeId, instruction: usize) -> bool {
         let last = self.each[scope.0 as usize].last;
         self.innermost.get(instruction).is_some_and(|inner| (scope.0..=last).contains(&inner.0))
+    }
+
+    /// The instructions from the first that a scope holds to the last.
+    pub fn extent(&self, body: &Function, scope: ScopeId) -> Range<usize> {
+        let extents = self.extents.get_or_init(|| {
+            let mut extents = vec![self.innermost.len()..0; self.each.len()];
+            let widen = |extent: &mut Range<usize>, by: Range<usize>| {
+                *extent = extent.start.min(by.start)..extent.end.max(by.end);
+            };
+            for (instruction, scope) in self.innermost.iter().enumerate() {
+                widen(&mut extents[scope.0 as usize], instruction..instruction + 1);
+            }
+            for (id, scope) in body.scopes.iter().enumerate().rev() {
+                let own = extents[id].clone();
+                widen(&mut extents[scope.parent.map_or(0, |parent| parent.0 as usize)], own);
+            }
+            extents
+        });
+        extents[scope.0 as usize].clone()
     }
 
     /// The body of the function, inlined or not, that a scope is a part of.
