@@ -15,7 +15,7 @@ const WHOLE: &[Column] = &[
     ("JSON", "memlens diff FILE FILE.new --json"),
     ("page", "memlens diff FILE FILE.new -o page.html"),
     ("check", "memlens check FILE --config ../budgets.toml"),
-    ("view", "memlens view FILE -o page.html --max-size 500"),
+    ("view", "memlens view FILE -o page.html --max-size 500M"),
 ];
 
 const TYPES: &[Column] = &[
@@ -58,8 +58,10 @@ const HEAP: &[Column] = &[
     ("view", "memlens view FILE.core --program FILE -o page.html"),
 ];
 
-const STEPS: &[Column] =
-    &[("history", "memlens history FILE.mlrec values"), ("JSON", "memlens history FILE.mlrec values --json")];
+const STEPS: &[Column] = &[
+    ("history", "memlens history FILE.mlrec values"),
+    ("JSON", "memlens history FILE.mlrec values[500] --json"),
+];
 
 /// The dimensions that matter to some commands, parted by spaces.
 const TABLES: &[(&str, &[Column])] = &[
