@@ -91,6 +91,7 @@ fn default_moment<'r>(args: &Args, run: &Run<'r, '_>, notes: &mut Vec<String>) -
     };
     let Err(QueryError::NoName(name, _)) = found else { return Ok(end) };
     let Some(first) = run.first_in_scope(&name)? else { return Ok(end) };
+    drop(end);
     notes.push(format!(
         "`{name}` is not in scope at the end, so this is its first lifetime; --at chooses another."
     ));

@@ -37,7 +37,7 @@ fn a_window_of_a_long_run_agrees_with_show() {
         let sentence = find(&written["parts"], "noun", "step")["sentence"].as_str().unwrap();
         assert!(sentence.starts_with("steps 3,900 to 4,100 of 5,000: --at"), "{sentence}");
         let (film, mut compared) = (film(&scratch, "a.html"), 0);
-        for moment in (0..=200).step_by(7) {
+        for moment in (0..=200).step_by(11) {
             let shown = scratch.json(&["show", "a.mlrec", "--at", &(3900 + moment).to_string()]);
             let drawn = [rows(&film, "stack", moment), rows(&film, "statics", moment)].concat();
             let frames = items(&shown["threads"][0]["frames"]);

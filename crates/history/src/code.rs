@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use memlens_analysis::flow::{Access, StackBase};
 use memlens_analysis::frame::{Content, is_unoptimised};
 use memlens_analysis::ownership::Owner;
-use memlens_isa::{Control, Destination, Operand, Operation, Operator, Sum};
+use memlens_isa::{Control, Destination, Sum};
 use memlens_model::{Address, RunAddress};
 
 use crate::Run;
@@ -94,52 +94,6 @@ impl Run<'_, '_> {
                 .filter_map(|value| values.stack_origin(value)?.cfa_offset())
                 .collect(),
         })
-    }
-
-    /// The bits that a store puts back as they were just loaded, as one does that assigns to a bitfield.
-    pub fn bits_put_back(&self, pc: RunAddress) -> Option<u64> {
-        let file = self.file_at(pc)?;
-        let flow = &file.inside(file.routine(pc)?)?.0.flow;
-        let index = flow.instruction_at(file.module.at_link_time(pc))?;
-        let store = flow.accesses(index).iter().find(|access| access.stored.is_some())?;
-        let loads_it = |other: &usize| {
-            let is_same = |access: &Access| flow.values().spelled_alike(access.address, store.address);
-            flow.accesses(*other).iter().any(|access| access.loaded.is_some() && is_same(access))
-        };
-        let load = (flow.block_around(index).start..=index).rfind(loads_it)?;
-        // For each register, the bits of it that are still those that were loaded.
-        let mut kept = HashMap::default();
-        for at in load..=index {
-            for operation in flow.operations(at) {
-                let of = |operand| {
-                    if let Operand::Register(from) = operand { kept.get(&from).copied() } else { None }
-                };
-                let result = match *operation {
-                    Operation::Store { from, .. } if at == index => return of(from),
-                    Operation::Load { to, .. } if at == load => Some((to, Some(u64::MAX))),
-                    Operation::Copy { to, from } => Some((to, of(from))),
-                    Operation::Extend { to, from, .. } => Some((to, of(from.into()))),
-                    Operation::Compute { to, operator, left, right, .. } => Some((
-                        to,
-                        match (operator, right) {
-                            (Operator::And, Operand::Constant(mask)) => {
-                                of(left).map(|bits| bits & mask as u64)
-                            }
-                            (Operator::Or | Operator::Xor, Operand::Constant(mask)) => {
-                                of(left).map(|bits| bits & !mask as u64)
-                            }
-                            (Operator::Or, _) => of(left).xor(of(right)).filter(|bits| *bits != u64::MAX),
-                            (Operator::ReplaceLow(size), _) if u32::from(size) >= store.size => of(right),
-                            _ => None,
-                        },
-                    )),
-                    _ => None,
-                };
-                kept.retain(|register, _| !operation.writes().contains(*register));
-                kept.extend(result.and_then(|(to, bits)| Some((to, bits?))));
-            }
-        }
-        None
     }
 
     /// The name of the library's function that an instruction calls or jumps to. That of a call through a

@@ -8,9 +8,12 @@
 //! | A moment whose heap blocks have the types that they have at every other | [`Run::view`] |
 //! | The same, knowing which variables have not been written yet | [`Run::view_with_lifetimes`] |
 //! | The writes to an object during its lifetime | [`Run::history`] |
+//! | How many blocks there were, and which leaked | [`Run::census`] |
 //! | Writes past an array, to a canary or a return address, or to a freed block | [`Run::strays`] |
 
+mod bitfields;
 mod block_types;
+mod census;
 mod code;
 mod first_uses;
 mod lifetime;
@@ -28,6 +31,8 @@ use memlens_analysis::running::{File, Moment, Program};
 use memlens_model::{Module, Process, RunAddress};
 pub use memlens_process::replay::{self, Error, Recording};
 
+pub use self::bitfields::changes;
+pub use self::census::{Census, Tally};
 pub use self::code::Instruction;
 pub use self::strays::{Offence, Stray, Strays, Victim};
 pub use self::suspects::Suspects;

@@ -16,7 +16,7 @@ const PANIC_STATUS: u8 = 101;
 
 impl Run<'_, '_> {
     /// Whether a library allocated a block during a call that panicked.
-    pub fn is_of_panic(&self, allocation: &Allocation) -> bool {
+    pub(crate) fn is_of_panic(&self, allocation: &Allocation) -> bool {
         let is_fatal = || {
             allocation.born == self.recording.steps()
                 && matches!(self.recording.ending(), Ending::Exited(PANIC_STATUS) | Ending::Killed(_))

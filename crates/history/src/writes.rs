@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use memlens_analysis::running::{Activation, Holder, Moment};
+use memlens_analysis::running::{Activation, Holder, Moment, Object, Variable};
 use memlens_model::{Block, RunAddress, ScopeId};
 
 use crate::replay::{HeapChange, Origin, Write};
@@ -52,9 +52,8 @@ impl Run<'_, '_> {
             (moment.site_without_block(bytes.start), state.number(), self.recording.steps());
         let (lifetime, moments, (meaningful, stale_until)) = match site.holder {
             Holder::Variable(id) | Holder::Slot(id, _) => {
-                let is_it = |each: &&memlens_analysis::running::Variable| {
-                    each.object.range().is_some_and(|own| own.contains(&bytes.start))
-                };
+                let is_it =
+                    |each: &&Variable| each.object.range().is_some_and(|own| own.contains(&bytes.start));
                 let scope =
                     moment.variables(id).iter().find(is_it).map_or(ScopeId::OUTERMOST, |each| each.scope);
                 let call = moment.activation(id);
@@ -94,11 +93,7 @@ impl Run<'_, '_> {
         // Whatever it holds when a recording starts late may have been written before.
         let meaningful = if start < self.recording.first() { u64::MAX } else { meaningful };
         let state = self.recording.moment_without_heap(start.max(self.recording.first()))?;
-        let object = memlens_analysis::running::Object::untyped(
-            String::new(),
-            bytes.start,
-            bytes.end.0 - bytes.start.0,
-        );
+        let object = Object::untyped(String::new(), bytes.start, bytes.end.0 - bytes.start.0);
         let initial = self.view(&state).bytes(&object, u64::MAX);
         let is_plain_variable = matches!(site.holder, Holder::Variable(_) | Holder::Section { .. });
         Ok(History {
@@ -111,16 +106,19 @@ impl Run<'_, '_> {
         })
     }
 
-    /// Hands `visit` the program's and libraries' writes to some bytes, each cut to those.
+    /// Hands `visit` the program's and libraries' writes to an object, each cut to its bytes.
     pub fn each_write(
         &self,
-        bytes: &Range<RunAddress>,
+        object: &Object,
         moments: &RangeInclusive<u64>,
         mut visit: impl FnMut(&Write) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.recording.each_write(bytes.clone(), moments.clone(), |write| match write.origin {
-            Origin::Instruction | Origin::Library => visit(write),
-            _ => Ok(()),
+        let mut is_neighbours = self.neighbours_of(object);
+        self.recording.each_write(object.range().unwrap_or_default(), moments.clone(), |write| {
+            match write.origin {
+                Origin::Instruction | Origin::Library if !is_neighbours(write) => visit(write),
+                _ => Ok(()),
+            }
         })
     }
 

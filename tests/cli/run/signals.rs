@@ -92,3 +92,19 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_is_an_error() {
         assert!(said.contains("No space left") && said.ends_with("status 2\n"), "{said}");
     }
 }
+
+#[test]
+fn a_lesson_that_is_stopped_or_does_not_fit_leaves_nothing() {
+    let scratch = Scratch::with("slow/gcc", "#!/bin/sh\necho $$ >\"$STARTED\"\nexec sleep 100\n");
+    scratch.sh("chmod +x slow/gcc && mkdir temporary && mkfifo started");
+    let demo = format!("TMPDIR=$PWD/temporary {MEMLENS} demo list >/dev/null 2>&1");
+    for (signal, status) in [("TERM", "143\n"), ("HUP", "129\n")] {
+        let said = scratch.sh(&format!(
+            "STARTED=$PWD/started PATH=$PWD/slow:$PATH {demo} & read compiler <started; \
+             kill -{signal} $!; wait $!; echo $?; test ! -e /proc/$compiler"
+        ));
+        assert_eq!(said, status);
+    }
+    assert_eq!(scratch.sh(&format!("ulimit -f 20; {demo}; echo $?")), "2\n");
+    assert_eq!(scratch.sh("ls -A temporary; ls -A"), "slow\nstarted\ntemporary\n");
+}

@@ -78,6 +78,7 @@ pub struct File<'a> {
     routine_at: RefCell<HashMap<Address, Option<usize>>>,
     unwinding: RefCell<HashMap<Address, Option<Rc<Unwinding>>>>,
     named_types: RefCell<HashMap<String, Option<TypeId>>>,
+    inlined_names: RefCell<HashMap<FunctionId, Option<String>>>,
     named_symbols: RefCell<HashMap<String, Option<Address>>>,
     pub(super) own_statics: OnceCell<Vec<&'a Static<'a>>>,
 }
@@ -130,6 +131,7 @@ impl<'a> Program<'a> {
             routine_at: RefCell::default(),
             unwinding: RefCell::default(),
             named_types: RefCell::default(),
+            inlined_names: RefCell::default(),
             named_symbols: RefCell::default(),
             own_statics: OnceCell::new(),
         })))
@@ -241,6 +243,10 @@ impl<'a> File<'a> {
 
     /// The name of a function that was inlined.
     pub fn inlined_name(&self, callee: FunctionId) -> Option<String> {
+        self.inlined_names.borrow_mut().entry(callee).or_insert_with(|| self.read_name(callee)).clone()
+    }
+
+    fn read_name(&self, callee: FunctionId) -> Option<String> {
         let reader = self.reader.types()?.reader();
         let name = reader.function_name(callee)?;
         // rustc only numbers the `impl` of a trait, but the symbol says what it is for.

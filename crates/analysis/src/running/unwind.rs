@@ -70,6 +70,7 @@ pub struct Frame {
     pub scope: Option<ScopeId>,
     pub(super) variables: OnceCell<Vec<Variable>>,
     pub(super) slots: OnceCell<Vec<Slot>>,
+    is_own: OnceCell<bool>,
 }
 
 /// A frame of some thread.
@@ -124,9 +125,15 @@ impl Moment<'_, '_> {
         let is_system = |module: &Module| {
             ["/lib/", "/lib64/", "/usr/lib"].iter().any(|root| module.path.starts_with(root))
         };
-        let module = self.module_at(self.activation(id).place);
-        self.frame(id).line.as_ref().is_some_and(|line| Owner::of_file(&line.file) != Owner::Standard)
-            && (module == self.snapshot.modules.first() || !module.is_some_and(is_system))
+        *self.frame(id).is_own.get_or_init(|| {
+            let module = self.module_at(self.activation(id).place);
+            (module == self.snapshot.modules.first() || !module.is_some_and(is_system))
+                && self
+                    .frame(id)
+                    .line
+                    .as_ref()
+                    .is_some_and(|line| Owner::of_file(&line.file) != Owner::Standard)
+        })
     }
 
     pub(crate) fn stack_register(&self) -> RegisterNumber {
@@ -294,8 +301,8 @@ impl Moment<'_, '_> {
 
     fn add_frames(&self, call: &Activation, activation: usize, frames: &mut Vec<Frame>) {
         let mut add = |function, line, scope, is_inlined| {
-            let (variables, slots) = Default::default();
-            frames.push(Frame { activation, function, line, is_inlined, scope, variables, slots });
+            let (variables, slots, is_own) = Default::default();
+            frames.push(Frame { activation, function, line, is_inlined, scope, variables, slots, is_own });
         };
         let Some(file) = self.file_at(call.place).filter(|_| !call.is_signal) else {
             return add(None, None, None, false);

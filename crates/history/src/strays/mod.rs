@@ -35,6 +35,12 @@ const STEP_COST: u64 = 12;
 const WRITE_COST: u64 = 6;
 const LOOK_COST: u64 = 1500;
 
+/// What a quick search for stray writes may cost, in plain steps: at least this much, or else a share of the run's
+/// steps. Some last steps are checked besides, since a crash is what most often needs explaining.
+const MIN_BUDGET: u64 = 2_000_000;
+const SHARE: u64 = 8;
+const LAST_STEPS: u64 = 50_000;
+
 /// The stray writes of a stretch of a run.
 #[derive(Debug, Default)]
 pub struct Strays {
@@ -106,6 +112,18 @@ struct Search<'s, 'r, 'a> {
 }
 
 impl<'r> Run<'r, '_> {
+    /// The stray writes of the whole run that can be found in little time, and the steps that were left out.
+    pub fn quick_strays(&self) -> Result<(Vec<Stray>, Vec<Range<u64>>), Error> {
+        let (first, end) = (self.recording.first(), self.recording.steps());
+        let mut strays = self.strays(first..end, MIN_BUDGET.max((end - first) / SHARE))?;
+        let Some(reached) = strays.unchecked_from else { return Ok((strays.list, Vec::new())) };
+        let resumed = end.saturating_sub(LAST_STEPS);
+        let last = self.strays(resumed..end, u64::MAX)?;
+        strays.list.extend(last.list);
+        let left_out = [reached..resumed, last.unchecked_from.unwrap_or(end).max(reached)..end];
+        Ok((strays.list, left_out.into_iter().filter(|steps| !steps.is_empty()).collect()))
+    }
+
     /// The stray writes of some steps, as far as they can be checked in the time that `budget` plain ones take.
     pub fn strays(&self, steps: Range<u64>, budget: u64) -> Result<Strays, Error> {
         let steps = steps.start.max(self.recording.first())..steps.end;

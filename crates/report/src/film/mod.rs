@@ -26,7 +26,7 @@ use self::registers::Registers;
 use self::since::Since;
 use self::tables::{Table, Track};
 use crate::asm::Sources;
-use crate::history::{Change, Fixed, changes, is_users, remark};
+use crate::history::{Change, Fixed, changes, remark};
 use crate::show::wording;
 use crate::text::{count, grouped};
 
@@ -137,7 +137,7 @@ impl Film {
             own_blocks.resize_with(allocations.len(), std::cell::OnceCell::new);
             let mut moment = if is_short { run.view_with_lifetimes(&state)? } else { run.view(&state) };
             moment.limit_paths(NAMED_BLOCKS);
-            let is_own = |index: usize| *own_blocks[index].get_or_init(|| is_users(run, &allocations[index]));
+            let is_own = |index: usize| *own_blocks[index].get_or_init(|| run.is_users(&allocations[index]));
             if let Some(step) = &step {
                 let fixed = fixed.entry(step.pc).or_insert_with(|| Fixed::new(run, step.pc));
                 let did = changes(run, (allocations, &moment), step, fixed)?.into_iter();

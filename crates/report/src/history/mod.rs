@@ -8,7 +8,6 @@ mod teller;
 mod twice;
 mod writes;
 
-pub(crate) use self::homes::is_users;
 pub(crate) use self::steps::{Change, Fixed, changes};
 pub use self::steps::{Steps, instruction_text};
 pub(crate) use self::strays::remark;

@@ -1,26 +1,20 @@
 //! What `memlens run` ends with: where each kind of variable lived, what went wrong, and what to try next.
 
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::Range;
 
-use memlens_analysis::running::{Area, Moment, Reach};
-use memlens_history::replay::{Allocation, Ending, HeapChange};
-use memlens_history::{Error, Run, Stray, When};
+use memlens_analysis::running::{Area, Moment};
+use memlens_history::replay::Ending;
+use memlens_history::{Census, Error, Run, Tally, When};
 use memlens_model::{BlockSource, SourceLine};
 use serde::Serialize;
 
-use super::homes::{Census, homes, is_users};
+use super::homes::homes;
 use super::strays::Finding;
 use super::{missing_start, origin};
 use crate::show::{area_name, wording};
 use crate::text::{Column, Style, Table, Text, count, grouped, list};
 use crate::{Output, Report};
-
-/// What the search for stray writes may cost, in plain steps: at least this much, or else a share of the run's
-/// steps. Some last steps are checked besides, since a crash is what most often needs explaining.
-const MIN_BUDGET: u64 = 2_000_000;
-const SHARE: u64 = 8;
-const LAST_STEPS: u64 = 50_000;
 
 /// How many names, findings and leaking lines are listed.
 const MAX_NAMES: usize = 5;
@@ -55,8 +49,8 @@ impl Summary {
         run.hurry_block_types();
         let state = recording.moment(recording.end())?;
         let end = run.view(&state);
-        let (census, last) = (Census::new(run)?, recording.allocations_at(recording.steps())?);
-        let (strays, unchecked) = strays(run)?;
+        let census = run.census()?;
+        let (strays, unchecked) = run.quick_strays()?;
         let mut findings: Vec<_> = strays.iter().filter_map(|stray| Finding::new(run, stray)).collect();
         let mut said = foldhash::HashSet::default();
         findings.retain(|finding| said.insert(finding.site()));
@@ -75,37 +69,35 @@ impl Summary {
         };
         Ok(Self {
             steps: recording.steps(),
-            regions: rows(run, &end, &census, &last),
+            regions: rows(run, &end, &census),
             fault: end.snapshot.fault.map(|fault| fault_line(&end, fault)),
             leaks: if matches!(recording.ending(), Ending::Exited(_)) {
-                leaks(run, &end, &last)
+                leaks(run, &end, &census)
             } else {
                 Vec::new()
             },
-            notes: more.into_iter().chain(missing_start(recording)).chain(unchecked).collect(),
+            notes: more
+                .into_iter()
+                .chain(missing_start(recording))
+                .chain(unchecked_steps(&unchecked))
+                .collect(),
             findings,
             next,
         })
     }
 }
 
-/// The stray writes that can be found in little time, with a sentence on the steps that were left out.
-fn strays(run: &Run) -> Result<(Vec<Stray>, Option<String>), Error> {
-    let (first, end) = (run.recording.first(), run.recording.steps());
-    let mut strays = run.strays(first..end, MIN_BUDGET.max((end - first) / SHARE))?;
-    let Some(reached) = strays.unchecked_from else { return Ok((strays.list, None)) };
-    let resumed = end.saturating_sub(LAST_STEPS);
-    let last = run.strays(resumed..end, u64::MAX)?;
-    strays.list.extend(last.list);
-    let left_out = [reached..resumed, last.unchecked_from.unwrap_or(end).max(reached)..end];
-    let left_out = left_out.iter().filter(|steps| !steps.is_empty());
-    let left_out: Vec<_> =
-        left_out.map(|steps| format!("{} to {}", grouped(steps.start), grouped(steps.end - 1))).collect();
+/// A sentence on the steps that were not checked for stray writes, if there are any.
+fn unchecked_steps(left_out: &[Range<u64>]) -> Option<String> {
+    let left_out: Vec<_> = left_out
+        .iter()
+        .map(|steps| format!("{} to {}", grouped(steps.start), grouped(steps.end - 1)))
+        .collect();
     let sentence = format!(
         "Steps {} were not checked for stray writes; `history` checks those to one object anywhere.",
         list(&left_out, "and")
     );
-    Ok((strays.list, (!left_out.is_empty()).then_some(sentence)))
+    (!left_out.is_empty()).then_some(sentence)
 }
 
 fn fault_line(end: &Moment, fault: memlens_model::Fault) -> String {
@@ -119,20 +111,9 @@ fn fault_line(end: &Moment, fault: memlens_model::Fault) -> String {
 
 /// The moment just before the program starts to give its blocks back, if it has any.
 fn fullest_moment(run: &Run, born: Option<u64>) -> Result<Option<String>, Error> {
-    let Some(from) = born.map(|born| born.max(run.recording.first())) else { return Ok(None) };
-    let live = run
-        .recording
-        .allocations_at(from)?
-        .into_iter()
-        .filter(|each| each.died.is_none() && is_users(run, each));
-    let live: foldhash::HashSet<_> = live.map(|each| each.block.address).collect();
-    let first = run.recording.heap_changes(from..=run.recording.steps(), |change| match change {
-        HeapChange::Released { address, by: Some(call), .. } if live.contains(address) => {
-            ControlFlow::Break(*call)
-        }
-        _ => ControlFlow::Continue(()),
-    })?;
-    let Some(first) = first.filter(|call| call.step >= run.recording.first()) else { return Ok(None) };
+    let Some(first) = born.map(|born| run.first_release_after(born)).transpose()?.flatten() else {
+        return Ok(None);
+    };
     // A line says more than a number, if its first arrival is late enough.
     let Some(place) = origin(run, first.pc).1 else { return Ok(Some(first.step.to_string())) };
     let arrival = run.resolve(&When::Line(SourceLine::file_name_of(&place.file).into(), place.line, 1))?;
@@ -140,8 +121,8 @@ fn fullest_moment(run: &Run, born: Option<u64>) -> Result<Option<String>, Error>
     Ok(Some(if is_as_good { place.short() } else { first.step.to_string() }))
 }
 
-/// A row for each sort of memory, given the blocks that the run leaves.
-fn rows(run: &Run, end: &Moment, census: &Census, last: &[Allocation]) -> Vec<Row> {
+/// A row for each sort of memory.
+fn rows(run: &Run, end: &Moment, census: &Census) -> Vec<Row> {
     let mut rows = Vec::new();
     for homes in homes(run, end, census).chunk_by(|a, b| a.area == b.area) {
         let mut names: Vec<_> = homes.iter().take(MAX_NAMES).map(|home| home.name.clone()).collect();
@@ -149,10 +130,7 @@ fn rows(run: &Run, end: &Moment, census: &Census, last: &[Allocation]) -> Vec<Ro
             (homes.len() > MAX_NAMES).then(|| format!("{} more", grouped((homes.len() - MAX_NAMES) as u64))),
         );
         let blocks = |source| {
-            let is_left = |each: &&Allocation| {
-                each.died.is_none() && each.block.source == source && is_users(run, each)
-            };
-            let ((total, bytes), left) = (census.total(source), last.iter().filter(is_left).count() as u64);
+            let Tally { blocks: total, bytes, left } = census.of(source);
             let fate = match (left, total) {
                 (0, 1) => "given back".into(),
                 (0, _) => "all given back".into(),
@@ -182,15 +160,9 @@ fn rows(run: &Run, end: &Moment, census: &Census, last: &[Allocation]) -> Vec<Ro
 }
 
 /// A sentence for each line whose blocks nothing points to once the program's own code is over.
-fn leaks(run: &Run, end: &Moment, last: &[Allocation]) -> Vec<String> {
+fn leaks(run: &Run, end: &Moment, census: &Census) -> Vec<String> {
     let Some(heap) = end.heap() else { return Vec::new() };
-    // Destructors of statics and the runtime may free a block after the last step.
-    let is_kept =
-        |each: &&Allocation| each.died.is_none() && each.block.allocated.is_some() && !run.is_of_panic(each);
-    let kept: Vec<_> =
-        last.iter().filter(is_kept).filter_map(|each| heap.numbered(each.block.number)).collect();
-    let Some(reach) = (!kept.is_empty()).then(|| end.reach(true)).flatten() else { return Vec::new() };
-    let mut lost: Vec<_> = kept.into_iter().filter(|&index| reach.get(index) == Some(&Reach::Lost)).collect();
+    let mut lost = census.leaks(end);
     lost.sort_by_key(|&index| heap.blocks[index].allocated.map(|call| call.pc));
     let sentence = |blocks: &[usize]| {
         let place = heap.blocks[blocks[0]].allocated.and_then(|call| origin(run, call.pc).1);

@@ -1,14 +1,14 @@
 //! Describes the writes to one object, one after another, as it follows the object's bytes.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{MASKED, Moment, Object};
 use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, Write};
-use memlens_history::{Error, Run, Stray};
-use memlens_model::{Endian, RunAddress};
+use memlens_history::{Error, Run, Stray, changes};
+use memlens_model::RunAddress;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -88,8 +88,7 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
     /// Describes every write, or else the first, the last and the strays; and gives the places of those strays.
     pub fn tell_all(
         &mut self,
-        own: &Range<RunAddress>,
-        moments: &std::ops::RangeInclusive<u64>,
+        moments: &RangeInclusive<u64>,
         is_every: bool,
         mut note: impl FnMut(&Write),
     ) -> Result<(Vec<WriteReport>, foldhash::HashSet<usize>), Error> {
@@ -111,20 +110,9 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
             Ok(())
         };
         // Each write waits until it is known not to be one of the last. What one call of a library wrote is one.
-        let (mut waiting, mut put_back) = (VecDeque::<Vec<Write>>::new(), HashMap::default());
-        run.each_write(own, moments, |write| {
+        let mut waiting = VecDeque::<Vec<Write>>::new();
+        run.each_write(object, moments, |write| {
             note(write);
-            // A neighbour's assignment stores a bitfield's bits as they were.
-            let pc = write
-                .by
-                .filter(|_| object.bits.is_some() && write.origin == Origin::Instruction)
-                .map(|by| by.pc);
-            let kept = pc.and_then(|pc| *put_back.entry(pc).or_insert_with(|| run.bits_put_back(pc)));
-            if kept.is_some_and(|kept| {
-                own_bits(object, write.whole.start) & !u128::from(kept) == 0 && !changes(object, write)
-            }) {
-                return Ok(());
-            }
             let call = |write: &Write| (write.origin, write.by, write.moment);
             let has_room = waiting.len() < edge;
             match waiting
@@ -265,23 +253,6 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         );
         Ok(value_text(&then, self.object, MAX_TEXT).0)
     }
-}
-
-/// Whether a write changes any bit of an object.
-fn changes(object: &Object, write: &Write) -> bool {
-    let number = |bytes: &[u8]| Endian::Little.number(&bytes[..bytes.len().min(16)]);
-    match object.bits {
-        Some(_) => (number(&write.before) ^ number(&write.after)) & own_bits(object, write.address) != 0,
-        None => write.before != write.after,
-    }
-}
-
-/// Which bits of the number at an address are those of a bitfield.
-fn own_bits(bitfield: &Object, address: RunAddress) -> u128 {
-    let ((before, width), start) = bitfield.bits.zip(bitfield.address()).unwrap_or_default();
-    let first = 8 * (i128::from(start.0) - i128::from(address.0)) + i128::from(before);
-    let below = |bit: i128| !u128::MAX.unbounded_shl(bit.clamp(0, 128) as u32);
-    below(first + i128::from(width)) & !below(first)
 }
 
 /// A few bytes as a character, a string or hex, and many by their number.

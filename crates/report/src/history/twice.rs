@@ -6,7 +6,7 @@ use memlens_history::{Error, Run};
 use memlens_model::{RunAddress, SourceLine};
 use serde::Serialize;
 
-use super::homes::{Census, homes};
+use super::homes::homes;
 use crate::show::area_name;
 use crate::text::{Column, Style, Table, Text};
 use crate::{Output, Report};
@@ -40,7 +40,7 @@ type Placed = (&'static str, String, RunAddress, Option<u64>);
 fn placed(run: &Run) -> Result<(Vec<Placed>, bool), Error> {
     let state = run.recording.moment(run.recording.end())?;
     let end = run.view(&state);
-    let homes = homes(run, &end, &Census::new(run)?);
+    let homes = homes(run, &end, &run.census()?);
     let some = homes.chunk_by(|a, b| a.area == b.area).flat_map(|homes| homes.iter().take(MAX_PER_REGION));
     let own = some.map(|home| (area_name(home.area), home.name.clone(), home.address, home.linked));
     let libraries = end

@@ -65,8 +65,8 @@ impl Writes {
             Teller::new((run, moment), (object, start), bytes.clone(), (stale_until, initial.clone()), strays)
         };
         let is_every = all || is_for_json;
-        let mut told = teller(HashMap::default())
-            .tell_all(&own, &moments, is_every, |write| suspects.add(run, write))?;
+        let mut told =
+            teller(HashMap::default()).tell_all(&moments, is_every, |write| suspects.add(run, write))?;
         let (strays, sampled_from) = suspects.strays(run, all)?;
         let hits = |(_, bytes): &&(BlockEvent, Range<RunAddress>)| {
             bytes.start < own.end.plus(1) && own.start < bytes.end
@@ -76,7 +76,7 @@ impl Writes {
         });
         // Strays are rare, so the writes are read a second time only if there are any.
         if let Some(by_step) = Some(by_step.collect::<HashMap<_, _>>()).filter(|all| !all.is_empty()) {
-            told = teller(by_step).tell_all(&own, &moments, is_every, |_| {})?;
+            told = teller(by_step).tell_all(&moments, is_every, |_| {})?;
         }
         let (writes, related) = told;
         let has_value = bytes.iter().all(Option::is_some) && (lifetime != Lifetime::Call || meaningful > 0);
