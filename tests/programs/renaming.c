@@ -13,7 +13,7 @@ static void borrow(int round)
 
 int main(void)
 {
-    for (int round = 0;; round++) {
+    for (int round = 0; round < 200; round++) {
         text = calloc(8, 1);
         char *same = text;
         borrow(round);

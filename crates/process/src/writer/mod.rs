@@ -42,8 +42,7 @@ const STEPS_PER_PAGE: u64 = 2048;
 const MIN_BACKLOG: u64 = 1 << 16;
 const STEPS_PER_CHUNK: u64 = 256;
 
-/// How many steps take as long to replay as a write, and how many of its bytes as long as one step.
-const STEPS_PER_WRITE: u64 = 6;
+/// How many written bytes take as long to replay as one step.
 const BYTES_PER_STEP: u64 = 8;
 
 /// A ledger is stored after as many changes as it has blocks, but no fewer than these.
@@ -194,7 +193,7 @@ impl Writer {
             if self.steps > 0 {
                 self.make_room();
                 self.chunk.write((origin, by), self.steps, address, piece);
-                self.backlog += STEPS_PER_WRITE + piece.len() as u64 / BYTES_PER_STEP;
+                self.backlog += 1 + piece.len() as u64 / BYTES_PER_STEP;
             }
             self.memory.write(address, piece);
         }

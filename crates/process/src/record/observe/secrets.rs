@@ -27,9 +27,9 @@ pub struct Secrets {
     /// Those of the others' values.
     pieces: Pieces,
     /// Those of the whole block, with its names.
-    windows: HashSet<[u8; WINDOW]>,
+    windows: HashSet<u64>,
     /// Those of the values that are in no public text.
-    parts: HashSet<[u8; WINDOW]>,
+    parts: HashSet<u64>,
     public: Public,
     /// The last bytes that went to descriptors 1 and 2.
     printed: [Vec<u8>; 2],
@@ -79,11 +79,12 @@ impl Secrets {
         }
         let texts = unasked.iter().map(|each| &each.value[..]);
         let texts: Vec<_> = texts.filter(|value| value.len() >= WINDOW && !is_public(value)).collect();
-        let mut parts: HashSet<_> = texts.iter().flat_map(|value| value.array_windows()).copied().collect();
+        let mut parts: HashSet<_> = texts.iter().flat_map(|value| windows(value)).collect();
         // A row of spaces or zeros is what any program pads with.
-        parts.retain(|part: &[u8; WINDOW]| *part != [part[0]; WINDOW]);
+        parts.retain(|part| *part != part.rotate_left(8));
         for text in &public {
-            find_parts(&parts, text).iter().for_each(|at| _ = parts.remove(&text[at.clone()]));
+            let found = find_parts(&parts, text).into_iter().flat_map(|at| windows(&text[at]));
+            found.for_each(|part| _ = parts.remove(&part));
         }
         let whole = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts);
         let whole = whole.expect("an environment is far smaller than an automaton may be");
@@ -92,7 +93,7 @@ impl Secrets {
             whole,
             unasked,
             pieces: Pieces::default(),
-            windows: block.array_windows().copied().collect(),
+            windows: windows(block).collect(),
             parts,
             public: Public { texts: public, words: HashMap::default() },
             printed: Default::default(),
@@ -122,12 +123,9 @@ impl Secrets {
         let mut secret: Vec<_> = ranges::within(&self.values, &here).map(offsets).collect();
         let is_incidental = !secret.is_empty() || ranges::within(scratch, &here).next().is_some();
         for part in ranges::within(scratch, &here).map(offsets) {
-            let windows = (part.start..).zip(bytes[part].array_windows());
-            secret.extend(
-                windows
-                    .filter(|(_, window)| self.is_window(u64::from_le_bytes(**window)))
-                    .map(|(at, _)| at..at + WINDOW),
-            );
+            let windows = (part.start..).zip(windows(&bytes[part]));
+            secret
+                .extend(windows.filter(|(_, window)| self.is_window(*window)).map(|(at, _)| at..at + WINDOW));
         }
         // A library that walks the block itself, as Rust's `env::vars` does, asks by no name.
         for copy in self.find_copies(bytes, &mut secret).into_iter().filter(|_| !is_incidental) {
@@ -175,13 +173,18 @@ impl Secrets {
     /// Whether a word is eight bytes of the block.
     fn is_window(&self, word: u64) -> bool {
         // No entry is empty, so most numbers and all pointers are ruled out.
-        word >> 48 != 0 && self.windows.contains(&word.to_le_bytes())
+        word >> 48 != 0 && self.windows.contains(&word)
     }
 
     /// Whether a word is eight bytes of a value, and of no public text.
     pub fn is_part(&self, word: u64) -> bool {
-        word >> 56 != 0 && self.parts.contains(&word.to_le_bytes())
+        word >> 56 != 0 && self.parts.contains(&word)
     }
+}
+
+/// Each eight bytes in a row, as a number, which is quicker to look up.
+fn windows(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.array_windows().copied().map(u64::from_le_bytes)
 }
 
 fn fill(bytes: &mut [u8], secret: Vec<Range<usize>>) {
@@ -189,14 +192,14 @@ fn fill(bytes: &mut [u8], secret: Vec<Range<usize>>) {
 }
 
 /// Where any of `parts` is in `bytes`.
-fn find_parts(parts: &HashSet<[u8; WINDOW]>, bytes: &[u8]) -> Vec<Range<usize>> {
+fn find_parts(parts: &HashSet<u64>, bytes: &[u8]) -> Vec<Range<usize>> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(window) = bytes[at..].first_chunk::<WINDOW>() {
         // No value has a zero, and most of memory is zeros.
         if window[WINDOW - 1] == 0 {
             at += WINDOW;
             continue;
-        } else if parts.contains(window) {
+        } else if parts.contains(&u64::from_le_bytes(*window)) {
             found.push(at..at + WINDOW);
         }
         at += 1;
