@@ -101,3 +101,18 @@ fn vectors_get_no_scalar_sentences() {
     assert_eq!(text.matches("64-bit product").count(), 1, "{text}");
     assert!(!text.contains("Sets v3") && !text.contains("Sets z0"), "{text}");
 }
+
+#[test]
+fn namesakes_in_the_arms_of_a_union_are_all_found() {
+    let source = "struct node { int id; };
+        struct pad { int type, x; struct node *at; }; struct mouse { int type, x; struct node *at; };
+        union two { struct pad pad; struct mouse mouse, spare; } u;
+        void moves(void) { u.mouse.x = 5; }
+        void follows(union two *p) { p->mouse.at->id = 1; }";
+    let scratch = compiled(source, "gcc -O1");
+    for member in ["mouse.x", "pad.x", "u.spare.x"] {
+        assert_eq!(users(&scratch, member, "write"), ["moves"], "{member}");
+    }
+    assert_eq!(users(&scratch, "node.id", "write"), ["follows"]);
+    assert_line(&listing(&scratch, &["a.o", "moves"]), &["pad.x or ", "mouse.x"]);
+}

@@ -84,7 +84,7 @@ impl<'a> Hit<'a> {
         }
     }
 
-    fn last_name(&self) -> Option<&str> {
+    pub fn last_name(&self) -> Option<&str> {
         if let Some(Step::Member { name, .. }) = self.steps.last() { Some(name) } else { None }
     }
 }
@@ -298,6 +298,7 @@ impl<'t, 'a> Descent<'t, 'a> {
             }
             found.retain(|(hit, first, _)| *first / 8 <= start || hit.fit == Fit::Bits);
             return choose(
+                self.types,
                 found.into_iter().map(|(hit, ..)| hit).collect(),
                 ty,
                 start,
@@ -383,7 +384,13 @@ fn clipped(offset: &Linear, want: Want, at: u64, size: Option<u64>) -> Option<(L
 }
 
 /// The best of members that overlap, or else their record with all that are as good.
-fn choose(mut hits: Vec<Hit<'_>>, ty: TypeId, start: u64, is_whole: bool) -> Option<Hit<'_>> {
+fn choose<'a>(
+    types: &Types,
+    mut hits: Vec<Hit<'a>>,
+    ty: TypeId,
+    start: u64,
+    is_whole: bool,
+) -> Option<Hit<'a>> {
     let best = hits.iter().map(Hit::misfit).min()?;
     if is_whole && best > 0 {
         return Some(Hit::at(ty, Fit::Exact));
@@ -393,12 +400,15 @@ fn choose(mut hits: Vec<Hit<'_>>, ty: TypeId, start: u64, is_whole: bool) -> Opt
     for hit in hits {
         if matches!(hit.fit, Fit::OneOf(_)) { all.extend(hit.others) } else { all.push(hit) }
     }
-    // Members of one name in the arms of a union are one member to the programmer.
-    let is_one = all.iter().all(|hit| {
-        hit.last_name().is_some()
-            && hit.last_name() == all[0].last_name()
-            && !hit.steps.iter().any(|step| matches!(step, Step::Variant(_)))
-    });
+    // Linux's `struct_group` repeats a record's own members in a struct without a tag. Each pair is one member.
+    let is_grouped = |hit: &Hit| matches!(hit.steps.last(), Some(Step::Member { record, .. }) if !types.get(*record).named);
+    let is_one = all.iter().any(|hit| hit.steps.len() == 1)
+        && all.iter().all(|hit| {
+            hit.last_name().is_some()
+                && hit.last_name() == all[0].last_name()
+                && (hit.steps.len() == 1 || is_grouped(hit))
+                && !hit.steps.iter().any(|step| matches!(step, Step::Variant(_)))
+        });
     if is_one || all.len() == 1 {
         return all.into_iter().min_by_key(|hit| hit.steps.len());
     }

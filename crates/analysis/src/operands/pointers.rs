@@ -206,7 +206,14 @@ impl<'a> Namer<'_, 'a> {
                     let found = self.at_pointer(target, rest, want).filter(|(hit, _)| hit.misfit() == 0)?;
                     Some((other, target, found))
                 });
-                let (only, target, found) = fitting.next().filter(|_| fitting.next().is_none())?;
+                // Namesakes of one type lead to the same object, whichever arm of a union the source means.
+                let (only, target, found) = fitting.next().filter(|(first, target, _)| {
+                    fitting.all(|(other, its_target, _)| {
+                        first.last_name().is_some()
+                            && other.last_name() == first.last_name()
+                            && its_target == *target
+                    })
+                })?;
                 pointer.hit = only;
                 (target, found)
             }
