@@ -49,7 +49,8 @@ pub(super) fn core(args: &Args, path: &Path, json: bool) -> anyhow::Result<(Show
 /// The report is whole before the process is let go, so that no pager keeps it waiting.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub(super) fn process(args: &Args, pid: u32, json: bool) -> anyhow::Result<(Show, Outcome)> {
-    let live = memlens_process::live::Live::attach(pid)?;
+    // A system call that stopping has cut short must be set to go on before memlens ends.
+    let live = crate::interrupt::undisturbed(|| memlens_process::live::Live::attach(pid))?;
     let (mut show, outcome) =
         show(args, (&live, format!("process {pid}")), &|module| live.places_of(module), json)?;
     show.notes.extend(

@@ -124,7 +124,14 @@ fn a_process_runs_on_whenever_memlens_is_ended() {
     for signal in ["TERM", "HUP", "KILL"] {
         let mut memlens =
             scratch.command(&["show", "--pid", &workers.pid]).stdout(Stdio::null()).spawn().unwrap();
-        while workers.status("TracerPid:") == "0" && memlens.try_wait().unwrap().is_none() {}
+        // SIGKILL cannot be put off until the threads have stopped, after which memlens opens their memory.
+        let folder = format!("/proc/{}/fd", memlens.id());
+        let reads_memory = || {
+            let mut open = fs::read_dir(&folder).into_iter().flatten().flatten();
+            open.any(|file| fs::read_link(file.path()).is_ok_and(|path| path.ends_with("mem")))
+        };
+        let is_time = || if signal == "KILL" { reads_memory() } else { workers.status("TracerPid:") != "0" };
+        while !is_time() && memlens.try_wait().unwrap().is_none() {}
         // Until it is waited for, its number is its own.
         if memlens.try_wait().unwrap().is_none() {
             scratch.sh(&format!("kill -{signal} {}", memlens.id()));
