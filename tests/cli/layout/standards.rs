@@ -269,3 +269,11 @@ fn a_namespaces_extension_has_its_name() {
     unit.open(NAMESPACE, &[reference(0x54, "second")]).label("t").add(STRUCT, &[name("t"), size(4)]).close();
     assert_eq!(layout(&unit.link(|_| {}), "space::t")["name"], "space::t");
 }
+
+#[test]
+fn a_va_list_at_the_end_is_not_extended() {
+    let source = "#include <stdarg.h>\nstruct call { int count; va_list rest; }; struct text { int count; char rest[1]; };";
+    let scratch = Scratch::with("a.c", source);
+    let may_grow = |name| scratch.text(&["layout", "a.c", name]).contains("more elements may follow");
+    assert_eq!((may_grow("call"), may_grow("text")), (false, true));
+}

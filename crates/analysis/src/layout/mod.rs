@@ -286,9 +286,11 @@ impl<'d> Layout<'d> {
     fn mark_flexible_tail(&mut self, types: &Types<'d>) {
         let has_head = self.fields.len() > 1 || self.kind == RecordKind::Union;
         let Some(last) = self.fields.last_mut() else { return };
+        // `va_list` and `jmp_buf` are arrays of one only so that they are passed by address.
+        let may_grow = has_head && !matches!(types.get(last.ty).kind, TypeKind::Alias(_));
         last.tail = match types.peel(last.ty).1.kind {
             TypeKind::Array { count: None | Some(0), .. } => Some(Tail::Flexible),
-            TypeKind::Array { count: Some(1), vector: false, .. } if has_head => Some(Tail::OneElement),
+            TypeKind::Array { count: Some(1), vector: false, .. } if may_grow => Some(Tail::OneElement),
             _ => None,
         };
     }
