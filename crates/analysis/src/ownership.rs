@@ -1,8 +1,9 @@
 //! Whose code something is: the user's own, a dependency's, or the language's.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
 use memlens_model::{Crate, DebugInfo, Language};
 
@@ -98,15 +99,21 @@ impl Owners {
 impl Owner {
     /// The owner of a source file.
     pub fn of_file(path: &str) -> Self {
+        // A page of a run asks this at every step, so each list is sought in one pass.
+        static FOLDERS: LazyLock<[AhoCorasick; 2]> = LazyLock::new(|| {
+            [STANDARD_FOLDERS, &[&DEPENDENCY_FOLDERS[..], &RUNTIME_FOLDERS].concat()]
+                .map(|folders| AhoCorasick::new(folders).expect("the lists are short"))
+        });
+        let [standard, dependency] = &*FOLDERS;
         let is_system_header = ["/usr/", "/opt/", "/nix/"].iter().any(|root| path.starts_with(root))
             && path.contains("/include/")
             && !path.contains("/src/");
         if is_system_header
             || STANDARD_ROOTS.iter().any(|root| path.starts_with(root))
-            || STANDARD_FOLDERS.iter().any(|folder| path.contains(folder))
+            || standard.is_match(path)
         {
             Self::Standard
-        } else if DEPENDENCY_FOLDERS.iter().chain(&RUNTIME_FOLDERS).any(|folder| path.contains(folder)) {
+        } else if dependency.is_match(path) {
             Self::Dependency
         } else {
             Self::Own

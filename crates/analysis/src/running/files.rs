@@ -330,12 +330,10 @@ impl Routine<'_> {
     /// Whether an instruction is of the closing brace of a Rust function.
     pub(super) fn is_at_rust_end(&self, address: Address) -> bool {
         let rows = self.rows(&self.listed.code);
-        let last = rows
-            .first()
-            .and_then(|first| rows.iter().filter(|row| row.file == first.file).map(|row| row.line).max());
+        let last = || rows.iter().filter(|row| row.file == rows[0].file).map(|row| row.line).max();
         self.language() == Language::Rust
             && address >= self.after_prologue()
-            && self.line(address).map(|line| line.line) == last
+            && self.line(address).map(|line| line.line) == last()
     }
 
     /// The language of its source.

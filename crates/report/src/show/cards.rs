@@ -242,7 +242,7 @@ fn add_parts(moment: &Moment, value: &Value, path: String, whole: &Value, rows: 
 }
 
 fn leaf(moment: &Moment, value: &Value, name: String, whole: &Value) -> Row {
-    let number = |hex: &str| u64::from_str_radix(hex.trim_start_matches("0x"), 16).ok();
+    let number = |hex: &str| u64::from_str_radix(hex.strip_prefix("0x").unwrap_or(hex), 16).ok();
     let address = value.start.map(|start| start.0);
     let holds = |at: Option<u64>| match address.zip(at) {
         Some((start, at)) => at.checked_sub(start).is_some_and(|offset| offset < value.size),
