@@ -1,6 +1,6 @@
 //! Statics and thread-locals at their run-time addresses.
 
-use memlens_model::{Arch, RunAddress};
+use memlens_model::RunAddress;
 
 use super::{Absence, File, Moment, Object, Storage};
 use crate::ownership::Owner;
@@ -56,24 +56,12 @@ impl<'a> Moment<'_, 'a> {
             .threads
             .get(thread)
             .and_then(|thread| thread.thread_pointer)
-            .filter(|pointer| pointer.0 != 0);
-        let (pointer, binary) =
-            pointer.map(|pointer| (pointer, file.functions.code.binary)).ok_or(Absence::Unknown)?;
+            .filter(|pointer| pointer.0 != 0)
+            .ok_or(Absence::Unknown)?;
         if self.snapshot.modules.first().is_none_or(|program| program.range != file.module.range) {
             return self.library_block(file, pointer).unwrap_or(Err(Absence::Unknown));
         }
-        // The ABI puts the program's own block next to the thread pointer: below it on x86, and above it elsewhere.
-        let (start, align) = (binary.thread_block().ok_or(Absence::Unknown)?, binary.thread_alignment.max(1));
-        let ends =
-            binary.sections.iter().filter(|section| section.is_thread_local()).map(|section| section.end().0);
-        let below = ends.max().and_then(|end| end.checked_next_multiple_of(align)?.checked_sub(start.0));
-        match binary.target.arch {
-            Arch::X86_64 | Arch::I386 => {
-                Ok(RunAddress(pointer.0.wrapping_sub(below.ok_or(Absence::Unknown)?)))
-            }
-            Arch::Aarch64 | Arch::Arm => Ok(pointer.plus((2 * self.word_size()).max(align))),
-            _ => Ok(pointer),
-        }
+        Ok(pointer.moved(file.functions.code.binary.thread_block_distance().ok_or(Absence::Unknown)?))
     }
 
     /// Asks glibc's tables, as its `libthread_db` does: the loader's list gives a library's number, and the

@@ -20,7 +20,7 @@ struct Loading<'s> {
     /// What the loader makes read-only after relocating it.
     sealed: Range<u64>,
     has_interpreter: bool,
-    thread_alignment: u64,
+    thread_alignment: Option<u64>,
     notes: Vec<&'s [u8]>,
 }
 
@@ -37,11 +37,15 @@ impl<'s> Elf<'s> {
         let sections = loaded.map(|header| self.section(header, &loading, debug_only));
         let mut sections = sections.collect::<Result<Vec<_>, _>>()?;
         sections.extend(self.common_section());
+        // A linker script that names its own segments may leave that of the thread-locals out.
+        let per_thread = self.sections.iter().filter(|header| header.is_loaded() && header.is_thread_local());
+        let thread_alignment =
+            loading.thread_alignment.or_else(|| per_thread.map(|header| header.align).max());
         Ok(Binary {
             kind,
             target: self.target,
             entry: loading.entry,
-            thread_alignment: loading.thread_alignment,
+            thread_alignment: thread_alignment.unwrap_or(0),
             segments: loading.segments,
             sections,
         })
@@ -75,7 +79,7 @@ impl<'s> Elf<'s> {
             match header.p_type(endian) {
                 elf::PT_INTERP => loading.has_interpreter = true,
                 elf::PT_NOTE => loading.notes.extend(header.data(endian, self.data)),
-                elf::PT_TLS => loading.thread_alignment = header.p_align(endian).into(),
+                elf::PT_TLS => loading.thread_alignment = Some(header.p_align(endian).into()),
                 elf::PT_GNU_RELRO => loading.sealed = address..address.saturating_add(size),
                 elf::PT_LOAD => loading.segments.push(Segment {
                     address: Address(address),

@@ -1,4 +1,4 @@
-//! Where the ABI puts a program's thread-local block, and the loader's relocations for thread-locals.
+//! The loader's relocations for thread-locals.
 
 use memlens_model::{Address, Arch, Binary, BinaryKind, ThreadLinks, ThreadTarget};
 use object::elf::{self, RelocationType};
@@ -10,8 +10,10 @@ use crate::Cause;
 impl<'s> Elf<'s> {
     pub(crate) fn thread_links(&self, binary: &Binary) -> Result<ThreadLinks<'s>, Cause> {
         let is_program = matches!(binary.kind, BinaryKind::Executable | BinaryKind::PositionIndependent);
-        let mut links =
-            ThreadLinks { block: self.thread_block().filter(|_| is_program), ..ThreadLinks::default() };
+        let mut links = ThreadLinks {
+            block: binary.thread_block_distance().filter(|_| is_program),
+            ..ThreadLinks::default()
+        };
         let symbols = self.symbol_table(elf::SHT_DYNSYM)?;
         let word = u64::from(self.target.pointer_size);
         let stored = |address: u64| {
@@ -50,23 +52,6 @@ impl<'s> Elf<'s> {
         }
         links.slots.sort_by_key(|(address, _)| *address);
         Ok(links)
-    }
-
-    /// On x86 the block ends at the thread pointer. Elsewhere it starts after a header there.
-    fn thread_block(&self) -> Option<i64> {
-        let sections =
-            || self.sections.iter().filter(|section| section.is_loaded() && section.is_thread_local());
-        let start = sections().map(|section| section.address).min()?;
-        let end = sections().map(|section| section.address.saturating_add(section.size)).max()?;
-        let alignment = sections().map(|section| section.align.max(1)).max()?;
-        let aligned = |bytes: u64| i64::try_from(bytes.checked_next_multiple_of(alignment)?).ok();
-        match self.target.arch {
-            _ if start % alignment != 0 => None,
-            Arch::X86_64 | Arch::I386 => Some(-aligned(end - start)?),
-            Arch::Arm | Arch::Aarch64 => aligned(2 * u64::from(self.target.pointer_size)),
-            Arch::RiscV => Some(0),
-            _ => None,
-        }
     }
 }
 
