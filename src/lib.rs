@@ -31,6 +31,7 @@ mod modules;
 mod recorded;
 mod sources;
 mod statics;
+mod stopped;
 mod terminal;
 
 pub use library::{Base, Error, Field, Frame, Hole, Layout, Program, Slot, Static, Variant};

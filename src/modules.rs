@@ -1,7 +1,7 @@
 //! The files of a running program's modules, opened when an analysis first needs each.
 
 use std::cell::{OnceCell, RefCell};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
 use elsa::FrozenVec;
@@ -9,8 +9,7 @@ use memlens_analysis::functions::{CodeMap, Functions};
 use memlens_analysis::running::{ModuleFile, ModuleFiles};
 use memlens_analysis::statics::Statics;
 use memlens_image::{Image, Store, debuginfod};
-use memlens_model::{Binary, DebugInfo, FileMemory, Module, Process, SourceLine, Symbol, UnwindTables};
-use memlens_process::core::Core;
+use memlens_model::{Binary, DebugInfo, FileMemory, Module, Symbol, UnwindTables};
 
 /// Owns what has been read of the files, so that the analyses can borrow it.
 #[derive(Default)]
@@ -27,21 +26,6 @@ struct Contents<'s> {
 
 /// The places where a module's file may be, best first.
 pub type Places<'a, 's> = dyn Fn(&Module) -> Vec<(&'s Store, PathBuf)> + 'a;
-
-/// The paths at which a module of a core may be, best first, if its program is `given` or not.
-pub fn places_beside_core(
-    (core, path): (&Core, &Path),
-    given: Option<&Path>,
-    module: &Module,
-) -> Vec<PathBuf> {
-    if let Some(given) = given.filter(|_| core.snapshot().modules.first() == Some(module)) {
-        return vec![given.into()];
-    }
-    // A core from another machine often comes with its program and libraries in one folder.
-    let name = SourceLine::file_name_of(&module.path);
-    let beside = given.into_iter().chain([path]).map(|near| near.with_file_name(name));
-    beside.filter(|place| place.is_file()).chain([module.path.clone().into()]).collect()
-}
 
 /// The files that have been opened.
 pub struct Modules<'a, 's> {

@@ -15,6 +15,7 @@ use memlens_report::show::{Part, Request, Show, query_error};
 use self::recorded::Stretch;
 use super::Outcome;
 use crate::recorded::with_recording;
+use crate::stopped::Examined;
 use crate::{complain, terminal};
 
 /// What is in memory at this moment? What is this address?
@@ -89,7 +90,7 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
         args.queries.insert(0, first.to_string_lossy().into_owned());
     }
     terminal::start_progress("reading".into());
-    let (report, outcome) = match (&args.path, args.pid) {
+    let Examined { result: mut report, outcome, notes } = match (&args.path, args.pid) {
         (Some(path), _) if Recording::recognises(path) => {
             ensure!(args.program.is_none(), "a recording holds its program, so --program is not needed");
             return with_recording(path, |recorded| recorded::show(&args, recorded, json));
@@ -97,6 +98,7 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
         (Some(path), _) => stopped::core(&args, path, json)?,
         (None, pid) => stopped::process(&args, pid.context("give a recording, a core or --pid")?, json)?,
     };
+    report.notes.extend(notes);
     terminal::show(&report, json)?;
     Ok(outcome)
 }

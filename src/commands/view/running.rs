@@ -5,25 +5,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use foldhash::HashMap;
-use memlens_analysis::running::{self, Moment};
 use memlens_history::replay::Ending;
-use memlens_image::{Image, Store};
-use memlens_model::{Module, Process, SourceFile};
+use memlens_image::Image;
+use memlens_model::SourceFile;
 use memlens_process::core::Core;
-use memlens_process::{VDSO, vdso};
 use memlens_report::asm::{Source, SourceText, Sources};
 use memlens_report::film::{Film, Reading};
 use memlens_report::page::Page;
-use memlens_report::text::count;
 
 use super::functions::Shareable;
 use super::{Args, fill};
 use crate::commands::Outcome;
 use crate::complain;
 use crate::input::Program;
-use crate::modules::{Modules, Shelf, places_beside_core};
 use crate::recorded::Recorded;
 use crate::sources::SourceFiles;
+use crate::stopped::{Examined, with_core};
 
 /// A film may take this part of a page, in per cent.
 const SHARE: usize = 70;
@@ -78,33 +75,15 @@ pub fn of_recording(args: &Args, recorded: &Recorded) -> anyhow::Result<(Page, O
 
 pub fn of_core(args: &Args, core: &Core, path: &Path) -> anyhow::Result<(Page, Outcome)> {
     ensure!(args.at.is_none(), "a core is one moment; --at needs a recording");
-    let (disk, kernel) = (Store::default(), Store::holding(vdso(core).map(|file| (VDSO.into(), file))));
-    let (shelf, snapshot) = (Shelf::default(), core.snapshot());
-    let places = |module: &Module| match &*module.path {
-        VDSO => vec![(&kernel, VDSO.into())],
-        _ => {
-            let paths = places_beside_core((core, path), args.program.as_deref(), module);
-            paths.into_iter().map(|path| (&disk, path)).collect()
-        }
-    };
-    let modules = Modules::new(&shelf, &places);
-    let main = snapshot.modules.first().context("the core names no program")?;
-    let (image, _) =
-        modules.program(main).context("cannot read the core's program, which --program gives")?;
-    let program = Program {
-        name: path.display().to_string(),
-        image: Image::open(&disk, image.path())?,
-        compiled: None,
-    };
-    let running = running::Program::new(snapshot.target, &modules).context("its code cannot be decoded")?;
-    let files = &SourceFiles::new(&program);
-    let reading = Reading { sources: &Shareable::new(args, &program, files), syntax: args.syntax.into() };
-    let film = Film::of_core(&Moment::new(&running, core), reading);
-    let (mut page, outcome) = fill(args, &program, Some(Footage { command: None, film, start: 0, files }))?;
-    modules.problems().into_iter().for_each(|note| page.note(note));
-    if core.missing == 0 {
-        return Ok((page, outcome));
-    }
-    page.note(format!("The core is cut off: it lacks {}, which are unknown.", count(core.missing, "byte")));
-    Ok((page, Outcome::Failed))
+    let Examined { result: mut page, outcome, notes } =
+        with_core((core, path), args.program.as_deref(), |moment, image, _| {
+            let program = Program { name: path.display().to_string(), image: image.clone(), compiled: None };
+            let files = &SourceFiles::new(&program);
+            let reading =
+                Reading { sources: &Shareable::new(args, &program, files), syntax: args.syntax.into() };
+            let film = Film::of_core(moment, reading);
+            fill(args, &program, Some(Footage { command: None, film, start: 0, files }))
+        })?;
+    notes.into_iter().for_each(|note| page.note(note));
+    Ok((page, outcome))
 }
