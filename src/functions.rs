@@ -6,6 +6,7 @@
 use anyhow::Context;
 use memlens_analysis::functions::{CodeMap, Functions, Listed, Match, Reader, Relation};
 use memlens_analysis::names::Pattern;
+use memlens_analysis::operands::Globals;
 use memlens_model::{Arch, Contents, Crate, DebugInfo};
 use memlens_report::text::list;
 
@@ -56,6 +57,11 @@ pub fn with_functions<T>(
         rayon::join(read_code, || memlens_debuginfo::unwind_tables(image, &binary, debug_file));
     let unwind = unwind?;
     Ok(then(&Functions::new(code?, &*unwind, debug)))
+}
+
+/// What naming the operands of a program's functions needs to know of its statics and thread-locals.
+pub fn globals<'a>(program: &Program<'a>, functions: &Functions<'a>) -> anyhow::Result<Globals<'a>> {
+    Ok(Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?))
 }
 
 /// The functions that a command shows in full.

@@ -8,7 +8,7 @@ use elsa::FrozenVec;
 use memlens_analysis::functions::{CodeMap, Functions};
 use memlens_analysis::running::{ModuleFile, ModuleFiles};
 use memlens_analysis::statics::Statics;
-use memlens_image::{Image, Store, debuginfod};
+use memlens_image::{Image, Store, debuginfod, hex};
 use memlens_model::{Binary, DebugInfo, FileMemory, Module, Symbol, UnwindTables};
 
 /// Owns what has been read of the files, so that the analyses can borrow it.
@@ -121,7 +121,6 @@ impl<'a, 's> Modules<'a, 's> {
 
 /// Refuses a file that is not the one that was loaded: its addresses would name the wrong things.
 fn same_build<'s>(image: Image<'s>, module: &Module) -> anyhow::Result<Image<'s>> {
-    let hex = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let path = image.path().display();
     if let Some(wanted) = module.build_id.as_deref().filter(|wanted| image.build_id() != Some(wanted)) {
         let found =

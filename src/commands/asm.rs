@@ -1,7 +1,6 @@
 //! `memlens asm`.
 
 use memlens_analysis::functions::Functions;
-use memlens_analysis::operands::Globals;
 use memlens_image::Store;
 use memlens_report::asm::{Largest, Listings};
 use memlens_report::explain::Syllabus;
@@ -9,7 +8,7 @@ use memlens_report::explain::Syllabus;
 use super::Outcome;
 use super::values::{self, Syntax};
 use crate::compile::{Purpose, Variables};
-use crate::functions::{choose, shows_each, with_functions};
+use crate::functions::{choose, globals, shows_each, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;
 use crate::terminal;
@@ -66,7 +65,7 @@ fn show<'a>(
         return Ok(Outcome::Fine);
     };
     if json || choice.outcome == Outcome::Fine || !choice.functions.is_empty() {
-        let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
+        let globals = &globals(program, functions)?;
         let (chosen, notes, sources) = (&choice.functions, &choice.notes, &SourceFiles::new(program));
         let syntax = args.syntax.into();
         let syllabus = args.explain.then(|| Syllabus::new(functions, globals, chosen, syntax));

@@ -20,7 +20,7 @@ mod view;
 
 use anyhow::bail;
 use memlens_analysis::names::Pattern;
-use memlens_report::text::{list, offer};
+use memlens_report::text::offer;
 
 pub use self::layout::Selection;
 use crate::complain;
@@ -101,8 +101,8 @@ impl Cli {
                 let (word, cli) = (word.to_string_lossy(), <Self as clap::CommandFactory>::command());
                 let commands: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
                 let near = Pattern::new(&word).suggestions(commands.iter().copied());
-                let advice = if near.is_empty() { list(&commands, "or") } else { list(&near, "or") };
-                bail!("`{word}` is not a command; did you mean {advice}?")
+                let advice = if near.is_empty() { offer(&commands) } else { offer(&near) };
+                bail!("`{word}` is not a command{advice}")
             }
             (None, _) => return overview::run(&self.input, self.json),
         };

@@ -4,7 +4,6 @@ use anyhow::bail;
 use foldhash::HashMap;
 use memlens_analysis::functions::Functions;
 use memlens_analysis::names::Pattern;
-use memlens_analysis::operands::Globals;
 use memlens_analysis::stack::{CallGraph, Depths, Nesting, NodeId, Root, RootKind, Supplied, find_functions};
 use memlens_image::Store;
 use memlens_model::DebugInfo;
@@ -14,7 +13,7 @@ use toml::Spanned;
 use super::{Outcome, values};
 use crate::compile::{Purpose, Variables};
 use crate::config::{ByName, Config, ConfigArgs, globs_first};
-use crate::functions::{choose, with_functions};
+use crate::functions::{choose, globals, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::{complain, terminal};
 
@@ -121,7 +120,7 @@ impl<'f, 'a> Solved<'f, 'a> {
         config: &Config,
         uncalled: bool,
     ) -> anyhow::Result<Self> {
-        let globals = Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
+        let globals = globals(program, functions)?;
         let graph = CallGraph::new(functions, &globals);
         let (rules, find) = (&config.stack, |name: &Spanned<String>| find(&graph, config, name));
         let mut supplied = Supplied {

@@ -4,7 +4,7 @@ use anyhow::Context;
 use memlens_analysis::Types;
 use memlens_analysis::catalog::{self, Meaning};
 use memlens_analysis::names::Pattern;
-use memlens_analysis::operands::{Globals, Owner, Sought, Usage, split_members};
+use memlens_analysis::operands::{Owner, Sought, Usage, split_members};
 use memlens_analysis::statics::{Static, Statics};
 use memlens_image::Store;
 use memlens_model::{DebugInfo, StaticPlace, TypeId};
@@ -13,7 +13,7 @@ use memlens_report::uses::{Search, Uses};
 use super::values::Syntax;
 use super::{Outcome, no_match};
 use crate::compile::{self, Purpose, Variables};
-use crate::functions::with_functions;
+use crate::functions::{globals, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::sources::SourceFiles;
 use crate::statics::with_statics;
@@ -54,7 +54,7 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     program.answer(|debug| {
         let Some(sought) = resolve(&program, debug, &name)? else { return Ok(Outcome::Finding) };
         with_functions(&program, debug, |functions| {
-            let globals = &Globals::new(debug, program.image.thread_links(functions.code.binary)?);
+            let globals = &globals(&program, functions)?;
             let usages = &[Usage::Write, Usage::ReadWrite, Usage::Read, Usage::Address]
                 [..if args.writes { 2 } else { 4 }];
             let search = Search {

@@ -146,6 +146,7 @@ pub(crate) fn same_id(wanted: &[u8], found: &[u8]) -> Result<(), String> {
     Err(format!("is from another build: its ID is {}, not {}", hex(found), hex(wanted)))
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// A build ID as tools print it.
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -24,7 +24,7 @@ mod threads;
 mod wasm;
 
 pub use archive::{Member, Members};
-pub use companion::real_path;
+pub use companion::{hex, real_path};
 pub use error::{Cause, Error};
 pub use image::Image;
 pub use macho::CompactUnwind;

@@ -66,6 +66,11 @@ impl Place {
     }
 }
 
+/// For a number that the JSON has only if it is not 0.
+pub(crate) fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
 pub(crate) fn serialize_language<S: serde::Serializer>(
     language: &Language,
     to: S,

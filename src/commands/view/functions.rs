@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memlens_analysis::frame::Ranking;
 use memlens_analysis::functions::Functions;
-use memlens_analysis::operands::Globals;
 use memlens_model::SourceFile;
 use memlens_report::asm::{Listings, Source, Sources};
 use memlens_report::page::{Links, List, Page};
@@ -14,7 +13,7 @@ use super::Args;
 use super::running::Footage;
 use crate::commands::Outcome;
 use crate::compile;
-use crate::functions::choose;
+use crate::functions::{choose, globals};
 use crate::input::Program;
 use crate::sources::SourceFiles;
 
@@ -50,7 +49,7 @@ pub fn embed(
     let on_disk = SourceFiles::new(program);
     let sources = &Shareable::new(args, program, footage.map_or(&on_disk, |footage| footage.files));
     let (input, syntax) = (page.contents().input.clone(), args.syntax.into());
-    let globals = &Globals::new(functions.debug, program.image.thread_links(functions.code.binary)?);
+    let globals = &globals(program, functions)?;
     let listings =
         Listings { input, functions, globals, chosen: &chosen, notes: &[], syntax, sources, syllabus: None };
     page.add_sentences(&listings);

@@ -36,9 +36,7 @@ pub enum Relation {
 impl<'a> Functions<'a> {
     /// The functions that best match a name, a symbol, a glob or an address, by address.
     pub fn matching(&self, pattern: &Pattern) -> Vec<Match<'_>> {
-        let address =
-            pattern.text().strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        if let Some(address) = address.map(Address) {
+        if let Some(address) = pattern.address() {
             let function = self.holding(address).filter(|_| self.code.binary.kind.is_linked());
             return function
                 .map(|function| Match { function, relation: Relation::Own })

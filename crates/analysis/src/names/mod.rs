@@ -6,6 +6,7 @@
 mod short;
 mod syntax;
 
+use memlens_model::Address;
 use wildmatch::WildMatch;
 
 pub use self::short::{shorten, shorten_cpp};
@@ -53,6 +54,11 @@ impl Pattern {
     pub fn keyword(&self) -> Option<&str> {
         Some(self.text[..self.text.len() - syntax::without_keyword(&self.text).len()].trim())
             .filter(|word| !word.is_empty())
+    }
+
+    /// The address that it is, if it is a number in hex.
+    pub fn address(&self) -> Option<Address> {
+        u64::from_str_radix(self.text.strip_prefix("0x")?, 16).ok().map(Address)
     }
 
     /// Whether it has wildcards.

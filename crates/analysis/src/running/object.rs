@@ -10,7 +10,7 @@ use crate::layout::{Field, Layout, Role, Tail};
 use crate::names::tuple_index;
 use crate::ownership::{Owner, root_of};
 use crate::types::MAX_NESTING;
-use crate::value::{Handle, unaliased};
+use crate::value::Handle;
 
 /// How many members, with those of its bases, one record may have.
 const MAX_MEMBERS: usize = 20_000;
@@ -145,7 +145,7 @@ impl Moment<'_, '_> {
         let types = self.program.types(ty);
         // clang only declares `std::string`, whose size its ABI fixes.
         let is_string =
-            || types.spell(unaliased(types, ty.id).0).starts_with("std::__cxx11::basic_string<char,");
+            || types.spell(types.unaliased(ty.id).0).starts_with("std::__cxx11::basic_string<char,");
         types.size(ty.id).or_else(|| is_string().then(|| 2 * self.word_size() + 16))
     }
 
@@ -292,7 +292,7 @@ impl Moment<'_, '_> {
     /// The type that an object points at, if it is a plain pointer or a reference.
     pub fn pointed_type(&self, object: &Object) -> Option<Typed> {
         let ty = object.ty.filter(|_| object.count.is_none())?;
-        let TypeKind::Pointer { target, .. } = unaliased(self.program.types(ty), ty.id).1 else {
+        let TypeKind::Pointer { target, .. } = self.program.types(ty).unaliased(ty.id).1 else {
             return None;
         };
         Some(ty.sibling(target))

@@ -5,7 +5,7 @@ use memlens_model::{RunAddress, TypeKind};
 use super::{Moment, Object, Typed};
 use crate::layout::Role;
 use crate::types::MAX_NESTING;
-use crate::value::{Handle, unaliased};
+use crate::value::Handle;
 
 /// A pointer that is not null, or a handle.
 #[derive(Clone, Debug)]
@@ -64,9 +64,9 @@ impl Moment<'_, '_> {
 
     fn may_point(&self, ty: Typed) -> bool {
         let types = self.program.types(ty);
-        let element = types.innermost_element(unaliased(types, ty.id).0);
+        let element = types.innermost_element(types.unaliased(ty.id).0);
         matches!(
-            unaliased(types, element).1,
+            types.unaliased(element).1,
             TypeKind::Pointer { .. } | TypeKind::Record(_) | TypeKind::Declared(Some(_))
         )
     }

@@ -1,6 +1,6 @@
 //! Finds the statics that a typed name stands for.
 
-use memlens_model::{Address, SectionId};
+use memlens_model::SectionId;
 use rayon::prelude::*;
 
 use super::{Extent, Static, Statics};
@@ -23,8 +23,7 @@ impl<'a> Statics<'_, 'a> {
         if !found.is_empty() {
             return found;
         }
-        let typed = pattern.text().strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let typed = typed.filter(|_| self.binary.kind.is_linked()).map(Address);
+        let typed = pattern.address().filter(|_| self.binary.kind.is_linked());
         // A linker script can give a static a second name that has no size, as Linux does `jiffies`.
         let label = self.labels.iter().find(|label| label.name == pattern.text()).map(|label| label.address);
         let is_there = |each: &&Static| match typed {

@@ -5,7 +5,7 @@
 
 use memlens_model::{Language, TypeId, TypeKind};
 
-use super::{Aim, Decoder, Span, Writer, unaliased};
+use super::{Aim, Decoder, Span, Writer};
 use crate::Types;
 use crate::layout::{Form, Tail};
 
@@ -63,7 +63,7 @@ struct Parts<'p, 'd> {
 impl Decoder<'_> {
     /// The handle at an address, if the type is one and its bytes make sense.
     pub fn handle(self, types: &Types, ty: TypeId, address: u64) -> Option<Handle> {
-        let (ty, kind) = unaliased(types, ty);
+        let (ty, kind) = types.unaliased(ty);
         let language = types.get(ty).producer.language;
         if language == Language::C
             || !matches!(kind, TypeKind::Record(_) | TypeKind::Declared(_) | TypeKind::Pointer { .. })
@@ -183,7 +183,7 @@ impl Parts<'_, '_> {
     }
 
     fn pointer(self) -> Option<(u64, TypeId)> {
-        let TypeKind::Pointer { target, .. } = unaliased(self.types, self.ty).1 else { return None };
+        let TypeKind::Pointer { target, .. } = self.types.unaliased(self.ty).1 else { return None };
         Some((self.read(self.address, self.types.size(self.ty)?)?, target))
     }
 
@@ -206,7 +206,7 @@ impl Parts<'_, '_> {
             {
                 let at = |ty, offset| Self { ty, address: outer.address.wrapping_add(offset), ..self };
                 for field in &layout.fields {
-                    if field.name.as_deref() == Some(name) && is_wanted(unaliased(self.types, field.ty).1) {
+                    if field.name.as_deref() == Some(name) && is_wanted(self.types.unaliased(field.ty).1) {
                         return Some(at(field.ty, field.bit_offset / 8));
                     }
                     next.push(at(field.ty, field.bit_offset / 8));
@@ -229,7 +229,7 @@ impl Writer<'_> {
     /// Writes what a handle leads to, if the value is one.
     pub(super) fn handle(&mut self, types: &Types, ty: TypeId, span: Span) -> bool {
         let Some(handle) = self.decoder.handle(types, ty, span.address) else { return false };
-        let is_rust = types.get(unaliased(types, ty).0).producer.language == Language::Rust;
+        let is_rust = types.get(types.unaliased(ty).0).producer.language == Language::Rust;
         let is_empty =
             handle.length == Some(0) || handle.element.is_some_and(|element| types.size(element) == Some(0));
         match (handle.kind, self.decoder.places.aim(handle.data, None)) {

@@ -166,11 +166,6 @@ impl Decoder<'_> {
     }
 }
 
-/// The type behind typedefs and qualifiers. A declaration stays one: its definition is costly to find.
-pub(crate) fn unaliased(types: &Types, ty: TypeId) -> (TypeId, TypeKind) {
-    types.unaliased(ty)
-}
-
 /// The bytes of one value.
 #[derive(Clone, Copy)]
 struct Span {

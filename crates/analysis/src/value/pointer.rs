@@ -3,7 +3,7 @@
 use memlens_model::{Arch, Language, RecordKind, TypeId, TypeKind};
 
 use super::scalar::{is_character, mask};
-use super::{Aim, MAX_DEPTH, Slot, Span, Writer, is_text, unaliased};
+use super::{Aim, MAX_DEPTH, Slot, Span, Writer, is_text};
 use crate::{Types, demangle};
 
 /// A pointer below this is likelier a small number than an address inside something.
@@ -43,13 +43,13 @@ impl Writer<'_> {
         let places = self.decoder.places;
         let slot = places.slot(word.address);
         if let Slot::Import(symbol, offset) = slot {
-            let is_function = pointee.is_some_and(|p| unaliased(p.types, p.ty).1 == TypeKind::Function);
+            let is_function = pointee.is_some_and(|p| p.types.unaliased(p.ty).1 == TypeKind::Function);
             self.write(format_args!("{}{}", if is_function { "" } else { "&" }, demangle(symbol)));
             return self.offset(offset);
         }
         let Some(address) = self.number(word).map(|number| number as u64) else { return self.push("?") };
         let is_wasm = self.decoder.target.arch == Arch::Wasm;
-        if is_wasm && pointee.is_some_and(|p| unaliased(p.types, p.ty).1 == TypeKind::Function) {
+        if is_wasm && pointee.is_some_and(|p| p.types.unaliased(p.ty).1 == TypeKind::Function) {
             return self.write(format_args!("function {address} of the table"));
         }
         match places.aim(address, pointee.and_then(|pointee| pointee_size(pointee.types, pointee.ty))) {
@@ -174,7 +174,7 @@ impl Writer<'_> {
 }
 
 fn pointee_size(types: &Types, ty: TypeId) -> Option<u64> {
-    match unaliased(types, ty).1 {
+    match types.unaliased(ty).1 {
         TypeKind::Declared(_) | TypeKind::Function | TypeKind::Void => None,
         _ => types.size(ty),
     }

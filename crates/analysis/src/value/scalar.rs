@@ -2,7 +2,7 @@
 
 use memlens_model::{Encoding, Endian, Language, TypeId, TypeKind};
 
-use super::{Slot, Span, Writer, quote, unaliased};
+use super::{Slot, Span, Writer, quote};
 use crate::Types;
 
 impl Writer<'_> {
@@ -103,7 +103,7 @@ pub(super) fn mask(width: u32) -> u128 {
 
 /// Whether a type is meant for text, as `char` is and `uint8_t` is not.
 pub(crate) fn is_character(types: &Types, ty: TypeId) -> bool {
-    let (id, kind) = unaliased(types, ty);
+    let (id, kind) = types.unaliased(ty);
     match kind {
         TypeKind::Scalar(Encoding::Unicode) => true,
         TypeKind::Scalar(Encoding::SignedChar | Encoding::UnsignedChar) => &*types.spell(id) == "char",

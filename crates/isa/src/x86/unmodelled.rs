@@ -2,17 +2,18 @@
 
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register as Iced, UsedMemory};
 
+use super::footprint::is_written;
 use super::lift::displacement;
 use super::registers::{AX, CX, SP, segment_base, whole};
 use crate::lift::{Lift, POINTER, VALUE};
 use crate::{MemoryOperand, Operand, Register, RegisterSet, Sum};
 
 pub(super) fn lift(lift: &mut Lift, instruction: &Instruction, info: &InstructionInfo) {
-    for used in info.used_memory().iter().filter(|used| reads(used.access())) {
+    for used in info.used_memory().iter().filter(|used| is_read(used.access())) {
         let memory = memory(lift, instruction, used);
         lift.load(VALUE, memory);
     }
-    for used in info.used_memory().iter().filter(|used| writes(used.access())) {
+    for used in info.used_memory().iter().filter(|used| is_written(used.access())) {
         let memory = memory(lift, instruction, used);
         let fills = matches!(
             instruction.mnemonic(),
@@ -20,7 +21,7 @@ pub(super) fn lift(lift: &mut Lift, instruction: &Instruction, info: &Instructio
         );
         lift.store(memory, if fills { AX.into() } else { Operand::Unknown });
     }
-    let written = info.used_registers().iter().filter(|used| writes(used.access()));
+    let written = info.used_registers().iter().filter(|used| is_written(used.access()));
     let mut clobbered: RegisterSet = written.filter_map(|used| whole(used.register())).collect();
     // It clears only the upper halves, which operations do not describe.
     if instruction.mnemonic() == Mnemonic::Vzeroupper {
@@ -33,12 +34,8 @@ pub(super) fn lift(lift: &mut Lift, instruction: &Instruction, info: &Instructio
     lift.clobber(clobbered & (lift.machine.general | lift.machine.vector));
 }
 
-fn reads(access: OpAccess) -> bool {
+fn is_read(access: OpAccess) -> bool {
     matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
-}
-
-fn writes(access: OpAccess) -> bool {
-    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
 }
 
 fn memory(lift: &mut Lift, instruction: &Instruction, used: &UsedMemory) -> MemoryOperand {

@@ -18,7 +18,7 @@ use memlens_history::{Missed, Recording, Run, When};
 use memlens_model::{RunAddress, SourceLine};
 
 use crate::Place;
-use crate::text::{count, grouped, hex_bytes, list};
+use crate::text::{count, grouped, hex_bytes, list, offer};
 
 /// The function and the user's line of one of the program's own instructions.
 fn origin(run: &Run, pc: RunAddress) -> (Option<String>, Option<Place>) {
@@ -71,9 +71,7 @@ pub fn missed(when: &When, missed: &Missed) -> String {
             format!("no code of {when} runs in this recording{known}")
         }
         (Missed::Function(near), _) => {
-            let advice =
-                if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(near, "or")) };
-            format!("no function `{when}` of the program's own runs in this recording{advice}")
+            format!("no function `{when}` of the program's own runs in this recording{}", offer(near))
         }
     }
 }

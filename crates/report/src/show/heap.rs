@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::value::Value;
-use super::{Request, is_zero, wording};
+use super::{Request, wording};
 use crate::Place;
+use crate::common::is_zero;
 
 /// How many blocks have their contents decoded unless all are asked for: the rest have only a place and a size.
 const MAX_LIVE: usize = 24;

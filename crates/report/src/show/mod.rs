@@ -25,6 +25,7 @@ pub use self::value::Value;
 use self::value::{Detail, State};
 pub(crate) use self::value::{area_name, hex, text as value_text};
 pub use self::wording::{query_error, signal_name};
+use crate::common::is_zero;
 use crate::{Input, Output, Place, Report};
 
 /// How many statics are shown unless all are asked for.
@@ -122,10 +123,6 @@ struct Position {
     place: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
-}
-
-fn is_zero(number: &u64) -> bool {
-    *number == 0
 }
 
 impl Show {

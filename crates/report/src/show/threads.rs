@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::value::{Detail, Value};
-use super::{Part, Request, is_zero, wording};
+use super::{Part, Request, wording};
 use crate::Place;
+use crate::common::is_zero;
 use crate::frame::Kind;
 use crate::text::Style;
 

@@ -154,7 +154,7 @@ pub(crate) fn area_name(area: Area) -> &'static str {
 }
 
 pub(crate) fn hex(bytes: &[Option<u8>]) -> String {
-    let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
+    let digit = |half: u8| char::from(memlens_model::hex_digit(half.into()));
     bytes.iter().flat_map(|byte| byte.map_or(['?'; 2], |byte| [byte >> 4, byte & 15].map(digit))).collect()
 }
 

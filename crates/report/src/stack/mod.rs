@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::common::is_zero;
 use crate::text::{count, list};
 use crate::{Input, Output, Place, Report};
 
@@ -70,10 +71,6 @@ struct Step {
     /// Whether that table counts only because an unchecked index does not rule it out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     maybe: bool,
-}
-
-fn is_zero(bytes: &u64) -> bool {
-    *bytes == 0
 }
 
 /// The main stack of a Cortex-M, with every handler on it that can be there at once.
