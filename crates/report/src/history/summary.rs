@@ -1,31 +1,26 @@
 //! What `memlens run` ends with: where each kind of variable lived, what went wrong, and what to try next.
 
-use std::io;
 use std::ops::Range;
 
 use memlens_analysis::running::{Area, Moment};
 use memlens_history::replay::Ending;
 use memlens_history::{Census, Error, Run, Tally, When};
 use memlens_model::{BlockSource, SourceLine};
-use serde::Serialize;
 
 use super::homes::homes;
 use super::strays::Finding;
 use super::{missing_start, origin};
 use crate::show::{area_name, wording};
 use crate::text::{Column, Style, Table, Text, count, grouped, list};
-use crate::{Output, Report};
 
 /// How many names, findings and leaking lines are listed.
 const MAX_NAMES: usize = 5;
 const MAX_FINDINGS: usize = 5;
 
 /// The summary of a recording.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Summary {
-    steps: u64,
     regions: Vec<Row>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     fault: Option<String>,
     findings: Vec<Finding>,
     leaks: Vec<String>,
@@ -34,7 +29,7 @@ pub struct Summary {
     next: Vec<Vec<String>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 struct Row {
     region: &'static str,
     /// The lowest of the addresses.
@@ -68,7 +63,6 @@ impl Summary {
             _ => vec![command(&["show", path])],
         };
         Ok(Self {
-            steps: recording.steps(),
             regions: rows(run, &end, &census),
             fault: end.snapshot.fault.map(|fault| fault_line(&end, fault)),
             leaks: if matches!(recording.ending(), Ending::Exited(_)) {
@@ -183,7 +177,8 @@ fn leaks(run: &Run, end: &Moment, census: &Census) -> Vec<String> {
 }
 
 impl Summary {
-    fn write(&self, text: &mut Text) {
+    /// Writes it for people. It has no JSON, as the standard output of `run` is the program's.
+    pub fn write(&self, text: &mut Text) {
         let mut table = Table::new(&[Column::Left(8), Column::Right, Column::Left(0)]);
         for row in &self.regions {
             table
@@ -200,15 +195,5 @@ impl Summary {
             let quoted = crate::text::shell_words(words);
             text.add(Style::Note, "Next: ").line(Style::Plain, &format!("memlens {quoted}"));
         }
-    }
-}
-
-impl Report for Summary {
-    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
-        out.text(|text| self.write(text))
-    }
-
-    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
-        out.json(self)
     }
 }

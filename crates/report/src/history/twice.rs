@@ -1,28 +1,23 @@
 //! The report of `memlens run --twice`: which addresses the linker fixed, and which move from run to run.
 
-use std::io;
-
 use memlens_history::{Error, Run};
 use memlens_model::{RunAddress, SourceLine};
-use serde::Serialize;
 
 use super::homes::homes;
 use crate::show::area_name;
 use crate::text::{Column, Style, Table, Text};
-use crate::{Output, Report};
 
 /// How many things of each region are compared.
 const MAX_PER_REGION: usize = 4;
 
 /// The addresses of the same things in two runs.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Twice {
-    position_independent: bool,
     addresses: Vec<Row>,
     notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 struct Row {
     region: &'static str,
     name: String,
@@ -88,10 +83,11 @@ impl Twice {
                 "Nothing moved: address randomisation is off here (kernel.randomize_va_space, or a debugger's setting)."
             }
         };
-        Ok(Self { position_independent, addresses, notes: vec![program.into(), rest.into()] })
+        Ok(Self { addresses, notes: vec![program.into(), rest.into()] })
     }
 
-    fn write(&self, text: &mut Text) {
+    /// Writes it for people.
+    pub fn write(&self, text: &mut Text) {
         let mut table = Table::new(&[
             Column::Left(8),
             Column::Left(36),
@@ -114,20 +110,10 @@ impl Twice {
             table
                 .cell(Style::Value, &row.first)
                 .cell(Style::Value, &row.second)
-                .cell(if row.moves { Style::Padding } else { Style::Plain }, verdict)
+                .cell(if row.moves { Style::Plain } else { Style::Note }, verdict)
                 .end_row();
         }
         table.write(text, 2);
         self.notes.iter().for_each(|note| _ = text.line(Style::Plain, note));
-    }
-}
-
-impl Report for Twice {
-    fn write_text(&self, out: &mut Output<'_>) -> io::Result<()> {
-        out.text(|text| self.write(text))
-    }
-
-    fn write_json(&self, out: &mut Output<'_>) -> io::Result<()> {
-        out.json(self)
     }
 }
