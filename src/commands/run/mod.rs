@@ -21,6 +21,7 @@ use memlens_report::text::{count, grouped};
 
 use self::place::Place;
 use self::survey::Surveyor;
+use super::values;
 use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
 use crate::messages::complain_of;
@@ -58,7 +59,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: Option<u64>,
     /// Stop recording when the file has this size, and let the program finish
-    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = size)]
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = values::bytes)]
     max_size: u64,
     /// Keep only the end of the run, with at least its last N steps
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -72,10 +73,6 @@ pub struct Args {
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
-}
-
-fn size(text: &str) -> Result<u64, parse_size::Error> {
-    parse_size::Config::new().with_binary().parse_size(text)
 }
 
 /// Records the run, and gives the exit status.

@@ -211,7 +211,7 @@ fn a_long_run_is_bounded_by_size_or_kept_from_its_end() {
         assert_eq!((run.status, &*run.stdout), (0, "done\n"), "{}", run.stderr);
         (Recording::open(&scratch.path("long.mlrec")).unwrap(), run.stderr)
     };
-    let (start, said) = bounded(&["--max-size", "400K"]);
+    let (start, said) = bounded(&["--max-size", "0x64000"]);
     assert!(start.ending() == Ending::ReachedSize && said.contains("--max-size"), "{said}");
     let (end, said) = bounded(&["--last", "1000"]);
     assert!(start.steps() < end.first() && end.first() + 1000 <= end.steps(), "{said}");
