@@ -2,12 +2,13 @@
 //!
 //! A function is own if its debug info puts it, or something inlined into it, in one of the user's files.
 //! That leaves out instances of the standard library's templates and generics, other crates, and whatever a
-//! static link brought in. In an executable without debug info, every function but the C runtime's is own.
+//! static link brought in. Where that leaves none of an executable's, every function but the C runtime's is own.
 
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use memlens_analysis::functions::{Functions, Listed, Reader};
+use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::{Owner, root_of};
 use memlens_image::Image;
 use memlens_model::{DebugInfo, FunctionId, SourceFile, TypeReader, UnitId};
@@ -56,10 +57,15 @@ impl<'s> Surveyor<'s> {
     ) -> anyhow::Result<Survey> {
         let mut own = functions.debug.map(|debug| self.own_functions(functions, debug)).unwrap_or_default();
         if own.is_empty() && is_program {
-            complain(&format!(
-                "{} has no debug info for its own code, so its variables will be unknown; compile it with -g",
-                self.program.name
-            ));
+            let cause = match describes_main(functions) {
+                true => {
+                    "was built from a registry's or another project's sources, so all its functions count as its own, the standard library's too"
+                }
+                false => {
+                    "has no debug info for its own code, so its variables will be unknown; compile it with -g"
+                }
+            };
+            complain(&format!("{} {cause}", self.program.name));
             let is_runtime = |function: &&Listed| {
                 functions
                     .code
@@ -161,6 +167,14 @@ impl<'s> Surveyor<'s> {
         };
         files.iter().filter(|file| self.is_own_file(&file.path)).filter_map(text).collect()
     }
+}
+
+/// Whether the debug info is the program's, and not just that of a library which was linked in.
+fn describes_main(functions: &Functions) -> bool {
+    let reader = Reader::new(functions);
+    // Rust's `main` is in its crate, and the symbol of that name is not described.
+    let mut mains = ["main", "*::main"].into_iter().flat_map(|name| functions.matching(&Pattern::new(name)));
+    mains.any(|main| reader.heading(main.function).id.is_some())
 }
 
 impl Guide for Surveyor<'_> {

@@ -3,7 +3,7 @@
 use memlens_model::Process;
 use memlens_process::replay::{Ending, Origin, Recording};
 
-use super::{printed, record, symbol, with_program, writes_to};
+use super::{MEMLENS, printed, record, symbol, with_program, writes_to};
 use crate::support::Scratch;
 
 #[test]
@@ -157,6 +157,21 @@ fn a_crash_ends_at_its_fault() {
     let recording = record(&scratch, &"A".repeat(30), "");
     assert!(matches!(recording.ending(), Ending::Killed(signal) if signal.number == 6));
     assert!(printed(&recording).contains("stack smashing detected"));
+}
+
+#[test]
+fn only_a_program_without_debug_info_is_told_to_get_some() {
+    let scratch = Scratch::with("registry/src/tool/a.c", "int main(void) { return 0; }");
+    scratch.write("registry/src/tool/a.rs", "fn main() {}");
+    scratch.write("elsewhere/empty", "");
+    for (compiler, source) in [("gcc", "a.c"), ("rustc", "a.rs")] {
+        for flag in ["-g", ""] {
+            scratch.sh(&format!("{compiler} {flag} registry/src/tool/{source} -o elsewhere/tool"));
+            let said = scratch.sh(&format!("cd elsewhere && {MEMLENS} run ./tool --max-steps 10 2>&1"));
+            assert_eq!(said.contains("compile it with -g"), flag.is_empty(), "{said}");
+            assert_eq!(said.contains("built from a registry's"), !flag.is_empty(), "{said}");
+        }
+    }
 }
 
 #[test]
