@@ -3,7 +3,7 @@
 use memlens_analysis::names::Pattern;
 use memlens_analysis::ownership::root_of;
 use memlens_analysis::statics::{Static, Statics};
-use memlens_model::DebugInfo;
+use memlens_model::{Binary, DebugInfo, Section, SectionId, Symbol};
 use memlens_report::text::count;
 
 use crate::commands::{Outcome, no_match};
@@ -21,19 +21,33 @@ pub fn with_statics<T>(
     then: impl FnOnce(&Statics) -> T,
 ) -> anyhow::Result<T> {
     let image = &program.image;
-    let binary = image.binary()?;
+    let mut binary = image.binary()?;
     let read = || {
         let debug_file = image.debug_file();
         anyhow::Ok((image.symbols(&binary, debug_file.as_ref())?, image.memory(&binary)?))
     };
     let (contents, mut variables) = rayon::join(read, || debug.map(DebugInfo::statics).unwrap_or_default());
-    let (mut symbols, memory) = contents?;
+    let (mut symbols, mut memory) = contents?;
     if program.compiled.is_some() {
         symbols.retain(|symbol| !compile::is_generated(&symbol.name));
         variables.retain(|variable| !variable.name.as_deref().is_some_and(compile::is_generated));
+        if binary.sections.iter().any(|section| compile::is_generated(&section.name)) {
+            drop_generated_sections(&mut binary, &mut symbols);
+            memory = image.memory(&binary)?;
+        }
     }
     let statics = Statics::new((&binary, &memory), symbols, debug, variables);
     Ok(then(&statics))
+}
+
+/// In an object, rustc gives each probe a section of its own.
+fn drop_generated_sections(binary: &mut Binary, symbols: &mut Vec<Symbol>) {
+    let is_kept = |section: &Section| !compile::is_generated(&section.name);
+    let mut ids = (0..).map(SectionId);
+    let new_ids: Vec<_> =
+        binary.sections.iter().map(|each| if is_kept(each) { ids.next() } else { None }).collect();
+    binary.sections.retain(is_kept);
+    symbols.retain_mut(|symbol| new_ids[symbol.section.0 as usize].map(|id| symbol.section = id).is_some());
 }
 
 /// The statics and literals that a source and its own headers define.

@@ -67,6 +67,12 @@ fn a_librarys_types_are_found_though_nothing_uses_them() {
     let missing = scratch.run(&["layout", ".", "-p", "my-lib", "Unusde"]);
     assert!(missing.status == 1 && missing.stderr.contains("did you mean"), "{missing:?}");
     assert_eq!(scratch.json(&["map", ".", "-p", "my-lib", "HITS"])["variables"][0]["size"], 100);
+    let map = scratch.json(&["map", ".", "-p", "my-lib", "--all"]);
+    assert!(!map["sections"].to_string().contains("__MEMLENS"), "{map}");
+    assert!(
+        find(&map["variables"], "name", "my_lib::HITS")["section"].as_str().unwrap().contains("HITS"),
+        "{map}"
+    );
 }
 
 #[test]
