@@ -16,6 +16,7 @@ mod frame;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod history;
 mod layout;
+mod library;
 mod manual;
 mod map;
 mod overview;
