@@ -33,6 +33,7 @@ mod sources;
 mod statics;
 mod stopped;
 mod terminal;
+mod types;
 
 pub use library::{Base, Error, Field, Frame, Hole, Layout, Program, Slot, Static, Variant};
 use messages::complain;

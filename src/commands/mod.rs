@@ -22,7 +22,6 @@ use anyhow::bail;
 use memlens_analysis::names::Pattern;
 use memlens_report::text::offer;
 
-pub use self::layout::Selection;
 use crate::complain;
 use crate::input::InputArgs;
 use crate::sources::Remapping;

@@ -8,12 +8,12 @@ use memlens_report::text::shell_words;
 use memlens_report::{Overview, frame, map};
 
 use super::Outcome;
-use super::layout::Search;
 use crate::compile::{Purpose, Variables, path_argument};
 use crate::functions::{choose, with_functions};
 use crate::input::{InputArgs, Program};
 use crate::statics::{own_statics, with_statics};
 use crate::terminal;
+use crate::types::Search;
 
 /// How many rows each ranking gets.
 const TOP: usize = 5;

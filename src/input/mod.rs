@@ -2,6 +2,7 @@
 
 mod args;
 mod cargo;
+mod compiled;
 
 use memlens_image::{Cause, Image};
 use memlens_model::{Crate, DebugInfo};

@@ -19,9 +19,9 @@ use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use serde::Deserialize;
 
 pub use self::answers::{Base, Field, Frame, Hole, Layout, Slot, Static, Variant};
-use crate::commands::Selection;
 use crate::functions::with_functions;
 use crate::statics::with_statics;
+use crate::types::Selection;
 use crate::{compile, input};
 
 /// The caller's own threads may have stacks too small for deeply nested types.

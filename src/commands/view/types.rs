@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::Args;
 use crate::commands::Outcome;
-use crate::commands::layout::Search;
 use crate::input::Program;
+use crate::types::Search;
 
 /// How many types are prepared before the room is looked at again.
 const BATCH: usize = 4096;

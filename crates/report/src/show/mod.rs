@@ -3,6 +3,7 @@
 mod cards;
 mod dump;
 mod heap;
+mod readings;
 mod regions;
 mod text;
 mod threads;

@@ -1,5 +1,6 @@
-//! From what the user asked for to entries of the debug info.
+//! What the commands about types share: from what the user asked for to entries of the debug info.
 
+use anyhow::bail;
 use foldhash::HashMap;
 use memlens_analysis::catalog::{self, Meaning, map_types};
 use memlens_analysis::names::Pattern;
@@ -215,6 +216,20 @@ impl<'a> Search<'a> {
             (test(types, entry) && !is_generated()).then_some(entry)
         })
     }
+}
+
+/// Refuses a binary whose debug info was made without types.
+pub fn require_types(program: &Program<'_>, debug: &dyn DebugInfo) -> anyhow::Result<()> {
+    if program.compiled.is_none()
+        && debug.types(TypeQuery::Everything).is_empty()
+        && debug.problems().is_empty()
+    {
+        bail!(
+            "{}: its debug info has lines but no types; compile with -g (with Cargo, `debug = true`)",
+            program.name
+        );
+    }
+    Ok(())
 }
 
 /// A mangled name stands for its function, or for the class whose vtable or type info it is.

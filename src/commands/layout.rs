@@ -1,23 +1,21 @@
 //! `memlens layout`.
 
-mod select;
-
 use anyhow::bail;
 use memlens_analysis::Types;
 use memlens_analysis::layout::{Found, at_offset, members_of_type, starting_at};
 use memlens_analysis::ownership::{path_matches, root_of};
 use memlens_analysis::reorder::InstanceCounts;
 use memlens_image::Store;
-use memlens_model::{DebugInfo, TypeId, TypeQuery};
+use memlens_model::TypeId;
 use memlens_report::layout::{
     Comparison, Detail, Listing, Match, Matches, Order, Presentation, Question, Side, TypeReport, arrange,
 };
 use memlens_report::reorder::{Reorder, Reordering};
 
-pub use self::select::{Search, Selection};
 use super::{Outcome, values};
 use crate::compile::{self, Language, Purpose};
 use crate::input::{InputArgs, Program};
+use crate::types::{Search, require_types};
 use crate::{complain, terminal};
 
 /// Which bytes of a type hold which field?
@@ -163,20 +161,6 @@ fn with_types(
     }
     then(&program, program.describe(Some(debug)), types)?;
     Ok(program.conclude(debug, outcome))
-}
-
-/// Refuses a binary whose debug info was made without types.
-pub fn require_types(program: &Program<'_>, debug: &dyn DebugInfo) -> anyhow::Result<()> {
-    if program.compiled.is_none()
-        && debug.types(TypeQuery::Everything).is_empty()
-        && debug.problems().is_empty()
-    {
-        bail!(
-            "{}: its debug info has lines but no types; compile with -g (with Cargo, `debug = true`)",
-            program.name
-        );
-    }
-    Ok(())
 }
 
 fn show(

@@ -1,26 +1,26 @@
 //! `memlens diff`.
 
+mod rules;
+
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::bail;
-use memlens_analysis::diff::{self, Build, Shape};
+use memlens_analysis::diff::{self, Build};
 use memlens_analysis::functions::Functions;
-use memlens_analysis::names::Pattern;
-use memlens_analysis::ownership::path_matches;
 use memlens_image::Store;
 use memlens_model::DebugInfo;
-use memlens_report::diff::{ChangedType, Diff, Markdown};
-use toml::Spanned;
+use memlens_report::diff::{Diff, Markdown};
 
-use super::layout::require_types;
+use self::rules::{accepts, filter, is_named, patterns, require_matches};
 use super::view::Destination;
 use super::{Outcome, values};
 use crate::compile::{self, Purpose, Variables};
-use crate::config::{self, Config, ConfigArgs};
+use crate::config::ConfigArgs;
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::statics::with_statics;
+use crate::types::require_types;
 use crate::{complain, terminal};
 
 /// What moved or grew between two builds, and why?
@@ -155,60 +155,4 @@ fn with_both<T>(one: Side, other: Side, then: impl FnOnce(&Functions, &Functions
     with_functions(one.program, Some(one.debug), |first| {
         with_functions(other.program, Some(other.debug), |second| then(first, second))
     })?
-}
-
-/// Every name in the rules must be in one of the builds, so that a misspelt one never passes.
-fn require_matches(config: &Config, shapes: &[&Shape]) -> anyhow::Result<()> {
-    let rules = &config.diff;
-    let named = |name: &Spanned<String>| {
-        let pattern = [Pattern::new(name.get_ref())];
-        let found: Vec<_> = shapes.iter().filter(|shape| is_named(&pattern, shape)).collect();
-        let no_match = || config.no_match("type", name, shapes.iter().map(|shape| &*shape.name));
-        Some(found).filter(|found| !found.is_empty()).ok_or_else(no_match)
-    };
-    rules.only.iter().chain(&rules.ignore).try_for_each(|name| named(name).map(drop))?;
-    if let Some(file) = rules.files.iter().find(|file| !shapes.iter().any(|shape| is_in(file, shape))) {
-        return Err(config.no_match("file that declares a type", file, []));
-    }
-    for accepted in &rules.accept {
-        let found = named(&accepted.name)?;
-        let is_known =
-            |member: &&Spanned<String>| found.iter().any(|shape| shape.has_member(member.get_ref()));
-        if let Some(member) = accepted.members.iter().find(|member| !is_known(member)) {
-            return Err(config.no_match(&format!("member of {}", accepted.name), member, []));
-        }
-    }
-    Ok(())
-}
-
-fn patterns<'n>(names: impl IntoIterator<Item = &'n Spanned<String>>) -> Vec<Pattern> {
-    names.into_iter().map(|name| Pattern::new(name.get_ref())).collect()
-}
-
-fn is_named(patterns: &[Pattern], shape: &Shape) -> bool {
-    let matches = |name: &String| patterns.iter().any(|pattern| pattern.rank(name).is_some());
-    matches(&shape.name) || shape.holder.as_ref().is_some_and(matches)
-}
-
-fn is_in(wanted: &Spanned<String>, shape: &Shape) -> bool {
-    shape.file.as_ref().is_some_and(|file| path_matches(wanted.get_ref(), file))
-}
-
-fn filter(rules: &config::Diff) -> impl Fn(&Shape) -> bool {
-    let only = patterns(&rules.only);
-    move |shape| {
-        (only.is_empty() || is_named(&only, shape))
-            && (rules.files.is_empty() || rules.files.iter().any(|file| is_in(file, shape)))
-    }
-}
-
-fn accepts(rules: &config::Diff, change: &ChangedType) -> bool {
-    rules.accept.iter().any(|accepted| {
-        Pattern::new(accepted.name.get_ref()).rank(&change.name).is_some()
-            && accepted.size == change.new_size
-            && change
-                .members
-                .iter()
-                .all(|member| accepted.members.iter().any(|each| each.get_ref() == member))
-    })
 }
