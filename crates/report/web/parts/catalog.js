@@ -1,7 +1,7 @@
 // A view of a list: the finder at the side, and one item's sheet beside it.
 
 import { openList } from "../shell/data.js";
-import { all, fill, h, set } from "../shell/dom.js";
+import { all, fill, h, set, wrapOdd } from "../shell/dom.js";
 import { shortcut } from "../shell/keys.js";
 import { amend, href } from "../shell/route.js";
 import { reveal } from "../shell/spots.js";
@@ -35,12 +35,7 @@ export function catalogView(name, title, listing, draw, overview) {
     const element = h("div.catalog", side.element, sheet);
     if (part && part.embedded < part.total)
       side.element.append(
-        h(
-          "p.partial",
-          `This page holds ${part.sentence}.`
-            .split(/(--[\w-]+)/)
-            .map((text, index) => (index % 2 ? h("code", text) : text)),
-        ),
+        h("p.partial", wrapOdd("code", `This page holds ${part.sentence}.`.split(/(--[\w-]+)/))),
       );
     const search = () => {
       side.element.hidden = false;

@@ -31,7 +31,7 @@ export function finder(entries, { noun, figures, measures }) {
   const order = /** @type {HTMLSelectElement} */ (h("select"));
   const rows = set(h("div.rows"), { role: "listbox", id: "found", "aria-label": `${noun}s` });
   const scroller = set(h("div.found", rows), { tabindex: -1, "--row": `${ROW_HEIGHT}rem` });
-  const tally = h("span.tally");
+  const tally = h("span");
   const label = `Search ${noun}s`;
   set(input, { type: "search", placeholder: `${label}  /`, spellcheck: false, autocomplete: "off" });
   set(input, { role: "combobox", "aria-label": label, "aria-controls": "found", "aria-expanded": true });

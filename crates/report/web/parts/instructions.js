@@ -1,6 +1,6 @@
 // A function's instructions, each with its line, its jumps, and words on what it touches.
 
-import { h, set } from "../shell/dom.js";
+import { h, set, wrapOdd } from "../shell/dom.js";
 import { link, linkLive, spot } from "../shell/spots.js";
 
 /** @import { Spot } from "../shell/spots.js" */
@@ -61,9 +61,7 @@ export function instructionListing(instructions, options) {
     const sentence = options.sentences?.[index];
     const isFirst = line !== instructions[index - 1]?.line;
     const element = h(
-      ["tr.line", line && options.tone(line), isFirst && "first", inlined && "inlined"]
-        .filter(Boolean)
-        .join("."),
+      ["tr.line", line && options.tone(line), inlined && "inlined"].filter(Boolean).join("."),
       h("td.number", isFirst && line !== undefined && String(line)),
       link(h("td.address", address.slice(2).slice(-digits)), [spot("code", index)], `${address}: ${bytes}`),
       h("td.encoding", bytes),
@@ -78,11 +76,7 @@ export function instructionListing(instructions, options) {
             instruction.remarks?.map((remark) => drawRemark(remark, instruction, options)),
           ),
         ),
-        sentence &&
-          h(
-            "p.says",
-            sentence.split(/(\w+-\w+)/).map((text, odd) => (odd % 2 ? h("span", text) : text)),
-          ),
+        sentence && h("p.says", wrapOdd("span", sentence.split(/(\w+-\w+)/))),
       ),
     );
     const words = `${address}: ${bytes}   ${text}${sentence ? `. ${sentence}` : ""}`;

@@ -83,12 +83,6 @@ export function tableAndBoxes(rows, space, place) {
       boxes.push({ start, bits, name: name.replace(/^\((\w+)\)$/, "$1"), detail: type?.text, look, words });
     return link(element, [spot(space, start, bits ?? 0)], words);
   };
-  const head = h(
-    "tr",
-    h("th.number", "at"),
-    h("th.number", "bytes"),
-
-    h("th", "what"),
-  );
+  const head = h("tr", h("th.number", "at"), h("th.number", "bytes"), h("th", "what"));
   return { table: h("table.parts", h("thead", head), h("tbody", rows.map(line))), boxes, words: said };
 }

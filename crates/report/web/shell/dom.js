@@ -72,6 +72,15 @@ export function set(element, values) {
 }
 
 /**
+ * Wraps every second piece of a text that was split at some marks.
+ * @param {string} selector
+ * @param {string[]} pieces
+ */
+export function wrapOdd(selector, pieces) {
+  return pieces.map((piece, index) => (index % 2 ? h(selector, piece) : piece));
+}
+
+/**
  * @param {Child} label
  * @param {() => void} action
  */

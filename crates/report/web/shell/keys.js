@@ -30,7 +30,7 @@ function shortcutsOf(view) {
 export function shortcutTable(view) {
   const row = (/** @type {Shortcut} */ { keys, does }) =>
     h("tr", h("td", ...keys.map((key) => h("kbd", key))), h("td", does));
-  return h("table.shortcuts", shortcutsOf(view).map(row));
+  return h("table", shortcutsOf(view).map(row));
 }
 
 /** @param {() => string} view The name of the view that is shown. */

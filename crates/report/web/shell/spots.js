@@ -73,7 +73,7 @@ function chosenSpots() {
  * @param {string} name
  * @param {Spot[]} spots
  */
-export function mark(name, spots) {
+function mark(name, spots) {
   const overlaps = (/** @type {Spot} */ a) =>
     spots.some((b) => a.space === b.space && a.start < b.end && b.start < a.end);
   for (const element of all(document, `.linked.${name}`)) element.classList.remove(name);

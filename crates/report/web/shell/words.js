@@ -15,6 +15,11 @@ export function count(number, noun) {
   return `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** @param {number | bigint} number */
+export function hex(number) {
+  return `0x${number.toString(16)}`;
+}
+
 /**
  * A size in whole bytes if it has no odd bits.
  * @param {number} bits

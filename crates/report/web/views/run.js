@@ -112,7 +112,7 @@ async function open() {
  * @param {number} moment
  */
 function actingFrames(film, moment) {
-  const cards = cardsAt(film, "stack", moment).map((number) => film.cards[number]);
+  const cards = cardsAt(film, "stack", moment);
   const end = cards.findIndex((card, place) => place > 0 && card.kind === "thread");
   return cards.slice(0, end < 0 ? undefined : end).filter((card) => card.kind === "frame");
 }

@@ -7,7 +7,7 @@ import { typeName } from "../parts/rows.js";
 import { load } from "../shell/data.js";
 import { h } from "../shell/dom.js";
 import { route } from "../shell/route.js";
-import { count, grouped } from "../shell/words.js";
+import { count, grouped, hex } from "../shell/words.js";
 import { addressSpace, sectionSpace, sectionTone } from "./statics/address-space.js";
 import { staticsTreemap } from "./statics/treemap.js";
 
@@ -134,7 +134,7 @@ async function drawNeighbours(entry, list, space) {
     boxes,
     width: 8,
     kept: Array.from({ length: known }, (_, byte) => entry.offset + byte),
-    place: (byte) => (base ? `0x${(BigInt(base) + BigInt(byte)).toString(16)}` : `+0x${byte.toString(16)}`),
+    place: (byte) => (base ? hex(BigInt(base) + BigInt(byte)) : `+${hex(byte)}`),
     cell(byte, box) {
       const at = 2 * byte - box.start / 4;
       return sheets[boxes.findIndex((each) => each === box)].bytes?.slice(at, at + 2) || "…";

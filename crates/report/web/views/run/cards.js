@@ -3,14 +3,14 @@
 import { pane } from "../../parts/pane.js";
 import { h, set, write } from "../../shell/dom.js";
 import { link, spot } from "../../shell/spots.js";
-import { count } from "../../shell/words.js";
-import { cardsAt, overlaps } from "./film.js";
+import { count, hex } from "../../shell/words.js";
+import { cardsAt, overlaps, rowsOf } from "./film.js";
 import { rowSpots, unqualified } from "./names.js";
 
 /** @import { Area, Card, Film, Row, Write } from "./film.js" */
 
 /** @typedef {{row: Row, element: HTMLElement, bytes: HTMLElement[]}} DrawnRow */
-/** @typedef {{element: HTMLElement, title: HTMLElement, note: HTMLElement, number?: number, rows: DrawnRow[]}} DrawnCard */
+/** @typedef {{element: HTMLElement, title: HTMLElement, note: HTMLElement, card?: Card, rows: DrawnRow[]}} DrawnCard */
 /** @typedef {{writes: Write[], markers: {name: string, address: number}[]}} Marks */
 
 /** Bytes stand in so many columns, by their address. */
@@ -22,11 +22,6 @@ const TONES = ["tone0", "tone1", "tone3", "tone4", "tone5"];
 /** @type {Record<string, string>} The look of each kind of row that is not a variable's. */
 const LOOKS = { padding: "padding", return_address: "hidden", saved_register: "hidden", canary: "hidden" };
 
-/** @param {number} address */
-export function hex(address) {
-  return `0x${address.toString(16)}`;
-}
-
 /**
  * A row's name, type, size and address.
  * @param {Row} row
@@ -34,6 +29,14 @@ export function hex(address) {
 export function describe({ name, type, size, address, state }) {
   const where = address === null ? "" : ` at ${hex(address)}`;
   return `${name}: ${type ? `${type}, ` : ""}${count(size, "byte")}${where}${state === "vacant" ? ", out of scope" : ""}`;
+}
+
+/**
+ * The same, with its value.
+ * @param {Row} row
+ */
+export function describeInFull(row) {
+  return [describe(row), row.value].filter(Boolean).join(" = ");
 }
 
 /**
@@ -64,17 +67,17 @@ export function cardPane(film, area, title, remark) {
     show(moment, marks, current) {
       const earlier = drawn;
       drawn = new Map();
-      cardsAt(film, area, moment).forEach((number, place) => {
-        const [card, isCurrent] = [film.cards[number], film.cards[number] === current];
+      cardsAt(film, area, moment).forEach((card, place) => {
+        const isCurrent = card === current;
         const key = `${place} ${card.kind} ${card.title} ${card.cfa} ${isCurrent}`;
         const kept = earlier.get(key) ?? drawCard(card, isCurrent);
         drawn.set(key, kept);
-        if (kept.number === number) return;
+        if (kept.card === card) return;
         const rows = new Map(kept.rows.map((each) => [each.row, each]));
         const draw = (/** @type {Row} */ row) =>
           drawRow(row, card, row.kind === "variable" ? toneOf(row.owner) : (LOOKS[row.kind] ?? "spare"));
-        kept.number = number;
-        kept.rows = card.rows.map((each) => rows.get(film.rows[each]) ?? draw(film.rows[each]));
+        kept.card = card;
+        kept.rows = rowsOf(film, card).map((row) => rows.get(row) ?? draw(row));
         write(set(kept.note, { title: card.note }), card.note);
         arrange(kept.element, [kept.title, ...kept.rows.map((row) => row.element)]);
       });
@@ -164,8 +167,7 @@ function drawRow(row, card, look) {
     h("span.octets", bytes),
     value,
   );
-  const words = [describe(row), row.value].filter(Boolean).join(" = ");
-  return { row, element: link(element, rowSpots(row), words), bytes };
+  return { row, element: link(element, rowSpots(row), describeInFull(row)), bytes };
 }
 
 /**

@@ -119,7 +119,15 @@ export function siteAt(film, moment) {
  * @param {number} moment
  */
 export function cardsAt(film, area, moment) {
-  return film.panes[valueAt(film[area], moment) ?? -1] ?? [];
+  return (film.panes[valueAt(film[area], moment) ?? -1] ?? []).map((number) => film.cards[number]);
+}
+
+/**
+ * @param {Film} film
+ * @param {Card} card
+ */
+export function rowsOf(film, card) {
+  return card.rows.map((number) => film.rows[number]);
 }
 
 /**
@@ -140,7 +148,7 @@ export function overlaps(row, address, size = 1) {
  */
 export function holdersOf(film, moment, address, size) {
   const cards = AREAS.flatMap((area) => cardsAt(film, area, moment));
-  const rows = cards.flatMap((card) => film.cards[card].rows.map((row) => film.rows[row]));
+  const rows = cards.flatMap((card) => rowsOf(film, card));
   const holders = rows.filter((row) => overlaps(row, address, size));
   const exact = holders.find((row) => row.address === address && row.size === size);
   return exact ? [exact] : holders.sort((a, b) => (a.address ?? 0) - (b.address ?? 0));

@@ -3,8 +3,8 @@
 import { pane } from "../../parts/pane.js";
 import { button, fill, h, set } from "../../shell/dom.js";
 import { route } from "../../shell/route.js";
-import { count, grouped } from "../../shell/words.js";
-import { describe, hex } from "./cards.js";
+import { count, grouped, hex } from "../../shell/words.js";
+import { describe } from "./cards.js";
 import { countBy, holdersOf, siteAt } from "./film.js";
 
 /** @import { Film, Row, Write } from "./film.js" */
@@ -96,6 +96,6 @@ function history(film, writes, { start, size, moment }, go) {
   const extent = listed.length < writes.length ? `: the nearest of ${grouped(writes.length)} writes` : "";
   return [
     h("h4", writes.length > 0 ? `History${extent}` : "No step in this page writes it"),
-    h("ol.history", listed.map(entry)),
+    h("ol", listed.map(entry)),
   ];
 }

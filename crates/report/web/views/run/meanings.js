@@ -2,9 +2,9 @@
 
 import { pathSpots } from "../../parts/paths.js";
 import { spot } from "../../shell/spots.js";
-import { count } from "../../shell/words.js";
-import { describe, hex } from "./cards.js";
-import { between, siteAt } from "./film.js";
+import { count, hex } from "../../shell/words.js";
+import { describeInFull } from "./cards.js";
+import { between, rowsOf, siteAt } from "./film.js";
 import { namesAt, unqualified } from "./names.js";
 
 /** @import { Frame } from "../../parts/frame.js" */
@@ -41,7 +41,7 @@ function functionFinder(film, routines) {
  */
 function say(path, rows, [first, ...others]) {
   if (rows.length === 0) return `${path} is not drawn at this step`;
-  if (rows.length === 1) return [describe(rows[0]), rows[0].value].filter(Boolean).join(" = ");
+  if (rows.length === 1) return describeInFull(rows[0]);
   const isWhole = first?.space === "memory" && others.length === 0;
   return isWhole ? `${path}: ${count(first.end - first.start, "byte")} at ${hex(first.start)}` : path;
 }
@@ -65,7 +65,7 @@ export function meanings(film, routines) {
   );
   const sections = film.cards.filter((card) => card.kind === "section");
   const statics = new Set(
-    sections.flatMap((card) => card.rows.map((row) => unqualified(film.rows[row].owner))),
+    sections.flatMap((card) => rowsOf(film, card).map((row) => unqualified(row.owner))),
   );
   const locals = new Set(
     [...routines.values()].flatMap(

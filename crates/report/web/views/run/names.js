@@ -5,7 +5,7 @@
 
 import { isWithin } from "../../parts/paths.js";
 import { spot } from "../../shell/spots.js";
-import { AREAS, cardsAt, overlaps } from "./film.js";
+import { AREAS, cardsAt, overlaps, rowsOf } from "./film.js";
 
 /** @import { Card, Film, Row } from "./film.js" */
 
@@ -45,10 +45,6 @@ export function rowSpots({ address, size, place }) {
  * @param {Scopes} scopes
  */
 export function namesAt(film, moment, frames, { functionAt, isLocal }) {
-  const rowsOf = (/** @type {Card} */ card) => card.rows.map((number) => film.rows[number]);
-  const cardsOf = (/** @type {typeof AREAS[number]} */ area) =>
-    cardsAt(film, area, moment).map((number) => film.cards[number]);
-
   /**
    * @param {string} name
    * @param {string | undefined} within A function.
@@ -57,7 +53,9 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
    */
   function variable(name, within, touched) {
     const frame = frames.findLast(({ line }) => within && line && functionAt(...line) === within);
-    const own = frame ? rowsOf(frame).filter((row) => row.kind === "variable" && row.owner === name) : [];
+    const own = frame
+      ? rowsOf(film, frame).filter((row) => row.kind === "variable" && row.owner === name)
+      : [];
     if (own.length > 0) {
       const isAmbiguous = new Set(own.map((row) => row.name)).size < own.length;
       const used = own.filter((row) => touched.some((offset) => overlaps(row, (frame?.cfa ?? 0) + offset)));
@@ -68,7 +66,10 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
     const self = variable("this", within, []);
     const field = self && member(self, "->", name);
     if (field) return field;
-    const statics = Map.groupBy(cardsOf("statics").flatMap(rowsOf), (row) => row.owner);
+    const statics = Map.groupBy(
+      cardsAt(film, "statics", moment).flatMap((card) => rowsOf(film, card)),
+      (row) => row.owner,
+    );
     const namesakes = [...statics.keys()].filter((owner) => `::${owner}`.endsWith(`::${name}`));
     const owner =
       namesakes.find((each) => each === `${within}::${name}`) ??
@@ -94,8 +95,8 @@ export function namesAt(film, moment, frames, { functionAt, isLocal }) {
     if (to === undefined) return undefined;
     const holds = (/** @type {Row} */ row) => row.kind === "variable" && overlaps(row, to);
     const around =
-      AREAS.flatMap(cardsOf)
-        .map(rowsOf)
+      AREAS.flatMap((area) => cardsAt(film, area, moment))
+        .map((card) => rowsOf(film, card))
         .find((all) => all.some(holds)) ?? [];
     const leaf = around.find(holds);
     if (!leaf) return undefined;

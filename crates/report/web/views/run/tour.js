@@ -1,6 +1,6 @@
 // A lesson's guided tour: stops at moments of the run, some with a question to answer before going on.
 
-import { all, button, fill, h, set } from "../../shell/dom.js";
+import { all, button, fill, h, set, wrapOdd } from "../../shell/dom.js";
 import { shortcut } from "../../shell/keys.js";
 import { replace, route } from "../../shell/route.js";
 import { reveal, spot, spotParam } from "../../shell/spots.js";
@@ -27,7 +27,7 @@ const MAX_ROOMY = 16;
 
 /** @param {string} text */
 function prose(text) {
-  return text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece));
+  return wrapOdd("code", text.split("`"));
 }
 
 /**
