@@ -75,15 +75,10 @@ pub(crate) fn serialize_language<S: serde::Serializer>(
     language: &Language,
     to: S,
 ) -> Result<S::Ok, S::Error> {
-    to.serialize_str(language_name(*language))
-}
-
-/// A language as the JSON names it.
-pub fn language_name(language: Language) -> &'static str {
-    match language {
+    to.serialize_str(match language {
         Language::C => "c",
         Language::Cpp => "c++",
         Language::Rust => "rust",
         Language::Other => "other",
-    }
+    })
 }

@@ -24,6 +24,6 @@ pub mod stack;
 pub mod text;
 pub mod uses;
 
-pub use common::{Input, Place, language_name};
+pub use common::{Input, Place};
 pub use output::{Output, Report, SCHEMA};
 pub use overview::Overview;

@@ -1,5 +1,6 @@
 //! The reports about more than one moment of a recording: `history`, `show --steps`, and the summary of `run`.
 
+mod changes;
 mod homes;
 mod steps;
 mod strays;
@@ -8,8 +9,9 @@ mod teller;
 mod twice;
 mod writes;
 
-pub(crate) use self::steps::{Change, Fixed, changes};
-pub use self::steps::{Steps, instruction_text};
+pub use self::changes::instruction_text;
+pub(crate) use self::changes::{Change, Fixed, changes};
+pub use self::steps::Steps;
 pub(crate) use self::strays::remark;
 pub use self::summary::Summary;
 pub use self::twice::Twice;
