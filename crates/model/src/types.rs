@@ -167,7 +167,7 @@ pub struct Record<'a> {
     pub encapsulated: bool,
     /// Whether it has virtual functions.
     pub polymorphic: bool,
-    /// Whether it is known to follow Microsoft's ABI, which reuses no tail padding and finds virtual bases
+    /// Whether it follows Microsoft's ABI, which reuses no tail padding and finds virtual bases
     /// through a table of their own.
     pub microsoft: bool,
     /// Whether its last member's length is kept in the pointers to it, as for Rust's `[T]`.

@@ -182,3 +182,32 @@ fn anonymous_types_under_other_names_leave_copies_alike() {
     scratch.sh(&format!("{LINK} b.o"));
     assert_eq!(scratch.json(&["layout", "a.pdb", "whole"])["types"][0]["fields"][0]["bit_size"], 32);
 }
+
+#[test]
+fn only_mingw_reuses_the_tail_of_a_base() {
+    let class = |members: &str| {
+        format!("struct A {{ A(); int i; char c; }}; A::A() {{}} struct B : A {{ {members} }} b;")
+    };
+    for (target, base) in [("pc-windows-msvc", 8), ("w64-mingw32", 5)] {
+        let scratch = Scratch::with("a.cc", class("char d; int e; char f;"));
+        let compile =
+            format!("clang++-19 --target=x86_64-{target} -gdwarf -fstandalone-debug -c a.cc -o a.o");
+        let layout = |flags: &[&str]| {
+            scratch.sh(&compile);
+            scratch.json(&[&["layout", "a.o", "B"], flags].concat())["types"][0].clone()
+        };
+        let before = layout(&["--reorder"]);
+        assert_eq!(
+            (&before["bases"][0]["size"], &before["fields"][0]["bit_offset"]),
+            (&json!(base), &json!(8 * base))
+        );
+        let declare = |name: &Value| {
+            format!("{} {};", if name == "e" { "int" } else { "char" }, name.as_str().unwrap())
+        };
+        scratch.write(
+            "a.cc",
+            class(&items(&before["reorder"]["order"]).iter().map(declare).collect::<String>()),
+        );
+        assert_eq!(layout(&[])["size"], before["reorder"]["size"], "{target}");
+    }
+}

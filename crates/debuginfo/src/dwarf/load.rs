@@ -210,6 +210,7 @@ impl<'s> Dwarf<'s> {
                 inherited: Producer::default(),
                 listed,
                 outline: OnceLock::new(),
+                microsoft_names: OnceLock::new(),
                 functions: OnceLock::new(),
             });
         }

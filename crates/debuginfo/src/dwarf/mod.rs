@@ -105,6 +105,7 @@ struct UnitSlot<'s> {
     /// False for a second copy of a type unit, and for another program's part of a shared file.
     listed: bool,
     outline: OnceLock<Outline>,
+    microsoft_names: OnceLock<Option<bool>>,
     functions: OnceLock<Vec<FunctionEntry>>,
 }
 

@@ -2,7 +2,8 @@
 
 use gimli::{AttributeValue, Operation};
 use memlens_model::{
-    Base, Encoding, Endian, Language, Member, PointerKind, Record, TypeKind, TypeReader, Variant, Variants,
+    Base, Encoding, Endian, Language, Member, Platform, PointerKind, Record, TypeKind, TypeReader, Variant,
+    Variants,
 };
 
 use super::entry::Entry;
@@ -38,6 +39,12 @@ impl<'s> Session<'_, 's> {
                 _ => {}
             }
         }
+        // Without a virtual base to tell, only the unit's names do. Where it has none, Windows makes it likely.
+        let is_likely = || {
+            self.dwarf.target.platform == Platform::Windows
+                && record.bases.iter().all(|base| base.offset.is_some())
+        };
+        record.microsoft |= is_cpp && entry.unit.has_microsoft_names().unwrap_or_else(is_likely);
         record
     }
 

@@ -130,6 +130,29 @@ impl<'d, 's> Unit<'d, 's> {
         Some(())
     }
 
+    /// Whether its names are mangled in Microsoft's way or in Itanium's, if any tells. Only clang has both.
+    pub fn has_microsoft_names(&self) -> Option<bool> {
+        let first = || {
+            let mut offset = self.root()?.end;
+            loop {
+                offset = match Step::at(self, offset) {
+                    Step::Entry(entry) => match entry.bytes(gimli::DW_AT_linkage_name) {
+                        Some([b'?', ..]) => return Some(true),
+                        Some([b'_', b'Z', ..]) => return Some(false),
+                        _ => entry.end,
+                    },
+                    Step::Close(next) => next,
+                    Step::Stop => return None,
+                };
+            }
+        };
+        if self.producer.compiler == Compiler::Clang {
+            *self.slot.microsoft_names.get_or_init(first)
+        } else {
+            Some(false)
+        }
+    }
+
     pub fn is_type_unit(&self) -> bool {
         matches!(self.raw.header.type_(), UnitType::Type { .. } | UnitType::SplitType { .. })
     }
