@@ -96,3 +96,13 @@ fn an_address_that_is_built_byte_by_byte_has_a_name() {
         Scratch::with("a.c", "int a, b; extern int c[9]; void f(int v) { a = v; b = v; c[3] = v; }");
     assert_writes(&scratch, "arm-none-eabi-gcc -mcpu=cortex-m0 -mpure-code -O2 -c", &["a", "b", "c[3]"]);
 }
+
+#[test]
+fn a_got_slot_without_a_base_register_is_found_on_i386() {
+    let scratch = Scratch::with("a.c", "void g(int), h(int); void f(void) { g(1); h(2); }");
+    scratch.sh("gcc -m32 -g -O1 -fno-pic -fno-plt -c a.c");
+    let listing = scratch.json(&["asm", "a.o", "f"]);
+    let instructions = items(&listing["functions"][0]["instructions"]).iter();
+    let callees: Vec<_> = instructions.filter_map(|each| each["call"]["function"].as_str()).collect();
+    assert_eq!(callees, ["g", "h"]);
+}

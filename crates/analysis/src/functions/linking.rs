@@ -33,6 +33,7 @@ struct Site<'r, 'a> {
     /// The addend, wherever it is kept, but for the few bits that an Arm instruction holds.
     addend: i64,
     is_near: bool,
+    form: RelocationForm,
 }
 
 impl<'r, 'a> Site<'r, 'a> {
@@ -60,7 +61,12 @@ impl<'r, 'a> Site<'r, 'a> {
             }
             _ => false,
         };
-        Self { relocation, addend: relocation.addend.or_else(stored).unwrap_or(0), is_near }
+        // On i386 an instruction without a base register gets the slot's whole address.
+        let is_whole = (binary.target.arch, relocation.wants) == (Arch::I386, Wanted::Slot)
+            && binary.target.platform == Platform::Standard
+            && before.last().is_some_and(|operands| operands & 0xc7 == 5);
+        let form = if is_whole { Absolute(4) } else { relocation.form };
+        Self { relocation, addend: relocation.addend.or_else(stored).unwrap_or(0), is_near, form }
     }
 
     fn is_table(&self) -> bool {
@@ -97,7 +103,7 @@ impl<'a> Linked<'a> {
         for (start, bytes, group) in groups {
             let (mut bytes, sites, targets) = (bytes.to_vec(), &sites[group.clone()], &targets[group]);
             for (site, target) in sites.iter().zip(targets) {
-                let Relocation { address, form, .. } = *site.relocation;
+                let (address, form) = (site.relocation.address, site.form);
                 let field = &mut bytes[(address.0 - start.0) as usize..];
                 let store = |field: &mut [u8], size: u8, number: u64| {
                     let bytes = binary.target.endian.bytes(number.into(), size.into());
