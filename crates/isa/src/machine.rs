@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memlens_model::{Arch, Platform, Target};
+use memlens_model::{Arch, Convention, Platform, Target};
 
 use crate::{Register, RegisterSet, aarch64, arm, riscv, x86};
 
@@ -15,7 +15,7 @@ pub(crate) enum Family {
     RiscV,
 }
 
-/// A processor with its usual calling convention: System V's, Microsoft's, or Arm's procedure call standard.
+/// A processor with a calling convention: System V's, Microsoft's, or Arm's procedure call standard.
 #[derive(Debug)]
 pub struct Machine {
     /// The size of a general register, in bytes.
@@ -32,6 +32,8 @@ pub struct Machine {
     pub link_register: Option<Register>,
     /// The register that holds `__global_pointer$`.
     pub global_pointer: Option<Register>,
+    /// Which convention it is, where the processor has two.
+    pub convention: Option<Convention>,
     /// The registers of the first integer and pointer arguments, in order.
     pub arguments: &'static [Register],
     /// The registers of the first floating-point arguments, in order.
@@ -79,6 +81,17 @@ impl Machine {
             (Arch::Arm, _) => Some(&arm::ARM),
             (Arch::RiscV, 4) => Some(&riscv::RV32),
             (Arch::RiscV, _) => Some(&riscv::RV64),
+            _ => None,
+        }
+    }
+
+    /// The machine of a function that follows a convention, if the target's processor has that one.
+    pub fn under(target: Target, convention: Convention) -> Option<&'static Self> {
+        match (target.arch, convention, target.platform) {
+            (Arch::X86_64, Convention::Microsoft, Platform::Windows) => Some(&x86::WINDOWS_X86_64),
+            (Arch::X86_64, Convention::Microsoft, _) => Some(&x86::MS_ABI),
+            (Arch::X86_64, Convention::SystemV, Platform::Windows) => Some(&x86::SYSV_ABI),
+            (Arch::X86_64, Convention::SystemV, _) => Some(&x86::X86_64),
             _ => None,
         }
     }

@@ -38,6 +38,11 @@ pub trait CodeReader<'a> {
     /// The statics that a unit defines, and those of other units that it declares. Only gcc lists the latter.
     fn unit_statics(&self, unit: UnitId) -> (Vec<StaticVariable<'a>>, Vec<ExternalVariable<'a>>);
 
+    /// Every record that a unit defines or declares, if the format tells and no other unit holds some for it.
+    fn unit_records(&self, _unit: UnitId) -> Option<Vec<TypeId>> {
+        None
+    }
+
     /// A unit's main source file.
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>>;
 }
@@ -70,6 +75,19 @@ pub struct Prototype<'a> {
     pub no_return: bool,
     /// Whether the compiler made it up.
     pub artificial: bool,
+    /// How it is called, if that is stated to be unusual.
+    pub convention: Option<Convention>,
+}
+
+/// A way to pass arguments and to share registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Convention {
+    /// Microsoft's for x86-64.
+    Microsoft,
+    /// System V's for x86-64.
+    SystemV,
+    /// One whose registers are not known.
+    Other,
 }
 
 /// A parameter of a [`Prototype`].

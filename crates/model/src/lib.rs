@@ -31,8 +31,8 @@ pub use code::{Mark, Relocation, RelocationForm, Wanted};
 pub use debug_info::{DebugInfo, Problem, TypeEntry, TypeQuery, TypeReader};
 pub use file_memory::{FileMemory, Fixup, FixupValue};
 pub use function::{
-    CallSite, CodeReader, Function, FunctionEntry, FunctionId, InlinedCall, Parameter, Prototype, Scope,
-    ScopeId, UnitId, Variable,
+    CallSite, CodeReader, Convention, Function, FunctionEntry, FunctionId, InlinedCall, Parameter, Prototype,
+    Scope, ScopeId, UnitId, Variable,
 };
 pub use limits::{MAX_NESTING, STACK_SIZE, TOO_DEEP};
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};

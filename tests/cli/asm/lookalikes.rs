@@ -194,3 +194,57 @@ fn a_temporary_on_the_declaring_line_or_after_the_scope_has_no_name() {
     let text = listing("hoisted");
     assert!(!text.split_once("call fill").unwrap().1.contains("&x"), "{text}");
 }
+
+#[test]
+fn the_end_of_a_record_is_not_its_neighbour() {
+    let source = "struct s { long x, y; }; struct t { long z, w; }; struct v { int n[4]; };
+        void one(struct s *), other(struct t *), range(struct s *, struct s *), ints(int *, int *);
+        void typed(int c) { struct t p; struct s a; struct t q;
+            one(&a + 1);
+            if (c) other(c > 1 ? &p : &q); }
+        void pair(void) { struct s a, b;
+            range(&a, &a + 1); range(&b, &b + 1); }
+        void inner(void) { struct v a, b;
+            ints(a.n, a.n + 4); ints(b.n, b.n + 4); }";
+    for compiler in ["gcc -O0", "gcc -O2", "clang-19 -O0", "clang-19 -O2"] {
+        let listing = Scratch::with("a.c", source).json(&["asm", "a.c", "--cc", compiler]);
+        // The variables that are said without doubt to be what a register is given.
+        let certain = |function, register: &str, line: u64| -> Vec<_> {
+            let all = items(&find(&listing["functions"], "name", function)["instructions"]).iter();
+            let own =
+                all.filter(|each| each["line"] == line && each["text"].as_str().unwrap().contains(register));
+            let taken = own.map(|each| &each["memory"][0]).filter(|each| each["one_of"].is_null());
+            taken.filter_map(|each| Some(&each["path"].as_str()?[..1])).collect()
+        };
+        assert!(certain("typed", "", 4).iter().all(|name| ["a", "c"].contains(name)), "{compiler}");
+        for (function, line) in [("pair", 7), ("inner", 9)] {
+            let (ends, all) = (certain(function, " rsi,", line), certain(function, "", line));
+            assert!(ends.is_empty() || compiler == "clang-19 -O0", "{compiler}: {ends:?}");
+            assert!(!all.is_empty() && all.is_sorted(), "{compiler}: {all:?}");
+        }
+    }
+}
+
+#[test]
+fn a_slot_that_its_line_fills_anew_held_a_temporary() {
+    let source = "struct big { long v[4]; }; void use(const big &);
+        void f() { use(big{{7, 7, 7, 7}}); big x{{1, 1, 1, 1}};
+            use(x); }";
+    let text = Scratch::with("a.cc", source).text(&["asm", "a.cc", "--cc", "clang++-19 -O2 -mno-sse"]);
+    assert_line(&text, &["x.v[0] = 1"]);
+    assert!(!text.contains("] = 7") && text.matches("&x").count() <= 1, "{text}");
+}
+
+#[test]
+fn a_constant_index_is_named_unless_a_larger_record_fits() {
+    let source = "struct pair { int a, b; }; struct head { short kind, flags; };
+        struct whole { struct head head; short more; };
+        void indexes(struct pair *p) { p[1].a = 1; p[2].b = 2; }
+        void casts(struct head *h) { ((struct whole *)h)->more = 3; }";
+    for compiler in ["gcc", "clang-19", "aarch64-linux-gnu-gcc"] {
+        let text = listing(source, compiler);
+        assert_line(&text, &["p[1].a = "]);
+        assert_line(&text, &["p[2].b = "]);
+        assert!(!text.contains("h[1]"), "{text}");
+    }
+}

@@ -1,6 +1,7 @@
 //! `memlens asm` and `memlens uses`.
 
 mod claims;
+mod conventions;
 mod listing;
 mod lookalikes;
 mod names;

@@ -116,6 +116,7 @@ impl Analyser {
         let machine = self.decoder.machine();
         let mut flow = Flow {
             machine,
+            callees: Callees { usual: machine, others: Vec::new() },
             graph: Graph::new(&code, &positions, entry, surroundings),
             positions,
             values: Values::new(machine, self.target),
@@ -132,6 +133,7 @@ impl Analyser {
 /// What the pass found in one function.
 pub struct Flow {
     machine: &'static Machine,
+    callees: Callees,
     code: Code,
     positions: Positions,
     graph: Graph,
@@ -139,6 +141,20 @@ pub struct Flow {
     record: Record,
     states: BlockStates,
     is_wary: bool,
+}
+
+/// The calling convention of each callee.
+struct Callees {
+    usual: &'static Machine,
+    /// The calls that follow another, in order.
+    others: Vec<(usize, &'static Machine)>,
+}
+
+impl Callees {
+    fn at(&self, call: usize) -> &'static Machine {
+        let found = self.others.binary_search_by_key(&call, |(instruction, _)| *instruction);
+        found.map_or(self.usual, |index| self.others[index].1)
+    }
 }
 
 /// One instruction's access to memory. It reads, writes or does both.
@@ -183,9 +199,30 @@ pub enum Reach {
 }
 
 impl Flow {
-    /// The processor.
+    /// The processor, with the function's own calling convention.
     pub fn machine(&self) -> &'static Machine {
         self.machine
+    }
+
+    /// The processor, with the convention of what an instruction calls.
+    pub fn callee_machine(&self, call: usize) -> &'static Machine {
+        self.callees.at(call)
+    }
+
+    /// Runs the pass again for a function that follows `own`, with the calls that are unusual.
+    pub(crate) fn follow_conventions(
+        &mut self,
+        own: &'static Machine,
+        calls: Vec<(usize, &'static Machine)>,
+        surroundings: &dyn Surroundings,
+    ) {
+        (self.machine, self.callees.others) = (own, calls);
+        solver::solve(self, surroundings);
+    }
+
+    /// The accesses of all instructions, in no particular order.
+    pub(crate) fn all_accesses(&self) -> &[Access] {
+        &self.record.accesses
     }
 
     /// The function's instructions, by rising address.

@@ -10,7 +10,7 @@ pub(super) struct Record {
     each: Vec<Done>,
     /// The instruction that is running.
     current: Done,
-    accesses: Vec<Access>,
+    pub accesses: Vec<Access>,
     results: Vec<(Register, Value)>,
     pub calls: Vec<Call>,
     /// The indirect jumps, with their targets.

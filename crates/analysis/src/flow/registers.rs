@@ -48,7 +48,6 @@ impl Flow {
                 line.push((from as u32, value));
             }
         };
-        let volatile = registers & self.machine.volatile();
         for (index, block) in self.graph.blocks.iter().enumerate() {
             let state = self.states.of(index);
             for register in registers.iter() {
@@ -63,7 +62,7 @@ impl Flow {
                     note(register, passed + 1, Some(value));
                 }
                 if matches!(self.instructions()[passed].control, Control::Call(_)) {
-                    for register in volatile.iter() {
+                    for register in (registers & self.callee_machine(passed).volatile()).iter() {
                         note(register, passed + 1, Some(Atom::new(Kind::Returned, passed, register).into()));
                     }
                 }
@@ -114,7 +113,11 @@ impl Registers<'_> {
                 self.file[register.index()] = value;
             }
             if matches!(flow.instructions()[passed].control, Control::Call(_)) {
-                clobber_by_call(&mut self.file, flow.machine.volatile() & flow.states.tracked, passed);
+                clobber_by_call(
+                    &mut self.file,
+                    flow.callee_machine(passed).volatile() & flow.states.tracked,
+                    passed,
+                );
             }
         }
         self.instruction = Some(instruction);

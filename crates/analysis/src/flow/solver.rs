@@ -64,7 +64,7 @@ pub(super) fn solve(flow: &mut Flow, surroundings: &dyn Surroundings) {
 
 impl<'a> Pass<'a> {
     fn new(flow: &'a mut Flow, surroundings: &'a dyn Surroundings) -> Self {
-        let Flow { machine, code, graph, values, record, states, is_wary, .. } = flow;
+        let Flow { machine, callees, code, graph, values, record, states, is_wary, .. } = flow;
         values.clear(code.instructions().len());
         record.restart();
         states.restart(graph.blocks.len());
@@ -75,7 +75,8 @@ impl<'a> Pass<'a> {
             surroundings,
             values,
             record,
-            volatile: machine.volatile() & states.tracked,
+            callees,
+            tracked: states.tracked,
             registers: std::array::from_fn(|index| Atom::entry(Register::from_index(index)).into()),
             slots: Slots::default(),
             escaped: Escaped::NOTHING,

@@ -10,7 +10,7 @@ use super::graph::Graph;
 use super::record::Record;
 use super::slots::{Escaped, Slot, Slots};
 use super::value::Kind;
-use super::{Access, Atom, Call, Constant, Load, Node, StackAddress, Surroundings, Value, Values};
+use super::{Access, Atom, Call, Callees, Constant, Load, Node, StackAddress, Surroundings, Value, Values};
 
 /// The value of each register, by its index.
 pub(super) type RegisterFile = [Value; Register::LIMIT];
@@ -30,8 +30,8 @@ pub(super) struct Step<'a> {
     pub surroundings: &'a dyn Surroundings,
     pub values: &'a mut Values,
     pub record: &'a mut Record,
-    /// The tracked registers that a call may change.
-    pub volatile: RegisterSet,
+    pub callees: &'a Callees,
+    pub tracked: RegisterSet,
     pub registers: RegisterFile,
     pub slots: Slots,
     pub escaped: Escaped,
@@ -138,7 +138,7 @@ impl Step<'_> {
 
     /// What is not modelled may copy an address out of any vector register, as when two pointers are stored at once.
     fn escape_vectors(&mut self) {
-        for register in (self.volatile & self.machine.vector).iter() {
+        for register in (self.tracked & self.machine.volatile() & self.machine.vector).iter() {
             self.escape(self.get(register));
         }
     }
@@ -230,7 +230,7 @@ impl Step<'_> {
     }
 
     fn remember(&mut self, at: StackAddress, size: u32, from: Operand, value: Value) {
-        let saved = (value.terms.is(Kind::Entry) && value.constant == 0).then(|| value.terms.register());
+        let saved = value.entry_register();
         // Nothing depends on what a callee-saved register held, and such slots would outnumber the rest.
         if saved.is_some_and(|register| self.machine.preserved.contains(register)) {
             return;
@@ -304,14 +304,15 @@ impl Step<'_> {
     }
 
     fn call(&mut self, instruction: &Instruction) {
-        for register in (self.volatile & self.machine.general).iter() {
+        let volatile = self.tracked & self.callees.at(self.instruction).volatile();
+        for register in (volatile & self.machine.general).iter() {
             self.escape(self.get(register));
         }
         self.slots.forget_escaped(&self.escaped);
         if let Some(stack_pointer) = self.values.stack_address(self.stack_pointer()) {
             self.slots.forget_below(stack_pointer);
         }
-        clobber_by_call(&mut self.registers, self.volatile, self.instruction);
+        clobber_by_call(&mut self.registers, volatile, self.instruction);
         self.compared = None;
         if self.machine.callee_may_pop
             && let Some(stated) = self.unwound_stack_pointer(instruction.end())

@@ -74,6 +74,11 @@ impl Value {
         Atom::entry(register).into()
     }
 
+    /// The register that held it when the function was entered.
+    pub fn entry_register(self) -> Option<Register> {
+        (self.terms.is(Kind::Entry) && self.constant == 0).then(|| self.terms.register())
+    }
+
     /// The number, if it has no atoms.
     pub fn as_number(self) -> Option<i64> {
         (self.terms == Atom::NONE).then_some(self.constant)

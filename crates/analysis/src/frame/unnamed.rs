@@ -11,7 +11,7 @@ use memlens_isa::{Content as Bytes, Operator, Register};
 use memlens_model::{Arch, Function, Location};
 
 use super::{Content, Frame, Slot, Temporary, Unused};
-use crate::flow::{Access, Flow, FrameFacts, Node, Realignment, StackBase, StackSpan, Value};
+use crate::flow::{Access, Call, Flow, FrameFacts, Node, Realignment, StackBase, StackSpan, Value};
 
 /// Sorted runs of offsets from the CFA that do not touch.
 #[derive(Default)]
@@ -58,13 +58,20 @@ impl Frame {
     /// Adds the slots that the function writes for its callees.
     pub(super) fn add_outgoing(&mut self, flow: &Flow, facts: &FrameFacts) {
         // gcc may say that a variable is in an argument's place while it is.
-        let taken = self.covered(|content| !matches!(content, Content::Variable(stay) if !stay.throughout));
-        if flow.calls().iter().any(|call| !call.is_tail) && !self.dynamic {
-            let bottom = -(self.size as i64);
-            let home = taken.gaps_in(bottom..(bottom + i64::from(flow.machine().home_space)).min(0));
-            self.slots.extend(home.map(|gap| self.gap_slot(gap, Content::HomeSpace)).collect::<Vec<_>>());
-        }
+        let is_fixed = |content: &Content| !matches!(content, Content::Variable(stay) if !stay.throughout);
+        let taken = self.covered(is_fixed);
         let outgoing = Runs::new(facts.outgoing.iter().map(|span| bytes(flow, *span)));
+        let home = |call: &Call| {
+            let size = flow.callee_machine(call.instruction).home_space;
+            let start = flow.stack_pointer(call.instruction).filter(|_| size > 0 && !call.is_tail)?;
+            // A routine that the prologue calls has none.
+            Some(bytes(flow, StackSpan { start, size })).filter(|run| run.end < 0 && !self.dynamic)
+        };
+        let homes = Runs::new(flow.calls().iter().filter_map(home));
+        let free =
+            homes.0.into_iter().flat_map(|run| taken.gaps_in(run)).flat_map(|run| outgoing.gaps_in(run));
+        self.slots.extend(free.map(|gap| self.gap_slot(gap, Content::HomeSpace)).collect::<Vec<_>>());
+        let taken = self.covered(is_fixed);
         let word = i64::from(flow.machine().word);
         for run in Runs::new(
             outgoing.0.iter().map(|run| run.start..run.end + run.end.wrapping_neg().rem_euclid(word)),

@@ -30,6 +30,7 @@
 
 mod arrivals;
 mod code;
+mod conventions;
 mod folding;
 mod imports;
 mod jump_tables;

@@ -6,13 +6,16 @@ use std::rc::Rc;
 
 use memlens_isa::Program as _;
 use memlens_model::{
-    Address, Arch, CfaRule, Function, FunctionEntry, FunctionId, LineTable, Name, Platform, Prototype,
-    Symbol, SymbolKind, UnitId,
+    Address, Arch, CfaRule, Convention, Function, FunctionEntry, FunctionId, LineTable, Name, Platform,
+    Prototype, Symbol, SymbolKind, TypeId, UnitId,
 };
 
+use super::conventions::Signs;
 use super::{Around, Functions, Listed};
 use crate::flow::{Analyser, Flow};
 use crate::{Types, demangle};
+
+type Memo<K, V> = RefCell<foldhash::HashMap<K, Option<V>>>;
 
 /// Reads functions, and keeps the units that it has opened until it is dropped.
 pub struct Reader<'f, 'a> {
@@ -21,7 +24,10 @@ pub struct Reader<'f, 'a> {
     types: Option<Types<'a>>,
     analyser: RefCell<Option<Analyser>>,
     latest_lines: RefCell<Option<(UnitId, Rc<LineTable>)>>,
-    callees: RefCell<foldhash::HashMap<FunctionId, Option<Prototype<'a>>>>,
+    callees: Memo<FunctionId, Prototype<'a>>,
+    conventions: Memo<(Address, bool), Convention>,
+    /// For a record, the larger ones of a unit that start as it does.
+    pub(crate) extensions: Memo<(UnitId, TypeId), Rc<[TypeId]>>,
 }
 
 /// What a function is called, and where it is.
@@ -60,6 +66,8 @@ impl<'f, 'a> Reader<'f, 'a> {
             analyser: RefCell::new(Analyser::new(functions.code.binary.target)),
             latest_lines: RefCell::default(),
             callees: RefCell::default(),
+            conventions: RefCell::default(),
+            extensions: RefCell::default(),
         }
     }
 
@@ -127,12 +135,32 @@ impl<'f, 'a> Reader<'f, 'a> {
         self.follow(self.heading_from(function, None))
     }
 
-    fn follow(&self, mut heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
+    fn follow(&self, heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
+        let mut function = self.follow_as_usual(heading)?;
+        if let Some((own, calls)) = Signs::of(self, &function).and_then(|signs| signs.exceptions()) {
+            function.flow.follow_conventions(own, calls, &function.around);
+        }
+        Some(function)
+    }
+
+    /// The convention of the function that starts at an address, if it shows one that is not the platform's.
+    pub(super) fn unusual_convention(&self, start: Address, with_debug_info: bool) -> Option<Convention> {
+        let read = || {
+            let callee = self.functions.at(start).filter(|callee| callee.code.start == start)?;
+            let described = with_debug_info.then(|| self.describe(callee)).flatten();
+            let function = self.follow_as_usual(self.heading_from(callee, described))?;
+            Some(Signs::of(self, &function)?.own())
+                .filter(|own| Some(*own) != self.functions.code.machine.convention)
+        };
+        *self.conventions.borrow_mut().entry((start, with_debug_info)).or_insert_with(read)
+    }
+
+    fn follow_as_usual(&self, mut heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
         let around = Around::new(self.functions, &heading.ranges);
         let flow = self.analyser.borrow_mut().as_mut()?.analyse(&heading.ranges, &around);
         if let Some(end) = self.zero_padding(&heading.ranges[0], &flow) {
             heading.ranges[0].end = end;
-            return self.follow(heading);
+            return self.follow_as_usual(heading);
         }
         let body = heading.id.and_then(|id| self.types()?.reader().function(id));
         (!flow.instructions().is_empty()).then_some(Analysed { heading, body, flow, around })

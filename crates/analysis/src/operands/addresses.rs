@@ -39,7 +39,7 @@ impl<'a> Namer<'_, 'a> {
                 let (route, wanted) = self.as_taken(route, (address, fate), instruction)?;
                 let place = self.place(&route, instruction)?;
                 Subject::Place(match fate {
-                    Fate::Passed(_) => self.or_end(place, (address, &route), wanted, instruction),
+                    Fate::Passed(user) => self.or_end(place, (address, &route), (wanted, user), instruction),
                     _ => place,
                 })
             }
@@ -241,11 +241,12 @@ impl<'a> Namer<'_, 'a> {
             }
             match self.flow.instructions()[next].control {
                 Control::Call(_) | Control::Jump(_)
-                    if holders.iter().any(|holder| machine.passes(holder)) && !is_used =>
+                    if holders.iter().any(|holder| self.flow.callee_machine(next).passes(holder))
+                        && !is_used =>
                 {
                     return Fate::Passed(Some(next));
                 }
-                Control::Call(_) => holders = holders & machine.preserved,
+                Control::Call(_) => holders = holders & self.flow.callee_machine(next).preserved,
                 _ => {}
             }
             if holders.is_empty() {

@@ -95,7 +95,9 @@ impl<'a> Namer<'_, 'a> {
             )
         };
         let prototype = self.callee_prototype(instruction).filter(|_| is_clone() != Some(true));
-        prototype.map(|prototype| self.in_registers(&prototype)).unwrap_or_default()
+        prototype
+            .map(|prototype| self.in_registers(&prototype, self.flow.callee_machine(instruction)))
+            .unwrap_or_default()
     }
 
     /// The type of what a call returns.

@@ -1,7 +1,9 @@
 //! The registers in which the calling convention puts a function's arguments and the address of its result.
 
-use memlens_isa::Register;
-use memlens_model::{Arch, Encoding, Language, Name, Parameter, Platform, Prototype, Type, TypeId, TypeKind};
+use memlens_isa::{Machine, Register};
+use memlens_model::{
+    Arch, Convention, Encoding, Language, Name, Parameter, Platform, Prototype, Type, TypeId, TypeKind,
+};
 
 use super::Namer;
 use crate::Types;
@@ -27,11 +29,12 @@ pub struct Argument<'a> {
 
 impl<'a> Namer<'_, 'a> {
     /// The first parameters of a function, up to one that is not a number or a pointer in one register.
-    pub fn in_registers(&self, prototype: &Prototype<'a>) -> Vec<Argument<'a>> {
-        let (Some(types), machine) = (self.types(), self.flow.machine()) else { return Vec::new() };
+    pub fn in_registers(&self, prototype: &Prototype<'a>, machine: &Machine) -> Vec<Argument<'a>> {
+        let is_followed = prototype.convention.is_none_or(|stated| Some(stated) == machine.convention);
+        let Some(types) = self.types().filter(|_| is_followed) else { return Vec::new() };
         let (arch, is_windows) = (types.target().arch, types.target().platform == Platform::Windows);
         // The address of a result in memory comes first, except under AArch64's own ABI.
-        let hidden = match self.is_returned_in_memory(prototype) {
+        let hidden = match self.is_returned_in_memory(prototype, machine) {
             _ if arch == Arch::Aarch64 && !is_windows => 0,
             Some(is_in_memory) => usize::from(is_in_memory),
             None => return Vec::new(),
@@ -45,8 +48,9 @@ impl<'a> Namer<'_, 'a> {
             let fits =
                 |limit: u8| types.size(parameter.ty).is_some_and(|size| (1..=limit.into()).contains(&size));
             if machine.home_space > 0 {
+                let place = position + hidden;
                 (integers, floats) =
-                    (machine.arguments.get(position..)?.iter(), machine.float_arguments[position..].iter());
+                    (machine.arguments.get(place..)?.iter(), machine.float_arguments[place..].iter());
             }
             let register = match types.unaliased(parameter.ty).1 {
                 TypeKind::Scalar(Encoding::Float) => floats.next().filter(|_| fits(8) && has_floats),
@@ -62,10 +66,12 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// Whether the caller passes the address of room for a function's result, if its type makes that certain.
-    pub(super) fn is_returned_in_memory(&self, prototype: &Prototype<'a>) -> Option<bool> {
-        let (types, word, ty) = (self.types()?, u64::from(self.flow.machine().word), prototype.result);
+    pub(super) fn is_returned_in_memory(&self, prototype: &Prototype<'a>, machine: &Machine) -> Option<bool> {
+        let (types, word, ty) = (self.types()?, u64::from(machine.word), prototype.result);
         let (target, is_rust) = (types.target(), prototype.producer.language == Language::Rust);
-        let is_windows = target.platform == Platform::Windows;
+        let is_windows = machine
+            .convention
+            .map_or(target.platform == Platform::Windows, |own| own == Convention::Microsoft);
         match types.unaliased(ty).1 {
             TypeKind::Void | TypeKind::Pointer { .. } => Some(false),
             _ if is_rust && types.size(ty) == Some(0) => Some(false),
@@ -78,6 +84,9 @@ impl<'a> Namer<'_, 'a> {
             TypeKind::Record(_) if target.arch == Arch::RiscV && !is_rust => {
                 let (count, has_float) = scalars(types, ty, &mut { MAX_VISITS })?;
                 (types.size(ty)? > 2 * word && (count > 2 || !has_float)).then_some(true)
+            }
+            TypeKind::Record(_) if machine.home_space > 0 && prototype.producer.language == Language::C => {
+                Some(!matches!(types.size(ty).filter(|size| *size > 0)?, 1 | 2 | 4 | 8))
             }
             // Rust's own convention is not stated, and Microsoft's puts `this` before the address.
             TypeKind::Record(_) if !is_rust && !is_windows => {

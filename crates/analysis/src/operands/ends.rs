@@ -1,4 +1,4 @@
-//! The end of an array, which has the address of whatever follows it.
+//! The end of an array or a record, which has the address of whatever follows it.
 
 use memlens_isa::RegisterSet;
 use memlens_model::{Address, Arch, Compiler, StaticPlace, TypeId, TypeKind};
@@ -10,7 +10,7 @@ use crate::Types;
 use crate::flow::Value;
 
 impl<'a> Namer<'_, 'a> {
-    /// Whether an instruction works an address out from an array or a symbol that ends just there.
+    /// Whether an instruction works an address out from an array, a variable or a symbol that ends just there.
     pub(super) fn is_past_end(&self, address: Value, instruction: usize) -> bool {
         let (values, code, own) = (self.flow.values(), self.code(), self.flow.instructions()[instruction]);
         let relocations = code.relocations(own.address..own.end());
@@ -33,10 +33,36 @@ impl<'a> Namer<'_, 'a> {
             self.register_before(instruction, register).is_some_and(|input| {
                 let distance = values.resolved(address).distance_from(values.resolved(input));
                 distance.is_some_and(|distance| {
-                    distance > 0 && self.ends_array(input, distance, instruction) == Some(true)
+                    distance > 0
+                        && (self.ends_array(input, distance, instruction) == Some(true)
+                            || self.keeps_apart(input)
+                                && self.variable_before(address, distance as u64, instruction).is_some())
                 })
             })
         })
+    }
+
+    /// Whether the compiler makes the addresses of the variables there one by one. Optimisers for Arm and RISC-V
+    /// reach several statics from one.
+    fn keeps_apart(&self, address: Value) -> bool {
+        self.is_unoptimised
+            || self.flow.machine().link_register.is_none()
+            || self.flow.values().stack_address(address).is_some()
+    }
+
+    /// The variable of `size` bytes that ends at an address.
+    fn variable_before(&self, end: Value, size: u64, instruction: usize) -> Option<Route<'a>> {
+        let start = end.plus(i64::try_from(size).ok().filter(|size| *size > 0)?.wrapping_neg());
+        let route = self.find(start, Want::Start(None), instruction)?;
+        (is_variable(&route) && route.hit.steps.is_empty() && self.types()?.size(route.start) == Some(size))
+            .then_some(route)
+    }
+
+    /// The record that ends at an address, if a pointer to `target` points at such.
+    fn record_below(&self, end: Value, target: Option<TypeId>, instruction: usize) -> Option<Route<'a>> {
+        let (types, target) = (self.types()?, target?);
+        let size = types.size(target).filter(|_| matches!(types.unaliased(target).1, TypeKind::Record(_)))?;
+        self.variable_before(end, size, instruction).filter(|route| is_alike(types, route.start, target))
     }
 
     /// Whether an address is that of an element of an array that ends `distance` bytes further on.
@@ -65,7 +91,7 @@ impl<'a> Namer<'_, 'a> {
         Some(false)
     }
 
-    /// Whether the address of a variable may be meant as the end of the array below it. It is a pointer to
+    /// Whether the address of a variable may be meant as the end of what lies below it. It is a pointer to
     /// `target`, if that is known, for the instruction `user`. `route` leads to what suits that best.
     pub(super) fn may_be_end(
         &self,
@@ -79,19 +105,23 @@ impl<'a> Namer<'_, 'a> {
         let length = match suits(types, route.hit.ty, target) {
             true if let Some(length) = user.and_then(|call| self.range_length(address, call)) => length,
             true => return false,
+            false if self.record_below(address, target, instruction).is_some() => return true,
             false => 1,
         };
-        self.array_below(address, target, instruction)
-            .is_some_and(|array| types.size(array.start) >= Some(length))
+        // Two records are as likely to be passed as `void *` as the ends of an array in one.
+        let is_typed = target.is_some_and(|target| is_open(types, target));
+        self.array_below(address, target, instruction).is_some_and(|array| {
+            types.size(array.hit.ty) >= Some(length) && (is_typed || array.hit.steps.is_empty())
+        })
     }
 
-    /// The `place` that an address points at, with the end of the array below as another reading, unless something
-    /// rules that out.
+    /// The `place` that an address points at, with the end of what lies below as another reading, unless something
+    /// rules that out. For a record, the call `user` must be given its start too.
     pub(super) fn or_end(
         &self,
         place: Place,
         (address, route): (Value, &Route<'a>),
-        target: Option<TypeId>,
+        (target, user): (Option<TypeId>, Option<usize>),
         instruction: usize,
     ) -> Place {
         let readings = || {
@@ -99,15 +129,25 @@ impl<'a> Namer<'_, 'a> {
                 && is_variable(route)
                 && self.folds_ends(address)
                 && !self.is_relocated_to(address, instruction);
-            let array = is_open.then(|| self.array_below(address, target, instruction))??;
-            let TypeKind::Array { count, .. } = self.types()?.peel(array.start).1.kind else { return None };
-            let array = Route { hit: Hit::at(array.start, Fit::Exact), ..array };
-            if let Some(StaticPlace::Address(start)) = array.origin.storage()
+            let types = self.types().filter(|_| is_open)?;
+            let record = || {
+                let below = self.variable_before(address, self.range_length(address, user?)?, instruction)?;
+                (matches!(types.unaliased(below.start).1, TypeKind::Record(_))
+                    && suits(types, below.start, target))
+                .then_some(below)
+            };
+            let below = self.array_below(address, target, instruction).or_else(record)?;
+            if let Some(StaticPlace::Address(start)) = below.origin.storage()
                 && !self.may_refer_to(start)
             {
                 return None;
             }
-            Some(vec![place.path.clone()?, format!("{}[{}]", self.path(&array, instruction)?, count?)])
+            let path = self.path(&below, instruction)?;
+            let end = match types.peel(below.hit.ty).1.kind {
+                TypeKind::Array { count, .. } => format!("{path}[{}]", count?),
+                _ => format!("*(&{path} + 1)"),
+            };
+            Some(vec![place.path.clone()?, end])
         };
         match readings() {
             Some(others) => Place { fit: Fit::OneOf(0), others, ..place },
@@ -127,17 +167,25 @@ impl<'a> Namer<'_, 'a> {
         })
     }
 
-    /// The array that ends just where a variable starts, if a pointer to `target` can point into it.
+    /// The array that ends just where a variable starts, if a pointer to `target` can point into it. It may be the
+    /// last member of a record.
     fn array_below(&self, address: Value, target: Option<TypeId>, instruction: usize) -> Option<Route<'a>> {
-        let (types, below) = (self.types()?, self.find(address.plus(-1), Want::bytes(1), instruction)?);
+        let (types, mut below) = (self.types()?, self.find(address.plus(-1), Want::bytes(1), instruction)?);
+        let is_array = |ty| matches!(types.peel(ty).1.kind, TypeKind::Array { .. });
+        let member = |(index, step): (usize, &Step)| match *step {
+            Step::Member { ty, .. } if is_array(ty) => Some((index + 1, ty)),
+            _ => None,
+        };
+        let (depth, ty) = match is_array(below.start) {
+            true => (0, below.start),
+            false => below.hit.steps.iter().enumerate().find_map(member)?,
+        };
+        below.hit.steps.truncate(depth);
+        below.hit = Hit { steps: below.hit.steps, ..Hit::at(ty, Fit::Exact) };
         let is_start = || {
             self.find(address, Want::Start(None), instruction).is_some_and(|next| next.hit.steps.is_empty())
         };
-        (is_variable(&below)
-            && matches!(types.peel(below.start).1.kind, TypeKind::Array { .. })
-            && suits(types, below.start, target)
-            && is_start())
-        .then_some(below)
+        (is_variable(&below) && suits(types, ty, target) && is_start()).then_some(below)
     }
 
     /// Whether the compiler makes an end like any other address. Without optimisation it takes a second
@@ -172,7 +220,7 @@ impl<'a> Namer<'_, 'a> {
         {
             return None;
         }
-        let mut pairs = self.call_at(call).map(|_| self.flow.machine().arguments.windows(2))?;
+        let mut pairs = self.call_at(call).map(|_| self.flow.callee_machine(call).arguments.windows(2))?;
         let pair = pairs.find(|pair| self.register_before(call, pair[1]) == Some(end))?;
         let start = values.resolved(self.register_before(call, pair[0])?);
         let length =

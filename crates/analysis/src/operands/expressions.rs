@@ -341,7 +341,12 @@ impl<'a> Namer<'_, 'a> {
         let route =
             route.filter(|route| !self.may_be_end((address, route), target, Some(instruction), instruction));
         let place = route.and_then(|route| {
-            Some(self.or_end(self.place(&route, instruction)?, (address, &route), target, instruction))
+            Some(self.or_end(
+                self.place(&route, instruction)?,
+                (address, &route),
+                (target, Some(instruction)),
+                instruction,
+            ))
         });
         place.map(Subject::Place).or_else(|| self.constant_at(address, instruction))
     }

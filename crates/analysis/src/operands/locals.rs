@@ -145,11 +145,24 @@ impl<'a> Namer<'_, 'a> {
                 let later = later.iter().map(|call| call.instruction).take(MAX_LEAD);
                 let later: SmallVec<[_; 4]> =
                     later.take_while(|&call| order(call) == Some(Ordering::Equal)).collect();
-                later.len() < 2
-                    || later.iter().filter(|&&call| self.is_handed_over(resident, call)).count() < 2
+                // So may the last, if the line then fills the slot anew.
+                let refills = |call: usize| {
+                    let after = (call + 1..self.flow.block_around(call).end).take(MAX_LEAD);
+                    let mut stores = after.filter(|at| self.stores_at(resident.at, *at));
+                    stores.next().is_some_and(|store| order(store) == Some(Ordering::Equal))
+                };
+                let mut handed = later.iter().filter(|&&call| self.is_handed_over(resident, call));
+                later.len() < 2 && !later.iter().any(|&call| refills(call))
+                    || handed.next().is_none_or(|&call| handed.next().is_none() && !refills(call))
             }
             _ => true,
         }
+    }
+
+    fn stores_at(&self, place: StackAddress, instruction: usize) -> bool {
+        self.flow.accesses(instruction).iter().any(|access| {
+            access.loaded.is_none() && self.flow.values().stack_address(access.address) == Some(place)
+        })
     }
 
     fn is_record(&self, variable: usize) -> bool {
@@ -160,7 +173,7 @@ impl<'a> Namer<'_, 'a> {
 
     /// Whether a call gets the address of a slot in a register.
     fn is_handed_over(&self, resident: &Resident, call: usize) -> bool {
-        let (machine, values) = (self.flow.machine(), self.flow.values());
+        let (machine, values) = (self.flow.callee_machine(call), self.flow.values());
         let mut passed = machine.arguments.iter().chain(&machine.result_address);
         passed.any(|&register| {
             self.register_before(call, register).and_then(|value| values.stack_address(value))

@@ -19,6 +19,7 @@ mod convention;
 mod demand;
 mod ends;
 mod expressions;
+mod heads;
 mod integers;
 mod linear;
 mod lines;

@@ -130,7 +130,7 @@ impl<'a> Namer<'_, 'a> {
             variable.parameter && variable.scope == ScopeId::OUTERMOST
         });
         let prototype = heading.prototype.as_ref().filter(|_| !is_clone && !is_parameter)?;
-        let ty = self.is_returned_in_memory(prototype)?.then_some(prototype.result)?;
+        let ty = self.is_returned_in_memory(prototype, self.flow.machine())?.then_some(prototype.result)?;
         let hit = Descent::new(self.types()?).within(ty, &sum.beyond(values, atom.into())?, want, true)?;
         Some(Route::new(Origin::Unnamed, ty, hit))
     }
@@ -265,7 +265,10 @@ impl<'a> Namer<'_, 'a> {
                 .outline(target)
                 .is_some_and(|layout| layout.fields.last().is_some_and(|last| last.tail.is_some()))
         };
-        if is_record && (has_tail() || !is_indexed && !self.is_stepped(target)) {
+        if is_record
+            && (has_tail()
+                || !is_indexed && !self.is_stepped(target) && !self.is_later_element(target, rest, want))
+        {
             return None;
         }
         let hit = Descent::new(types).element(target, None, rest, want)?;

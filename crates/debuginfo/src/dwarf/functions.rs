@@ -1,11 +1,11 @@
 //! The functions of a unit, and what their declarations say.
 
 use memlens_model::{
-    Address, CodeReader, ExternalVariable, Function, FunctionEntry, FunctionId, LineTable, Name, Parameter,
-    Prototype, StaticVariable, TypeId, UnitId,
+    Address, CodeReader, Convention, ExternalVariable, Function, FunctionEntry, FunctionId, LineTable, Name,
+    Parameter, Prototype, StaticVariable, TypeId, UnitId,
 };
 
-use super::entry::{Die, Entry};
+use super::entry::{Die, Entry, is_record};
 use super::session::Session;
 use super::unit::Unit;
 use super::{files, scopes};
@@ -64,6 +64,10 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
             variadic: false,
             no_return: flag(gimli::DW_AT_noreturn),
             artificial: flag(gimli::DW_AT_artificial),
+            convention: origins
+                .clone()
+                .find_map(|origin| origin.number(gimli::DW_AT_calling_convention))
+                .and_then(convention),
         };
         for child in unpacked_children(source) {
             match child.tag() {
@@ -98,8 +102,31 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
         self.unit(unit.0 as usize).map(|unit| super::statics::with_externals(self, unit)).unwrap_or_default()
     }
 
+    fn unit_records(&self, unit: UnitId) -> Option<Vec<TypeId>> {
+        let is_whole = !self.dwarf.has_partial_units && self.dwarf.signatures.is_empty();
+        let mut records = Vec::new();
+        self.unit(unit.0 as usize)
+            .filter(|_| is_whole)?
+            .declarations(|entry| records.extend(is_record(entry.tag()).then(|| entry.die().id())));
+        Some(records)
+    }
+
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {
         self.unit(unit.0 as usize)?.name()
+    }
+}
+
+/// What a code says, unless the integer arguments are where the platform usually has them.
+fn convention(code: u64) -> Option<Convention> {
+    const LLVM_WIN64: u64 = 0xc1;
+    const LLVM_X86_64_SYSV: u64 = 0xc2;
+    const LLVM_AAPCS: u64 = 0xc3;
+    const LLVM_AAPCS_VFP: u64 = 0xc4;
+    match code {
+        LLVM_WIN64 => Some(Convention::Microsoft),
+        LLVM_X86_64_SYSV => Some(Convention::SystemV),
+        LLVM_AAPCS | LLVM_AAPCS_VFP => None,
+        _ => (code > gimli::DW_CC_program.0.into()).then_some(Convention::Other),
     }
 }
 

@@ -153,6 +153,7 @@ impl<'a, 's: 'a> CodeReader<'a> for Reader<'_, 's> {
             no_return: own.is_some_and(|own| own.no_return),
             // What a compiler makes up has a name in quotes, such as `scalar deleting destructor'.
             artificial: own.is_some_and(|own| own.name.ends_with(b"'")),
+            convention: None,
         })
     }
 

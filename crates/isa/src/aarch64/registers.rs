@@ -13,6 +13,7 @@ pub(crate) static AARCH64: Machine = Machine {
     frame_pointers: &registers![29],
     link_register: Some(Register::real(30)),
     global_pointer: None,
+    convention: None,
     arguments: &registers![0, 1, 2, 3, 4, 5, 6, 7],
     float_arguments: &registers![32, 33, 34, 35, 36, 37, 38, 39],
     results: &registers![0, 1],

@@ -18,6 +18,7 @@ pub(crate) static ARM: Machine = Machine {
     frame_pointers: &registers![7, 11],
     link_register: Some(Register::real(LR)),
     global_pointer: None,
+    convention: None,
     arguments: &registers![0, 1, 2, 3],
     float_arguments: &registers![16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31],
     results: &registers![0, 1],

@@ -18,6 +18,7 @@ pub(crate) static RV64: Machine = Machine {
     frame_pointers: &registers![8],
     link_register: Some(Register::real(RA)),
     global_pointer: Some(Register::real(3)),
+    convention: None,
     arguments: &registers![10, 11, 12, 13, 14, 15, 16, 17],
     float_arguments: &registers![42, 43, 44, 45, 46, 47, 48, 49],
     results: &registers![10, 11],

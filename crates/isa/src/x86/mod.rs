@@ -15,6 +15,6 @@ pub use calls::apparent_calls;
 pub use footprint::{Access, Footprint, Habit, Store};
 pub(crate) use lift::Lifter;
 pub(crate) use meaning::meaning;
-pub(crate) use registers::{I386, WINDOWS_I386, WINDOWS_X86_64, X86_64};
+pub(crate) use registers::{I386, MS_ABI, SYSV_ABI, WINDOWS_I386, WINDOWS_X86_64, X86_64};
 pub(crate) use routines::{inspect_callee, substitute, substitute_probe};
 pub(crate) use text::Printer;

@@ -1,6 +1,7 @@
 //! The registers, numbered as instructions encode them, and the conventions of System V and of Windows.
 
 use iced_x86::Register as Iced;
+use memlens_model::Convention;
 
 use crate::machine::Family;
 use crate::register::registers;
@@ -21,6 +22,7 @@ pub(crate) static X86_64: Machine = Machine {
     frame_pointers: &[BP],
     link_register: None,
     global_pointer: None,
+    convention: Some(Convention::SystemV),
     arguments: &registers![7, 6, 2, 1, 8, 9],
     float_arguments: &registers![16, 17, 18, 19, 20, 21, 22, 23],
     results: &[AX, DX],
@@ -51,6 +53,7 @@ pub(crate) static I386: Machine = Machine {
     word: 4,
     general: RegisterSet::span(0, 7),
     vector: RegisterSet::span(16, 23),
+    convention: None,
     arguments: &[],
     float_arguments: &[],
     float_results: &[],
@@ -65,6 +68,7 @@ pub(crate) static I386: Machine = Machine {
 };
 
 pub(crate) static WINDOWS_X86_64: Machine = Machine {
+    convention: Some(Convention::Microsoft),
     arguments: &registers![1, 2, 8, 9],
     float_arguments: &registers![16, 17, 18, 19],
     results: &[AX],
@@ -76,6 +80,10 @@ pub(crate) static WINDOWS_X86_64: Machine = Machine {
     guard_offset: None,
     ..X86_64
 };
+
+// The stack protector's guard goes by the platform, whatever the convention.
+pub(crate) static MS_ABI: Machine = Machine { guard_offset: X86_64.guard_offset, ..WINDOWS_X86_64 };
+pub(crate) static SYSV_ABI: Machine = Machine { guard_offset: None, ..X86_64 };
 
 pub(crate) static WINDOWS_I386: Machine = Machine { stack_alignment: 4, guard_offset: None, ..I386 };
 

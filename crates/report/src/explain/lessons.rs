@@ -1,7 +1,7 @@
 //! What holds for every program on a processor, and so is said only once.
 
-use memlens_isa::{Register, RegisterSet, Syntax};
-use memlens_model::{Arch, Platform};
+use memlens_isa::{Machine, Register, RegisterSet, Syntax};
+use memlens_model::{Arch, Convention, Platform};
 
 use super::Explainer;
 use super::actions::bytes;
@@ -33,7 +33,7 @@ pub(super) enum Lesson {
     TailCall,
     Plt,
     Got,
-    Arguments,
+    Arguments(Option<Convention>),
     Variadic,
     Result,
 }
@@ -52,7 +52,22 @@ impl Lesson {
 impl Explainer<'_, '_> {
     /// A lesson in this processor's terms, if it has one there.
     pub(super) fn lesson(&self, lesson: Lesson) -> Option<String> {
-        let (machine, is_x86) = (self.machine, self.is_x86());
+        let code = self.namer.code();
+        let machine = match lesson {
+            Lesson::Arguments(Some(convention)) => Machine::under(code.binary.target, convention)?,
+            Lesson::Preserved | Lesson::RedZone => self.machine,
+            _ => return self.lesson_for(code.machine, lesson),
+        };
+        let aside = match machine.convention.filter(|own| Some(*own) != code.machine.convention) {
+            Some(Convention::Microsoft) => "This is Microsoft's convention, not the platform's own. ",
+            Some(_) => "This is System V's convention, not the platform's own. ",
+            None => "",
+        };
+        Some(format!("{aside}{}", self.lesson_for(machine, lesson)?))
+    }
+
+    fn lesson_for(&self, machine: &Machine, lesson: Lesson) -> Option<String> {
+        let is_x86 = self.is_x86();
         let sp = machine.name(machine.stack_pointer);
         let names = |registers: &[Register]| {
             list(&registers.iter().map(|each| machine.name(*each)).collect::<Vec<_>>(), "and")
@@ -135,15 +150,15 @@ Lesson::Width(size) => self.width(size)?,
                 "The IAT, or import address table, holds the addresses of what is in other DLLs. The loader fills it in.".into()
             }
             Lesson::Got => "The GOT is a table of addresses that are filled in when the program is linked or loaded.".into(),
-            Lesson::Arguments if machine.arguments.is_empty() => {
+            Lesson::Arguments(_) if machine.arguments.is_empty() => {
                 "Arguments usually travel on the stack, with the first at the lowest address, so it is pushed last.".into()
             }
-            Lesson::Arguments if machine.home_space > 0 => format!(
+            Lesson::Arguments(_) if machine.home_space > 0 => format!(
                 "The first four arguments travel in {}, or if floating-point in the one of {} with the same position. \
                  Further ones go on the stack, above {} bytes of home space that the caller leaves for the first four.",
                 names(machine.arguments), names(machine.float_arguments), machine.home_space
             ),
-            Lesson::Arguments => format!(
+            Lesson::Arguments(_) => format!(
                 "The first integer and pointer arguments travel in {}, in that order, and further ones on the stack.",
                 names(machine.arguments)
             ),

@@ -43,9 +43,12 @@ impl Explainer<'_, '_> {
         let register =
             from.register().filter(|own| self.value(index, from) == Some(Value::at_entry(*own)))?;
         let prototype = self.namer.function().heading.prototype.as_ref().filter(|_| !self.is_clone())?;
-        let parameter =
-            self.namer.in_registers(prototype).into_iter().find(|each| each.register == register)?;
-        self.teach(Lesson::Arguments);
+        let parameter = self
+            .namer
+            .in_registers(prototype, self.machine)
+            .into_iter()
+            .find(|each| each.register == register)?;
+        self.teach(Lesson::Arguments(self.machine.convention));
         Some(format!("the {} argument arrived in {}", ORDINALS.get(parameter.position)?, bare(from)))
     }
 
@@ -95,14 +98,15 @@ impl Explainer<'_, '_> {
     }
 
     fn argument(&self, index: usize, to: &Term, from: Option<&Term>) -> Option<String> {
-        let (register, call, machine) = (to.register()?, self.next_call(index)?, self.machine);
+        let (register, call) = (to.register()?, self.next_call(index)?);
+        let machine = self.flow.callee_machine(call);
         let uses: Vec<_> = (index + 1..=call).map(|each| self.touches(each, register)).collect();
         if uses.iter().any(|(_, changes)| *changes) {
             return None;
         }
         let (name, callee, arguments) = (bare(to), self.call_name(call), self.namer.arguments(call));
         if let Some(argument) = arguments.iter().find(|argument| argument.register == register) {
-            self.teach(Lesson::Arguments);
+            self.teach(Lesson::Arguments(machine.convention));
             let own = argument.name.as_ref().map(|name| format!(", {name},")).unwrap_or_default();
             return Some(format!(
                 "{name} carries the {} argument{own} to {callee}",
@@ -113,7 +117,14 @@ impl Explainer<'_, '_> {
         let is_complete =
             prototype.as_ref().is_some_and(|own| !own.variadic && own.parameters.len() == arguments.len());
         let is_scrub = self.holds_guard(index, to) && call > index + 1;
-        if is_complete || is_scrub || uses.iter().any(|(reads, _)| *reads) || self.outlives(call, register) {
+        let is_unknown =
+            prototype.is_some_and(|own| own.convention.is_some_and(|own| Some(own) != machine.convention));
+        if is_complete
+            || is_unknown
+            || is_scrub
+            || uses.iter().any(|(reads, _)| *reads)
+            || self.outlives(call, register)
+        {
             return None;
         }
         if let Some(&Term::Number { value: number @ 0..=8, .. }) = from
@@ -134,7 +145,7 @@ impl Explainer<'_, '_> {
             }
             None => format!("the {} floating-point argument register", place(machine.float_arguments)?),
         };
-        self.teach(Lesson::Arguments);
+        self.teach(Lesson::Arguments(machine.convention));
         Some(format!("{name}, {carrier}, carries it to {callee}"))
     }
 
@@ -155,7 +166,7 @@ impl Explainer<'_, '_> {
         let mut written = site.operands.iter().filter(|operand| operand.usage == Usage::Write);
         written.find(|operand| matches!(operand.subject, Subject::Slot(Content::Outgoing)))?;
         let call = self.next_call(site.index)?;
-        self.teach(Lesson::Arguments);
+        self.teach(Lesson::Arguments(self.flow.callee_machine(call).convention));
         Some(format!("the stack is where {} looks for arguments", self.call_name(call)))
     }
 

@@ -16,7 +16,7 @@ pub(super) fn find(flow: &Flow, data: &[Touch], address_taken: &[StackAddress]) 
         let before;
         (before, rest) = rest.split_at(rest.partition_point(|touch| touch.instruction < call.instruction));
         let Some(bottom) = flow.stack_pointer(call.instruction) else { continue };
-        let bottom = bottom.plus(flow.machine.home_space.into());
+        let bottom = bottom.plus(flow.callee_machine(call.instruction).home_space.into());
         let mut next = bottom;
         let is_argument = |touch: &&Touch| {
             touch.access.stored.is_some() && (touch.moves_stack || !is_own(touch.span.start))

@@ -86,6 +86,7 @@ impl<'a> StackUses<'a> {
             }
         }
         if matches!(flow.instructions()[instruction].control, Control::Call(_)) {
+            let machine = flow.callee_machine(instruction);
             let is_taken = |held: &Held| !held.has_served || machine.passes(held.register);
             self.release(|held| (!machine.preserved.contains(held.register)).then(|| is_taken(held)));
         }
