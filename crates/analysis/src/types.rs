@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 pub(crate) use memlens_model::MAX_NESTING;
 use memlens_model::{
-    DebugInfo, Encoding, Enumerator, Language, Name, Platform, Qualifier, SourceLine, TOO_DEEP, Target, Type,
-    TypeId, TypeKind, TypeReader,
+    DebugInfo, Encoding, Enumerator, Language, Name, Qualifier, SourceLine, TOO_DEEP, Target, Type, TypeId,
+    TypeKind, TypeReader,
 };
 
 use crate::abi;
@@ -324,14 +324,12 @@ impl<'d> Types<'d> {
                 size,
                 size >= 16 && self.name(id).is_some_and(|name| name.contains("_BitInt")),
             ),
-            // A pointer to a member function also holds an adjustment for `this`.
-            (TypeKind::MemberPointer { target, .. }, size) => {
-                let words = if self.peel(target).1.kind == TypeKind::Function { 2 } else { 1 };
-                // Under Microsoft's ABI one to data is made of `int`s.
-                let is_narrow = words == 1
-                    && self.target.platform == Platform::Windows
-                    && size.is_some_and(|size| size % word != 0);
-                by_abi(size.unwrap_or(words * word), if is_narrow { 4 } else { word })
+            (TypeKind::MemberPointer { class, target }, size) => {
+                let is_function = self.peel(target).1.kind == TypeKind::Function;
+                match crate::layout::member_pointer(self, class, is_function, size) {
+                    Some((size, align)) => by_abi(size, align),
+                    None => Extent::UNKNOWN,
+                }
             }
             (TypeKind::Array { element, count, vector }, size) => {
                 let element = self.extent(element);

@@ -211,3 +211,33 @@ fn only_mingw_reuses_the_tail_of_a_base() {
         assert_eq!(layout(&[])["size"], before["reorder"]["size"], "{target}");
     }
 }
+
+#[test]
+fn pointers_to_members_have_the_sizes_that_clang_gives() {
+    let classes = ["One", "Chain", "Two", "Late", "Shared", "Deep"];
+    let mut source = String::from(
+        "struct One { int i; } one; struct Other { int j; }; struct Chain : One {} chain; struct Two : One, Other {} two;
+        struct Late : One { virtual void f() {} } late; struct Shared : virtual One {} shared; struct Deep : Shared {} deep;",
+    );
+    for class in classes {
+        source += &format!("struct D{class} {{ char c; int {class}::*m; }} d{class};");
+        source += &format!("struct F{class} {{ char c; void ({class}::*m)(); }} f{class};");
+    }
+    for target in ["x86_64-pc-windows-msvc", "i686-pc-windows-msvc", "x86_64-w64-mingw32"] {
+        for format in ["-gdwarf", "-g -gcodeview"] {
+            let scratch = Scratch::with("a.cc", &source);
+            let compile = format!("clang++-19 --target={target} {format} -fstandalone-debug -c a.cc -o a.o");
+            scratch.sh(&compile);
+            let report = scratch.json(&["layout", "a.o", "--all"]);
+            let claim = |name: String| {
+                let ty = find(&report["types"], "name", &name);
+                let (bits, align) = (&ty["fields"][1]["bit_size"], &ty["align"]);
+                format!("static_assert(8 * sizeof({name}::m) == {bits} && alignof({name}) == {align});\n")
+            };
+            let claims =
+                classes.iter().flat_map(|class| [claim(format!("D{class}")), claim(format!("F{class}"))]);
+            scratch.write("a.cc", format!("{source}\n{}", claims.collect::<String>()));
+            scratch.sh(&compile);
+        }
+    }
+}

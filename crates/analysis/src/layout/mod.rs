@@ -7,6 +7,7 @@
 mod alignment;
 mod classes;
 mod gaps;
+mod member_pointers;
 mod microsoft;
 mod namesakes;
 mod ranges;
@@ -25,6 +26,7 @@ use memlens_model::{
 pub use self::alignment::{Alignment, Basis};
 use self::classes::Class;
 pub use self::gaps::{Gap, Reason, Subject, Suspect};
+pub(crate) use self::member_pointers::member_pointer;
 pub use self::ranges::{ValueRange, value_range};
 pub use self::rust::{Form, owner_of_closure};
 pub use self::search::{Found, at_offset, members_of_type, starting_at};
