@@ -42,12 +42,13 @@ impl<'a> Namer<'_, 'a> {
         })
     }
 
-    /// Whether the compiler makes the addresses of the variables there one by one. Optimisers for Arm and RISC-V
-    /// reach several statics from one.
+    /// Whether an address is fixed, and among variables whose addresses are made one by one. Optimisers for
+    /// Arm and RISC-V reach several statics from one.
     fn keeps_apart(&self, address: Value) -> bool {
-        self.is_unoptimised
-            || self.flow.machine().link_register.is_none()
-            || self.flow.values().stack_address(address).is_some()
+        let values = self.flow.values();
+        values.stack_address(address).is_some()
+            || values.address(address).is_some()
+                && (self.is_unoptimised || self.flow.machine().link_register.is_none())
     }
 
     /// The variable of `size` bytes that ends at an address.

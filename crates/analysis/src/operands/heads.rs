@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use memlens_model::{Language, TypeId, TypeKind};
 
-use super::Namer;
 use super::linear::Linear;
 use super::members::{Descent, Hit, Want, is_alike};
+use super::{Fit, Namer};
 use crate::Types;
 
 impl Namer<'_, '_> {
@@ -19,7 +19,9 @@ impl Namer<'_, '_> {
         let is_plain = self.is_unoptimised && !self.is_rust() && matches!(want, Want::Bytes { .. });
         let Some(types) = self.types().filter(|_| is_plain && rest.constant > 0) else { return false };
         let fits = |hit: Option<Hit>| hit.is_some_and(|hit| hit.misfit() == 0);
-        fits(Descent::new(types).element(record, None, rest, want))
+        Descent::new(types)
+            .element(record, None, rest, want)
+            .is_some_and(|hit| matches!(hit.fit, Fit::Exact | Fit::Bits))
             && self.extensions(record).is_some_and(|larger| {
                 !larger.iter().any(|ty| fits(Descent::new(types).within(*ty, rest, want, true)))
             })
