@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    Address, Class, CodeReader, Crate, Enumerator, FrameState, FunctionId, Language, Name, Record,
+    Address, Class, CodeReader, Crate, Enumerator, FrameState, Function, FunctionId, Language, Name, Record,
     RunTimeLength, Signature, SourceLine, StaticVariable, Target, Type, TypeId, UnitId,
 };
 
@@ -54,9 +54,6 @@ pub trait DebugInfo: Sync {
 
     /// A reader for one thread. It keeps the units that it has opened, so drop it to free them.
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_>;
-
-    /// What the code of a [`Location::Expression`](crate::Location::Expression) comes to: an address, or a value.
-    fn evaluate(&self, code: &[u8], frame: &dyn FrameState) -> Option<u64>;
 
     /// What could not be read so far, sorted.
     fn problems(&self) -> Vec<Problem>;
@@ -132,6 +129,16 @@ pub trait TypeReader<'a>: CodeReader<'a> {
 
     /// How an array whose length is chosen at run time states that length.
     fn run_time_length(&self, array: TypeId) -> Option<RunTimeLength<'a>>;
+
+    /// What the code of a [`Location::Expression`](crate::Location::Expression) comes to: an address, or a value.
+    fn evaluate(&self, _unit: UnitId, _code: &[u8], _frame: &dyn FrameState) -> Option<u128> {
+        None
+    }
+
+    /// Like [`function`](CodeReader::function), with the variables that inlined calls have lost altogether.
+    fn whole_function(&self, id: FunctionId) -> Option<Function<'a>> {
+        self.function(id)
+    }
 
     /// Another unit's definition of a type that is only declared. The first call scans every unit.
     fn definition(&self, id: TypeId) -> Option<TypeId>;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Address, Memory, StaticPlace};
+use crate::{Address, Memory, StaticPlace, UnitId};
 
 /// A register, by the number that its processor's ABI gives it for debug info and unwind tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,6 +48,8 @@ pub enum Location<'a> {
         code: &'a [u8],
         /// Whether it gives an address, and not the value.
         in_memory: bool,
+        /// The unit whose types and addresses it refers to. An unwind table's has none.
+        unit: Option<UnitId>,
     },
 }
 
@@ -84,6 +86,9 @@ pub enum RunTimeLength<'a> {
 pub trait FrameState: Memory {
     /// What an anchor stands for.
     fn anchor(&self, anchor: Anchor) -> Option<u64>;
+
+    /// All the bits of a register.
+    fn register(&self, register: RegisterNumber) -> Option<u128>;
 
     /// Where a static or a thread-local is at run time.
     fn place(&self, place: StaticPlace) -> Option<u64>;

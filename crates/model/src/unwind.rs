@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Address, Anchor, FixupValue, RegisterNumber};
+use crate::{Address, FixupValue, FrameState, Location, RegisterNumber};
 
 /// A program's unwind tables, shared between threads.
 pub trait UnwindTables: Send + Sync {
@@ -11,6 +11,11 @@ pub trait UnwindTables: Send + Sync {
 
     /// What they say of the stretch that holds the start of `code`.
     fn describe(&self, code: &Range<Address>) -> Option<Unwinding>;
+
+    /// What the expression for a register of the caller's, or else for the CFA, comes to before an instruction.
+    fn evaluate(&self, _at: Address, _register: Option<RegisterNumber>, _: &dyn FrameState) -> Option<u64> {
+        None
+    }
 
     /// The routine that Windows asks what to do when an exception reaches the function at `start`, if it has one.
     fn handler(&self, _start: Address) -> Option<FixupValue<'_>> {
@@ -25,7 +30,9 @@ pub struct Unwinding {
     pub return_address: RegisterNumber,
     /// How to find the canonical frame address, by rising address.
     pub cfa: Vec<(Range<Address>, CfaRule)>,
-    /// Where the caller's registers are kept in memory.
+    /// Whether the kernel makes this code's frames, to run signal handlers.
+    pub is_signal: bool,
+    /// What has become of the caller's registers, where that is stated.
     pub saves: Vec<Save>,
     /// Where exceptions and panics enter this code, by rising address of the calls.
     pub landing_pads: Vec<LandingPad>,
@@ -38,21 +45,19 @@ pub enum CfaRule {
     Offset(RegisterNumber, i64),
     /// It is stored at a register plus an offset, as in a frame that gcc realigns.
     Stored(RegisterNumber, i64),
-    /// By an expression that is not followed.
+    /// In another way, which only [`UnwindTables::evaluate`] may know.
     Unknown,
 }
 
-/// A register of the caller's that is kept in memory.
+/// What has become of a register of the caller's.
 #[derive(Clone, Debug)]
 pub struct Save {
     /// The register.
     pub register: RegisterNumber,
     /// The instructions before which it is there.
     pub during: Range<Address>,
-    /// What `offset` counts from.
-    pub anchor: Anchor,
-    /// Where it is.
-    pub offset: i64,
+    /// Where it is, unless it is lost. An expression's code is left to [`UnwindTables::evaluate`].
+    pub location: Option<Location<'static>>,
 }
 
 /// Code that runs when a call is left by unwinding.

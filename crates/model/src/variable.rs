@@ -22,6 +22,8 @@ pub struct StaticVariable<'a> {
     pub ty: TypeId,
     /// Where it is stored.
     pub place: StaticPlace,
+    /// If it is a member or an element of a static that the compiler has split, that one's type and its offset there.
+    pub whole: Option<(TypeId, u64)>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The language of its unit.

@@ -261,6 +261,59 @@ fn a_default_location_holds_where_no_other_entry_does() {
     assert!(absent.stdout.contains("optimised out"), "{}{}", absent.stdout, absent.stderr);
 }
 
+/// `main` stores 7 below its stack pointer with its second instruction, which ends 10 bytes in.
+#[test]
+fn a_variable_has_its_own_start_and_byte_order() {
+    let slot = || expression(0x02, ".byte 0x91, 0x70");
+    let mut unit = Unit::cpp();
+    let scratch = unit.label("t").add(TYPEDEF, &[name("t"), of("int")]).link(|main| {
+        main.add(VARIABLE, &[name("early"), of("t"), slot(), number(0x2c, 10)]);
+        main.add(VARIABLE, &[name("wide"), of("t"), slot(), raw(0x2c, 0x06, ".long 10")]);
+        main.add(VARIABLE, &[name("late"), of("t"), slot(), number(0x2c, 12)]);
+        main.add(VARIABLE, &[name("big"), of("t"), expression(0x02, ".byte 0x03; .quad v"), number(0x65, 1)]);
+    });
+    scratch.sh("gdb -q -nx -batch -ex 'break *main+10' -ex run -ex 'gcore core' ./out");
+    let shown = scratch.json(&["show", "core", "early", "wide", "big"]);
+    let values: Vec<_> = items(&shown["values"]).iter().map(|each| each["value"].clone()).collect();
+    let reversed = 7_i32.swap_bytes().to_string();
+    assert_eq!(values, ["7", "7", &reversed]);
+    assert!(scratch.run(&["show", "core", "late"]).stdout.contains("optimised out"));
+    assert_eq!(value(&scratch, "big"), reversed);
+}
+
+/// A function with a symbol lies after `main`, and lists a byte before its entry first.
+#[test]
+fn an_entry_may_be_an_offset_from_the_first_range() {
+    let code = ".pushsection .text.split, \"ax\"; .Lcold: ud2; .type split, @function; split: ret; .size split, 1; .popsection";
+    let list = ".pushsection .debug_ranges; 1: .quad -1, .Lcold, 0, 1, 2, 3, 0, 0; .popsection; .long 1b";
+    let index = ".pushsection .debug_aranges; .long 44; .short 2; .long .Lunit, 8; .short 0
+        .quad .Lcold, 3, 0, 0; .popsection";
+    let mut unit = Unit::cpp();
+    unit.label("t").add(TYPEDEF, &[name("t"), of("int")]);
+    unit.open(FUNCTION, &[name("split"), raw(0x55, 0x17, &[code, index, list].join("\n")), number(0x52, 2)]);
+    let scratch = unit.add(VARIABLE, &[name("described"), of("int")]).close().link(|_| {});
+    assert!(scratch.text(&["frame", "out", "split"]).contains("described"));
+}
+
+#[test]
+fn a_line_program_may_define_its_files() {
+    let mut unit = Unit::cpp();
+    let scratch = unit.label("t").add(STRUCT, &[name("t"), size(4)]).link(|_| {});
+    let table =
+        ".Llines: .long 3f - 1f; 1: .short 2; .long 2f - . - 4; .byte 1, 1, 0, 1, 4, 0, 1, 1, 0, 0; 2:
+        .byte 0, 11, 3; .asciz \"late.c\"; .byte 0, 0, 0
+        .byte 0, 9, 2; .quad main; .byte 3, 41, 1, 2, 13, 0, 1, 1; 3:";
+    let source = String::from_utf8(scratch.read("odd.s")).unwrap();
+    scratch.write(
+        "odd.s",
+        source.replace(".file 1 \"odd.c\";", "").replace(".loc 1 1", "").replace(".Llines:", table),
+    );
+    scratch.sh("gcc odd.s -o out; gdb -q -nx -batch -ex 'break *main' -ex run -ex 'gcore core' ./out");
+    assert!(scratch.sh("readelf --debug-dump=rawline out").contains("late.c"));
+    assert_eq!(layout(&scratch, "t")["declared"]["file"], "late.c");
+    assert!(scratch.text(&["show", "core"]).contains("late.c:42"));
+}
+
 #[test]
 fn a_namespaces_extension_has_its_name() {
     let mut unit = Unit::cpp();

@@ -28,7 +28,7 @@ pub const NAMESPACE: u16 = 0x39;
 pub const ATOMIC: u16 = 0x47;
 const UNIT: u16 = 0x11;
 const SCALAR: u16 = 0x24;
-const FUNCTION: u16 = 0x2e;
+pub const FUNCTION: u16 = 0x2e;
 
 /// An attribute's code, its form, and its value as assembly.
 #[derive(Clone)]
@@ -50,6 +50,11 @@ pub fn expression(code: u16, operations: &str) -> Attribute {
 pub fn location_list(entries: &str) -> Attribute {
     let list = format!(".pushsection .debug_loclists; 1: {entries}; .byte 0; .popsection");
     Attribute(0x02, 0x17, format!("{list}; .long 1b"))
+}
+
+/// An attribute of any form.
+pub fn raw(code: u16, form: u8, value: &str) -> Attribute {
+    Attribute(code, form, value.into())
 }
 
 fn text(code: u16, text: &str) -> Attribute {

@@ -6,7 +6,7 @@ use crate::support::{Scratch, find, items};
 const CORE: [&str; 2] = ["show", "core"];
 
 /// Runs `program` until it dies, leaves `core`, and gives what it printed.
-fn dump(scratch: &Scratch, arguments: &str) -> String {
+pub fn dump(scratch: &Scratch, arguments: &str) -> String {
     let commands =
         format!("-ex 'handle SIGUSR1 nostop pass' -ex 'run {arguments} >printed' -ex 'gcore core'");
     scratch.sh(&format!("SECRET=hunter2 gdb -q -nx -batch {commands} ./program"));

@@ -1,6 +1,7 @@
 //! `memlens show`, held against what the programs themselves print or must hold.
 
 mod cores;
+mod dwarf;
 mod live;
 mod notes;
 mod recordings;

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use memlens_isa::{Code, Content, Control, Decoder, Destination, Program};
-use memlens_model::{Address, Arch, CfaRule, FixupValue, Platform, RelocationForm, Unwinding};
+use memlens_model::{
+    Address, Arch, CfaRule, FixupValue, FrameState, Platform, RegisterNumber, RelocationForm, Unwinding,
+};
 use smallvec::SmallVec;
 
 use super::{Functions, Listed};
@@ -31,6 +33,18 @@ pub struct Around<'f, 'a> {
 
 /// One range of a function, with what the tables say of it once that has been asked.
 type Part = (Range<Address>, OnceCell<Option<Unwinding>>);
+
+impl Functions<'_> {
+    /// What the unwind tables' expression for a register, or else for the CFA, comes to before an instruction.
+    pub fn unwind_rule(
+        &self,
+        at: Address,
+        register: Option<RegisterNumber>,
+        frame: &dyn FrameState,
+    ) -> Option<u64> {
+        self.unwind.evaluate(at, register, frame)
+    }
+}
 
 impl<'f, 'a> Around<'f, 'a> {
     pub(super) fn new(functions: &'f Functions<'a>, ranges: &[Range<Address>]) -> Self {

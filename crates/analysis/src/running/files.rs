@@ -222,7 +222,10 @@ impl<'a> File<'a> {
     /// A function's instructions, scopes and frame.
     pub fn inside<'r>(&self, routine: &'r Routine<'a>) -> Option<&'r (Analysed<'a, 'a>, frame::Frame)> {
         let analyse = || {
-            let analysed = self.reader.analyse(routine.listed)?;
+            let mut analysed = self.reader.analyse(routine.listed)?;
+            if analysed.body.iter().flat_map(|body| &body.scopes).any(|scope| scope.inlined.is_some()) {
+                analysed.body = self.reader.types()?.reader().whole_function(analysed.heading.id?);
+            }
             let frame = frame::Frame::of(&self.reader, &analysed);
             Some((analysed, frame))
         };

@@ -6,8 +6,8 @@
 use std::cell::OnceCell;
 
 use memlens_model::{
-    Address, Anchor, Arch, CfaRule, Module, RegisterNumber, Registers, Role, RunAddress, Save, ScopeId,
-    SourceLine, Unwinding,
+    Address, Anchor, Arch, CfaRule, FrameState, Location, Memory, Module, RegisterNumber, Registers, Role,
+    RunAddress, Save, ScopeId, SourceLine, StaticPlace,
 };
 
 use super::files::innermost_scope;
@@ -99,6 +99,69 @@ pub enum Cut {
     TooDeep,
 }
 
+/// What holds before one instruction.
+struct Rules {
+    cfa: CfaRule,
+    return_register: RegisterNumber,
+    is_signal: bool,
+    saves: Vec<Save>,
+}
+
+/// A call, as those rules refer to it.
+struct Leaving<'l, 'm, 'a> {
+    moment: &'l Moment<'m, 'a>,
+    call: &'l Activation,
+    cfa: Option<RunAddress>,
+    return_register: RegisterNumber,
+}
+
+impl Leaving<'_, '_, '_> {
+    fn evaluate(&self, register: Option<RegisterNumber>) -> Option<RunAddress> {
+        let file = self.moment.file_at(self.call.place)?;
+        file.functions.unwind_rule(file.module.at_link_time(self.call.place), register, self).map(RunAddress)
+    }
+
+    /// Where in memory a register of the caller's is, if anywhere, and its value.
+    fn recover(&self, save: &Save) -> (Option<RunAddress>, Option<u128>) {
+        let anchored = |anchor, offset| Some(RunAddress(self.anchor(anchor)?).moved(offset));
+        let (found, in_memory) = match save.location {
+            Some(Location::Register(other)) => return (None, self.call.registers.get(other)),
+            Some(Location::Memory(anchor, offset)) => (anchored(anchor, offset), true),
+            Some(Location::Value(anchor, offset)) => (anchored(anchor, offset), false),
+            Some(Location::Expression { in_memory, .. }) => (self.evaluate(Some(save.register)), in_memory),
+            _ => (None, false),
+        };
+        let slot = found.filter(|_| in_memory);
+        (slot, slot.map_or(found, |slot| self.moment.word(slot)).map(|value| value.0.into()))
+    }
+}
+
+impl Memory for Leaving<'_, '_, '_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        self.moment.read(address, buffer)
+    }
+}
+
+impl FrameState for Leaving<'_, '_, '_> {
+    fn anchor(&self, anchor: Anchor) -> Option<u64> {
+        match anchor {
+            Anchor::Register(register) => self.register(register).map(|value| value as u64),
+            Anchor::Cfa => self.cfa.map(|cfa| cfa.0),
+            Anchor::FrameBase | Anchor::Aligned => None,
+        }
+    }
+
+    fn register(&self, register: RegisterNumber) -> Option<u128> {
+        // On x86 the return address has the number of the instruction pointer.
+        let is_pc = register == self.return_register && self.moment.program.machine.link_register.is_none();
+        if is_pc { Some(self.call.pc.0.into()) } else { self.call.registers.get(register) }
+    }
+
+    fn place(&self, _: StaticPlace) -> Option<u64> {
+        None
+    }
+}
+
 impl Moment<'_, '_> {
     /// The calls of the thread at a place in the snapshot.
     pub fn stack(&self, thread: usize) -> &Stack {
@@ -181,46 +244,55 @@ impl Moment<'_, '_> {
     /// Finds a call's frame, and its caller unless it is the outermost.
     fn leave(&self, call: &mut Activation) -> Result<Option<Activation>, Cut> {
         let machine = self.program.machine;
-        let (rule, return_register, saves) = self.rules(call)?;
+        let Rules { cfa: rule, return_register, is_signal, saves } = self.rules(call)?;
+        let mut state = Leaving { moment: self, call, cfa: None, return_register };
         let register = |number| call.registers.address(number).ok_or(Cut::Unreadable);
         let cfa = match rule {
             CfaRule::Offset(base, offset) => register(base)?.moved(offset),
             CfaRule::Stored(base, offset) => {
                 self.word(register(base)?.moved(offset)).ok_or(Cut::Unreadable)?
             }
-            CfaRule::Unknown => return Err(Cut::NoTable),
+            CfaRule::Unknown => state.evaluate(None).ok_or(Cut::NoTable)?,
         };
+        state.cfa = Some(cfa);
         let is_kept = |(number, _): &(RegisterNumber, u128)| {
             machine.register_of_dwarf(number.0).is_some_and(|each| machine.preserved.contains(each))
         };
         let mut registers: Registers = call.registers.iter().filter(is_kept).collect();
         registers.set(self.stack_register(), cfa.0.into());
-        let mut saved = Vec::new();
-        let mut returns_to = machine.link_register.and_then(|_| call.registers.address(return_register));
+        let (mut saved, mut returns) = (Vec::new(), None);
         for save in saves {
-            let base = if let Anchor::Register(base) = save.anchor { register(base)? } else { cfa };
-            let slot = base.moved(save.offset);
+            let (slot, value) = state.recover(&save);
             if save.register == return_register {
-                // Only the kernel keeps a return address anywhere but at a fixed distance from the CFA.
-                (call.return_slot, call.is_signal) = (Some(slot), save.anchor != Anchor::Cfa);
-                returns_to = self.word(slot);
-            } else {
-                saved.push((save.register, slot));
-                match self.word(slot) {
-                    Some(value) => registers.set(save.register, value.0.into()),
-                    None => registers.forget(save.register),
-                }
+                returns = Some((save.location, slot, value.map(|value| RunAddress(value as u64))));
+                continue;
+            }
+            saved.extend(slot.map(|slot| (save.register, slot)));
+            match value {
+                Some(value) => registers.set(save.register, value),
+                None => registers.forget(save.register),
             }
         }
-        (call.cfa, call.saves) = (Some(cfa), saved);
+        let linked = machine.link_register.and_then(|_| call.registers.address(return_register));
+        let (kept, return_slot, returns_to) = returns.unwrap_or((None, None, linked));
+        // AArch64's vDSO calls a frame a signal's, but describes it as a call's.
+        call.is_signal = is_signal && !matches!(kept, Some(Location::Memory(Anchor::Cfa, _)));
+        // The CFA of `longjmp` is its buffer, and the stack pointer has a rule of its own.
+        let end = if call.is_signal {
+            cfa
+        } else {
+            registers.address(self.stack_register()).ok_or(Cut::Unreadable)?
+        };
+        (call.cfa, call.saves, call.return_slot) = (Some(end), saved, return_slot);
         let pc = match returns_to {
-            None if call.return_slot.is_some() => return Err(Cut::Unreadable),
+            None if kept.is_some() => return Err(Cut::Unreadable),
             None | Some(RunAddress(0)) if !call.is_signal => return Ok(None),
             pc => self.without_signature(pc.unwrap_or_default()),
         };
-        // A leaf that keeps its return address in a register may have no frame at all.
-        let is_frameless = call.pc == call.place && machine.link_register.is_some();
-        if !call.is_signal && call.stack_pointer.is_none_or(|own| cfa < own || cfa == own && !is_frameless) {
+        // What keeps its return address in a register may have no frame at all.
+        let is_frameless = call.pc == call.place && machine.link_register.is_some()
+            || matches!(kept, Some(Location::Register(_))) && pc != call.pc;
+        if !call.is_signal && call.stack_pointer.is_none_or(|own| end < own || end == own && !is_frameless) {
             call.cfa = None;
             return Err(Cut::Tangled);
         } else if !call.is_signal && !self.is_code(pc) {
@@ -245,8 +317,7 @@ impl Moment<'_, '_> {
         }
     }
 
-    /// The rule for a call's CFA, the register of its return address, and its saves.
-    fn rules(&self, call: &Activation) -> Result<(CfaRule, RegisterNumber, Vec<Save>), Cut> {
+    fn rules(&self, call: &Activation) -> Result<Rules, Cut> {
         let Some(module) = self.module_at(call.place) else {
             // A call through a wild pointer faults before anything else has happened.
             return if call.pc == call.place && !self.is_code(call.pc) {
@@ -262,11 +333,12 @@ impl Moment<'_, '_> {
             None | Some((CfaRule::Unknown, _)) if let Some(pushed) = self.pushed_by_stub(file, address) => {
                 Ok(self.rules_at_entry(pushed))
             }
-            Some((rule, Unwinding { return_address, saves, .. })) => Ok((
-                rule,
-                *return_address,
-                saves.iter().filter(|save| save.during.contains(&address)).cloned().collect(),
-            )),
+            Some((cfa, table)) => Ok(Rules {
+                cfa,
+                return_register: table.return_address,
+                is_signal: table.is_signal,
+                saves: table.saves.iter().filter(|save| save.during.contains(&address)).cloned().collect(),
+            }),
             None => Err(Cut::NoTable),
         }
     }
@@ -283,7 +355,7 @@ impl Moment<'_, '_> {
         Some(if is_lazy && address.0 % 16 >= 11 { self.word_size() } else { 0 })
     }
 
-    fn rules_at_entry(&self, pushed: u64) -> (CfaRule, RegisterNumber, Vec<Save>) {
+    fn rules_at_entry(&self, pushed: u64) -> Rules {
         let machine = self.program.machine;
         let rule = CfaRule::Offset(self.stack_register(), machine.entry_depth() + pushed as i64);
         let on_stack = if self.snapshot.target.arch == Arch::I386 { 8 } else { 16 };
@@ -293,10 +365,10 @@ impl Moment<'_, '_> {
         let save = Save {
             register,
             during: Address(0)..Address(0),
-            anchor: Anchor::Cfa,
-            offset: -machine.entry_depth(),
+            location: Some(Location::Memory(Anchor::Cfa, -machine.entry_depth())),
         };
-        (rule, register, machine.link_register.is_none().then_some(save).into_iter().collect())
+        let saves = machine.link_register.is_none().then_some(save).into_iter().collect();
+        Rules { cfa: rule, return_register: register, is_signal: false, saves }
     }
 
     fn add_frames(&self, call: &Activation, activation: usize, frames: &mut Vec<Frame>) {

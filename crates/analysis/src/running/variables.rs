@@ -13,7 +13,7 @@ use crate::frame;
 use crate::ownership::Owner;
 
 /// The largest variable that is put together from pieces.
-const MAX_PIECED: u64 = 4096;
+pub(super) const MAX_PIECED: u64 = 4096;
 
 /// A parameter or a local variable that is in scope.
 #[derive(Clone, Debug)]
@@ -234,9 +234,9 @@ impl<'a> Context<'_, '_, 'a> {
             Location::AddressOf(address) => number(self.file.module.at_run_time(address)),
             Location::Value(anchor, offset) => number(anchored(anchor, offset)?),
             Location::EntryValue(..) => return None,
-            Location::Expression { code, in_memory } => {
-                let result = RunAddress(self.file.functions.debug?.evaluate(code, self)?);
-                if in_memory { Found::At(result) } else { number(result) }
+            Location::Expression { code, in_memory, unit } => {
+                let bits = self.file.reader.types()?.reader().evaluate(unit?, code, self)?;
+                if in_memory { Found::At(RunAddress(bits as u64)) } else { Found::Number(bits.cast_signed()) }
             }
         })
     }
@@ -303,6 +303,10 @@ impl FrameState for Context<'_, '_, '_> {
                 }
             }
         }
+    }
+
+    fn register(&self, register: RegisterNumber) -> Option<u128> {
+        self.call.registers.get(register)
     }
 
     fn place(&self, place: StaticPlace) -> Option<u64> {

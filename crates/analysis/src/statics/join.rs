@@ -187,6 +187,7 @@ fn described(extent: Extent, variable: StaticVariable<'_>) -> Static<'_> {
         name: variable.name.map(paths::without_storage).unwrap_or_default(),
         function: variable.function,
         ty: Some(variable.ty),
+        whole: variable.whole,
         declared: variable.declared,
         language: variable.language,
         ..Static::bare(kind, extent)

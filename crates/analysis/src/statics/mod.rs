@@ -78,6 +78,8 @@ pub struct Static<'a> {
     pub size_is_bound: bool,
     /// Its type, if debug info describes it.
     pub ty: Option<TypeId>,
+    /// If it is a part of a static that the compiler has split, that one's type and its offset there.
+    pub whole: Option<(TypeId, u64)>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The source file that the symbol table files it under.
@@ -115,6 +117,7 @@ impl<'a> Static<'a> {
             extent,
             size_is_bound: false,
             ty,
+            whole: None,
             declared,
             unit,
             language,
@@ -132,6 +135,17 @@ impl<'a> Static<'a> {
             Some(function) => [function, "::", &self.name].concat().into(),
             None => Name::Borrowed(&self.name),
         }
+    }
+
+    /// If it is a part of a static that the compiler has split, that one's name and path.
+    pub fn whole_names(&self) -> Option<(&str, String)> {
+        self.whole?;
+        let own = self.name.rfind("::").unwrap_or(0);
+        let name = &self.name[..own + self.name[own..].find(['.', '['])?];
+        Some((
+            name,
+            self.function.as_ref().map_or_else(|| name.into(), |function| format!("{function}::{name}")),
+        ))
     }
 
     /// The source file that it belongs to.

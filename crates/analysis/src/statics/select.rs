@@ -14,6 +14,11 @@ impl<'a> Statics<'_, 'a> {
             if each.symbol.as_deref() == Some(pattern.text()) {
                 return Some(Rank::Exact);
             }
+            if let Some((name, path)) = each.whole_names()
+                && let Some(rank) = pattern.rank(name).into_iter().chain(pattern.rank(&path)).min()
+            {
+                return Some(rank);
+            }
             // A function's static shares its plain name with any global of that name.
             let own = each.function.as_ref().and_then(|_| pattern.rank(&each.name));
             own.into_iter().chain(pattern.rank(&each.path())).min()

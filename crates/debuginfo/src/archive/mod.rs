@@ -13,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashMap, HashSet};
 use memlens_image::{Cause, Error, Image, Member, Members};
 use memlens_model::{
-    Address, Crate, DebugInfo, FrameState, FunctionId, Language, Problem, StaticVariable, Target, TypeEntry,
-    TypeId, TypeKind, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FunctionId, Language, Problem, StaticVariable, Target, TypeEntry, TypeId,
+    TypeKind, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -192,10 +192,6 @@ impl DebugInfo for Archive<'_> {
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {
         Box::new(Reader::new(self))
-    }
-
-    fn evaluate(&self, code: &[u8], frame: &dyn FrameState) -> Option<u64> {
-        self.dwarf.as_ref()?.evaluate(code, frame)
     }
 
     fn problems(&self) -> Vec<Problem> {

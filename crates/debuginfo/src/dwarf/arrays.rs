@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use gimli::AttributeValue;
-use memlens_model::{Address, Language, Location, Piece, RunTimeLength, TypeKind};
+use memlens_model::{Address, Language, Piece, RunTimeLength, TypeKind, TypeReader};
 
 use super::entry::Entry;
 use super::session::Session;
 
 /// A [`TypeId`](memlens_model::TypeId) has room for this many dimensions.
-const MAX_DIMENSIONS: usize = 63;
+pub const MAX_DIMENSIONS: usize = 63;
 
 /// A type does not say which function uses it.
 const ALL_CODE: Range<Address> = Address(0)..Address(u64::MAX);
@@ -48,10 +48,16 @@ pub fn run_time_length<'u, 's>(
     let range = range(array, dimension)?;
     let pieces = |name| match range.value(name)? {
         AttributeValue::Exprloc(expression) => {
-            let location = Location::Expression { code: expression.0.slice(), in_memory: false };
+            let location = range.unit.expression(expression.0.slice(), false);
             Some(vec![Piece { during: None, bit_offset: 0, bit_size: None, location }])
         }
-        _ => Some(session.follow(&range, name)?.pieces(gimli::DW_AT_location, &[ALL_CODE])),
+        _ => {
+            let holder = session.follow(&range, name)?;
+            let size = session.ty(session.without_aliases(session.type_through_origins(holder)?)).size;
+            let is_word = size == Some(session.dwarf.target.pointer_size.into());
+            let constant = holder.constant_piece().map(|piece| vec![piece]);
+            constant.or_else(|| is_word.then(|| holder.pieces(gimli::DW_AT_location, &[ALL_CODE])))
+        }
     };
     pieces(gimli::DW_AT_count).map(RunTimeLength::Count).or_else(|| match lower_bound(&range)? {
         0 => pieces(gimli::DW_AT_upper_bound).map(RunTimeLength::LastIndex),

@@ -160,6 +160,11 @@ impl<'u, 's> Entry<'u, 's> {
         Some((decoder, specs[index]))
     }
 
+    /// The form of an attribute.
+    pub fn form(&self, name: DwAt) -> Option<DwForm> {
+        self.specifications().iter().find(|spec| spec.name() == name).map(|spec| spec.form())
+    }
+
     /// The bytes of an attribute whose form has a fixed width.
     pub fn stored(&self, name: DwAt) -> Option<&'s [u8]> {
         let (decoder, spec) = self.decoder_of(name)?;

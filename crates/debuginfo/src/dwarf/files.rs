@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, IncompleteLineProgram};
+use gimli::{AttributeValue, IncompleteLineProgram, LineProgramHeader};
 use memlens_model::SourceLine;
 
 use super::Slice;
@@ -14,6 +14,8 @@ use super::unit::Unit;
 pub struct FileTable<'s> {
     program: IncompleteLineProgram<Slice<'s>, usize>,
     paths: Vec<OnceCell<Option<Arc<str>>>>,
+    /// The header once the program has run, which before DWARF 5 may add files to it.
+    completed: OnceCell<Option<Box<LineProgramHeader<Slice<'s>>>>>,
 }
 
 impl<'s> Unit<'_, 's> {
@@ -25,7 +27,8 @@ impl<'s> Unit<'_, 's> {
             let program = lines.program(offset, self.raw.header.address_size(), folder, self.raw.name);
             let program =
                 program.map_err(|error| self.damaged(0, format_args!("its line table: {error}"))).ok()?;
-            Some(FileTable { paths: vec![OnceCell::new(); program.header().file_names().len() + 1], program })
+            let paths = vec![OnceCell::new(); program.header().file_names().len() + 1];
+            Some(FileTable { paths, program, completed: OnceCell::new() })
         };
         self.file_table.get_or_init(read).as_ref()
     }
@@ -52,11 +55,10 @@ impl<'s> Unit<'_, 's> {
             let sections = &self.dwarf.files[self.lines?.0].sections;
             Some(sections.attr_string(&self.raw, value).ok()?.to_string_lossy())
         };
-        let read = || {
-            let file = table.program.header().file(number)?;
+        let read = |header: &LineProgramHeader<Slice<'s>>| {
+            let file = header.file(number)?;
             let mut path =
                 self.raw.comp_dir.map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
-            let header = table.program.header();
             // Folder 0 is the compiler's own, which only a type unit has not named already.
             if path.is_empty() {
                 push(&mut path, &header.directory(0).and_then(text).unwrap_or_default());
@@ -67,7 +69,11 @@ impl<'s> Unit<'_, 's> {
             push(&mut path, &text(file.path_name())?);
             Some(path.into())
         };
-        table.paths.get(number as usize)?.get_or_init(read).clone()
+        let complete = || Some(Box::new(table.program.clone().sequences().ok()?.0.header().clone()));
+        match table.paths.get(number as usize) {
+            Some(path) => path.get_or_init(|| read(table.program.header())).clone(),
+            None => read(table.completed.get_or_init(complete).as_ref()?),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ impl Unit<'_, '_> {
         let Some(program) = self.line_program() else { return Ok(()) };
         let live = &self.code_sections().live;
         // Most of a unit's files hold only declarations, so a path is made when a row first needs it.
-        let mut places = vec![None; program.header().file_names().len() + 1];
+        let mut places = Vec::new();
         let mut rows = program.clone().rows();
         let mut first = 0;
         while let Some((header, row)) = rows.next_row()? {
@@ -32,6 +32,8 @@ impl Unit<'_, '_> {
                 first = table.rows.len();
                 continue;
             }
+            // The program may define more files as it goes.
+            places.resize(header.file_names().len() + 1, None);
             let Some(place) = places.get_mut(row.file_index() as usize) else { continue };
             let file = *place.get_or_insert_with(|| {
                 let md5 = row.file(header).map(|file| *file.md5()).filter(|md5| *md5 != [0; 16]);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use gimli::{AttributeValue, DwAt, Expression, Operation, Reader};
-use memlens_model::{Address, Anchor, Location, Piece, RegisterNumber, StaticPlace};
+use memlens_model::{Address, Anchor, Location, Piece, RegisterNumber, StaticPlace, UnitId};
 
 use super::Slice;
 use super::entry::Entry;
@@ -65,13 +65,25 @@ impl<'s> Entry<'_, 's> {
     }
 }
 
+impl<'s> Unit<'_, 's> {
+    /// One of its expressions, left to be evaluated.
+    pub fn expression(&self, code: &'s [u8], in_memory: bool) -> Location<'s> {
+        Location::Expression { code, in_memory, unit: Some(UnitId(self.index)) }
+    }
+
+    /// A number in its table of addresses.
+    pub fn indexed(&self, index: gimli::DebugAddrIndex) -> Option<u64> {
+        self.sections.address(&self.raw, index).ok()
+    }
+}
+
 /// The place of a variable that is a static or a thread-local as a whole.
 pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) -> Option<StaticPlace> {
     let (expression, is_per_thread) = unit.without_base(expression);
     let mut operations = expression.operations(unit.raw.encoding());
     let fold = operations.try_fold(Fold::Empty, |fold, operation| Some(fold.then(unit, operation.ok()?)))?;
     let fold = if is_per_thread { fold.then(unit, Operation::TLS) } else { fold };
-    match unit.placed(fold.finish(&[])?)? {
+    match unit.placed(fold.finish(unit, &[])?)? {
         Location::Static(place) => Some(place),
         _ => None,
     }
@@ -129,7 +141,7 @@ fn add_pieces<'s>(
     let (mut fold, mut code, mut bit_offset) = (Fold::Empty, rest.slice(), 0u64);
     let mut add = |fold: Fold<'s>, code, bit_offset, bit_size| {
         let piece = |location| Piece { during: during.clone(), bit_offset, bit_size, location };
-        pieces.extend(fold.finish(code).and_then(|location| unit.placed(location)).map(piece));
+        pieces.extend(fold.finish(unit, code).and_then(|location| unit.placed(location)).map(piece));
     };
     while !rest.is_empty() {
         let before = &code[..code.len() - rest.len()];
@@ -195,7 +207,7 @@ impl<'s> Fold<'s> {
         }
     }
 
-    fn finish(self, code: &'s [u8]) -> Option<Location<'s>> {
+    fn finish(self, unit: &Unit<'_, 's>, code: &'s [u8]) -> Option<Location<'s>> {
         Some(match self {
             Self::Empty => return None,
             Self::Done(location) => location,
@@ -207,15 +219,15 @@ impl<'s> Fold<'s> {
             Self::Stack(Term::ThreadLocal(offset), None) => {
                 Location::Static(StaticPlace::ThreadLocal(offset as u64))
             }
-            Self::Stack(..) => Location::Expression { code, in_memory: true },
-            Self::Other { in_memory } => Location::Expression { code, in_memory },
+            Self::Stack(..) => unit.expression(code, true),
+            Self::Other { in_memory } => unit.expression(code, in_memory),
         })
     }
 }
 
 impl Term {
     fn pushed_by(unit: &Unit<'_, '_>, operation: Operation<Slice<'_>>) -> Option<Self> {
-        let indexed = |index| unit.sections.address(&unit.raw, index).ok().map(u64::cast_signed);
+        let indexed = |index| unit.indexed(index).map(u64::cast_signed);
         Some(match operation {
             Operation::UnsignedConstant { value } => Self::Number(value as i64),
             Operation::SignedConstant { value } => Self::Number(value),

@@ -4,6 +4,7 @@
 //! them; a scan gives each unit a session of its own, so that memory does not grow with the program.
 
 mod abbreviations;
+mod arithmetic;
 mod arrays;
 mod catalog;
 mod classes;
@@ -21,6 +22,7 @@ mod locations;
 mod names;
 mod noted;
 mod outline;
+mod parts;
 mod places;
 mod ranges;
 mod records;
@@ -41,13 +43,14 @@ use foldhash::HashMap;
 use gimli::{EndianSlice, RunTimeEndian};
 use memlens_image::Image;
 use memlens_model::{
-    Address, Crate, DebugInfo, FrameState, FunctionEntry, FunctionId, Name, Problem, Producer,
-    StaticVariable, Target, TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FunctionEntry, FunctionId, Name, Problem, Producer, StaticVariable, Target,
+    TypeEntry, TypeId, TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
 use self::abbreviations::Shapes;
 use self::entry::Die;
+pub use self::evaluate::in_unwind_table;
 pub use self::load::slice_of;
 use self::noted::Noted;
 use self::outline::Outline;
@@ -190,10 +193,6 @@ impl DebugInfo for Dwarf<'_> {
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {
         Box::new(Session::new(self))
-    }
-
-    fn evaluate(&self, code: &[u8], frame: &dyn FrameState) -> Option<u64> {
-        evaluate::evaluate(self.target, code, frame)
     }
 
     fn problems(&self) -> Vec<Problem> {

@@ -130,7 +130,31 @@ impl Entry<'_, '_> {
     }
 
     fn stated_address(&self, name: gimli::DwAt) -> Option<u64> {
-        self.unit.sections.attr_address(&self.unit.raw, self.value(name)?).ok()?
+        let value = self.value(name)?;
+        match value.udata_value() {
+            // It counts from the start of the first range.
+            Some(offset) if name == gimli::DW_AT_entry_pc => {
+                self.stated_ranges().first()?.start.0.checked_add(offset)
+            }
+            _ => self.unit.sections.attr_address(&self.unit.raw, value).ok()?,
+        }
+    }
+
+    /// The code in which a variable with `DW_AT_start_scope` is in scope, given that of its block.
+    pub fn own_scope(&self, block: &[Range<Address>]) -> Vec<Range<Address>> {
+        let name = gimli::DW_AT_start_scope;
+        // gimli takes a constant of four or eight bytes here for a list.
+        let is_constant = matches!(self.form(name), Some(gimli::DW_FORM_data4 | gimli::DW_FORM_data8));
+        let stored = || self.stored(name).filter(|_| is_constant);
+        let endian = self.unit.dwarf.target.endian;
+        let Some(offset) = self.number(name).or_else(|| stored().map(|bytes| endian.number(bytes) as u64))
+        else {
+            let listed = self.value(name).map(|list| self.listed_ranges(list));
+            return self.unit.holder.ranges(listed.unwrap_or_default());
+        };
+        let mut own = block.to_vec();
+        own.iter_mut().take(1).for_each(|first| first.start = first.start.plus(offset));
+        own
     }
 
     /// The code that the entry covers, in the order stated, less what the linker discarded.
@@ -143,7 +167,11 @@ impl Entry<'_, '_> {
         let Some(list) = self.value(gimli::DW_AT_ranges) else {
             return self.single_range().and_then(|range| live.keep(range)).into_iter().collect();
         };
-        let mut ranges = Vec::new();
+        self.listed_ranges(list)
+    }
+
+    fn listed_ranges(&self, list: AttributeValue<Slice<'_>>) -> Vec<Range<Address>> {
+        let (live, mut ranges) = (&self.unit.code_sections().live, Vec::new());
         if let Err(error) = self.each_listed_range(list, |range| ranges.extend(live.keep(range))) {
             self.unit.damaged(self.offset, format_args!("its list of ranges: {error}"));
         }

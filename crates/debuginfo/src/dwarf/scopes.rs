@@ -2,18 +2,29 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
-use memlens_model::{Address, CallSite, Function, InlinedCall, Scope, ScopeId, SourceLine, TypeId, Variable};
+use foldhash::HashMap;
+use memlens_model::{Address, CallSite, Function, InlinedCall, Piece, Scope, ScopeId, SourceLine, Variable};
 
 use super::entry::{Die, Entry, Step};
 use super::files;
-use super::functions::unpacked_children;
 use super::session::Session;
 
 /// How deep blocks and inlined calls may nest. In Rust each `let` opens a block.
 const MAX_SCOPE_DEPTH: usize = 8192;
 
+/// For each copy of an abstract function, by its scope, the scope that has each abstract variable or block.
+type Described = HashMap<(ScopeId, Die), ScopeId>;
+
 pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Function<'s> {
+    read_with(session, entry, false)
+}
+
+/// The same, with the variables that inlined calls leave out. Those cost a walk for each call.
+pub fn read_whole<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Function<'s> {
+    read_with(session, entry, true)
+}
+
+fn read_with<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>, is_whole: bool) -> Function<'s> {
     let code = entry.ranges();
     let mut function = Function {
         frame_base: entry.pieces(gimli::DW_AT_frame_base, &code),
@@ -21,42 +32,85 @@ pub fn read<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Funct
         variables: Vec::new(),
         calls: Vec::new(),
     };
-    let (mut described, is_copy) = (HashSet::default(), entry.has(gimli::DW_AT_abstract_origin));
-    walk(entry, ScopeId::OUTERMOST, |child, scope| {
+    let outermost = entry.has(gimli::DW_AT_abstract_origin).then_some(ScopeId::OUTERMOST);
+    let (mut described, mut copies) = (Described::default(), Vec::from_iter(outermost.zip(Some(entry))));
+    walk(entry, (ScopeId::OUTERMOST, outermost), |child, (scope, copy)| {
+        let mut note = |holder| {
+            if let Some(copy) = copy {
+                described.extend(session.origins(child).skip(1).map(|origin| ((copy, origin.die()), holder)));
+            }
+        };
         match child.tag() {
             gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                if is_copy {
-                    described.extend(session.origins(child).skip(1).map(|origin| origin.die()));
+                note(scope);
+                let mut read = variable(session, child, scope, &function.scopes[0].ranges);
+                if child.has(gimli::DW_AT_start_scope)
+                    && let Some(variable) = &mut read
+                {
+                    variable.pieces =
+                        within(&variable.pieces, &child.own_scope(&function.scope(scope).ranges));
                 }
-                function.variables.extend(variable(session, child, scope, &function.scopes[0].ranges));
+                function.variables.extend(read);
             }
             gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => function.calls.extend(call_site(&child)),
-            gimli::DW_TAG_GNU_formal_parameter_pack => return Some(scope),
+            gimli::DW_TAG_GNU_formal_parameter_pack => return Some((scope, copy)),
             _ if is_scope(&child) => {
-                function.scopes.push(Scope {
-                    parent: Some(scope),
-                    ranges: child.ranges(),
-                    inlined: inlined(&child),
-                });
-                return Some(ScopeId(function.scopes.len() as u32 - 1));
+                let (own, inlined) = (ScopeId(function.scopes.len() as u32), inlined(&child));
+                let inner_copy = if inlined.is_some() {
+                    copies.extend(is_whole.then_some((own, child)));
+                    is_whole.then_some(own)
+                } else {
+                    note(own);
+                    copy
+                };
+                function.scopes.push(Scope { parent: Some(scope), ranges: child.ranges(), inlined });
+                return Some((own, inner_copy));
             }
             _ => {}
         }
         None
     });
-    // A copy of a function that is also inlined need not list what it has optimised out.
-    if is_copy {
-        let missing = unpacked_children(session.abstract_entry(entry)).filter(|child| {
-            matches!(child.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
-                && !described.contains(&child.die())
-        });
-        let code = &function.scopes[0].ranges;
-        function
-            .variables
-            .extend(missing.filter_map(|child| variable(session, child, ScopeId::OUTERMOST, code)));
+    for (copy, entry) in copies {
+        add_omitted(session, (copy, session.abstract_entry(entry)), &described, &mut function);
     }
     function.calls.sort_by_key(|call| call.return_address);
     function
+}
+
+/// A copy of an abstract function need not list what it has optimised out, nor its statics.
+fn add_omitted<'u, 's>(
+    session: &'u Session<'_, 's>,
+    (copy, source): (ScopeId, Entry<'u, 's>),
+    described: &Described,
+    function: &mut Function<'s>,
+) {
+    if source.has(gimli::DW_AT_abstract_origin) || source.has(gimli::DW_AT_frame_base) {
+        return;
+    }
+    let holder = |entry: Entry<'u, 's>| described.get(&(copy, entry.die())).copied();
+    walk(source, Some(copy), |child, scope| match child.tag() {
+        gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter if holder(child).is_none() => {
+            function.variables.extend(variable(session, child, scope?, &function.scopes[0].ranges));
+            None
+        }
+        gimli::DW_TAG_GNU_formal_parameter_pack => Some(scope),
+        // clang 19 gives a block no origin, so its variables must tell.
+        gimli::DW_TAG_lexical_block => {
+            let mut variables = child.children().filter(|each| each.tag() == gimli::DW_TAG_variable);
+            Some(holder(child).or_else(|| variables.find_map(holder)))
+        }
+        _ => None,
+    });
+}
+
+/// What some pieces say of some code.
+fn within<'s>(pieces: &[Piece<'s>], code: &[Range<Address>]) -> Vec<Piece<'s>> {
+    let cut = |piece: &Piece<'s>, part: &Range<Address>| {
+        let own = piece.during.as_ref().unwrap_or(part);
+        let during = own.start.max(part.start)..own.end.min(part.end);
+        (!during.is_empty()).then(|| Piece { during: Some(during), ..piece.clone() })
+    };
+    pieces.iter().flat_map(|piece| code.iter().filter_map(move |part| cut(piece, part))).collect()
 }
 
 /// Calls `visit` with the callee of each call that was inlined into a function.
@@ -157,10 +211,9 @@ fn read_variable<'u, 's>(
         true => Some(origin.pieces(gimli::DW_AT_location, code)),
         false => origin.constant_piece().map(|piece| vec![piece]),
     });
-    let typed = origins.clone().find(|origin| origin.has(gimli::DW_AT_type));
     Some(Variable {
         name: origins.clone().find_map(|origin| origin.name()),
-        ty: typed.map_or(TypeId::UNKNOWN, |origin| origin.type_id()),
+        ty: session.variable_type(origins.clone()),
         scope,
         declared: files::declared(origins.clone()),
         parameter: entry.tag() == gimli::DW_TAG_formal_parameter,
@@ -174,8 +227,10 @@ fn call_site(entry: &Entry<'_, '_>) -> Option<CallSite> {
         gimli::DW_TAG_call_site => (gimli::DW_AT_call_return_pc, gimli::DW_AT_call_origin),
         _ => (gimli::DW_AT_low_pc, gimli::DW_AT_abstract_origin),
     };
-    Some(CallSite {
-        callee: entry.reference(callee)?.function_id(),
-        return_address: Address(entry.address(address)?),
-    })
+    let callee = entry.reference(callee)?;
+    // An indirect call may name the variable or the member that points at its callee.
+    if callee.unit == entry.unit.index && entry.unit.entry(callee.offset)?.tag() != gimli::DW_TAG_subprogram {
+        return None;
+    }
+    Some(CallSite { callee: callee.function_id(), return_address: Address(entry.address(address)?) })
 }

@@ -1,7 +1,7 @@
 //! Variables with a fixed place.
 
-use gimli::AttributeValue;
-use memlens_model::{ExternalVariable, MAX_NESTING, Name, StaticPlace, StaticVariable, TypeId};
+use gimli::{AttributeValue, Operation};
+use memlens_model::{Address, Compiler, ExternalVariable, MAX_NESTING, Name, StaticPlace, StaticVariable};
 
 use super::entry::Entry;
 use super::noted::Noted;
@@ -12,7 +12,8 @@ use super::{files, locations};
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
     let Some(noted) = Noted::of(unit.slot) else { return defined(session, unit, |_| {}) };
     let describe = |&(offset, place)| Some(describe(session, unit.entry(offset)?, place));
-    noted.places.iter().filter_map(describe).collect()
+    let split = noted.split_statics.iter().filter_map(|&offset| unit.entry(offset));
+    noted.places.iter().filter_map(describe).chain(split.flat_map(|entry| parts(session, entry))).collect()
 }
 
 /// The statics of a unit. Each other variable goes to `unplaced`.
@@ -21,16 +22,35 @@ fn defined<'u, 's>(
     unit: &'u Unit<'u, 's>,
     mut unplaced: impl FnMut(Entry<'u, 's>),
 ) -> Vec<StaticVariable<'s>> {
-    let mut placed = Vec::new();
+    let (mut placed, mut split) = (Vec::new(), Vec::new());
     unit.declarations(|entry| {
         if entry.tag() == gimli::DW_TAG_variable {
             match place(&entry) {
                 Some(place) => placed.push((entry, place)),
+                None if is_split(&entry) => split.push(entry),
                 None => unplaced(entry),
             }
         }
     });
-    placed.into_iter().map(|(entry, place)| describe(session, entry, place)).collect()
+    let whole = placed.into_iter().map(|(entry, place)| describe(session, entry, place));
+    whole.chain(split.into_iter().flat_map(|entry| parts(session, entry))).collect()
+}
+
+fn parts<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Vec<StaticVariable<'s>> {
+    // Each part has a place of its own.
+    let whole = describe(session, entry, StaticPlace::Address(Address(0)));
+    entry.pieces(gimli::DW_AT_location, &[]).iter().filter_map(|piece| session.part(&whole, piece)).collect()
+}
+
+/// Whether a variable is in pieces, and in no frame. gcc says that of a local that is a copy of some statics.
+pub fn is_split(entry: &Entry<'_, '_>) -> bool {
+    let code = (entry.unit.producer.compiler != Compiler::Gcc).then(|| entry.value(gimli::DW_AT_location));
+    let Some(Some(AttributeValue::Exprloc(code))) = code else { return false };
+    let mut operations = code.operations(entry.unit.raw.encoding()).map_while(Result::ok);
+    let telling = operations.find(|each| {
+        matches!(each, Operation::Piece { .. } | Operation::FrameOffset { .. } | Operation::Register { .. })
+    });
+    matches!(telling, Some(Operation::Piece { .. }))
 }
 
 /// The statics that a unit defines, and the external ones that it gives no place.
@@ -69,8 +89,9 @@ fn describe<'u, 's>(
     StaticVariable {
         name,
         function,
-        ty: session.type_through_origins(entry).unwrap_or(TypeId::UNKNOWN),
+        ty: session.variable_type(session.origins(entry)),
         place,
+        whole: None,
         declared,
         language: session.origins(entry).last().unwrap_or(entry).unit.producer.language,
     }

@@ -1,13 +1,17 @@
 //! Entries as the model's types.
 
 use memlens_model::{
-    Class, Encoding, Endian, Enumerator, MAX_NESTING, Name, PointerKind, Qualifier, Record, RecordKind,
-    RunTimeLength, Signature, SourceLine, Type, TypeId, TypeKind, TypeReader,
+    Class, Encoding, Endian, Enumerator, FrameState, Function, FunctionId, MAX_NESTING, Name, PointerKind,
+    Qualifier, Record, RecordKind, RunTimeLength, Signature, SourceLine, Type, TypeId, TypeKind, TypeReader,
+    UnitId,
 };
 
 use super::entry::{Die, Entry};
 use super::session::Session;
-use super::{arrays, catalog, files};
+use super::{arrays, catalog, evaluate, files, scopes};
+
+/// In an id, a dimension that no array has stands for a scalar with its bytes reversed.
+const REVERSED: usize = arrays::MAX_DIMENSIONS;
 
 impl<'s> Session<'_, 's> {
     pub fn type_entry(&self, id: TypeId) -> Option<Entry<'_, 's>> {
@@ -21,6 +25,33 @@ impl<'s> Session<'_, 's> {
             _ => None,
         };
         std::iter::successors(Some(id), aliased).take(MAX_NESTING).last().unwrap_or(id)
+    }
+
+    /// The type of a variable, which may state a byte order of its own. Only a scalar's can be followed.
+    pub fn variable_type<'u>(&'u self, origins: impl Iterator<Item = Entry<'u, 's>> + Clone) -> TypeId {
+        let typed = origins.clone().find(|origin| origin.has(gimli::DW_AT_type));
+        let id = typed.map_or(TypeId::UNKNOWN, |origin| origin.type_id());
+        let Some(swapped) = origins.into_iter().find_map(|origin| self.is_swapped(&origin)) else {
+            return id;
+        };
+        let plain = self.without_aliases(id);
+        match self.ty(plain) {
+            ty if ty.swapped == swapped => id,
+            Type { kind: TypeKind::Scalar(_) | TypeKind::Enum { .. }, .. } => {
+                Die::from_id(plain).0.dimension_id(REVERSED)
+            }
+            _ => TypeId::UNKNOWN,
+        }
+    }
+
+    /// Whether an entry's byte order is not the target's, if it states one.
+    fn is_swapped(&self, entry: &Entry<'_, 's>) -> Option<bool> {
+        let is_big = match gimli::DwEnd(entry.number(gimli::DW_AT_endianity)? as u8) {
+            gimli::DW_END_big => true,
+            gimli::DW_END_little => false,
+            _ => return None,
+        };
+        Some(is_big != (self.dwarf.target.endian == Endian::Big))
     }
 
     fn kind(&self, entry: &Entry<'_, 's>, dimension: usize) -> TypeKind {
@@ -74,15 +105,13 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
             return Type::bare(if id == TypeId::VOID { TypeKind::Void } else { TypeKind::Unknown });
         };
         let dimension = Die::from_id(id).1;
-        let is_big = self.dwarf.target.endian == Endian::Big;
-        let other_order = if is_big { gimli::DW_END_little } else { gimli::DW_END_big };
-        let whole = |name| entry.number(name).filter(|_| dimension == 0);
+        let whole = |name| entry.number(name).filter(|_| matches!(dimension, 0 | REVERSED));
         Type {
             kind: self.kind(&entry, dimension),
             named: self.origins(entry).any(|origin| origin.has(gimli::DW_AT_name)),
             size: whole(gimli::DW_AT_byte_size),
             align: whole(gimli::DW_AT_alignment).filter(|align| align.is_power_of_two()),
-            swapped: entry.number(gimli::DW_AT_endianity) == Some(other_order.0.into()),
+            swapped: self.is_swapped(&entry).unwrap_or(false) != (dimension == REVERSED),
             producer: entry.unit.producer,
         }
     }
@@ -146,6 +175,14 @@ impl<'a, 's: 'a> TypeReader<'a> for Session<'_, 's> {
 
     fn run_time_length(&self, array: TypeId) -> Option<RunTimeLength<'a>> {
         arrays::run_time_length(self, &self.type_entry(array)?, Die::from_id(array).1)
+    }
+
+    fn evaluate(&self, unit: UnitId, code: &[u8], frame: &dyn FrameState) -> Option<u128> {
+        evaluate::in_unit(self.unit(unit.0 as usize)?, code, frame)
+    }
+
+    fn whole_function(&self, id: FunctionId) -> Option<Function<'a>> {
+        Some(scopes::read_whole(self, self.entry(Die::from_id(TypeId(id.0)).0)?))
     }
 
     fn definition(&self, id: TypeId) -> Option<TypeId> {

@@ -34,8 +34,8 @@ use foldhash::{HashMap, HashSet};
 use memlens_image::codeview::{Database, Place, Record, records};
 use memlens_image::{Error, Image, Member};
 use memlens_model::{
-    Address, CodeReader, Crate, DebugInfo, FrameState, Language, Problem, Producer, StaticVariable, Target,
-    TypeEntry, TypeQuery, TypeReader, UnitId,
+    Address, CodeReader, Crate, DebugInfo, Language, Problem, Producer, StaticVariable, Target, TypeEntry,
+    TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -221,11 +221,6 @@ impl DebugInfo for CodeView<'_> {
 
     fn reader(&self) -> Box<dyn TypeReader<'_> + '_> {
         Box::new(Reader::new(self))
-    }
-
-    /// CodeView has no expressions.
-    fn evaluate(&self, _: &[u8], _: &dyn FrameState) -> Option<u64> {
-        None
     }
 
     fn problems(&self) -> Vec<Problem> {

@@ -85,6 +85,7 @@ impl<'s> Reader<'_, 's> {
                 name: Some(readable(own.name, language)),
                 function: function.map(|name| readable(name, language)),
                 ty: self.type_id(own.ty, language),
+                whole: None,
                 declared: None,
                 language,
             })

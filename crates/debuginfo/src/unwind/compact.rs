@@ -75,7 +75,7 @@ impl UnwindTables for Compact<'_> {
             cfa.sort_by_key(|(during, _)| during.start);
             cfa.dedup();
             let return_address = if self.arch == Arch::Aarch64 { X30 } else { RIP };
-            Some(Unwinding { return_address, cfa, saves: Vec::new(), landing_pads })
+            Some(Unwinding { return_address, cfa, is_signal: false, saves: Vec::new(), landing_pads })
         })
     }
 }

@@ -17,12 +17,13 @@ use gimli::{
 };
 use memlens_image::{Error, Image};
 use memlens_model::{
-    Address, Anchor, Arch, Binary, CfaRule, Contents, RegisterNumber, Save, Section, UnwindTables, Unwinding,
+    Address, Anchor, Arch, Binary, CfaRule, Contents, FrameState, Location, RegisterNumber, Save, Section,
+    UnwindTables, Unwinding,
 };
 
 pub use self::compact::Compact;
 pub use self::members::Joined;
-use crate::dwarf::{Slice, slice_of};
+use crate::dwarf::{Slice, in_unwind_table, slice_of};
 use crate::live::LiveCode;
 
 thread_local! {
@@ -90,6 +91,7 @@ impl<'s> Tables<'s> {
         let mut unwinding = Unwinding {
             return_address: RegisterNumber(fde.cie().return_address_register().0),
             cfa: Vec::new(),
+            is_signal: fde.is_signal_trampoline(),
             saves: Vec::new(),
             landing_pads: fde
                 .lsda()
@@ -125,17 +127,23 @@ impl<'s> Tables<'s> {
                     },
                 };
                 for (register, rule) in row.registers() {
-                    let (anchor, offset) = match rule {
-                        RegisterRule::Offset(offset) => (Anchor::Cfa, *offset),
-                        RegisterRule::Expression(expression)
-                            if let Some((base, offset, false)) = based(expression) =>
-                        {
-                            (Anchor::Register(base), offset)
-                        }
-                        _ => continue,
+                    let computed = |in_memory| Location::Expression { code: &[], in_memory, unit: None };
+                    let location = match rule {
+                        RegisterRule::Offset(offset) => Some(Location::Memory(Anchor::Cfa, *offset)),
+                        RegisterRule::ValOffset(offset) => Some(Location::Value(Anchor::Cfa, *offset)),
+                        RegisterRule::SameValue => Some(Location::Register(RegisterNumber(register.0))),
+                        RegisterRule::Register(other) => Some(Location::Register(RegisterNumber(other.0))),
+                        RegisterRule::Expression(expression) => Some(match based(expression) {
+                            Some((base, offset, false)) => Location::Memory(Anchor::Register(base), offset),
+                            _ => computed(true),
+                        }),
+                        RegisterRule::ValExpression(_) => Some(computed(false)),
+                        RegisterRule::Undefined | RegisterRule::Architectural => None,
+                        // Whether AArch64 has signed the return address, which is in no register.
+                        RegisterRule::Constant(_) => continue,
                     };
                     let save =
-                        Save { register: RegisterNumber(register.0), during: during.clone(), anchor, offset };
+                        Save { register: RegisterNumber(register.0), during: during.clone(), location };
                     extend_saves(&mut unwinding.saves, save);
                 }
                 unwinding.cfa.push((during, rule));
@@ -144,6 +152,36 @@ impl<'s> Tables<'s> {
         })?;
         Some(unwinding)
     }
+
+    /// The expression for a register, or else for the CFA, before an instruction.
+    fn expression<S: UnwindSection<Slice<'s>>>(
+        &self,
+        (section, offset): (&S, usize),
+        at: Address,
+        register: Option<RegisterNumber>,
+    ) -> Option<(Slice<'s>, gimli::Encoding)> {
+        let fde = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
+        let expression = CONTEXT.with_borrow_mut(|context| {
+            let row = fde.unwind_info_for_address(section, &self.bases, context, at.0).ok()?;
+            match (register.and_then(|register| row.register(gimli::Register(register.0))), row.cfa()) {
+                (Some(RegisterRule::Expression(own) | RegisterRule::ValExpression(own)), _) => Some(own),
+                (None, gimli::CfaRule::Expression(own)) if register.is_none() => Some(*own),
+                _ => None,
+            }
+        })?;
+        Some((expression.get(section).ok()?.0, fde.cie().encoding()))
+    }
+
+    fn description(&self, code: &Range<Address>) -> Option<&Description> {
+        let before =
+            &self.descriptions[..self.descriptions.partition_point(|each| each.code.start <= code.start)];
+        let start = before.last()?.code.start;
+        // Discarded functions all claim address 0, so there only the size tells.
+        let rivals = before.iter().rev().take_while(|each| each.code.start == start);
+        rivals
+            .filter(|each| each.code.contains(&code.start) && (start.0 != 0 || each.code == *code))
+            .min_by_key(|each| each.code.end.0.abs_diff(code.end.0))
+    }
 }
 
 impl UnwindTables for Tables<'_> {
@@ -151,15 +189,17 @@ impl UnwindTables for Tables<'_> {
         self.descriptions.iter().map(|each| each.code.clone()).collect()
     }
 
+    fn evaluate(&self, at: Address, register: Option<RegisterNumber>, frame: &dyn FrameState) -> Option<u64> {
+        let found = self.description(&(at..at.plus(1)))?;
+        let expression = match found.in_debug_frame {
+            true => self.expression((&self.debug, found.offset), at, register),
+            false => self.expression((&self.loaded, found.offset), at, register),
+        };
+        in_unwind_table(expression?, frame)
+    }
+
     fn describe(&self, code: &Range<Address>) -> Option<Unwinding> {
-        let before =
-            &self.descriptions[..self.descriptions.partition_point(|each| each.code.start <= code.start)];
-        let start = before.last()?.code.start;
-        // Discarded functions all claim address 0, so there only the size tells.
-        let rivals = before.iter().rev().take_while(|each| each.code.start == start);
-        let found = rivals
-            .filter(|each| each.code.contains(&code.start) && (start.0 != 0 || each.code == *code))
-            .min_by_key(|each| each.code.end.0.abs_diff(code.end.0))?;
+        let found = self.description(code)?;
         if found.in_debug_frame {
             self.run(&self.debug, found.offset)
         } else {
@@ -205,10 +245,7 @@ fn extend_saves(saves: &mut Vec<Save>, save: Save) {
     /// More registers than any function saves.
     const RECENT: usize = 64;
     match saves.iter_mut().rev().take(RECENT).find(|each| each.register == save.register) {
-        Some(last)
-            if (last.anchor, last.offset, last.during.end)
-                == (save.anchor, save.offset, save.during.start) =>
-        {
+        Some(last) if (last.location, last.during.end) == (save.location, save.during.start) => {
             last.during.end = save.during.end;
         }
         _ => saves.push(save),

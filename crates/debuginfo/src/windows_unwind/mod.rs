@@ -105,6 +105,7 @@ impl UnwindTables for Tables<'_> {
         Some(Unwinding {
             return_address: RegisterNumber(if is_x64 { 16 } else { 30 }),
             cfa: entries.iter().take_while(|entry| entry.code.start < code.end).flat_map(rules).collect(),
+            is_signal: false,
             saves: Vec::new(),
             landing_pads: Vec::new(),
         })

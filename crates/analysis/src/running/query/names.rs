@@ -3,12 +3,13 @@
 //! A name is looked up as the language would from the chosen frame. Failing that it may be any other frame's,
 //! the callers' first, or a library's. `function::name` chooses the innermost call of a function.
 
-use memlens_model::TypeQuery;
+use memlens_model::{RunAddress, TypeQuery};
 
 use super::{QueryError, Value};
 use crate::names::Pattern;
 use crate::ownership::Owner;
-use crate::running::{File, FrameId, Moment, Object};
+use crate::running::variables::MAX_PIECED;
+use crate::running::{File, FrameId, Moment, Object, Storage};
 use crate::statics::Static;
 
 impl Moment<'_, '_> {
@@ -107,11 +108,25 @@ impl Moment<'_, '_> {
                 }
             }
         };
-        file.statics()
-            .matching(pattern)
-            .into_iter()
-            .min_by_key(distance)
-            .map(|each| self.static_object(file, each, from.thread))
+        let nearest = file.statics().matching(pattern).into_iter().min_by_key(distance)?;
+        self.reunited(file, nearest, from.thread)
+            .or_else(|| Some(self.static_object(file, nearest, from.thread)))
+    }
+
+    /// The whole of a static that the compiler has split, given a part.
+    fn reunited(&self, file: &File, part: &Static, thread: usize) -> Option<Object> {
+        let ((ty, _), (_, path)) = (part.whole?, part.whole_names()?);
+        let object = self.object(path, file.typed(ty)?, None, RunAddress(0));
+        let mut bytes = vec![None; object.size.min(MAX_PIECED) as usize];
+        for each in file.statics().all() {
+            if let Some((_, offset)) = each.whole.filter(|(other, _)| *other == ty)
+                && each.whole_names() == part.whole_names()
+            {
+                let own = self.bytes(&self.static_object(file, each, thread), MAX_PIECED);
+                bytes.iter_mut().skip(offset as usize).zip(own).for_each(|(to, byte)| *to = byte);
+            }
+        }
+        Some(Object { storage: Storage::Elsewhere { bytes: bytes.into(), registers: Vec::new() }, ..object })
     }
 
     pub(super) fn register(&self, name: &str, from: FrameId) -> Result<u64, QueryError> {
