@@ -38,11 +38,6 @@ pub trait CodeReader<'a> {
     /// The statics that a unit defines, and those of other units that it declares. Only gcc lists the latter.
     fn unit_statics(&self, unit: UnitId) -> (Vec<StaticVariable<'a>>, Vec<ExternalVariable<'a>>);
 
-    /// Every record that a unit defines or declares, if the format tells and no other unit holds some for it.
-    fn unit_records(&self, _unit: UnitId) -> Option<Vec<TypeId>> {
-        None
-    }
-
     /// A unit's main source file.
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>>;
 }

@@ -236,15 +236,12 @@ fn a_slot_that_its_line_fills_anew_held_a_temporary() {
 }
 
 #[test]
-fn a_constant_index_is_named_unless_a_larger_record_fits() {
-    let source = "struct pair { int a, b; }; struct head { short kind, flags; };
-        struct whole { struct head head; short more; };
-        void indexes(struct pair *p) { p[1].a = 1; p[2].b = 2; }
-        void casts(struct head *h) { ((struct whole *)h)->more = 3; }";
+fn what_follows_a_header_is_not_a_second_header() {
+    let source = "struct head { int kind, length; };
+        void fill(struct head *h) { h->length = 4; *(int *)(h + 1) = 3; }";
     for compiler in ["gcc", "clang-19", "aarch64-linux-gnu-gcc"] {
         let text = listing(source, compiler);
-        assert_line(&text, &["p[1].a = "]);
-        assert_line(&text, &["p[2].b = "]);
+        assert_line(&text, &["h->length = "]);
         assert!(!text.contains("h[1]"), "{text}");
     }
 }

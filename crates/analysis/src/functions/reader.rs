@@ -7,7 +7,7 @@ use std::rc::Rc;
 use memlens_isa::Program as _;
 use memlens_model::{
     Address, Arch, CfaRule, Convention, Function, FunctionEntry, FunctionId, LineTable, Name, Platform,
-    Prototype, Symbol, SymbolKind, TypeId, UnitId,
+    Prototype, Symbol, SymbolKind, UnitId,
 };
 
 use super::conventions::Signs;
@@ -26,8 +26,6 @@ pub struct Reader<'f, 'a> {
     latest_lines: RefCell<Option<(UnitId, Rc<LineTable>)>>,
     callees: Memo<FunctionId, Prototype<'a>>,
     conventions: Memo<(Address, bool), Convention>,
-    /// For a record, the larger ones of a unit that start as it does.
-    pub(crate) extensions: Memo<(UnitId, TypeId), Rc<[TypeId]>>,
 }
 
 /// What a function is called, and where it is.
@@ -67,7 +65,6 @@ impl<'f, 'a> Reader<'f, 'a> {
             latest_lines: RefCell::default(),
             callees: RefCell::default(),
             conventions: RefCell::default(),
-            extensions: RefCell::default(),
         }
     }
 

@@ -19,7 +19,6 @@ mod convention;
 mod demand;
 mod ends;
 mod expressions;
-mod heads;
 mod integers;
 mod linear;
 mod lines;

@@ -265,10 +265,7 @@ impl<'a> Namer<'_, 'a> {
                 .outline(target)
                 .is_some_and(|layout| layout.fields.last().is_some_and(|last| last.tail.is_some()))
         };
-        if is_record
-            && (has_tail()
-                || !is_indexed && !self.is_stepped(target) && !self.is_later_element(target, rest, want))
-        {
+        if is_record && (has_tail() || !is_indexed && !self.is_stepped(target)) {
             return None;
         }
         let hit = Descent::new(types).element(target, None, rest, want)?;

@@ -127,10 +127,6 @@ impl<'d> CodeReader<'d> for Reader<'d, '_> {
         self.of_unit(unit).unit_statics(unit)
     }
 
-    fn unit_records(&self, unit: UnitId) -> Option<Vec<TypeId>> {
-        self.of_unit(unit).unit_records(unit)
-    }
-
     fn unit_file(&self, unit: UnitId) -> Option<Name<'d>> {
         self.of_unit(unit).unit_file(unit)
     }

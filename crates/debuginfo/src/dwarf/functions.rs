@@ -5,7 +5,7 @@ use memlens_model::{
     Parameter, Prototype, StaticVariable, TypeId, UnitId,
 };
 
-use super::entry::{Die, Entry, is_record};
+use super::entry::{Die, Entry};
 use super::session::Session;
 use super::unit::Unit;
 use super::{files, scopes};
@@ -100,15 +100,6 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
 
     fn unit_statics(&self, unit: UnitId) -> (Vec<StaticVariable<'a>>, Vec<ExternalVariable<'a>>) {
         self.unit(unit.0 as usize).map(|unit| super::statics::with_externals(self, unit)).unwrap_or_default()
-    }
-
-    fn unit_records(&self, unit: UnitId) -> Option<Vec<TypeId>> {
-        let is_whole = !self.dwarf.has_partial_units && self.dwarf.signatures.is_empty();
-        let mut records = Vec::new();
-        self.unit(unit.0 as usize)
-            .filter(|_| is_whole)?
-            .declarations(|entry| records.extend(is_record(entry.tag()).then(|| entry.die().id())));
-        Some(records)
     }
 
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {
