@@ -4,7 +4,7 @@ use crate::measure::{Turns, compare};
 use crate::{Table, is_wanted};
 
 const GOAL: f64 = 12.0;
-const TURNS: Turns = Turns { count: 1..7, seconds: 0.3, warms: false };
+const TURNS: Turns = Turns { count: 3..9, seconds: 0.3, warms: false };
 
 /// A heading, and a command in which `FILE` stands for the input.
 type Column = (&'static str, &'static str);
