@@ -30,7 +30,9 @@ fn rows<'f>(film: &'f Value, pane: &str, moment: u64) -> Vec<&'f Value> {
 /// Cards are kept from step to step in a long run, and `show` works each moment out afresh.
 #[test]
 fn a_window_of_a_long_run_agrees_with_show() {
-    for (program, flags) in [("sorting.c", "-O0"), ("sorting.c", "-Og"), ("renaming.c", "-O0")] {
+    for (program, flags) in
+        [("sorting.c", "-O0"), ("sorting.c", "-Og"), ("sorting.c", "-O2"), ("renaming.c", "-O0")]
+    {
         let scratch = Scratch::with("a.c", fs::read(repository("tests/programs").join(program)).unwrap());
         scratch.run(&["run", "a.c", "--flags", flags, "--max-steps", "5000"]);
         let written = scratch.json(&["view", "a.mlrec", "--at", "4000", "--max-steps", "200"]);

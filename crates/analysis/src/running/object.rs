@@ -16,7 +16,7 @@ use crate::value::Handle;
 const MAX_MEMBERS: usize = 20_000;
 
 /// A variable, a heap block, or a part of one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
     /// The way to it, as in the source.
     pub path: String,
@@ -35,7 +35,7 @@ pub struct Object {
 }
 
 /// Where an [`Object`] is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
     /// In memory.
     Memory(RunAddress),
@@ -51,7 +51,7 @@ pub enum Storage {
 }
 
 /// Why an [`Object`] has no bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Absence {
     /// The compiler kept no value for it here.
     OptimisedOut,

@@ -16,7 +16,7 @@ pub struct Slot {
 }
 
 /// What a [`Slot`] is for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SlotKind {
     /// The address that the call returns to.
     ReturnAddress,

@@ -112,10 +112,11 @@ impl Moment<'_, '_> {
         let (analysed, layout) = file.inside(file.routine(call.place)?)?;
         let variables = analysed.body.as_ref()?.variables.iter().enumerate();
         let mut holders = variables.filter_map(|(index, variable)| {
+            let (start, ty) = (call.cfa?.moved(fixed_offset(layout, index)?), file.typed(variable.ty)?);
+            let size = self.size_of(ty)?;
+            address.offset_from(start).filter(|offset| *offset < size)?;
             variable.declared.as_ref().filter(|line| Owner::of_file(&line.file) == Owner::Own)?;
-            let start = call.cfa?.moved(fixed_offset(layout, index)?);
-            let object = self.object(variable.name.as_deref()?.into(), file.typed(variable.ty)?, None, start);
-            object.range()?.contains(&address).then_some(object)
+            Some(self.object(variable.name.as_deref()?.into(), ty, None, start))
         });
         let only = holders.next().filter(|_| holders.next().is_none())?;
         self.narrow(only, address, Some(size)).pop()

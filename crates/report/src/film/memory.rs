@@ -1,18 +1,19 @@
 //! The stack, the heap and the statics, moment after moment.
 //!
-//! Most steps change little, so a card is kept for as long as its grounds hold. So are the rows of each object, since
-//! a frame's card is drawn again at each line.
+//! Most steps change little, so a card is kept for as long as its grounds hold. So are the rows of each subject, since
+//! a frame's card is drawn again at each line, and at each step if it has variables in registers.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{FrameId, Grounds, Holder, Moment, Object, Typed, overlap};
+use memlens_analysis::running::{FrameId, Grounds, Holder, Moment, Object, overlap};
 use memlens_model::{BlockSource, RegisterNumber, RunAddress, ScopeId, SourceLine};
 use serde::Serialize;
 
 use super::since::Since;
 use super::tables::{Table, Track};
-use crate::show::{Card, Row, Rows, rows_of, wording};
+use crate::show::{Card, Row, Subject, wording};
 use crate::text::{count, grouped};
 
 /// How many threads are drawn; of each, how many of its innermost and outermost frames; and how many blocks.
@@ -27,8 +28,8 @@ const MAX_SEARCHED: usize = 1024;
 /// How large a variable that is out of scope may be, and how many writes back it may have got its value.
 const MAX_FILLED: usize = 64;
 
-/// Of how many objects the rows are kept.
-const MAX_OBJECTS: usize = 256;
+/// Of how many subjects the rows are kept.
+const MAX_SUBJECTS: usize = 512;
 
 /// A write: the moment that shows it, the moment of the step behind it, its address and its size.
 pub(super) type Entry = (usize, usize, u64, u64);
@@ -50,7 +51,7 @@ pub(super) struct Memory {
     #[serde(skip)]
     earlier: HashMap<Key, Kept>,
     #[serde(skip)]
-    objects: Objects,
+    subjects: HashMap<Subject, Rows>,
 }
 
 /// A card whose rows are places in the table of rows.
@@ -80,20 +81,25 @@ struct Kept {
     grounds: Grounds,
 }
 
-/// The rows of objects, by their bytes, types and paths.
-#[derive(Default)]
-struct Objects(HashMap<Identity, (Vec<Row>, Grounds)>);
+/// The rows of one subject.
+struct Rows {
+    /// The bytes of each, and its place in the table.
+    places: Vec<(Option<Range<RunAddress>>, u32)>,
+    /// Where each arrow starts, and where it leads.
+    arrows: Vec<(Option<RunAddress>, u64)>,
+    grounds: Grounds,
+}
 
-type Identity = (Range<RunAddress>, Option<Typed>, String);
-
-impl Objects {
-    fn rows(&mut self, moment: &Moment, object: &Object, max_elements: usize) -> Vec<Row> {
-        let make = || rows_of(moment, object, max_elements);
-        let Some(bytes) = object.range() else { return make() };
-        let known = self.0.entry((bytes, object.ty, object.path.clone()));
-        let (rows, grounds) = known.or_insert_with(|| moment.with_grounds(make));
-        moment.rest_on(grounds);
-        rows.clone()
+impl Rows {
+    fn new(moment: &Moment, subject: &Subject, table: &mut Table<Row>) -> Self {
+        let (rows, grounds) = moment.with_grounds(|| subject.rows(moment));
+        let start = |row: &Row| row.range().map(|bytes| bytes.start);
+        let arrows = rows.iter().flat_map(|row| row.arrows.iter().map(move |arrow| (start(row), arrow.to)));
+        Self {
+            arrows: arrows.collect(),
+            places: rows.into_iter().map(|row| (row.range(), table.number(row))).collect(),
+            grounds,
+        }
     }
 }
 
@@ -115,8 +121,8 @@ impl Memory {
         past @ (since, _): Past,
         wanted: &dyn Fn(usize) -> bool,
     ) {
-        let has_room = self.objects.0.len() < MAX_OBJECTS;
-        self.objects.0.retain(|_, (_, grounds)| has_room && since.keeps(grounds));
+        let has_room = self.subjects.len() < MAX_SUBJECTS;
+        self.subjects.retain(|_, rows| has_room && since.keeps(&rows.grounds));
         self.earlier = std::mem::take(&mut self.kept);
         let (mut stack, mut statics, mut heap, mut targets) = Default::default();
         if let Some(first) = moment.snapshot.threads.first() {
@@ -126,8 +132,8 @@ impl Memory {
             if let Some(more @ 1..) = moment.snapshot.threads.len().checked_sub(MAX_THREADS) {
                 stack.push(self.note(format!("{} more threads", grouped(more as u64))));
             }
-            self.draw(Key::Statics(first.id), None, (moment, since), (&mut statics, &mut targets), |rows| {
-                Card::of_statics(moment, rows)
+            self.draw(Key::Statics(first.id), None, (moment, since), (&mut statics, &mut targets), || {
+                Card::of_statics(moment)
             });
             heap = self.blocks(moment, since, targets, wanted);
         }
@@ -147,13 +153,36 @@ impl Memory {
     }
 
     fn note(&mut self, note: String) -> u32 {
-        self.intern(Card::said("note", String::new(), note), None)
+        self.intern(Card::said("note", String::new(), note), Vec::new(), None)
     }
 
-    fn intern(&mut self, Card { kind, title, note, cfa, rows }: Card, line: Option<&SourceLine>) -> u32 {
-        let rows = rows.into_iter().map(|row| self.rows.number(row)).collect();
+    fn intern(
+        &mut self,
+        Card { kind, title, note, cfa, .. }: Card,
+        rows: Vec<u32>,
+        line: Option<&SourceLine>,
+    ) -> u32 {
         let line = line.map(|line| (SourceLine::file_name_of(&line.file).into(), line.line));
         self.cards.number(Drawn { card: Card { kind, title, note, cfa, rows }, line })
+    }
+
+    /// Adds a card with its rows to what is kept. A frame's go from its highest address down.
+    fn fill(&mut self, moment: &Moment, mut card: Card, line: Option<&SourceLine>, kept: &mut Kept) {
+        let (mut places, mut arrows) = (Vec::new(), Vec::new());
+        for subject in card.rows.drain(..) {
+            let known = self.subjects.entry(subject);
+            let rows = known.or_insert_with_key(|subject| Rows::new(moment, subject, &mut self.rows));
+            moment.rest_on(&rows.grounds);
+            places.extend_from_slice(&rows.places);
+            arrows.extend_from_slice(&rows.arrows);
+        }
+        if card.kind == "frame" {
+            places.sort_by_key(|(bytes, _)| Reverse(bytes.as_ref().map(|bytes| bytes.start)));
+            arrows.sort_by_key(|(start, _)| Reverse(*start));
+        }
+        kept.bytes.extend(places.iter().filter_map(|(bytes, _)| bytes.clone()));
+        kept.targets.extend(arrows.iter().map(|(_, to)| to));
+        kept.cards.push(self.intern(card, places.iter().map(|(_, row)| *row).collect(), line));
     }
 
     /// Adds to a pane the cards of a key, and to a list where their arrows lead.
@@ -163,17 +192,12 @@ impl Memory {
         line: Option<&SourceLine>,
         (moment, since): (&Moment, &Since),
         (pane, targets): Lists,
-        make: impl FnOnce(Rows) -> Vec<Card>,
+        make: impl FnOnce() -> Vec<Card>,
     ) {
         let kept = self.earlier.remove(&key).filter(|kept| since.keeps(&kept.grounds)).unwrap_or_else(|| {
-            let (cards, grounds) =
-                moment.with_grounds(|| make(&mut |object, max| self.objects.rows(moment, object, max)));
-            let mut kept = Kept { grounds, ..Kept::default() };
-            for card in cards {
-                kept.bytes.extend(card.rows.iter().filter_map(Row::range));
-                kept.targets.extend(card.rows.iter().flat_map(|row| &row.arrows).map(|arrow| arrow.to));
-                kept.cards.push(self.intern(card, line));
-            }
+            let mut kept = Kept::default();
+            let fill = || make().into_iter().for_each(|card| self.fill(moment, card, line, &mut kept));
+            ((), kept.grounds) = moment.with_grounds(fill);
             // A write to a slot may give it a tenant.
             kept.grounds.read.extend(kept.bytes.iter().cloned());
             kept
@@ -187,7 +211,11 @@ impl Memory {
     fn add_thread(&mut self, moment: &Moment, thread: usize, (since, writes): Past, (pane, targets): Lists) {
         let (stack, id) = (moment.stack(thread), moment.snapshot.threads[thread].id);
         if moment.snapshot.threads.len() > 1 {
-            pane.push(self.intern(Card::said("thread", format!("Thread {id}"), String::new()), None));
+            pane.push(self.intern(
+                Card::said("thread", format!("Thread {id}"), String::new()),
+                Vec::new(),
+                None,
+            ));
         }
         pane.extend(stack.cut.as_ref().map(|cut| self.note(wording::cut(cut))));
         let all: Vec<_> = (0..stack.frames.len()).rev().map(|frame| FrameId { thread, frame }).collect();
@@ -206,7 +234,11 @@ impl Memory {
                 };
                 let mut names: Vec<_> = run.iter().map(name).collect();
                 names.dedup();
-                pane.push(self.intern(Card::said("library", "library".into(), names.join(" › ")), None));
+                pane.push(self.intern(
+                    Card::said("library", "library".into(), names.join(" › ")),
+                    Vec::new(),
+                    None,
+                ));
             } else {
                 let base = moment.program.machine.frame_pointers.first().and_then(|register| {
                     let number = moment.program.machine.dwarf_number(*register)?;
@@ -229,8 +261,8 @@ impl Memory {
                     self.earlier.remove(&key);
                 }
                 let is_filled = |object: &Object| has_filled(writes, call.return_slot, object);
-                self.draw(key, frame.line.as_ref(), (moment, since), (pane, targets), |rows| {
-                    vec![frame_card(moment, run[0], &is_filled, rows)]
+                self.draw(key, frame.line.as_ref(), (moment, since), (pane, targets), || {
+                    vec![frame_card(moment, run[0], &is_filled)]
                 });
             }
         }
@@ -269,8 +301,8 @@ impl Memory {
                 let is_mapped =
                     heap.blocks[index].source == BlockSource::Mapping && !heap.blocks[index].is_freed;
                 let sort = |card: Card| if is_mapped { Card { kind: "mapping", ..card } } else { card };
-                self.draw(key, None, (moment, since), (&mut cards, &mut targets), |rows| {
-                    Card::of_block(moment, index, rows).into_iter().map(sort).collect()
+                self.draw(key, None, (moment, since), (&mut cards, &mut targets), || {
+                    Card::of_block(moment, index).into_iter().map(sort).collect()
                 });
                 drawn.push((index, cards));
             }
@@ -286,15 +318,15 @@ impl Memory {
 }
 
 /// A frame without its function's statics, which are drawn where they lie.
-fn frame_card(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool, rows: Rows) -> Card {
-    let mut card = Card::of_frame(moment, id, is_filled, rows);
+fn frame_card(moment: &Moment, id: FrameId, is_filled: &dyn Fn(&Object) -> bool) -> Card {
+    let mut card = Card::of_frame(moment, id, is_filled);
     let call = moment.activation(id);
     let is_static = |address: RunAddress| {
         let is_in_frame =
             call.stack_pointer.zip(call.cfa).is_some_and(|(low, high)| (low..high).contains(&address));
         !is_in_frame && matches!(moment.site_without_block(address).holder, Holder::Section { .. })
     };
-    card.rows.retain(|row| !row.range().is_some_and(|bytes| is_static(bytes.start)));
+    card.rows.retain(|subject| !subject.object.address().is_some_and(is_static));
     card
 }
 
