@@ -45,7 +45,7 @@ fn run() -> u8 {
         Ok(outcome) => outcome as u8,
         Err(error) => {
             complain_of(&error);
-            (if error.is::<recorded::NoSuchMoment>() { Outcome::Finding } else { Outcome::Failed }) as u8
+            (if error.is::<recorded::NotInRun>() { Outcome::Finding } else { Outcome::Failed }) as u8
         }
     }
 }

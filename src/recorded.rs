@@ -48,10 +48,10 @@ pub fn with_recording<T>(
     then(&Recorded { run: Run::new(&recording, &program)?, input, path, debug, sources: RefCell::default() })
 }
 
-/// A WHEN that stands for no moment. It is a finding, as a name without a match is.
+/// A moment, thread or frame that a run does not have. It is a finding, as a name without a match is.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct NoSuchMoment(String);
+pub struct NotInRun(pub String);
 
 impl Recorded<'_, '_> {
     /// The moment that a WHEN stands for. If another line was taken for its own, `notes` gets a sentence on that.
@@ -59,7 +59,7 @@ impl Recorded<'_, '_> {
         let found = self
             .run
             .resolve(when)?
-            .map_err(|missed| NoSuchMoment(memlens_report::history::missed(when, &missed)))?;
+            .map_err(|missed| NotInRun(memlens_report::history::missed(when, &missed)))?;
         notes.extend(found.other_line.map(|line| format!("{when} has no code, so this is line {line}.")));
         Ok(found.moment)
     }

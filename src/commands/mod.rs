@@ -9,6 +9,7 @@ mod history;
 mod layout;
 mod manual;
 mod map;
+mod output;
 mod overview;
 pub mod run;
 mod schema;

@@ -1,6 +1,8 @@
 //! The values of flags that several commands have, so that each is written the same way in all.
 
-use clap::builder::RangedU64ValueParser;
+use std::str::FromStr;
+
+use clap::builder::TypedValueParser;
 use memlens_report::asm;
 
 /// The depth that `--expand` has when none is given.
@@ -16,9 +18,14 @@ pub fn bytes(text: &str) -> Result<u64, &'static str> {
     number.ok_or("give a number of bytes, such as 4096, 0x1000, 4K or 1.5M")
 }
 
+/// A number of things, of which there must be some.
+pub fn count<T: FromStr + From<u8> + PartialOrd>(text: &str) -> Result<T, &'static str> {
+    text.parse().ok().filter(|count| *count >= T::from(1)).ok_or("give a whole number, 1 or more")
+}
+
 /// How many rows `--top` asks for.
-pub fn rows() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..)
+pub fn rows() -> impl TypedValueParser<Value = usize> {
+    count::<usize>
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]

@@ -156,9 +156,14 @@ impl Compiled {
             || self.own_files.contains(path)
     }
 
-    /// The sources, and the user's files that they include. A project lists none.
-    pub fn files_read(&self) -> &[PathBuf] {
-        &self.own_files.files
+    /// Whether a file is one of the user's that the compiler read, or a source or manifest of the project.
+    pub fn reads(&self, path: &Path) -> bool {
+        let is_of_project = |path: PathBuf| {
+            (language_of(&path).is_some() || path.ends_with("Cargo.toml") || path.ends_with("Cargo.lock"))
+                && self.own_files.contains(&path)
+        };
+        self.own_files.files.iter().any(|file| files::is_same(path, file))
+            || path.canonicalize().is_ok_and(is_of_project)
     }
 
     /// Takes in another source of the same program.

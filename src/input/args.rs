@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use memlens_history::Recording;
 use memlens_image::{Image, Store};
 
 use super::Program;
@@ -161,11 +162,12 @@ impl InputArgs {
                 }
                 let name = path.display().to_string();
                 terminal::start_progress(format!("reading {name}"));
-                return Ok(Program {
-                    name,
-                    image: Image::open_for(store, path, self.arch.as_deref())?,
-                    compiled: None,
-                });
+                let image = Image::open_for(store, path, self.arch.as_deref());
+                ensure!(
+                    image.is_ok() || !Recording::recognises(path),
+                    "{name} is a recording, which `memlens show`, `history` and `view` read; here, give the program"
+                );
+                return Ok(Program { name, image: image?, compiled: None });
             }
         };
         if self.arch.is_some() {

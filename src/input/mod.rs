@@ -4,13 +4,15 @@ mod args;
 mod cargo;
 mod compiled;
 
+use std::path::Path;
+
 use memlens_image::{Cause, Image};
 use memlens_model::{Crate, DebugInfo};
 
 pub use self::args::InputArgs;
 use crate::commands::Outcome;
 use crate::compile::Compiled;
-use crate::complain;
+use crate::{complain, files};
 
 /// How many damaged units are named before the rest are only counted.
 const MAX_PROBLEMS_SHOWN: usize = 10;
@@ -33,6 +35,12 @@ impl<'s> Program<'s> {
     /// The Rust crates that are known to be the user's, because they were compiled just now.
     pub fn own_crates(&self) -> &[Crate] {
         self.compiled.as_ref().map_or(&[], |compiled| &compiled.crates)
+    }
+
+    /// Whether a file is the program, or one of the user's that it was compiled from.
+    pub fn reads(&self, path: &Path) -> bool {
+        files::is_same(path, self.image.path())
+            || self.compiled.as_ref().is_some_and(|compiled| compiled.reads(path))
     }
 
     /// The program as reports describe it.

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, requires = "name")]
     source: bool,
     /// Where to write it [default: the lesson's name, in this folder]
-    #[arg(short, long, value_name = "FILE", requires = "name")]
+    #[arg(short, long, value_name = "FILE", requires = "name", value_parser = super::output::path())]
     output: Option<PathBuf>,
     /// Start no browser, which is otherwise done on a terminal
     #[arg(long, requires = "name")]
@@ -90,7 +90,9 @@ fn write_source(args: &Args, lesson: &Lesson) -> anyhow::Result<Made> {
 }
 
 fn write_page(args: &Args, lesson: &Lesson) -> anyhow::Result<Made> {
-    let destination = Destination::new(args.output.clone(), Path::new(lesson.file), true)?;
+    let source = Path::new(lesson.file);
+    let path = Destination::choose(args.output.clone(), source, true);
+    let destination = Destination::new(path, |path| files::is_same(path, source))?;
     terminal::start_progress("recording".into());
     let page = match args.bundled {
         true => Err(String::new()),

@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     /// Also write the changes as an offline page
-    #[arg(short, long, value_name = "PAGE.html")]
+    #[arg(short, long, value_name = "PAGE.html", value_parser = super::output::path())]
     output: Option<PathBuf>,
     #[command(flatten)]
     config: ConfigArgs,
@@ -67,15 +67,12 @@ struct Side<'p, 's> {
 pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let config = args.config.load()?;
     let rules = &config.diff;
-    let destination = args.output.map(Destination::at).transpose()?;
     let (old, new) = args.old.with_counterpart(args.new);
     let store = Store::default();
     let purpose = Purpose::Program(Variables::Global);
     let (old, new) = (old.open(&store, purpose, &[])?, new.open(&store, purpose, &[])?);
-    if let Some(destination) = &destination {
-        [&old, &new].into_iter().try_for_each(|program| destination.spare_sources_of(program))?;
-        destination.spare(&config.path)?;
-    }
+    let is_input = |path: &_| old.reads(path) || new.reads(path) || crate::files::is_same(path, &config.path);
+    let destination = args.output.map(|path| Destination::new(path, is_input)).transpose()?;
     let old = Side { program: &old, debug: &*memlens_debuginfo::open(&old.image)? };
     let new = Side { program: &new, debug: &*memlens_debuginfo::open(&new.image)? };
     // Frames are shared out best between threads, so they are left for whichever comes free first.

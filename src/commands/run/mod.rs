@@ -21,7 +21,7 @@ use memlens_report::text::{count, grouped};
 
 use self::place::Place;
 use self::survey::Surveyor;
-use super::values;
+use super::{output, values};
 use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
 use crate::messages::complain_of;
@@ -35,6 +35,11 @@ pub const OWN_FAILURE: u8 = 125;
 /// Each instruction of the program's own code is one step. Libraries take no steps, and what they write
 /// is recorded against the call. The exit status is the program's, or 125 if memlens itself fails.
 #[derive(clap::Args, Debug)]
+// `mut_arg` would move INPUT behind ARGS, which clap needs to be the last.
+#[command(mut_args(|arg| match arg.get_id().as_str() {
+    "path" => arg.help("An x86-64 executable; its C, C++ or Rust source; or its Cargo project"),
+    _ => arg,
+}))]
 #[command(after_help = "Examples:
   memlens run list.c
   memlens run ./app -o crash.mlrec -- --threads 2
@@ -47,7 +52,7 @@ pub struct Args {
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
     /// Where to put the recording [default: the input's name, with .mlrec]
-    #[arg(short, long, value_name = "FILE.mlrec")]
+    #[arg(short, long, value_name = "FILE.mlrec", value_parser = output::path())]
     output: Option<PathBuf>,
     /// Start recording at a function, FILE:LINE, or FILE:LINE#N for its Nth arrival
     #[arg(long, value_name = "PLACE")]
@@ -56,13 +61,13 @@ pub struct Args {
     #[arg(long, value_name = "PLACE")]
     until: Option<Place>,
     /// Stop recording after this many steps, and let the program finish
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = values::count::<u64>)]
     max_steps: Option<u64>,
     /// Stop recording when the file has this size, and let the program finish
     #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = values::bytes)]
     max_size: u64,
     /// Keep only the end of the run, with at least its last N steps
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = values::count::<u64>)]
     last: Option<u64>,
     /// Stop the program after each step, which is far slower but leaves its code where it is
     #[arg(long)]
@@ -88,17 +93,28 @@ pub fn run(mut args: Args) -> u8 {
         terminal::stop_progress();
         let (finish, steps) = args.record(engine, &program, &path)?;
         complain(&args.describe(finish.ending, steps, &path));
-        let summed = if args.twice {
+        let mut status = finish.status;
+        let summed = if !args.twice {
+            summary::of_one(&path)
+        } else if finish.was_interrupted {
+            complain("there is no second run, because the first was interrupted");
+            summary::of_one(&path)
+        } else {
             let folder = interrupt::temporary_folder()?;
             let second = folder.path().join("second.mlrec");
-            args.record(engine, &program, &second)?;
-            summary::of_two(&path, &second)
-        } else {
-            summary::of_one(&path)
+            interrupt::give_way();
+            let (finish, _) = args.record(engine, &program, &second)?;
+            if finish.was_interrupted {
+                complain("the runs are not compared, because the second was interrupted");
+                status = finish.status;
+                summary::of_one(&path)
+            } else {
+                summary::of_two(&path, &second)
+            }
         };
         // The recording is whole, and the status is still the program's.
         summed.unwrap_or_else(|error| complain_of(&error));
-        anyhow::Ok(finish.status)
+        anyhow::Ok(status)
     };
     run().unwrap_or_else(|error| {
         complain_of(&error);
@@ -113,17 +129,13 @@ impl Args {
     /// Where the recording goes, which is never in place of an input or of any other sort of file.
     fn destination(&self, program: &Program) -> anyhow::Result<PathBuf> {
         let path = self.output.clone().unwrap_or_else(|| own_name(program).with_added_extension("mlrec"));
-        let input = fs::canonicalize(&program.name).ok();
         for path in [&path, &partial_path(&path)] {
-            let Ok(metadata) = fs::metadata(path) else { continue };
-            if fs::canonicalize(path).ok() == input {
-                bail!("{} is the input; choose another file with -o", path.display());
-            } else if !metadata.is_file() || metadata.len() > 0 && !Recording::recognises(path) {
-                bail!(
-                    "{} exists and is not a recording; remove it, or choose another with -o",
-                    path.display()
-                );
-            }
+            output::check(
+                path,
+                |path| program.reads(path),
+                "a recording",
+                |path| Ok(Recording::recognises(path)),
+            )?;
         }
         Ok(path)
     }

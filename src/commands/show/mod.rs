@@ -14,7 +14,7 @@ use memlens_report::show::{Part, Request, Show, query_error};
 
 use self::recorded::Stretch;
 use super::Outcome;
-use crate::recorded::with_recording;
+use crate::recorded::{NotInRun, with_recording};
 use crate::stopped::Examined;
 use crate::{complain, terminal};
 
@@ -110,11 +110,16 @@ impl Focus {
         let Some(thread) = threads.iter().position(|thread| self.thread.is_none_or(|id| thread.id == id))
         else {
             let ids: Vec<_> = threads.iter().map(|thread| thread.id.to_string()).collect();
-            bail!("there is no such thread at this moment; the threads are: {}", ids.join(", "));
+            bail!(NotInRun(format!(
+                "there is no such thread at this moment; the threads are: {}",
+                ids.join(", ")
+            )));
         };
         let count = moment.stack(thread).frames.len();
         match self.frame {
-            Some(frame) if frame >= count => bail!("there is no frame {frame}: the last is {}", count - 1),
+            Some(frame) if frame >= count => {
+                bail!(NotInRun(format!("there is no frame {frame}: the last is {}", count - 1)))
+            }
             Some(frame) => Ok(FrameId { thread, frame }),
             None => Ok(moment
                 .frames(thread)

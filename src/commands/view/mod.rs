@@ -17,14 +17,14 @@ use memlens_report::page::{Page, Written};
 pub use self::destination::Destination;
 use self::running::Footage;
 use self::types::Catalog;
-use super::Outcome;
 use super::values::{self, Syntax};
+use super::{Outcome, output};
 use crate::compile::{Compiled, Product, Purpose, Variables};
 use crate::functions::with_functions;
 use crate::input::{InputArgs, Program};
 use crate::recorded::{Recorded, with_recording};
 use crate::statics::with_statics;
-use crate::terminal;
+use crate::{files, terminal};
 
 /// All of it, as one offline page
 ///
@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(index = 2, value_name = "SOURCE")]
     sources: Vec<String>,
     /// Where to write the page [default: the input's name with .html, in this folder]
-    #[arg(short, long, value_name = "PAGE.html")]
+    #[arg(short, long, value_name = "PAGE.html", value_parser = output::path())]
     output: Option<PathBuf>,
     /// Show the page in the default browser
     #[arg(long)]
@@ -102,8 +102,11 @@ impl Args {
 
 pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
     args.input.add_sources(std::mem::take(&mut args.sources))?;
-    let destination =
-        |input: &Path, has_extension| Destination::new(args.output.clone(), input, has_extension);
+    let choose = |input: &Path, has_extension| Destination::choose(args.output.clone(), input, has_extension);
+    let destination = |input: &Path, has_extension| {
+        let mut inputs = args.program.as_deref().into_iter().chain([input]);
+        Destination::new(choose(input, has_extension), |path| inputs.any(|input| files::is_same(path, input)))
+    };
     let (destination, (page, outcome)) = match args.input.path.as_deref() {
         Some(path) if Recording::recognises(path) => {
             terminal::start_progress("replaying".into());
@@ -121,9 +124,8 @@ pub fn run(mut args: Args, json: bool) -> anyhow::Result<Outcome> {
             let program = args.input.open(&store, Purpose::Program(Variables::Local), &args.types)?;
             ensure!(args.at.is_none(), "--at needs a recording, which `memlens run` makes");
             ensure!(args.program.is_none(), "--program needs a core");
-            let destination = destination(Path::new(&program.name), program.compiled.is_some())?;
-            destination.spare_sources_of(&program)?;
-            (destination, fill(&args, &program, None)?)
+            let path = choose(Path::new(&program.name), program.compiled.is_some());
+            (Destination::new(path, |path| program.reads(path))?, fill(&args, &program, None)?)
         }
     };
     // A misspelt name should not cost the page that is already there.

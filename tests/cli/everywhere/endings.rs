@@ -131,3 +131,38 @@ fn a_page_never_takes_the_place_of_what_was_read() {
     assert_eq!(fs::read_to_string(scratch.path("site.html")).unwrap(), page);
     assert_eq!(scratch.sh("cat empty.h memlens.toml"), "");
 }
+
+#[test]
+fn a_refused_page_says_what_is_in_its_way() {
+    let scratch = Scratch::with("a.c", "int main(void) {}");
+    scratch.write("Cargo.toml", "[package]\nname = \"p\"\nedition = \"2021\"\n");
+    scratch.write("src/main.rs", "mod empty; fn main() {}");
+    scratch.sh("gcc -g a.c -o app && cp app app2 && ln app linked && touch src/empty.rs");
+    for (line, cause) in [
+        ("view app -o /dev/null", "is not a regular file"),
+        ("view app -o linked", "is an input"),
+        ("diff app app2 -o app2", "is an input"),
+        ("view . -o Cargo.toml", "is an input"),
+        ("view . -o src/empty.rs", "is an input"),
+        ("view app -o app2", "is not a web page"),
+        ("view app -o -", "standard output"),
+        ("diff app app2 -o -", "standard output"),
+        ("demo list --source -o -", "standard output"),
+    ] {
+        let run = scratch.run(&line.split(' ').collect::<Vec<_>>());
+        assert!(
+            run.status == 2 && run.stderr.contains(cause) && !run.stderr.contains("remove"),
+            "{line}: {run:?}"
+        );
+    }
+}
+
+#[test]
+fn a_replaced_page_keeps_its_permissions() {
+    let scratch = Scratch::with("a.c", "int g;");
+    for mode in ["600", "664"] {
+        scratch.sh(&format!(": >a.html && chmod {mode} a.html"));
+        scratch.text(&["view", "a.c"]);
+        assert_eq!(scratch.sh(&format!("find a.html -perm {mode} -size +1")), "a.html\n");
+    }
+}

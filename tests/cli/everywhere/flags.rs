@@ -20,7 +20,8 @@ fn sizes_and_rankings_are_asked_for_in_one_way() {
         ("map", "variables"),
     ] {
         assert_eq!(items(&scratch.json(&[command, "app", "--top", "1"])[list]).len(), 1, "{command}");
-        assert_eq!(scratch.run(&[command, "app", "--top", "0"]).status, 2, "{command}");
+        let none = scratch.run(&[command, "app", "--top", "0"]);
+        assert!(none.status == 2 && none.stderr.contains("1 or more"), "{command}: {none:?}");
     }
     let has_members = |depth| scratch.text(&["frame", "app", "main", depth]).contains("l.b");
     assert_eq!(["--expand", "--expand=0"].map(has_members), [true, false]);

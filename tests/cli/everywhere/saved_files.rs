@@ -92,3 +92,15 @@ fn endless_and_deep_files_are_refused() {
         assert!(run.status == 2 && run.stderr.contains(cause), "{line}: {:.300}", run.stderr);
     }
 }
+
+#[test]
+fn a_wide_encoding_is_named() {
+    let scratch = Scratch::with("a.c", SOURCE);
+    scratch.write("plain.ld", "MEMORY { RAM : ORIGIN = 0, LENGTH = 1M }");
+    scratch.sh("gcc -g a.c -o app");
+    for encoding in ["UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32", "UTF-32BE"] {
+        scratch.sh(&format!("iconv -f UTF-8 -t {encoding} plain.ld >wide.ld"));
+        let run = scratch.run(&["map", "app", "-T", "wide.ld"]);
+        assert!(run.status == 2 && run.stderr.contains(&encoding[..6]), "{encoding}: {run:?}");
+    }
+}

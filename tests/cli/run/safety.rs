@@ -101,20 +101,25 @@ fn its_own_failures_have_a_cause_and_status_125() {
     let scratch = Scratch::with_lesson("recursion.c");
     scratch
         .sh("gcc -g recursion.c -o program && gcc -g -c recursion.c && cp program plain && chmod -x plain");
-    scratch.sh("aarch64-linux-gnu-gcc -g -static recursion.c -o foreign");
+    scratch.sh("aarch64-linux-gnu-gcc -g -static recursion.c -o foreign && touch empty.c empty.h");
+    scratch.write("uses.c", "#include \"empty.h\"\nint main(void) {}");
     for (args, cause) in [
         (&["missing"][..], "No such file"),
         (&["plain"], "Permission denied"),
         (&["recursion.o"], "not an executable"),
         (&["foreign"], "AArch64"),
         (&["-e", "int f(void) { return 1; }"], "no main"),
-        (&["program", "-o", "./program"], "is the input"),
+        (&["program", "-o", "./program"], "is an input"),
+        (&["program", "-o", "/dev/null"], "is not a regular file"),
+        (&["program", "-o", "-"], "standard output"),
+        (&["uses.c", "empty.c", "-o", "empty.c"], "is an input"),
+        (&["uses.c", "-o", "empty.h"], "is an input"),
         (&["program", "-o", "recursion.c"], "not a recording"),
         (&["program", "-o", "nowhere/run.mlrec"], "cannot write"),
         (&["program", "--from", "factorail"], "did you mean factorial?"),
         (&["program", "--until", "recursion.c:900"], "no code"),
         (&["program", "--from", "factorial#9"], "never reached"),
-        (&["program", "--max-steps", "0"], "--max-steps"),
+        (&["program", "--max-steps", "0"], "1 or more"),
     ] {
         let run = scratch.run(&[&["run"], args].concat());
         assert!(run.status == 125 && run.stderr.contains(cause), "{args:?}: {run:?}");

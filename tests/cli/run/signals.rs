@@ -50,6 +50,36 @@ fn the_terminals_keys_are_the_programs() {
 }
 
 #[test]
+fn no_second_run_follows_an_interrupt() {
+    let scratch = with_program("terminal.c");
+    scratch.write("handles.c", WAITING);
+    scratch.write("dies.c", WAITING.replace("signal(SIGINT, leave);", ""));
+    scratch.sh("gcc terminal.c -o terminal -lutil");
+    for (source, status) in [("handles.c", "[status 7]"), ("dies.c", "[status 130]")] {
+        let said = scratch.sh(&format!("./terminal c {MEMLENS} run {source} --twice"));
+        assert!(said.matches("up\r").count() == 1 && said.contains(status), "{said}");
+    }
+}
+
+#[test]
+fn a_recording_is_told_from_a_program_and_what_it_lacks_is_a_finding() {
+    let scratch = Scratch::with("a.c", "int g; int main(void) { g = 1; }");
+    scratch.text(&["run", "a.c"]);
+    for (line, status, cause) in [
+        ("a.mlrec", 2, "is a recording"),
+        ("layout a.mlrec item", 2, "is a recording"),
+        ("show a.mlrec --at 9999", 1, "step"),
+        ("show a.mlrec --frame 99", 1, "no frame 99"),
+        ("show a.mlrec --thread 1", 1, "no such thread"),
+        ("history a.mlrec g --frame 99", 1, "no frame 99"),
+    ] {
+        let run = scratch.run(&line.split(' ').collect::<Vec<_>>());
+        assert!(run.status == status && run.stderr.contains(cause), "{line}: {run:?}");
+    }
+    assert!(!scratch.text(&["run", "--help"]).contains("archive"));
+}
+
+#[test]
 fn a_request_to_stop_leaves_only_the_partial_recording() {
     for (signal, number, more) in [("HUP", 1, &[][..]), ("TERM", 15, &[]), ("TERM", 15, &["--twice"])] {
         let scratch = Scratch::with("wait.c", WAITING);

@@ -108,6 +108,8 @@ pub struct Finish {
     pub ending: Ending,
     /// The program's exit status, or 128 plus the signal that killed it.
     pub status: u8,
+    /// Whether the user asked for an end, as with Ctrl-C, whatever the program made of that.
+    pub was_interrupted: bool,
 }
 
 /// Why a run could not be recorded.

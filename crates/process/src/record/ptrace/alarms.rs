@@ -15,6 +15,7 @@ pub const TICK: Duration = Duration::from_millis(10);
 
 static STOP_REQUEST: AtomicU8 = AtomicU8::new(0);
 static PAUSE_REQUEST: AtomicBool = AtomicBool::new(false);
+static INTERRUPT_KEY: AtomicBool = AtomicBool::new(false);
 
 /// While this lives, the calling thread's waits end at each tick.
 pub struct Alarms {
@@ -30,6 +31,7 @@ extern "C" fn note(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_vo
         (SIGHUP | SIGTERM, _) | (SIGINT | SIGQUIT, false) => {
             STOP_REQUEST.store(signal as u8, Ordering::Relaxed)
         }
+        (SIGINT | SIGQUIT, true) => INTERRUPT_KEY.store(true, Ordering::Relaxed),
         (SIGTSTP, true) => PAUSE_REQUEST.store(true, Ordering::Relaxed),
         (SIGTSTP, false) => pause(),
         _ => {}
@@ -41,6 +43,11 @@ pub fn pause() {
     PAUSE_REQUEST.store(false, Ordering::Relaxed);
     // SAFETY: this takes a number only, and may be called in a handler.
     unsafe { libc::raise(libc::SIGSTOP) };
+}
+
+/// Whether Ctrl-C, Ctrl-\ or a request to stop has come during a recording.
+pub fn was_interrupted() -> bool {
+    INTERRUPT_KEY.load(Ordering::Relaxed) || STOP_REQUEST.load(Ordering::Relaxed) != 0
 }
 
 impl Alarms {

@@ -162,9 +162,10 @@ impl Session<'_> {
         if let Halt::Done(_) = halt {
             halt = self.run_out(ending == Ending::Replaced);
         }
+        let finish = |status| Finish { ending, status, was_interrupted: alarms::was_interrupted() };
         match halt {
-            Halt::Ended(Stop::Exited(status)) => Ok(Finish { ending, status }),
-            Halt::Ended(Stop::Killed(signal)) => Ok(Finish { ending, status: 128 + signal as u8 }),
+            Halt::Ended(Stop::Exited(status)) => Ok(finish(status)),
+            Halt::Ended(Stop::Killed(signal)) => Ok(finish(128 + signal as u8)),
             Halt::Failed(error) => Err(error),
             Halt::Ended(_) | Halt::Done(_) => unreachable!("only an exit or a signal ends a process"),
         }
