@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError};
 
 use memlens_model::RunAddress;
 
@@ -24,6 +24,7 @@ pub(super) struct Steps {
     changes: Vec<(u64, Change)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Cursor {
     pub place: usize,
     /// The number of the chunk's first step.
@@ -72,7 +73,7 @@ impl Recording {
         mut visit: impl FnMut(RunAddress, &Words) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let steps = steps.start.clamp(self.first(), self.steps())..steps.end.min(self.steps());
-        let mut cursor = Cursor::at(self, steps.start)?;
+        let mut cursor = self.resumed(steps.start)?;
         for number in steps {
             if self.contents.chunk_of(number) != cursor.place {
                 cursor = Cursor::at(self, number)?;
@@ -85,6 +86,17 @@ impl Recording {
             cursor.change(number + 1);
         }
         Ok(())
+    }
+
+    /// A cursor at a moment. Blocks are traced from their births in turn, so it goes on from the last if it can.
+    fn resumed(&self, moment: u64) -> Result<Cursor, Error> {
+        let mut latest = self.latest_trace.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = self.contents.chunk_of(moment);
+        let cursor = match latest.take().filter(|(from, cursor)| *from <= moment && cursor.place == place) {
+            Some((from, cursor)) => cursor.moved(from..moment),
+            None => Cursor::at(self, moment)?,
+        };
+        Ok(latest.insert((moment, cursor)).1.clone())
     }
 }
 
@@ -118,15 +130,19 @@ impl Cursor {
 
     pub fn at(recording: &Recording, moment: u64) -> Result<Self, Error> {
         let mut cursor = Self::new(recording, recording.contents.chunk_of(moment))?;
-        let mut number = cursor.first;
-        cursor.change(number);
-        while number < moment {
-            let until = cursor.next_change().min(moment);
-            (number..until).for_each(|step| cursor.step(step));
+        let first = cursor.first;
+        cursor.change(first);
+        Ok(cursor.moved(first..moment))
+    }
+
+    fn moved(mut self, Range { start: mut number, end }: Range<u64>) -> Self {
+        while number < end {
+            let until = self.next_change().min(end);
+            (number..until).for_each(|step| self.step(step));
             number = until;
-            cursor.change(number);
+            self.change(number);
         }
-        Ok(cursor)
+        self
     }
 
     /// The moment of the next change that is no step's.

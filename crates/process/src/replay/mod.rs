@@ -34,7 +34,7 @@ mod stores;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use memlens_image::Store;
 use memmap2::Mmap;
@@ -60,6 +60,8 @@ pub struct Recording {
     allocations: OnceLock<Vec<Allocation>>,
     recent_stores: Recent<stores::Stores>,
     recent_steps: Recent<cursor::Steps>,
+    /// The moment that the latest trace began at.
+    latest_trace: Mutex<Option<(u64, cursor::Cursor)>>,
     recent_flows: Recent<chunk::Flow>,
     recent_heap: Recent<Vec<HeapChange>>,
 }
@@ -88,6 +90,7 @@ impl Recording {
             allocations,
             recent_stores: Recent::new(longest),
             recent_steps: Recent::new(longest),
+            latest_trace: Mutex::default(),
             recent_flows: Recent::new(longest),
             recent_heap: Recent::new(longest),
         })
