@@ -27,9 +27,9 @@ pub const HOMES: [(&str, &str); 8] = [
     ("unknown", "At an unknown place"),
 ];
 
-/// How the names of types start whose values keep their contents elsewhere, and what is said of them.
+/// The types, without their arguments, whose values keep their contents elsewhere, and what is said of them.
 const HANDLES: [(&[&str], &str); 2] = [
-    (&["alloc::vec::Vec<", "std::vector<"], "a handle: its elements are on the heap"),
+    (&["alloc::vec::Vec", "std::vector"], "a handle: its elements are on the heap"),
     (&["alloc::string::String"], "a handle: its text is on the heap"),
 ];
 
@@ -56,20 +56,27 @@ pub fn home(home: Home) -> &'static str {
     HOMES[index].0
 }
 
+/// The note for a container itself: not for a type declared in it, a pointer to it or an array of it.
 pub fn handle(ty: &str) -> Option<&'static str> {
-    HANDLES.iter().find(|(starts, _)| starts.iter().any(|start| ty.starts_with(start))).map(|(_, note)| *note)
+    let bare = without_arguments(ty);
+    let bare = bare.trim_start_matches("const ");
+    HANDLES.iter().find(|(names, _)| names.contains(&bare)).map(|(_, note)| *note)
 }
 
-/// The last two parts of a function's name, without any template arguments: `Vec::push`.
-pub fn brief(function: &str) -> String {
-    let (path, operator) = function.split_at(function.rfind("operator").unwrap_or(function.len()));
+fn without_arguments(name: &str) -> String {
     let mut depth = 0usize;
     let is_outside = |letter: &char| {
         let was_outside = depth == 0;
         depth = (depth + usize::from(*letter == '<')).saturating_sub(usize::from(*letter == '>'));
         was_outside && depth == 0
     };
-    let bare: String = path.replace("->", "").chars().filter(is_outside).collect();
+    name.replace("->", "").chars().filter(is_outside).collect()
+}
+
+/// The last two parts of a function's name, without any template arguments: `Vec::push`.
+pub fn brief(function: &str) -> String {
+    let (path, operator) = function.split_at(function.rfind("operator").unwrap_or(function.len()));
+    let bare = without_arguments(path);
     // rustc only numbers the `impl` of a trait.
     let parts: Vec<_> = bare.split("::").filter(|part| !part.starts_with("{impl#")).collect();
     parts[parts.len().saturating_sub(2)..].join("::") + operator
