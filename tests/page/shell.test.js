@@ -82,6 +82,17 @@ pageTest("a name's controls are escapes in the status line", async (open) => {
   assert.ok((await page.getByRole("status").textContent()).startsWith("a\\u{202e}b: int"));
 });
 
+pageTest("a name's controls are escapes in attributes", async (open) => {
+  const path = join(scratch, "titled.c");
+  writeFileSync(path, "struct s\u202et { int a; } g;");
+  const page = await open(`${view(path)}#types`);
+  const values = await page
+    .locator("body *")
+    .evaluateAll((all) => all.flatMap((each) => [...each.attributes].map(({ value }) => value)));
+  assert.ok(values.some((value) => value.includes("s\\u{202e}t")));
+  assert.ok(!values.some((value) => value.includes("\u202e")));
+});
+
 pageTest("markup in a program stays text in every view", async (open) => {
   const markup = "</script><img src=x onerror=alert(1)><!--";
   const path = join(scratch, "<img src=x>{{blocks}}.cc");

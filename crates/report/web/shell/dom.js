@@ -66,7 +66,7 @@ export function set(element, values) {
   for (const [name, value] of Object.entries(values)) {
     if (value === undefined) element.removeAttribute(name);
     else if (name.startsWith("--")) element.style.setProperty(name, String(value));
-    else element.setAttribute(name, String(value));
+    else element.setAttribute(name, printable(String(value)));
   }
   return element;
 }
