@@ -47,7 +47,10 @@ impl Value {
             }
             pending.extend(value.members.iter().rev().map(|member| match member.name.as_deref() {
                 None => ("(padding)".to_owned(), member),
-                Some(own) if name.is_empty() || own.starts_with('[') => (format!("{name}{own}"), member),
+                // A tuple's field keeps its dot, as in a layout.
+                Some(own) if name.is_empty() && own.parse::<u32>().is_err() || own.starts_with('[') => {
+                    (format!("{name}{own}"), member)
+                }
                 Some(own) => (format!("{name}.{own}"), member),
             }));
         }
@@ -187,7 +190,7 @@ impl Row<'_> {
         let more = if value.size > limit as u64 && !value.bytes.is_empty() { " …" } else { "" };
         let (meaning, style) =
             if with_meaning { value.meaning(self.root) } else { (String::new(), Style::Plain) };
-        let is_stale = matches!(value.state, Some(State::Unwritten | State::Padding))
+        let is_stale = matches!(value.state, Some(State::Unwritten | State::Padding | State::Spare))
             || value.ty.is_none() && value.value.is_empty();
         table
             .cell(Style::Note, &place)

@@ -23,27 +23,51 @@ pub(crate) struct Detail {
     pointers: usize,
     /// Whether what each plain pointer points at is named apart from the text, which can take a block's type.
     pub(super) names_targets: bool,
+    /// Whether a vector's spare capacity is told from its elements, which takes a search for the vector.
+    marks_spare: bool,
 }
 
 impl Detail {
     /// For a row of the page.
-    pub const DRAWN: Self = Self { text: 64, bytes: 32, parts: 16, pointers: 32, names_targets: true };
+    pub const DRAWN: Self =
+        Self { text: 64, bytes: 32, parts: 16, pointers: 32, marks_spare: false, names_targets: true };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
         match all {
-            true => Self { text: 400, bytes: 1024, parts: 64, pointers: 256, names_targets: true },
-            false => Self { text: 64, bytes: 256, parts: 8, pointers: 64, names_targets: true },
+            true => Self {
+                text: 400,
+                bytes: 1024,
+                parts: 64,
+                pointers: 256,
+                marks_spare: true,
+                names_targets: true,
+            },
+            false => {
+                Self { text: 64, bytes: 256, parts: 8, pointers: 64, marks_spare: true, names_targets: true }
+            }
         }
     }
 
     /// For an object that was asked for.
     pub fn full(all: bool) -> Self {
         match all {
-            true => {
-                Self { text: 1 << 16, bytes: 1 << 20, parts: 1 << 16, pointers: 1 << 16, names_targets: true }
-            }
-            false => Self { text: 200, bytes: 4096, parts: 96, pointers: 256, names_targets: true },
+            true => Self {
+                text: 1 << 16,
+                bytes: 1 << 20,
+                parts: 1 << 16,
+                pointers: 1 << 16,
+                marks_spare: true,
+                names_targets: true,
+            },
+            false => Self {
+                text: 200,
+                bytes: 4096,
+                parts: 96,
+                pointers: 256,
+                marks_spare: true,
+                names_targets: true,
+            },
         }
     }
 }
@@ -104,6 +128,8 @@ pub(crate) enum State {
     OptimisedOut,
     Unknown,
     Padding,
+    /// It is beyond the length of the vector or the string that owns its block.
+    Spare,
     /// The query names nothing.
     NoMatch,
 }
@@ -204,6 +230,36 @@ pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, O
     (text.into(), Some(state))
 }
 
+/// An object that reaches into a vector's spare capacity.
+struct Spare {
+    /// The elements before that, unless it is all spare.
+    used: Option<Object>,
+    /// Whose spare capacity it is; nothing if only the allocator made the block longer.
+    words: Option<String>,
+}
+
+impl Spare {
+    fn of(moment: &Moment, object: &Object, detail: Detail) -> Option<Self> {
+        let Pointer { holder, target, handle } =
+            detail.marks_spare.then(|| moment.owner_of_spare(object)).flatten()?;
+        let used = (object.count.is_some() && object.address() == target.address())
+            .then(|| Object { path: object.path.clone(), ..target.clone() });
+        let has_room = handle.is_some_and(|handle| handle.capacity > handle.length);
+        (used.is_some() || object.address()? >= target.range()?.end)
+            .then(|| Self { used, words: has_room.then(|| format!("spare capacity of {}", holder.path)) })
+    }
+
+    fn text(&self, moment: &Moment, limit: usize) -> (String, Option<State>) {
+        match (self.used.as_ref().map(|used| text(moment, used, limit)), self.words.as_deref()) {
+            (Some((used, state)), Some(words)) => (format!("{used}, then {words}"), state),
+            (Some(used), None) => used,
+            (None, words) => {
+                (format!("({})", words.unwrap_or("beyond the last element")), Some(State::Spare))
+            }
+        }
+    }
+}
+
 impl Value {
     /// Only the place and the bytes.
     pub(super) fn raw(moment: &Moment, object: &Object, detail: Detail) -> Self {
@@ -232,7 +288,8 @@ impl Value {
     /// The same without its region.
     pub(super) fn unplaced(moment: &Moment, object: &Object, detail: Detail) -> Self {
         let mut budget = detail.pointers;
-        let pointers = moment.pointers(object, &mut budget);
+        let used = Spare::of(moment, object, detail).map_or_else(|| Some(object.clone()), |spare| spare.used);
+        let pointers = used.map(|used| moment.pointers(&used, &mut budget)).unwrap_or_default();
         Self {
             name: Some(object.path.clone()),
             pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer, detail)).collect(),
@@ -261,8 +318,14 @@ impl Value {
         (offset, detail): (u64, Detail),
         budget: &mut usize,
     ) -> Self {
-        let (value, state) = text(moment, object, detail.text);
+        let (value, state) = match Spare::of(moment, object, detail) {
+            Some(spare) => spare.text(moment, detail.text),
+            None => text(moment, object, detail.text),
+        };
         let mut whole = Self { value, state, ..Self::raw(moment, object, detail) };
+        if state == Some(State::Spare) {
+            return whole;
+        }
         let elements = moment.elements(object);
         let members = moment.members(object);
         let is_library = whole.ty.is_some() && moment.is_standard(object);

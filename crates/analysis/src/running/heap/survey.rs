@@ -51,6 +51,8 @@ pub(in crate::running) struct Survey {
     paths: HashMap<usize, (Typed, String)>,
     /// How many blocks were reached before each.
     order: HashMap<usize, usize>,
+    /// For a vector's or a string's block, the longest handle that owns it: one that was moved from keeps an old length.
+    owners: HashMap<usize, Pointer>,
     /// How many parts of objects it looked at.
     parts: usize,
 }
@@ -127,6 +129,30 @@ impl<'m> Moment<'m, '_> {
             .then(|| Object { path: path.clone(), ..object })
     }
 
+    /// The vector or the string that owns the block in which an object is, if the object goes beyond its length.
+    pub fn owner_of_spare(&self, object: &Object) -> Option<&Pointer> {
+        let range = object.range().filter(|_| object.ty.is_some())?;
+        let index = self.heap()?.live_at(range.start)?;
+        let owner = self.survey().owners.get(&index)?;
+        let end = owner.target.range()?.end;
+        let is_terminator =
+            owner.target.is_text && range == (end..end.plus(1)) && self.bytes(object, 1) == [Some(0)];
+        // A handle that was dropped may point at a block that now holds something else.
+        let is_same = |block: Object| {
+            let spell = |object: &Object| object.ty.map(|ty| self.program.spell(ty));
+            block.count.is_some() && spell(&block) == spell(&owner.target)
+        };
+        (range.end > end && !is_terminator && self.block_object(index).is_some_and(is_same)).then_some(owner)
+    }
+
+    /// Whether a pointer is a vector or a string that has the whole of a block for its elements.
+    fn owns(&self, pointer: &Pointer, block: &Block) -> Option<bool> {
+        let handle = pointer.handle.filter(|handle| handle.kind == HandleKind::Buffer)?;
+        let room = block.size.checked_div(self.size_of(pointer.target.ty?)?)?;
+        let beyond = room.checked_sub(handle.capacity?)?;
+        Some(handle.data == block.address.0 && (beyond <= handle.is_text.into() || !self.heap()?.is_watched))
+    }
+
     fn in_block_as(
         &self,
         path: String,
@@ -181,6 +207,11 @@ impl<'m> Moment<'m, '_> {
                     && self.is_rival(&pointer, &heap.blocks[index], best)
                 {
                     ties.insert(index, best.0);
+                }
+                if self.owns(&pointer, &heap.blocks[index]) == Some(true)
+                    && survey.owners.get(&index).is_none_or(|owner| owner.target.size < pointer.target.size)
+                {
+                    survey.owners.insert(index, pointer.clone());
                 }
                 let reached = survey.order.len();
                 survey.order.entry(index).or_insert(reached);
