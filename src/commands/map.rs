@@ -39,7 +39,7 @@ pub struct Args {
     /// Add up each section, or the sections that are named
     #[arg(long, value_name = "WHAT")]
     by: Option<By>,
-    /// How many rows the ranking has [default: 12; with --by, 8]
+    /// How many rows the ranking has; with NAME, rank only those statics [default: 12; with --by, 8]
     #[arg(long, value_name = "N", conflicts_with = "all", value_parser = values::rows())]
     top: Option<usize>,
     #[command(flatten)]
@@ -86,7 +86,11 @@ fn show(
         let top = (!args.all).then(|| args.top.unwrap_or(TOP_GROUPS));
         Map::groups(input, statics, by, (!patterns.is_empty()).then_some(sections), top)
     } else if !patterns.is_empty() {
-        Map::matches(input, statics, &find_statics(statics, patterns, program, &mut outcome))
+        let found = find_statics(statics, patterns, program, &mut outcome);
+        match args.top {
+            Some(top) => Map::largest_matches(input, statics, &found, top),
+            None => Map::matches(input, statics, &found),
+        }
     } else if args.all {
         Map::all(input, statics)
     } else if let (Some(compiled), None) = (program.source(), args.top) {

@@ -72,6 +72,8 @@ enum View {
     Own,
     All,
     Matches,
+    /// The largest of so many matches.
+    LargestMatches(usize),
     Details,
     Groups {
         all: bool,
@@ -127,6 +129,19 @@ impl<'a> Map<'a> {
         let mut variables = Variable::all(statics, chosen, WHOLE_VALUE);
         variables.iter_mut().zip(chosen).for_each(|(variable, each)| variable.add_bytes(statics, each));
         Self::new(input, statics, View::Details, variables)
+    }
+
+    /// The `top` largest of some statics that were asked for.
+    pub fn largest_matches(input: Input, statics: &'a Statics, chosen: &[&'a Static], top: usize) -> Self {
+        let mut ranked = chosen.to_vec();
+        ranked.sort_by_key(|each| std::cmp::Reverse(each.extent.size));
+        ranked.truncate(top);
+        Self::new(
+            input,
+            statics,
+            View::LargestMatches(chosen.len()),
+            Variable::all(statics, &ranked, ROW_VALUE),
+        )
     }
 
     /// The bytes of each section, added up by file, namespace or crate.
@@ -237,6 +252,14 @@ impl Report for Map<'_> {
                 }
                 View::Own | View::All => self.write_head(text),
                 View::Matches => _ = text.line(Style::Note, wording::addresses(self.memory.binary_kind).1),
+                View::LargestMatches(total) => {
+                    text.line(Style::Note, wording::addresses(self.memory.binary_kind).1).end_line();
+                    text.line(
+                        Style::Title,
+                        &format!("Largest of {}", count(total as u64, "matching static")),
+                    );
+                    listing::write_ranked(text, &self.variables);
+                }
                 View::Details => details::write(text, &self.memory, &self.variables),
                 View::Groups { all } => groups::write(text, &self.groups, all),
             }
