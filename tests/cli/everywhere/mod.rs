@@ -4,3 +4,4 @@ mod controls;
 mod endings;
 mod flags;
 mod saved_files;
+mod words;

@@ -92,7 +92,7 @@ impl<'r, 'a> Explainer<'r, 'a> {
             sentence += "; it only fills a gap in the code";
         }
         sentence.get_mut(..1).map(str::make_ascii_uppercase);
-        sentence += if sentence.ends_with("...") { "" } else { "." };
+        sentence += if sentence.ends_with('…') { "" } else { "." };
         Some(Explanation { sentence, sum: self.relative_sum(index, meaning), lessons: self.lessons.take() })
     }
 

@@ -170,7 +170,7 @@ impl Rows<'_> {
         // A lone member as large as its variable adds nothing.
         let members = if members.len() > 1 || fully { &members[..] } else { &[] };
         self.table.cell(
-            Style::Value,
+            Style::Note,
             &if members.is_empty() { slot.place.plus(0, self.digits) } else { String::new() },
         );
         match slot.kind {
@@ -197,7 +197,7 @@ impl Rows<'_> {
 
     fn member(&mut self, slot: &Slot, member: &Member, is_shared: bool, marker: &str) {
         let first_bit = member.bit_offset % 8;
-        self.table.cell(Style::Value, &slot.place.plus(member.bit_offset / 8, self.digits));
+        self.table.cell(Style::Note, &slot.place.plus(member.bit_offset / 8, self.digits));
         let remark = match member.bit_size {
             Some(size) if size % 8 == 0 && first_bit == 0 => {
                 self.table.number(Style::Plain, size / 8);

@@ -119,10 +119,13 @@ fn fullest_moment(run: &Run, born: Option<u64>) -> Result<Option<String>, Error>
 fn rows(run: &Run, end: &Moment, census: &Census) -> Vec<Row> {
     let mut rows = Vec::new();
     for homes in homes(run, end, census).chunk_by(|a, b| a.area == b.area) {
-        let mut names: Vec<_> = homes.iter().take(MAX_NAMES).map(|home| home.name.clone()).collect();
-        names.extend(
-            (homes.len() > MAX_NAMES).then(|| format!("{} more", grouped((homes.len() - MAX_NAMES) as u64))),
-        );
+        let mut seen = foldhash::HashSet::default();
+        let distinct = homes.iter().map(|home| &home.name).filter(|name| seen.insert(*name));
+        let mut names: Vec<_> = distinct.cloned().collect();
+        if names.len() > MAX_NAMES {
+            let more = names.split_off(MAX_NAMES).len();
+            names.push(format!("{} more", grouped(more as u64)));
+        }
         let blocks = |source| {
             let Tally { blocks: total, bytes, left } = census.of(source);
             let fate = match (left, total) {

@@ -108,8 +108,8 @@ impl Twice {
                 _ => "the same",
             };
             table
-                .cell(Style::Value, &row.first)
-                .cell(Style::Value, &row.second)
+                .cell(Style::Note, &row.first)
+                .cell(Style::Note, &row.second)
                 .cell(if row.moves { Style::Plain } else { Style::Note }, verdict)
                 .end_row();
         }

@@ -46,9 +46,9 @@ fn write_place(text: &mut Text, memory: &Memory, variable: &Variable) {
             Role::PerCpu => "from a base that each CPU has for itself",
             _ => wording::addresses(memory.binary_kind).2,
         };
-        label(text, "address").add(Style::Value, &address.to_string()).plain(", ").plain(meaning).end_line();
+        label(text, "address").add(Style::Note, &address.to_string()).plain(", ").plain(meaning).end_line();
     } else if let Some(offset) = variable.thread_offset {
-        label(text, "address").plain("differs for each thread: ").add(Style::Value, &format!("{offset:#x}"));
+        label(text, "address").plain("differs for each thread: ").add(Style::Note, &format!("{offset:#x}"));
         text.plain(" from the start of its block of thread-locals").end_line();
     }
     if let Some(other) = &variable.shares {

@@ -55,7 +55,7 @@ pub(super) fn write_by_section(
 }
 
 fn add_row(table: &mut Table, variable: &Variable, folders: bool, purpose: Purpose) {
-    table.cell(Style::Value, &variable.place()).number(Style::Plain, variable.size);
+    table.cell(Style::Note, &variable.place()).number(Style::Plain, variable.size);
     if variable.is_literal() {
         table
             .cell(Style::Value, &variable.name)
@@ -111,7 +111,7 @@ pub(super) fn write_ranked(text: &mut Text, variables: &[Variable]) {
         table
             .cell(Style::Type, &elided(&variable.short_type()))
             .cell(Style::Plain, &elided(variable.section));
-        table.cell(Style::Value, &variable.place());
+        table.cell(Style::Note, &variable.place());
         table.cell(
             Style::Note,
             &variable.declared.as_ref().map(|place| line(place, folders)).unwrap_or_default(),

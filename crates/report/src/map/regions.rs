@@ -66,7 +66,7 @@ pub(super) fn write(text: &mut Text, regions: &[Region]) {
             format!("{what}{} {}", share.name, grouped(share.size))
         };
         let names: Vec<_> = shares.iter().take(NAMED_SECTIONS).map(name).collect();
-        table.cell(Style::Plain, &region.name).cell(Style::Value, &region.origin.to_string());
+        table.cell(Style::Plain, &region.name).cell(Style::Note, &region.origin.to_string());
         table
             .number(style, region.used)
             .number(Style::Plain, region.size)

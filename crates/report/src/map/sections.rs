@@ -115,7 +115,7 @@ impl<'a> Memory<'a> {
         sections.sort_by_key(|section| section.segment.unwrap_or(usize::MAX));
         let mut rest = &sections[..];
         for (index, segment) in self.segments.iter().enumerate() {
-            table.cell(Style::Title, "segment").cell(Style::Value, &segment.address.to_string());
+            table.cell(Style::Title, "segment").cell(Style::Note, &segment.address.to_string());
             table.number(Style::Plain, segment.memory_size).number(Style::Plain, segment.file_size);
             table.cell(Style::Plain, &segment.permissions);
             let (inside, after) =
@@ -157,7 +157,7 @@ impl<'a> Memory<'a> {
 
     fn add_section(&self, table: &mut Table, section: &Section, indent: &str) {
         let address = if self.binary_kind.is_linked() { section.address.to_string() } else { String::new() };
-        table.cell(Style::Plain, indent).append(section.name).cell(Style::Value, &address);
+        table.cell(Style::Plain, indent).append(section.name).cell(Style::Note, &address);
         table.number(Style::Plain, section.memory_size).number(Style::Plain, section.file_size);
         table.cell(Style::Plain, &section.permissions);
         let sealed = section.sealed.then(|| "read-only once loaded".to_owned());

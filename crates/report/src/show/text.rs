@@ -223,7 +223,7 @@ fn write_frame(table: &mut Table, frame: &FrameReport, is_open: bool) {
         let here: Vec<_> = here.collect();
         row.write_brief(table)
             .cell(
-                Style::Hidden,
+                Style::Note,
                 &if here.is_empty() { String::new() } else { format!("<- {}", here.join(", ")) },
             )
             .end_row();

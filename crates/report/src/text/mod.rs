@@ -22,13 +22,13 @@ pub enum Style {
     Title,
     /// A type.
     Type,
-    /// A value, or the address of what a row is about. An address in the margin of a listing is a note.
+    /// A value, such as a number or what a pointer holds.
     Value,
     /// Bytes that hold nothing.
     Padding,
     /// Bytes that the compiler added, such as a tag or a return address.
     Hidden,
-    /// Explanations, column headings and places in the source.
+    /// Explanations, column headings, and places in the source or in memory.
     Note,
     /// Something that may mislead if it is overlooked.
     Warning,

@@ -48,10 +48,10 @@ pub fn offer<T: AsRef<str>>(near: &[T]) -> String {
     if near.is_empty() { String::new() } else { format!("; did you mean {}?", list(near, "or")) }
 }
 
-/// A name of at most `limit` characters, which ends in `...` if it had more.
+/// A name of at most `limit` characters, which ends in `…` if it had more.
 pub fn cut(name: &str, limit: usize) -> String {
     match name.chars().nth(limit) {
-        Some(_) => name.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect(),
+        Some(_) => name.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
         None => name.to_owned(),
     }
 }

@@ -59,7 +59,8 @@ impl Use {
 
 impl Uses {
     pub(super) fn write_summary(&self, text: &mut Text) {
-        let addresses = format!("its address taken {}", count(self.addresses, "time"));
+        let times = if self.addresses == 1 { "once".into() } else { count(self.addresses, "time") };
+        let addresses = format!("its address taken {times}");
         let found = match self.reads + self.writes + self.addresses {
             0 => ": no use was found.".to_owned(),
             _ if self.addresses == 0 => {
@@ -77,7 +78,7 @@ impl Uses {
         };
         if self.addresses > 0 && self.through_plain_pointers > 0 {
             let plain = grouped(self.through_plain_pointers);
-            text.line(Style::Warning, &format!("Its address is taken, so the {plain} through pointers such as `int *` may reach it as well."));
+            text.line(Style::Warning, &format!("Its address is taken, so the {plain} through pointers to plain values may reach it as well."));
         }
         if self.folded > 0 {
             let folded = count(self.folded, "function");
