@@ -42,7 +42,7 @@ pub use process::{
     Backing, Block, BlockEvent, BlockSource, Fault, Module, Process, Region, Registers, Snapshot, Thread,
 };
 pub use source::{Compiler, Crate, Language, Name, Producer, SourceLine};
-pub use spelling::{GCC_SCALAR_NAMES, declare, spell};
+pub use spelling::{declare, spell};
 pub use symbol::{Symbol, SymbolKind};
 pub use target::{Arch, Endian, Platform, Target};
 pub use threads::{ThreadLinks, ThreadTarget};

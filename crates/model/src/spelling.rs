@@ -159,7 +159,7 @@ impl RecordKind {
 }
 
 /// gcc's names for the integer types, and the ones that people and clang write.
-pub const GCC_SCALAR_NAMES: [(&str, &str); 7] = [
+const GCC_SCALAR_NAMES: [(&str, &str); 7] = [
     ("long long unsigned int", "unsigned long long"),
     ("long long int", "long long"),
     ("long unsigned int", "unsigned long"),

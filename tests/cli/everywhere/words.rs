@@ -47,12 +47,26 @@ fn a_rust_program_is_told_of_in_its_own_terms() {
     let show = |words: &[&str]| scratch.text(&[&["show", "a.mlrec", "--at", "a.rs:9"], words].concat());
     let heap = show(&["--only", "heap"]);
     let row = heap.lines().find(|line| line.contains("[Pair; 3]")).unwrap();
-    assert!(row.ends_with("[Pair(1, 2)], then spare capacity of v"), "{heap}");
+    assert!(row.contains("[Pair(1, 2), Pair(3, 4), ") && row.ends_with("(v has length 1)"), "{heap}");
     let popped = show(&[&format!("{}[1]", row.split_whitespace().next().unwrap())]);
-    assert!(popped.contains("= (spare capacity of v)") && !popped.contains("Pair(3"), "{popped}");
+    assert!(popped.contains("= Pair(3, 4) (past the length of v)"), "{popped}");
     assert!(show(&["v[0]"]).contains("  .1  u32"));
     let uses = scratch.text(&["uses", "a.rs", "Tally.sum"]);
     assert!(uses.contains("its address taken once.") && !uses.contains("int *"), "{uses}");
+}
+
+#[test]
+fn a_vector_that_was_moved_from_hides_no_element() {
+    let source = "fn main() {
+            let mut v: Vec<u32> = Vec::with_capacity(2); v.push(1);
+            let mut map = std::collections::HashMap::from([(0, v)]);
+            map.get_mut(&0).unwrap().push(77);
+            drop(map);
+        }";
+    let scratch = Scratch::with("a.rs", source);
+    scratch.run(&["run", "a.rs"]);
+    let heap = scratch.text(&["show", "a.mlrec", "--at", "a.rs:5", "--only", "heap"]);
+    assert!(heap.contains("[1, 77]"), "{heap}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::wording;
-use crate::text::count;
+use crate::text::{count, grouped};
 
 /// What a variable reads as before its first write.
 pub(super) const UNWRITTEN: &str = "(not yet written)";
@@ -230,33 +230,20 @@ pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, O
     (text.into(), Some(state))
 }
 
-/// An object that reaches into a vector's spare capacity.
-struct Spare {
-    /// The elements before that, unless it is all spare.
-    used: Option<Object>,
-    /// Whose spare capacity it is; nothing if only the allocator made the block longer.
-    words: Option<String>,
-}
-
-impl Spare {
-    fn of(moment: &Moment, object: &Object, detail: Detail) -> Option<Self> {
-        let Pointer { holder, target, handle } =
-            detail.marks_spare.then(|| moment.owner_of_spare(object)).flatten()?;
-        let used = (object.count.is_some() && object.address() == target.address())
-            .then(|| Object { path: object.path.clone(), ..target.clone() });
-        let has_room = handle.is_some_and(|handle| handle.capacity > handle.length);
-        (used.is_some() || object.address()? >= target.range()?.end)
-            .then(|| Self { used, words: has_room.then(|| format!("spare capacity of {}", holder.path)) })
-    }
-
-    fn text(&self, moment: &Moment, limit: usize) -> (String, Option<State>) {
-        match (self.used.as_ref().map(|used| text(moment, used, limit)), self.words.as_deref()) {
-            (Some((used, state)), Some(words)) => (format!("{used}, then {words}"), state),
-            (Some(used), None) => used,
-            (None, words) => {
-                (format!("({})", words.unwrap_or("beyond the last element")), Some(State::Spare))
-            }
+/// An object's text, and how much of it is within the length of the vector that points at its block.
+/// The rest is still shown: a Rust vector that was moved from keeps an old length.
+fn text_with_length(moment: &Moment, object: &Object, detail: Detail) -> (String, Option<State>) {
+    let (own, state) = text(moment, object, detail.text);
+    let owner = (detail.marks_spare && state.is_none()).then(|| moment.owner_of_spare(object)).flatten();
+    let Some(Pointer { holder, target, handle }) = owner else { return (own, state) };
+    match handle.and_then(|handle| handle.length) {
+        Some(length) if object.count.is_some() && object.address() == target.address() => {
+            (format!("{own} ({} has length {})", holder.path, grouped(length)), state)
         }
+        _ if object.address() >= target.range().map(|used| used.end) => {
+            (format!("{own} (past the length of {})", holder.path), Some(State::Spare))
+        }
+        _ => (own, state),
     }
 }
 
@@ -288,8 +275,7 @@ impl Value {
     /// The same without its region.
     pub(super) fn unplaced(moment: &Moment, object: &Object, detail: Detail) -> Self {
         let mut budget = detail.pointers;
-        let used = Spare::of(moment, object, detail).map_or_else(|| Some(object.clone()), |spare| spare.used);
-        let pointers = used.map(|used| moment.pointers(&used, &mut budget)).unwrap_or_default();
+        let pointers = moment.pointers(object, &mut budget);
         Self {
             name: Some(object.path.clone()),
             pointers: pointers.iter().filter_map(|pointer| Arrow::new(moment, pointer, detail)).collect(),
@@ -318,10 +304,7 @@ impl Value {
         (offset, detail): (u64, Detail),
         budget: &mut usize,
     ) -> Self {
-        let (value, state) = match Spare::of(moment, object, detail) {
-            Some(spare) => spare.text(moment, detail.text),
-            None => text(moment, object, detail.text),
-        };
+        let (value, state) = text_with_length(moment, object, detail);
         let mut whole = Self { value, state, ..Self::raw(moment, object, detail) };
         if state == Some(State::Spare) {
             return whole;
@@ -413,7 +396,7 @@ impl Arrow {
             let unit = if handle.is_text { "byte" } else { "element" };
             let amount = handle.length.map(|length| match handle.capacity {
                 Some(capacity) => {
-                    format!("{} with room for {}", count(length, unit), crate::text::grouped(capacity))
+                    format!("{} with room for {}", count(length, unit), grouped(capacity))
                 }
                 None => count(length, unit),
             });
