@@ -133,6 +133,35 @@ fn a_bitfield_has_only_its_own_writes() {
 }
 
 #[test]
+fn a_mask_ends_when_its_byte_is_written_again() {
+    let source = r#"char *getenv(const char *), *strcpy(char *, const char *);
+        union { char text[65536]; int number; } reused, kept;
+        char moved, moved_over;
+        int main(int count, char **arguments) {
+            char *path = getenv("PATH");
+            strcpy(reused.text, path), strcpy(kept.text, path);
+            moved = moved_over = path[0];
+            reused.number = 42, moved_over = '*';
+            for (volatile int turn = 0; turn < (count - 1) * 1000000; turn++) {}
+            return 0;
+        }"#;
+    let scratch = recorded_source(source, "gcc -w -fno-builtin");
+    let is_masked = |value: &Value| value["value"].as_str().unwrap().contains("masked");
+    let writes =
+        |query| items(&history(&scratch, &[query])["writes"]).iter().map(is_masked).collect::<Vec<_>>();
+    assert_eq!([writes("reused.number"), writes("moved_over")], [[true, false]; 2]);
+
+    // The last run keeps none of those writes.
+    for options in [&["./program"][..], &["--last", "100", "./program", "--", "long"]] {
+        assert_eq!(scratch.run(&[&["run", "-o", "run.mlrec"], options].concat()).status, 0);
+        let shown = ["reused.number", "moved_over", "reused.text[5]", "kept.number", "moved"].map(|query| {
+            is_masked(&scratch.json(&["show", "run.mlrec", "--at", "program.c:10", query])["values"][0])
+        });
+        assert_eq!(shown, [false, false, true, true, true], "{options:?}");
+    }
+}
+
+#[test]
 fn odd_values_say_what_they_are() {
     let source = r#"char *getenv(const char *), *strcpy(char *, const char *);
         char copy[65536], stars[] = "************";

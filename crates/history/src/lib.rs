@@ -67,7 +67,9 @@ impl<'r, 'a> Run<'r, 'a> {
     fn view_of<'m>(&'m self, state: &'m replay::Moment, process: &'m dyn Process) -> Moment<'m, 'a> {
         let mut moment = Moment::new(self.program, process);
         moment.set_block_types(block_types::Typist { run: self, state });
-        moment.set_masked(state.masked());
+        moment.set_masks(|bytes| {
+            self.recording.masked(bytes, state.number()).is_ok_and(|found| !found.is_empty())
+        });
         moment
     }
 

@@ -10,16 +10,15 @@ use super::Moment;
 const MAX_BLOCK: u64 = 8 << 20;
 
 impl<'m> Moment<'m, '_> {
-    /// Says where a `*` stands for a byte that was copied from the environment, and since when.
-    pub fn set_masked(&mut self, ranges: &'m [(u64, Range<RunAddress>)]) {
-        self.masked = ranges;
+    /// Says how to tell whether some bytes have a `*` that stands for one of the environment.
+    pub fn set_masks(&mut self, is_masked: impl Fn(Range<RunAddress>) -> bool + 'm) {
+        self.is_masked = Some(Box::new(is_masked));
     }
 
     /// Whether some bytes that were read at an address have such a `*`.
     pub(super) fn has_mask(&self, address: RunAddress, bytes: &[u8]) -> bool {
-        let is_masked =
-            |offset: usize| self.masked.iter().any(|(_, range)| range.contains(&address.plus(offset as u64)));
-        !self.masked.is_empty() && memchr::memchr_iter(b'*', bytes).any(is_masked)
+        let bytes = bytes.contains(&b'*').then(|| address..address.plus(bytes.len() as u64));
+        self.is_masked.as_ref().zip(bytes).is_some_and(|(is_masked, bytes)| is_masked(bytes))
     }
 
     /// The name of the variable whose `NAME=value` holds an address.

@@ -64,7 +64,7 @@ pub struct Moment<'m, 'a> {
     block_types: Option<Box<dyn BlockTypes + 'm>>,
     /// By rising address.
     unwritten: Vec<Range<RunAddress>>,
-    masked: &'m [(u64, Range<RunAddress>)],
+    is_masked: Option<Box<dyn Fn(Range<RunAddress>) -> bool + 'm>>,
 }
 
 impl<'m, 'a> Moment<'m, 'a> {
@@ -84,7 +84,7 @@ impl<'m, 'a> Moment<'m, 'a> {
             survey: OnceCell::new(),
             block_types: None,
             unwritten: Vec::new(),
-            masked: &[],
+            is_masked: None,
         }
     }
 

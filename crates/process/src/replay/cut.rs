@@ -39,21 +39,20 @@ impl Recording {
                 match note {
                     Note::Unload(start) => notes
                         .retain(|note| !matches!(note, Note::Load(module) if module.range.start == start)),
-                    Note::Load(_) | Note::Environment(_) | Note::ThreadName(..) | Note::Masked(_) => {
-                        notes.push(note)
-                    }
-                    Note::Output { .. } | Note::Signal(_) => {}
+                    Note::Load(_) | Note::Environment(_) | Note::ThreadName(..) => notes.push(note),
+                    Note::Output { .. } | Note::Signal(_) | Note::Masked(_) => {}
                 }
             }
         }
-        let (mut named, mut masked) = (HashSet::default(), HashSet::default());
+        let mut named = HashSet::default();
         notes.reverse();
         notes.retain(|note| match note {
             Note::ThreadName(id, _) => named.insert(*id),
-            Note::Masked(range) => masked.insert(range.clone()),
+            Note::Masked(_) => false,
             _ => true,
         });
         notes.reverse();
+        notes.extend(self.all_masked(chunk.first)?.into_iter().map(Note::Masked));
         let (memory, mut ledger) = (Bytes::before_chunk(self, place)?, self.ledger(place..place, u64::MAX)?);
         ledger.prune();
         Ok(Cut {

@@ -26,6 +26,7 @@ mod cut;
 mod error;
 mod heap;
 mod keyframes;
+mod masks;
 mod moment;
 mod notes;
 mod recent;

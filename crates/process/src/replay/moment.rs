@@ -138,11 +138,6 @@ impl Moment<'_> {
         self.cursor.threads.iter().find(|(id, ..)| *id == thread).map(|(.., words)| words)
     }
 
-    /// What is [masked](Recording::masked) by now.
-    pub fn masked(&self) -> &[(u64, Range<RunAddress>)] {
-        &self.notes.masked[..self.notes.masked.partition_point(|(since, _)| *since <= self.number)]
-    }
-
     /// The blocks so far, as in its snapshot. One keeps its place as this moment advances.
     pub fn allocations(&self) -> &[Allocation] {
         &self.ledger.list

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
 use memlens_model::{Module, RunAddress};
 
+use super::masks::Masks;
 use super::{Error, Recording, once};
 use crate::format::{Column, Note, Signal};
 
@@ -27,9 +27,7 @@ pub(super) struct Notes {
     pub modules: Vec<(Range<u64>, Module)>,
     pub environment: Option<Range<RunAddress>>,
     pub thread_names: Vec<(u64, u32, String)>,
-    /// Each with the first moment that has it.
-    pub masked: Vec<(u64, Range<RunAddress>)>,
-    known_masks: HashSet<Range<u64>>,
+    pub masks: Masks,
     output: Vec<Output>,
     signals: Vec<(u64, Signal)>,
 }
@@ -48,11 +46,6 @@ impl Recording {
     /// The signals that it took, each with the first moment after its arrival.
     pub fn signals(&self) -> Result<&[(u64, Signal)], Error> {
         Ok(&self.notes()?.signals)
-    }
-
-    /// Where a `*` stands for a byte that a library copied from the environment, each with its first moment.
-    pub fn masked(&self) -> Result<&[(u64, Range<RunAddress>)], Error> {
-        Ok(&self.notes()?.masked)
     }
 
     pub(super) fn notes(&self) -> Result<&Notes, Error> {
@@ -86,10 +79,7 @@ impl Notes {
                 let step = by.and_then(|by| by.at(moment)).map(|call| call.step);
                 self.output.push(Output { moment, step, descriptor, bytes });
             }
-            Note::Masked(range) => {
-                let bytes = RunAddress(range.start)..RunAddress(range.end);
-                self.masked.extend(self.known_masks.insert(range).then_some((moment, bytes)));
-            }
+            Note::Masked(range) => self.masks.add(moment, range),
             Note::Signal(signal) => self.signals.push((moment, signal)),
             Note::ThreadName(id, name) => self.thread_names.push((moment, id, name)),
         }

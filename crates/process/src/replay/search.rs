@@ -279,7 +279,7 @@ impl Recording {
         self.contents.chunk_of(*moments.start())..=self.contents.chunk_of(*moments.end())
     }
 
-    fn stores_if_touching(
+    pub(super) fn stores_if_touching(
         &self,
         place: usize,
         bytes: &Range<u64>,
@@ -294,7 +294,7 @@ impl Recording {
 }
 
 /// The stores to some bytes after the first of some moments and up to the last, each with its part of them.
-fn among<'s>(
+pub(super) fn among<'s>(
     stores: &'s Stores,
     bytes: &Range<u64>,
     moments: &RangeInclusive<u64>,

@@ -262,7 +262,7 @@ impl Writer {
         self.chunk.note(&Note::Environment(range));
     }
 
-    /// Says that some bytes of the next write are a copy of the environment, and have been replaced by `*`.
+    /// Says that some bytes are a copy of the environment and have been replaced by `*`, at the first moment that has them.
     pub fn mask(&mut self, range: Range<u64>) {
         self.chunk.note(&Note::Masked(range));
     }

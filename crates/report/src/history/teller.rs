@@ -204,13 +204,9 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         })
     }
 
-    /// Whether the recorder replaced some of what a call wrote.
+    /// Whether the recorder replaced some of what was written.
     fn is_masked(&self, parts: &[Write]) -> Result<bool, Error> {
-        let masked = self.run.recording.masked()?;
-        Ok(parts
-            .iter()
-            .filter(|part| part.origin == Origin::Library && part.after.contains(&b'*'))
-            .any(|part| masked.iter().any(|(since, range)| *since <= part.moment && *range == part.whole)))
+        parts.iter().try_fold(false, |is_masked, part| Ok(is_masked || self.run.recording.is_masked(part)?))
     }
 
     /// The part of the object that some bytes are, or else the bytes.

@@ -77,7 +77,7 @@ impl Session<'_> {
             .filter(|(live, _)| is_part(u64::from_le_bytes(**live)))
             .for_each(|(_, shown)| *shown = [FILLER; 8]);
         self.capture.hidden.remove(span(step.address, shown.len() as u64));
-        self.capture.hide(step.address, step.bytes, &shown, self.writer);
         self.write_step(thread, &Taken { set, bytes: &shown, ..*step }, &thread.veil.cover(thread.words));
+        self.capture.hide(step.address, step.bytes, &shown, self.writer);
     }
 }

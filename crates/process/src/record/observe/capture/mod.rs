@@ -356,11 +356,14 @@ impl Capture {
 
     /// Keeps the true values of the bytes at `address` that are recorded as something else.
     pub fn hide(&mut self, address: u64, live: &[u8], shown: &[u8], writer: &mut Writer) {
-        if live != shown {
-            writer.mask(span(address, shown.len() as u64));
-            let differing =
-                (address..).zip(live.iter().zip(shown)).filter(|(_, (live, shown))| live != shown);
-            differing.for_each(|(at, (live, _))| self.hidden.write(at, &[*live]));
+        if live == shown {
+            return;
+        }
+        let replaced: Vec<_> = (0..live.len()).filter(|offset| live[*offset] != shown[*offset]).collect();
+        for run in replaced.chunk_by(|offset, next| offset + 1 == *next) {
+            let start = address + run[0] as u64;
+            writer.mask(span(start, run.len() as u64));
+            self.hidden.write(start, &live[run[0]..][..run.len()]);
         }
     }
 }
