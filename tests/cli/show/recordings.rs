@@ -133,6 +133,16 @@ fn a_dump_marks_fields_and_padding() {
 }
 
 #[test]
+fn the_buffer_of_stdout_is_a_librarys_just_after_the_call_that_made_it() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) {\n\
+        int *own = calloc(2, 4);\nprintf(\"%d\\n\", *own);\nreturn 0;\n}";
+    let scratch = Scratch::with("print.c", source);
+    assert_eq!(scratch.run(&["run", "print.c", "-o", "run.mlrec"]).status, 0);
+    let heap = &scratch.json(&at("print.c:6"))["heap"];
+    assert_eq!(items(heap).iter().map(|block| block["library"] == true).collect::<Vec<_>>(), [false, true]);
+}
+
+#[test]
 fn a_vec_is_a_handle_beside_its_block() {
     let scratch = recorded("offsets.rs", "rustc", "");
     assert_values(&scratch, &at(&line(&scratch, "offsets.rs", "let blue: i16")), &[("green", "300")]);

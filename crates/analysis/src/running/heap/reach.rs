@@ -53,7 +53,8 @@ impl Moment<'_, '_> {
         if heap.live().is_empty() {
             return Some(search.reach);
         }
-        let mut dead = foldhash::HashSet::default();
+        let (mut dead, mut in_vectors) = (foldhash::HashSet::default(), Vec::new());
+        let machine = self.program.machine;
         for (index, thread) in self.snapshot.threads.iter().enumerate() {
             let stack_pointer = thread.registers.address(self.stack_register())?;
             let stack = self.region_at(stack_pointer)?.range.clone();
@@ -72,10 +73,11 @@ impl Moment<'_, '_> {
                 .fold(stack_pointer, RunAddress::min);
             search.scan(floor..stack.end, Reach::Program)?;
             dead.insert(stack);
-            for (_, value) in thread.registers.iter().filter(|_| !is_leaving) {
-                [value as u64, (value >> 64) as u64]
-                    .into_iter()
-                    .for_each(|half| search.mark(half, Reach::Program));
+            for (number, value) in thread.registers.iter().filter(|_| !is_leaving) {
+                match machine.register_of_dwarf(number.0).is_some_and(|each| machine.vector.contains(each)) {
+                    true => in_vectors.extend([value as u64, (value >> 64) as u64]),
+                    false => search.mark(value as u64, Reach::Program),
+                }
             }
         }
         let program = self.snapshot.modules.first()?;
@@ -97,10 +99,11 @@ impl Moment<'_, '_> {
             for region in regions {
                 search.scan_between_blocks(&region.range, reach)?;
             }
-            while let Some(index) = search.pending.pop() {
-                search.scan(heap.blocks[index].range(), reach)?;
-            }
+            search.follow(reach)?;
         }
+        // Libraries leave their own pointers in vector registers, so those count last.
+        in_vectors.into_iter().for_each(|word| search.mark(word, Reach::Program));
+        search.follow(Reach::Program)?;
         Some(search.reach)
     }
 }
@@ -123,6 +126,14 @@ impl Search<'_, '_, '_> {
             self.reach[index] = reach;
             self.pending.push(index);
         }
+    }
+
+    /// Searches the blocks that have been reached, and those that they lead to.
+    fn follow(&mut self, reach: Reach) -> Option<()> {
+        while let Some(index) = self.pending.pop() {
+            self.scan(self.heap.blocks[index].range(), reach)?;
+        }
+        Some(())
     }
 
     /// Whether unreadable bytes may hold pointers, as those do that a core was cut off before or told to leave out.
