@@ -5,6 +5,7 @@
 mod archive;
 mod dwarf;
 mod live;
+mod namesakes;
 mod pdb;
 mod unwind;
 mod windows_unwind;
@@ -80,12 +81,4 @@ pub fn unwind_tables<'s>(
         return Ok(Box::new(unwind::Compact::load(image, binary, tables)?));
     }
     Ok(Box::new(tables))
-}
-
-/// Runs a parallel scan that fills a shared cache. The caller may be a rayon job, and so may others that wait for
-/// that cache, so the scan needs threads of its own.
-fn on_own_threads<T: Send>(scan: impl FnOnce() -> T + Send) -> Option<T> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-    let pool = threads.stack_size(memlens_model::STACK_SIZE).build().ok()?;
-    std::thread::scope(|scope| scope.spawn(|| pool.install(scan)).join().ok())
 }

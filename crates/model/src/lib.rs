@@ -14,6 +14,7 @@ mod limits;
 mod lines;
 mod location;
 mod memory;
+mod pool;
 mod process;
 mod source;
 mod spelling;
@@ -38,6 +39,7 @@ pub use limits::{MAX_NESTING, STACK_SIZE, TOO_DEEP};
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
 pub use location::{Anchor, FrameState, Location, Piece, RegisterNumber, RunTimeLength};
 pub use memory::Memory;
+pub use pool::on_own_threads;
 pub use process::{
     Backing, Block, BlockEvent, BlockSource, Fault, Module, Process, Region, Registers, Snapshot, Thread,
 };

@@ -96,15 +96,9 @@ impl<'a> Globals<'a> {
         })
     }
 
-    /// Reads every unit. Threads of the usual pool that waited for that would take up jobs that wait for it in turn.
+    /// Reads every unit.
     fn scan<T: Send>(&self, read: impl FnOnce(&'a dyn DebugInfo) -> T + Send) -> Option<T> {
-        let debug = self.debug?;
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(rayon::current_num_threads())
-            .stack_size(memlens_model::STACK_SIZE)
-            .build()
-            .ok()?;
-        std::thread::scope(|scope| scope.spawn(|| pool.install(|| read(debug))).join().ok())
+        self.debug.and_then(|debug| memlens_model::on_own_threads(|| read(debug)))
     }
 }
 

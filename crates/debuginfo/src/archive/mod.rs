@@ -13,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashMap, HashSet};
 use memlens_image::{Cause, Error, Image, Member, Members};
 use memlens_model::{
-    Address, Crate, DebugInfo, FunctionId, Language, Problem, StaticVariable, Target, TypeEntry, TypeId,
-    TypeKind, TypeQuery, TypeReader, UnitId,
+    Address, Crate, DebugInfo, FunctionId, Problem, StaticVariable, Target, TypeEntry, TypeId, TypeKind,
+    TypeQuery, TypeReader, UnitId,
 };
 use rayon::prelude::*;
 
@@ -44,7 +44,7 @@ pub fn open<'s>(
 ) -> Result<Option<Box<dyn DebugInfo + 's>>, Error> {
     let dwarf = Dwarf::of_members(program, members);
     let load = |member: &Member<'s>| {
-        let holder = member.image.debug_file().unwrap_or_else(|| member.image.clone());
+        let holder = member.debug_holder();
         if holder.has_section(".debug_info") { Ok(None) } else { CodeView::of_member(member, &holder) }
     };
     let loaded: Vec<_> = members.usable.par_iter().map(load).collect();
@@ -119,27 +119,24 @@ impl<'s> Archive<'s> {
 
     /// The one definition that has a name. Namesakes that differ leave it unknown.
     fn definition(&self, key: &Key) -> Option<TypeId> {
-        let index = || crate::on_own_threads(|| self.index_by_name()).unwrap_or_default();
+        let index = || memlens_model::on_own_threads(|| self.index_by_name()).unwrap_or_default();
         *self.definitions.get_or_init(index).get(key)?
     }
 
     fn index_by_name(&self) -> HashMap<Key, Option<TypeId>> {
-        let mut index: HashMap<Key, (Option<TypeId>, Option<u64>)> = HashMap::default();
+        let mut named = Vec::new();
         // A reader of the whole would ask for this very index.
         for (part, entries) in self.distinct(TypeQuery::Definitions, |part| part.reader()) {
             let reader = part.reader();
-            for TypeEntry { id, language, .. } in entries {
-                let ty = reader.ty(id);
+            named.extend(entries.into_iter().filter_map(|entry| {
+                let ty = reader.ty(entry.id);
                 let is_enum = matches!(ty.kind, TypeKind::Enum { .. });
-                let name = reader.name(id).filter(|_| is_enum || matches!(ty.kind, TypeKind::Record(_)));
-                let Some(name) = name else { continue };
-                // C++ promises that namesakes are one type, but C does not.
-                let likeness = if language == Language::Cpp { ty.size } else { Some(id.0) };
-                let first = index.entry((name.into_owned(), is_enum)).or_insert((Some(id), likeness));
-                first.0 = first.0.filter(|_| first.1 == likeness);
-            }
+                let name =
+                    reader.name(entry.id).filter(|_| is_enum || matches!(ty.kind, TypeKind::Record(_)))?;
+                Some(((name.into_owned(), is_enum), entry, ty.size))
+            }));
         }
-        index.into_iter().map(|(key, (id, _))| (key, id)).collect()
+        crate::namesakes::index(named)
     }
 }
 

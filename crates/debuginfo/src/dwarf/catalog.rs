@@ -1,7 +1,7 @@
 //! Listing types: each unit is scanned and hashed alone, and the first type with each hash is kept.
 
 use foldhash::{HashMap, HashSet};
-use memlens_model::{Language, TypeEntry, TypeQuery};
+use memlens_model::{Language, TypeEntry, TypeId, TypeQuery};
 use rayon::prelude::*;
 
 use super::entry::{Die, Entry, is_record};
@@ -237,29 +237,24 @@ fn is_variant(entry: &Entry<'_, '_>) -> bool {
 
 /// The one definition that has a qualified name. Namesakes of different sizes leave it unknown.
 pub fn definition(dwarf: &Dwarf<'_>, name: &str) -> Option<Die> {
-    let build = || crate::on_own_threads(|| index_by_name(dwarf));
-    *dwarf.definitions_by_name.get_or_init(|| build().unwrap_or_default()).get(name)?
+    let build = || memlens_model::on_own_threads(|| index_by_name(dwarf));
+    dwarf
+        .definitions_by_name
+        .get_or_init(|| build().unwrap_or_default())
+        .get(name)?
+        .map(|id| Die::from_id(id).0)
 }
 
-fn index_by_name(dwarf: &Dwarf<'_>) -> HashMap<String, Option<Die>> {
+fn index_by_name(dwarf: &Dwarf<'_>) -> HashMap<String, Option<TypeId>> {
     let describe = |entries: &[TypeEntry]| {
         let session = Session::new(dwarf);
         let describe = |listed: &TypeEntry| {
             let entry = session.entry(Die::from_id(listed.id).0).filter(is_definition)?;
-            let size = entry.number(gimli::DW_AT_byte_size);
-            // C++ promises that namesakes are one type, but C does not.
-            let likeness =
-                if entry.unit.producer.language == Language::Cpp { size } else { Some(listed.id.0) };
-            Some((session.qualified_name(entry)?.into_owned(), entry.die(), likeness))
+            Some((session.qualified_name(entry)?.into_owned(), *listed, entry.number(gimli::DW_AT_byte_size)))
         };
         entries.iter().filter_map(describe).collect::<Vec<_>>()
     };
     let named: Vec<_> =
         definitions(dwarf).par_chunk_by(|a, b| a.unit == b.unit).flat_map_iter(describe).collect();
-    let mut index: HashMap<String, (Option<Die>, Option<u64>)> = HashMap::default();
-    for (name, die, likeness) in named {
-        let first = index.entry(name).or_insert((Some(die), likeness));
-        first.0 = first.0.filter(|_| first.1 == likeness);
-    }
-    index.into_iter().map(|(name, (die, _))| (name, die)).collect()
+    crate::namesakes::index(named)
 }

@@ -85,7 +85,7 @@ impl<'s> Dwarf<'s> {
     pub fn of_members(program: &Image<'s>, members: &Members<'s>) -> Option<Self> {
         let mut dwarf = Self::empty(program);
         let load = |member: &Member<'s>| {
-            let holder = member.image.debug_file().unwrap_or_else(|| member.image.clone());
+            let holder = member.debug_holder();
             holder.has_section(".debug_info").then(|| (Sections::load(&holder, false), holder))
         };
         let loaded: Vec<_> = members.usable.par_iter().map(load).collect();

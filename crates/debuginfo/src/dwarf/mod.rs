@@ -78,7 +78,7 @@ pub struct Dwarf<'s> {
     has_partial_units: bool,
     signatures: HashMap<u64, Die>,
     definitions: OnceLock<Vec<TypeEntry>>,
-    definitions_by_name: OnceLock<HashMap<String, Option<Die>>>,
+    definitions_by_name: OnceLock<HashMap<String, Option<TypeId>>>,
     problems: Mutex<BTreeSet<Problem>>,
 }
 

@@ -35,6 +35,13 @@ pub struct Member<'s> {
     pub thread_offset: Option<u64>,
 }
 
+impl<'s> Member<'s> {
+    /// The file that has its debug info, if any has.
+    pub fn debug_holder(&self) -> Image<'s> {
+        self.image.debug_file().unwrap_or_else(|| self.image.clone())
+    }
+}
+
 /// The files that make up a whole, and those that cannot be used.
 #[derive(Clone, Default)]
 pub struct Members<'s> {

@@ -28,46 +28,26 @@ pub(crate) struct Detail {
 }
 
 impl Detail {
+    const BRIEF: Self =
+        Self { text: 64, bytes: 256, parts: 8, pointers: 64, marks_spare: true, names_targets: true };
+
     /// For a row of the page.
-    pub const DRAWN: Self =
-        Self { text: 64, bytes: 32, parts: 16, pointers: 32, marks_spare: false, names_targets: true };
+    pub const DRAWN: Self = Self { bytes: 32, parts: 16, pointers: 32, marks_spare: false, ..Self::BRIEF };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
-        match all {
-            true => Self {
-                text: 400,
-                bytes: 1024,
-                parts: 64,
-                pointers: 256,
-                marks_spare: true,
-                names_targets: true,
-            },
-            false => {
-                Self { text: 64, bytes: 256, parts: 8, pointers: 64, marks_spare: true, names_targets: true }
-            }
+        if all {
+            Self { text: 400, bytes: 1024, parts: 64, pointers: 256, ..Self::BRIEF }
+        } else {
+            Self::BRIEF
         }
     }
 
     /// For an object that was asked for.
     pub fn full(all: bool) -> Self {
         match all {
-            true => Self {
-                text: 1 << 16,
-                bytes: 1 << 20,
-                parts: 1 << 16,
-                pointers: 1 << 16,
-                marks_spare: true,
-                names_targets: true,
-            },
-            false => Self {
-                text: 200,
-                bytes: 4096,
-                parts: 96,
-                pointers: 256,
-                marks_spare: true,
-                names_targets: true,
-            },
+            true => Self { text: 1 << 16, bytes: 1 << 20, parts: 1 << 16, pointers: 1 << 16, ..Self::BRIEF },
+            false => Self { text: 200, bytes: 4096, parts: 96, pointers: 256, ..Self::BRIEF },
         }
     }
 }
