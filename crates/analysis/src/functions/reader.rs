@@ -124,16 +124,29 @@ impl<'f, 'a> Reader<'f, 'a> {
 
     /// Reads a function and follows its data. There is nothing to follow if the file lacks its bytes.
     pub fn analyse(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
-        self.follow(self.heading(function))
+        let heading = self.heading(function);
+        let body = self.body(&heading);
+        self.follow(heading, body)
+    }
+
+    /// Like [`analyse`](Self::analyse), with the variables that inlined calls have lost altogether.
+    pub fn analyse_whole(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
+        let heading = self.heading(function);
+        let body = heading.id.and_then(|id| self.types()?.reader().whole_function(id));
+        self.follow(heading, body)
     }
 
     /// Like [`analyse`](Self::analyse) without any debug info, so that no unit is opened.
     pub fn analyse_code(&self, function: &Listed) -> Option<Analysed<'f, 'a>> {
-        self.follow(self.heading_from(function, None))
+        self.follow(self.heading_from(function, None), None)
     }
 
-    fn follow(&self, heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
-        let mut function = self.follow_as_usual(heading)?;
+    fn body(&self, heading: &Heading) -> Option<Function<'a>> {
+        self.types()?.reader().function(heading.id?)
+    }
+
+    fn follow(&self, heading: Heading<'a>, body: Option<Function<'a>>) -> Option<Analysed<'f, 'a>> {
+        let mut function = self.follow_as_usual(heading, body)?;
         if let Some((own, calls)) = Signs::of(self, &function).and_then(|signs| signs.exceptions()) {
             function.flow.follow_conventions(own, calls, &function.around);
         }
@@ -145,21 +158,26 @@ impl<'f, 'a> Reader<'f, 'a> {
         let read = || {
             let callee = self.functions.at(start).filter(|callee| callee.code.start == start)?;
             let described = with_debug_info.then(|| self.describe(callee)).flatten();
-            let function = self.follow_as_usual(self.heading_from(callee, described))?;
+            let heading = self.heading_from(callee, described);
+            let body = self.body(&heading);
+            let function = self.follow_as_usual(heading, body)?;
             Some(Signs::of(self, &function)?.own())
                 .filter(|own| Some(*own) != self.functions.code.machine.convention)
         };
         *self.conventions.borrow_mut().entry((start, with_debug_info)).or_insert_with(read)
     }
 
-    fn follow_as_usual(&self, mut heading: Heading<'a>) -> Option<Analysed<'f, 'a>> {
+    fn follow_as_usual(
+        &self,
+        mut heading: Heading<'a>,
+        body: Option<Function<'a>>,
+    ) -> Option<Analysed<'f, 'a>> {
         let around = Around::new(self.functions, &heading.ranges);
         let flow = self.analyser.borrow_mut().as_mut()?.analyse(&heading.ranges, &around);
         if let Some(end) = self.zero_padding(&heading.ranges[0], &flow) {
             heading.ranges[0].end = end;
-            return self.follow_as_usual(heading);
+            return self.follow_as_usual(heading, body);
         }
-        let body = heading.id.and_then(|id| self.types()?.reader().function(id));
         (!flow.instructions().is_empty()).then_some(Analysed { heading, body, flow, around })
     }
 

@@ -38,7 +38,7 @@ struct Describer<'r, 'a> {
 impl FrameReport {
     /// The report of a function's frame. A mere part of a function has none.
     pub fn new(reader: &Reader, listed: &Listed, detail: Detail) -> Option<Self> {
-        Self::of(reader, listed, &reader.analyse(listed)?, detail)
+        Self::of(reader, listed, &reader.analyse_whole(listed)?, detail)
     }
 
     /// Like [`new`](Self::new), for a function that has been read already.
