@@ -146,6 +146,8 @@ pub struct Variable<'a> {
     pub ty: TypeId,
     /// The scope that declares it.
     pub scope: ScopeId,
+    /// The code in which its name means it, if that is only a part of its scope's.
+    pub own_scope: Option<Box<[Range<Address>]>>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// Whether it is a parameter of its function.
@@ -163,6 +165,13 @@ pub struct CallSite {
     pub return_address: Address,
     /// The function that is called, which may be only declared.
     pub callee: FunctionId,
+}
+
+impl Variable<'_> {
+    /// Whether its own scope has begun at an address of the scope that declares it.
+    pub fn has_begun(&self, address: Address) -> bool {
+        self.own_scope.as_ref().is_none_or(|code| code.iter().any(|range| range.contains(&address)))
+    }
 }
 
 impl Scope {

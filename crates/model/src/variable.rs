@@ -24,6 +24,8 @@ pub struct StaticVariable<'a> {
     pub place: StaticPlace,
     /// If it is a member or an element of a static that the compiler has split, that one's type and its offset there.
     pub whole: Option<(TypeId, u64)>,
+    /// If the compiler has narrowed it to a flag of one byte, its values when that is 0 and 1.
+    pub narrowed: Option<[u64; 2]>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The language of its unit.

@@ -1,6 +1,7 @@
 //! `memlens layout`.
 
 mod cases;
+mod encodings;
 mod errors;
 mod formats;
 mod limits;

@@ -25,8 +25,10 @@ pub const TRY: u16 = 0x32;
 pub const VARIANT_PART: u16 = 0x33;
 pub const VARIABLE: u16 = 0x34;
 pub const NAMESPACE: u16 = 0x39;
+pub const IMPORT: u16 = 0x3d;
 pub const ATOMIC: u16 = 0x47;
 const UNIT: u16 = 0x11;
+const PARTIAL_UNIT: u16 = 0x3c;
 const SCALAR: u16 = 0x24;
 pub const FUNCTION: u16 = 0x2e;
 
@@ -40,6 +42,11 @@ pub fn number(code: u16, value: i64) -> Attribute {
 
 pub fn reference(code: u16, label: &str) -> Attribute {
     Attribute(code, 0x13, format!(".long .L{label} - .Lunit"))
+}
+
+/// A reference to an entry of any unit.
+pub fn far_reference(code: u16, label: &str) -> Attribute {
+    Attribute(code, 0x10, format!(".long .L{label}"))
 }
 
 pub fn expression(code: u16, operations: &str) -> Attribute {
@@ -87,6 +94,7 @@ pub struct Unit {
     abbreviations: Vec<String>,
     entries: String,
     is_version_5: bool,
+    partial_units: Vec<String>,
 }
 
 impl Unit {
@@ -107,6 +115,15 @@ impl Unit {
     /// Makes it a unit of DWARF 5, not 4.
     pub fn version_5(&mut self) -> &mut Self {
         self.is_version_5 = true;
+        self
+    }
+
+    /// Adds a partial unit with a label, which comes after this one.
+    pub fn partial(&mut self, label: &str, body: impl FnOnce(&mut Self)) -> &mut Self {
+        let own = std::mem::take(&mut self.entries);
+        body(self.label(label).open(PARTIAL_UNIT, &[Attribute(0x10, 0x17, ".long .Llines".into())]));
+        self.close();
+        self.partial_units.push(std::mem::replace(&mut self.entries, own));
         self
     }
 
@@ -161,6 +178,8 @@ impl Unit {
             true => ".short 5; .byte 1, 8; .long .Labbreviations",
             false => ".short 4; .long .Labbreviations; .byte 8",
         };
+        let partial =
+            |entries| format!(".long 9f - 8f; 8: .short 4; .long .Labbreviations; .byte 8; {entries} 9:\n");
         let source = format!(
             ".file 1 \"odd.c\"; .text; .globl main; .type main, @function
             main: .cfi_startproc; .loc 1 1
@@ -173,9 +192,10 @@ impl Unit {
             .Labbreviations: {} .byte 0
             .section .debug_info
             .Lunit: .long .Llast - .Lunit - 4; {header}
-            {} .Llast:\n",
+            {} .Llast:\n{}",
             String::from_iter(abbreviations),
-            self.entries
+            self.entries,
+            String::from_iter(self.partial_units.iter().map(partial))
         );
         let scratch = Scratch::with("odd.s", source);
         scratch.sh("gcc odd.s -o out");

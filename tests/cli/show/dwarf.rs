@@ -2,7 +2,7 @@
 
 use super::cores::dump;
 use super::{assert_values, column};
-use crate::support::{Scratch, find};
+use crate::support::{Scratch, find, items};
 
 const CORE: [&str; 2] = ["show", "core"];
 
@@ -130,5 +130,90 @@ fn an_inlined_call_lists_the_variables_that_it_omits() {
         names.extend((compiler != "gcc").then_some("calls"));
         names.sort_unstable();
         assert_eq!(names, ["at", "calls", "gone", "kept", "lost", "n"], "{compiler}");
+    }
+}
+
+#[test]
+fn a_narrowed_static_has_its_own_value_and_one_byte() {
+    let statics = [
+        ("long", "level", "5", "8"),
+        ("short", "negative", "-3", "-700"),
+        ("int", "falling", "1", "0"),
+        ("long long", "wide", "-4294967297", "2"),
+        ("struct { int a, b; }", "pair", "{ 3, 4 }", ""),
+        ("WIDEST", "widest", "7", "-2"),
+    ];
+    let declared = statics.map(|(ty, name, first, _)| format!("static {ty} {name} = {first};")).concat();
+    let names = ["level", "negative", "falling", "wide", "pair.a", "widest"];
+    let prints = names.map(|name| format!("printf(\"%lld \", (long long){name});")).concat();
+    let stores = statics[..4].iter().map(|(_, name, _, then)| format!("{name} = {then};"));
+    let source = format!(
+        "int printf(const char *, ...), fflush(void *); {declared}
+        __attribute__((noinline)) void print(void) {{ {prints} fflush(0); }}
+        int main(int n) {{ print(); {} pair.a = 9; widest = -2; print(); *(volatile int *)8 = 1; }}",
+        String::from_iter(stores)
+    );
+    let (scratch, printed) = crashed(&source, "clang-19 -DWIDEST=__int128");
+    scratch.sh("clang-19 -w -g -O2 -DWIDEST=long --target=i386-linux -c a.c");
+    let printed = Vec::from_iter(printed.split_whitespace());
+    for (index, name) in names[..5].iter().enumerate() {
+        for file in ["program", "a.o"] {
+            let listed = &scratch.json(&["map", file, name])["variables"][0];
+            assert_eq!((&listed["value"], &listed["size"]), (&printed[index].into(), &1.into()), "{name}");
+        }
+        assert_values(&scratch, &CORE, &[(name, printed[names.len() + index])]);
+    }
+    // clang describes this one as if it were whole.
+    assert_eq!(scratch.json(&["map", "program", "widest"])["variables"][0]["value"], "?");
+    assert_eq!(scratch.run(&["show", "core", "widest"]).status, 2);
+    assert!(scratch.text(&["asm", "program", "main"]).contains("(flag of level) = 1"));
+}
+
+#[test]
+fn reinterpreted_bits_and_indexed_constants_have_the_programs_values() {
+    let source = "#include <stdio.h>
+        __thread long before = 1, own = 42;
+        #define WORK float sum = f + f; int bits; __builtin_memcpy(&bits, &sum, 4); int next = bits + 1;
+        __attribute__((noinline)) float crash(float f) { WORK *(volatile int *)8 = 1; return f; }
+        int main(int n) { float f = n * -1.5f; WORK
+            printf(\"%d %d %ld\", bits, next, own += before); fflush(stdout); return crash(f) + 1; }";
+    let (scratch, printed) = crashed(source, "gcc");
+    assert!(scratch.sh("readelf --debug-dump=info,loc program").contains("DW_OP_reinterpret"));
+    let printed = Vec::from_iter(printed.split(' '));
+    assert_values(&scratch, &CORE, &[("bits", printed[0]), ("next", printed[1])]);
+
+    let (scratch, _) = crashed(source, "gcc -gsplit-dwarf");
+    assert!(scratch.sh("llvm-dwarfdump-19 *.dwo").contains("DW_OP_constx"));
+    assert_values(&scratch, &CORE, &[("own", printed[2])]);
+}
+
+#[test]
+fn a_value_at_entry_is_not_taken_from_the_register_now() {
+    let source = "volatile int sink; __attribute__((noinline)) void crash(int n) { sink = n; *(volatile int *)8 = 1; }
+        __attribute__((noinline)) int lose(int gone) { int twice = gone * 2; sink = gone; crash(99); return sink; }
+        int main(int n) { return lose(n + 6) + 1; }";
+    for compiler in ["gcc -fno-ipa-cp -fno-ipa-ra", "clang-19"] {
+        let (scratch, _) = crashed(source, compiler);
+        assert!(scratch.sh("llvm-dwarfdump-19 --name gone program").contains("DW_OP_entry_value"));
+        let variables = &scratch.json(&CORE)["threads"][0]["frames"][1]["variables"];
+        for name in ["gone", "twice"] {
+            assert_eq!(find(variables, "name", name)["state"], "optimised_out", "{compiler}");
+        }
+    }
+}
+
+#[test]
+fn a_frame_lists_the_variables_that_an_inlined_call_omits() {
+    let source = "static inline int inner(int *at, int n) { int lost = n / (n + 1); double gone; return *(volatile int *)at; }
+        int *volatile nowhere; int main(int n) { return inner(nowhere, n); }";
+    for compiler in ["gcc", "clang-19"] {
+        let scratch = Scratch::with("a.c", source);
+        scratch.sh(&format!("{compiler} -w -g -O2 a.c -o program"));
+        let elsewhere = &scratch.json(&["frame", "program", "main"])["frames"][0]["elsewhere"];
+        let inlined = items(elsewhere).iter().filter(|each| each["inlined"] == "inner");
+        let mut names = Vec::from_iter(inlined.map(|each| each["name"].as_str().unwrap()));
+        names.sort_unstable();
+        assert_eq!(names, ["at", "gone", "lost", "n"], "{compiler}");
+        assert_eq!(find(elsewhere, "name", "gone")["location"], "optimised_out");
     }
 }

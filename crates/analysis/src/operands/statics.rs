@@ -17,7 +17,7 @@ use super::members::{Descent, Hit, Step, Want};
 use super::{Fit, Namer};
 use crate::flow::Node;
 use crate::functions;
-use crate::statics::{from_symbol, match_unplaced, without_storage};
+use crate::statics::{flag_name, from_symbol, match_unplaced, without_storage};
 
 /// A constant below this, with something added, is likelier an offset from a pointer than an address.
 pub(super) const LEAST_ADDRESS: u64 = 0x10000;
@@ -47,9 +47,13 @@ pub(super) struct Typed<'a> {
 }
 
 fn by_place(variables: Vec<StaticVariable<'_>>) -> Vec<Typed<'_>> {
-    let typed = variables
-        .into_iter()
-        .filter_map(|each| Some(Typed { place: each.place, name: without_storage(each.name?), ty: each.ty }));
+    let typed = variables.into_iter().filter_map(|each| {
+        let (place, name) = (each.place, without_storage(each.name?));
+        Some(match each.narrowed {
+            Some(_) => Typed { place, name: flag_name(&name).into(), ty: TypeId::UNKNOWN },
+            None => Typed { place, name, ty: each.ty },
+        })
+    });
     let mut typed: Vec<_> = typed.collect();
     typed.sort_by_key(|each| each.place);
     typed
@@ -201,7 +205,8 @@ impl<'a> Namer<'_, 'a> {
             (typed, self.types())
         {
             let offset = Linear { constant: origin.0.wrapping_sub(start.0) as i64, ..address.clone() };
-            let is_whole = offset == Linear::number(0) && matches!(want, Want::Start(_));
+            let is_whole = offset == Linear::number(0)
+                && (matches!(want, Want::Start(_)) || ty == TypeId::UNKNOWN && want.size() == 1);
             let hit = Descent::new(types)
                 .within(ty, &offset, want, true)
                 .or_else(|| is_whole.then(|| Hit::at(ty, Fit::Exact)))?;

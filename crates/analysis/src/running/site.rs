@@ -240,7 +240,7 @@ impl Moment<'_, '_> {
             section: section.name.to_string(),
             thread: None,
         };
-        Some(Site::new(area_of(section), holder, found.map(|each| self.static_object(file, each, 0))))
+        Some(Site::new(area_of(section), holder, found.map(|each| self.stored_static(file, each, 0))))
     }
 
     fn in_thread_block(&self, thread: usize, address: RunAddress) -> Option<Site> {
@@ -265,7 +265,7 @@ impl Moment<'_, '_> {
             Some(Site::new(
                 Area::Tls,
                 holder,
-                file.statics().paying_for(id, linked).map(|each| self.static_object(file, each, thread)),
+                file.statics().paying_for(id, linked).map(|each| self.stored_static(file, each, thread)),
             ))
         })
     }

@@ -4,7 +4,7 @@ use memlens_model::RunAddress;
 
 use super::{Absence, File, Moment, Object, Storage};
 use crate::ownership::Owner;
-use crate::statics::Static;
+use crate::statics::{Static, flag_name};
 
 /// More libraries than any process loads.
 const MAX_LINK_MAPS: usize = 10_000;
@@ -29,6 +29,26 @@ impl<'a> Moment<'_, 'a> {
 
     /// A static, or one thread's copy of a thread-local.
     pub(super) fn static_object(&self, file: &File, each: &Static, thread: usize) -> Object {
+        let stored = self.stored_static(file, each, thread);
+        let Some(size) = size_before_narrowing(file, each) else { return stored };
+        let flag = self.bytes(&stored, 1).pop().flatten();
+        let storage = match flag.and_then(|flag| each.widened(flag, size, self.snapshot.target.endian)) {
+            Some(bytes) => {
+                Storage::Elsewhere { bytes: bytes.into_iter().map(Some).collect(), registers: Vec::new() }
+            }
+            None => Storage::Absent(Absence::Unknown),
+        };
+        Object {
+            path: each.path().into_owned(),
+            ty: each.ty.and_then(|ty| file.typed(ty)),
+            size,
+            storage,
+            ..stored
+        }
+    }
+
+    /// What memory holds of it, which for one that is narrowed is a flag.
+    pub(super) fn stored_static(&self, file: &File, each: &Static, thread: usize) -> Object {
         let binary = file.functions.code.binary;
         let storage =
             match binary.thread_block().filter(|_| binary.section(each.extent.section).is_thread_local()) {
@@ -37,16 +57,11 @@ impl<'a> Moment<'_, 'a> {
                 }),
                 None => Storage::Memory(file.module.at_run_time(each.extent.address)),
             };
-        let ty = each.ty.and_then(|ty| file.typed(ty));
-        Object {
-            path: each.path().into_owned(),
-            ty,
-            count: None,
-            size: each.extent.size,
-            bits: None,
-            is_text: false,
-            storage,
-        }
+        let (path, ty) = match size_before_narrowing(file, each) {
+            Some(_) => (flag_name(&each.path()), None),
+            None => (each.path().into_owned(), each.ty.and_then(|ty| file.typed(ty))),
+        };
+        Object { path, ty, count: None, size: each.extent.size, bits: None, is_text: false, storage }
     }
 
     /// Where a thread has a module's thread-locals.
@@ -102,6 +117,10 @@ impl<'a> Moment<'_, 'a> {
             .filter_map(|module| self.program.file(module));
         files.into_iter().find_map(|file| file.symbol_named(name))
     }
+}
+
+fn size_before_narrowing(file: &File, each: &Static) -> Option<u64> {
+    each.size_before_narrowing(file.reader.types()?)
 }
 
 fn is_own(each: &Static) -> bool {

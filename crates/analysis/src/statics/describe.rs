@@ -5,6 +5,7 @@ use std::sync::Arc;
 use memlens_model::{Contents, DebugInfo, FixupValue, Memory, PointerKind, Qualifier, TypeId, TypeKind};
 use rayon::prelude::*;
 
+use super::flags::Widened;
 use super::places::View;
 use super::reason::{Facts, Reason, reason};
 use super::{Static, Statics};
@@ -53,12 +54,19 @@ impl Statics<'_, '_> {
         let typed = types.zip(each.ty);
         let is_copied = !view.home.is_thread_local()
             && self.memory.fixups(address, 1).iter().any(|fixup| fixup.value == FixupValue::Copy);
+        let wide_size = types.and_then(|types| each.size_before_narrowing(types));
         let value = match typed {
             _ if is_copied || matches!(view.home.contents, Contents::Unknown) => None,
             None if each.is_literal() => {
                 let mut text = String::new();
                 quote(&mut text, self.text(each), limit);
                 Some(text)
+            }
+            Some((types, ty)) if let Some(size) = wide_size => {
+                let bytes =
+                    self.bytes(each, 1)[0].and_then(|flag| each.widened(flag, size, decoder.target.endian));
+                let wide = Widened(bytes.unwrap_or_default());
+                Some(Decoder { memory: &wide, places: &wide, ..decoder }.value(types, ty, 0, size))
             }
             Some((types, ty)) => Some(decoder.value(types, ty, address.0, size)),
             None => Some(decoder.bytes(address.0, size)),
@@ -74,6 +82,7 @@ impl Statics<'_, '_> {
             is_zero: size > 0 && decoder.is_zero(address.0, size),
             is_stored: each.extent.end() <= view.home.address.plus(view.home.file_size()),
             is_copied,
+            is_narrowed: wide_size.is_some(),
         };
         Description { ty: typed.map(|(types, ty)| types.spell(ty)), value, reason: reason(view.home, &facts) }
     }

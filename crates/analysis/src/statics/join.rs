@@ -188,6 +188,7 @@ fn described(extent: Extent, variable: StaticVariable<'_>) -> Static<'_> {
         function: variable.function,
         ty: Some(variable.ty),
         whole: variable.whole,
+        narrowed: variable.narrowed,
         declared: variable.declared,
         language: variable.language,
         ..Static::bare(kind, extent)

@@ -6,6 +6,7 @@
 
 mod claims;
 mod describe;
+mod flags;
 mod join;
 mod literals;
 mod paths;
@@ -29,6 +30,7 @@ use rayon::prelude::*;
 pub use claims::Extent;
 pub use describe::Description;
 pub(crate) use describe::with_types;
+pub(crate) use flags::flag_name;
 pub(crate) use paths::{from_symbol, own as own_name, without_storage};
 pub use reason::Reason;
 pub use rollup::{Group, GroupBy, Part};
@@ -80,6 +82,8 @@ pub struct Static<'a> {
     pub ty: Option<TypeId>,
     /// If it is a part of a static that the compiler has split, that one's type and its offset there.
     pub whole: Option<(TypeId, u64)>,
+    /// If it is said to be narrowed to a flag, its values when that is 0 and 1.
+    narrowed: Option<[u64; 2]>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The source file that the symbol table files it under.
@@ -118,6 +122,7 @@ impl<'a> Static<'a> {
             size_is_bound: false,
             ty,
             whole: None,
+            narrowed: None,
             declared,
             unit,
             language,
@@ -185,7 +190,9 @@ impl<'p, 'a> Statics<'p, 'a> {
                 debug,
                 variables,
                 |variable| Some(variable.ty),
-                |types, variable| types?.size(variable.ty),
+                |types, variable| {
+                    if variable.narrowed.is_some() { Some(1) } else { types?.size(variable.ty) }
+                },
             )
         };
         let mut list = join::join(binary, memory, data, variables, sizes);

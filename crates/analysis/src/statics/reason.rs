@@ -13,6 +13,8 @@ pub enum Reason {
     WrittenConstant,
     /// It starts as zero.
     Zeroed,
+    /// It has only two values, so a flag that starts as zero is stored in its place.
+    Narrowed,
     /// It starts as zero, and C++ may construct it at run time.
     Constructed,
     /// It is declared constant, but its value is computed at run time.
@@ -52,6 +54,7 @@ pub(super) struct Facts {
     /// Whether the file holds all its bytes. A PE file leaves out the end of its data.
     pub(super) is_stored: bool,
     pub(super) is_copied: bool,
+    pub(super) is_narrowed: bool,
 }
 
 pub(super) fn reason(section: &Section, facts: &Facts) -> Reason {
@@ -59,6 +62,7 @@ pub(super) fn reason(section: &Section, facts: &Facts) -> Reason {
     let is_cpp = facts.language == Language::Cpp;
     match section.role {
         _ if facts.is_copied => Reason::Copied,
+        _ if facts.is_narrowed => Reason::Narrowed,
         _ if facts.is_literal => Reason::Literal,
         Role::Data if is_const => Reason::WrittenConstant,
         Role::Data if facts.is_zero && !facts.is_stored => Reason::Zeroed,

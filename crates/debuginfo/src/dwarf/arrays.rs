@@ -77,17 +77,25 @@ fn range<'u, 's>(array: &Entry<'u, 's>, dimension: usize) -> Option<Entry<'u, 's
 
 fn count(range: &Entry<'_, '_>) -> Option<u64> {
     range.number(gimli::DW_AT_count).or_else(|| {
-        let (lower, upper) = (lower_bound(range)?, range.constant(gimli::DW_AT_upper_bound)?);
+        let (lower, upper) = (lower_bound(range)?, bound(range, gimli::DW_AT_upper_bound)?);
         // g++ writes a length of zero as an upper bound of all ones, in the width of an address.
         let all_ones = u64::MAX >> (64 - 8 * u32::from(range.unit.raw.header.address_size()).clamp(1, 8));
         Some(upper.saturating_sub(lower).saturating_add(1).max(0) as u64 & all_ones)
     })
 }
 
+/// A bound that is a constant. Before DWARF 4 an expression has the form of a block.
+fn bound(range: &Entry<'_, '_>, name: gimli::DwAt) -> Option<i128> {
+    match range.raw_value(name)? {
+        AttributeValue::Block(_) => None,
+        _ => range.constant(name),
+    }
+}
+
 /// Where none is stated, the language decides.
 fn lower_bound(range: &Entry<'_, '_>) -> Option<i128> {
     if range.has(gimli::DW_AT_lower_bound) {
-        return range.constant(gimli::DW_AT_lower_bound);
+        return bound(range, gimli::DW_AT_lower_bound);
     }
     let by_language =
         || gimli::DwLang(range.unit.root()?.number(gimli::DW_AT_language)? as u16).default_lower_bound();

@@ -160,15 +160,15 @@ impl<'u, 's> Entry<'u, 's> {
         Some((decoder, specs[index]))
     }
 
-    /// The form of an attribute.
-    pub fn form(&self, name: DwAt) -> Option<DwForm> {
-        self.specifications().iter().find(|spec| spec.name() == name).map(|spec| spec.form())
-    }
-
-    /// The bytes of an attribute whose form has a fixed width.
-    pub fn stored(&self, name: DwAt) -> Option<&'s [u8]> {
+    /// The bytes of a constant whose form is `data4`, `data8` or `data16`.
+    pub fn wide_data(&self, name: DwAt) -> Option<&'s [u8]> {
         let (decoder, spec) = self.decoder_of(name)?;
-        self.unit.bytes.get(decoder.next_offset().0..)?.get(..spec.size(&self.unit.raw.header)?)
+        let (mut rest, mut form) = (self.unit.slice_from(decoder.next_offset().0), spec.form());
+        while form == gimli::DW_FORM_indirect {
+            form = DwForm(rest.read_uleb128_u16().ok()?);
+        }
+        let widths = [(gimli::DW_FORM_data4, 4), (gimli::DW_FORM_data8, 8), (gimli::DW_FORM_data16, 16)];
+        rest.slice().get(..widths.iter().find(|(wide, _)| *wide == form)?.1)
     }
 
     #[inline(always)]

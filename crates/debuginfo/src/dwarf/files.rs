@@ -59,9 +59,11 @@ impl<'s> Unit<'_, 's> {
             let file = header.file(number)?;
             let mut path =
                 self.raw.comp_dir.map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
-            // Folder 0 is the compiler's own, which only a type unit has not named already.
-            if path.is_empty() {
-                push(&mut path, &header.directory(0).and_then(text).unwrap_or_default());
+            // Folder 0 is the compiler's own, which the unit may have named already.
+            if (path.is_empty() || file.directory_index() == 0)
+                && let Some(first) = header.directory(0).and_then(text).filter(|first| *first != path)
+            {
+                push(&mut path, &first);
             }
             if file.directory_index() != 0 {
                 push(&mut path, &file.directory(header).and_then(text).unwrap_or_default());

@@ -86,7 +86,7 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
         let mut pairs = Vec::new();
         for caller in self.functions(unit) {
             if let Some(entry) = self.function_entry(caller.id) {
-                scopes::each_inlined(entry, |callee| pairs.push((callee.function_id(), caller.id)));
+                scopes::each_inlined(self, entry, |callee| pairs.push((callee.function_id(), caller.id)));
             }
         }
         pairs.sort_unstable();

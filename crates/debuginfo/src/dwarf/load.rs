@@ -208,6 +208,8 @@ impl<'s> Dwarf<'s> {
                 shared_shapes: None,
                 skeleton,
                 inherited: Producer::default(),
+                importer: None,
+                partial_units: Vec::new(),
                 listed,
                 outline: OnceLock::new(),
                 microsoft_names: OnceLock::new(),

@@ -53,7 +53,7 @@ impl<'s> Entry<'_, 's> {
     pub fn constant_piece(&self) -> Option<Piece<'s>> {
         let location = match self.raw_value(gimli::DW_AT_const_value)? {
             AttributeValue::Block(bytes) => Location::Bytes(bytes.slice()),
-            AttributeValue::Data16(_) => Location::Bytes(self.stored(gimli::DW_AT_const_value)?),
+            AttributeValue::Data16(_) => Location::Bytes(self.wide_data(gimli::DW_AT_const_value)?),
             _ => match self.constant(gimli::DW_AT_const_value) {
                 Some(number) => Location::Constant(
                     i64::try_from(number).or(u64::try_from(number).map(u64::cast_signed)).ok()?,
@@ -87,6 +87,27 @@ pub fn static_place<'s>(unit: &Unit<'_, 's>, expression: Expression<Slice<'s>>) 
         Location::Static(place) => Some(place),
         _ => None,
     }
+}
+
+/// The place of the flag that LLVM has narrowed a static to, and the static's values when that is 0 and 1.
+pub fn narrowed<'s>(unit: &Unit<'_, 's>, code: &'s [u8]) -> Option<(StaticPlace, [u64; 2])> {
+    let (mut rest, encoding) = (Slice::new(code, unit.endian), unit.raw.encoding());
+    let address = loop {
+        let before = &code[..code.len() - rest.len()];
+        if let Operation::Deref { size: 1, .. } = Operation::parse(&mut rest, encoding).ok()? {
+            break Expression(Slice::new(before, unit.endian));
+        }
+    };
+    // LLVM means 64 bits here, however wide an address is.
+    let mut operations = Expression(rest).operations(encoding).map_while(Result::ok).peekable();
+    let mut operand_of = |operation| {
+        let Operation::UnsignedConstant { value } = operations.next()? else { return None };
+        let value = operations.next_if_eq(&Operation::Not).map_or(value, |_| !value);
+        operations.next_if_eq(&operation).map(|_| value)
+    };
+    let (step, first) = (operand_of(Operation::Mul)?, operand_of(Operation::Plus)?);
+    operations.eq([Operation::StackValue]).then_some(())?;
+    Some((static_place(unit, address)?, [first, first.wrapping_add(step)]))
 }
 
 /// A list's default location holds wherever no other entry does, not even an empty one.

@@ -105,6 +105,10 @@ struct UnitSlot<'s> {
     skeleton: Option<usize>,
     /// Stands in where a partial or type unit does not name its language or compiler.
     inherited: Producer,
+    /// For a partial unit, the namespace, record or function that imports it.
+    importer: Option<Die>,
+    /// The partial units that it uses directly.
+    partial_units: Vec<usize>,
     /// False for a second copy of a type unit, and for another program's part of a shared file.
     listed: bool,
     outline: OnceLock<Outline>,

@@ -16,7 +16,9 @@ const LEFT_OUT: &str = "<...>";
 impl<'s> Session<'_, 's> {
     /// The scope that a declaration belongs to, which for a definition outside its class is that class.
     pub fn scope_of<'u>(&'u self, entry: Entry<'u, 's>) -> Option<Entry<'u, 's>> {
-        self.origins(entry).last()?.parent().map(|scope| self.defining(scope))
+        let declaration = self.origins(entry).last()?;
+        let scope = declaration.parent().or_else(|| self.entry(declaration.unit.slot.importer?))?;
+        Some(self.defining(scope))
     }
 
     /// An entry's name without its scopes.

@@ -14,8 +14,8 @@ use super::{Dwarf, UnitSlot, statics};
 pub struct Noted {
     /// The offset and the place of each static.
     pub places: Vec<(u32, StaticPlace)>,
-    /// The offset of each static that is in pieces.
-    pub split_statics: Vec<u32>,
+    /// The offset of each static that is narrowed or in pieces.
+    pub reworked_statics: Vec<u32>,
     /// The types of statics that lead to anonymous ones, each with a fingerprint that holds between builds.
     pub anonymous_statics: Vec<(TypeId, u64)>,
     pub anonymous_signatures: Vec<FunctionId>,
@@ -79,8 +79,8 @@ impl Noted {
                 noted
                     .anonymous_statics
                     .extend(typed.map(|typed| (typed.type_id(), fingerprints.of_type(&typed))));
-            } else if statics::is_split(&entry) {
-                noted.split_statics.push(entry.offset);
+            } else if statics::is_reworked(&entry) {
+                noted.reworked_statics.push(entry.offset);
             }
         }
         unit.slot.outline.get().inspect(|outline| _ = outline.noted.set(noted));

@@ -1,19 +1,17 @@
 //! The members and elements of a static that LLVM has split, each as a static of its own.
 
-use memlens_model::{Location, MAX_NESTING, Piece, RecordKind, StaticVariable, TypeId, TypeKind, TypeReader};
+use memlens_model::{MAX_NESTING, RecordKind, StaticVariable, TypeId, TypeKind, TypeReader};
 
 use super::session::Session;
 
 impl<'s> Session<'_, 's> {
-    /// What a piece of a static holds, if that is one whole member or element.
-    pub fn part(&self, whole: &StaticVariable<'s>, piece: &Piece<'s>) -> Option<StaticVariable<'s>> {
-        let Location::Static(place) = piece.location else { return None };
-        let (start, size) = (piece.bit_offset / 8, piece.bit_size? / 8);
+    /// What some bytes of a static are, if they are one whole member or element.
+    pub fn part(&self, whole: StaticVariable<'s>, start: u64, size: u64) -> Option<StaticVariable<'s>> {
         let (mut path, mut ty, mut offset) = (whole.name.as_deref()?.to_owned(), whole.ty, start);
         for _ in 0..MAX_NESTING {
             if offset == 0 && self.stated_size(ty) == Some(size) {
                 let (name, whole_of) = (Some(path.into()), Some((whole.ty, start)));
-                return Some(StaticVariable { name, ty, place, whole: whole_of, ..whole.clone() });
+                return Some(StaticVariable { name, ty, whole: whole_of, ..whole });
             }
             let (step, inner, before) = self.step_inside(self.without_aliases(ty), offset)?;
             (path, ty, offset) = (path + &step, inner, offset - before);

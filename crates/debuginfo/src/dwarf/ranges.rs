@@ -144,11 +144,8 @@ impl Entry<'_, '_> {
     pub fn own_scope(&self, block: &[Range<Address>]) -> Vec<Range<Address>> {
         let name = gimli::DW_AT_start_scope;
         // gimli takes a constant of four or eight bytes here for a list.
-        let is_constant = matches!(self.form(name), Some(gimli::DW_FORM_data4 | gimli::DW_FORM_data8));
-        let stored = || self.stored(name).filter(|_| is_constant);
-        let endian = self.unit.dwarf.target.endian;
-        let Some(offset) = self.number(name).or_else(|| stored().map(|bytes| endian.number(bytes) as u64))
-        else {
+        let wide = || Some(self.unit.dwarf.target.endian.number(self.wide_data(name)?) as u64);
+        let Some(offset) = self.number(name).or_else(wide) else {
             let listed = self.value(name).map(|list| self.listed_ranges(list));
             return self.unit.holder.ranges(listed.unwrap_or_default());
         };

@@ -1,5 +1,6 @@
 //! The inside of a function: one walk over its entries for scopes, variables and calls.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -34,7 +35,7 @@ fn read_with<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>, is_whol
     };
     let outermost = entry.has(gimli::DW_AT_abstract_origin).then_some(ScopeId::OUTERMOST);
     let (mut described, mut copies) = (Described::default(), Vec::from_iter(outermost.zip(Some(entry))));
-    walk(entry, (ScopeId::OUTERMOST, outermost), |child, (scope, copy)| {
+    walk(session, entry, (ScopeId::OUTERMOST, outermost), |child, (scope, copy)| {
         let mut note = |holder| {
             if let Some(copy) = copy {
                 described.extend(session.origins(child).skip(1).map(|origin| ((copy, origin.die()), holder)));
@@ -47,8 +48,9 @@ fn read_with<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>, is_whol
                 if child.has(gimli::DW_AT_start_scope)
                     && let Some(variable) = &mut read
                 {
-                    variable.pieces =
-                        within(&variable.pieces, &child.own_scope(&function.scope(scope).ranges));
+                    let code = child.own_scope(&function.scope(scope).ranges);
+                    (variable.pieces, variable.own_scope) =
+                        (within(&variable.pieces, &code), Some(code.into()));
                 }
                 function.variables.extend(read);
             }
@@ -88,7 +90,7 @@ fn add_omitted<'u, 's>(
         return;
     }
     let holder = |entry: Entry<'u, 's>| described.get(&(copy, entry.die())).copied();
-    walk(source, Some(copy), |child, scope| match child.tag() {
+    walk(session, source, Some(copy), |child, scope| match child.tag() {
         gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter if holder(child).is_none() => {
             function.variables.extend(variable(session, child, scope?, &function.scopes[0].ranges));
             None
@@ -114,8 +116,12 @@ fn within<'s>(pieces: &[Piece<'s>], code: &[Range<Address>]) -> Vec<Piece<'s>> {
 }
 
 /// Calls `visit` with the callee of each call that was inlined into a function.
-pub fn each_inlined(function: Entry<'_, '_>, mut visit: impl FnMut(Die)) {
-    walk(function, (), |child, ()| {
+pub fn each_inlined<'u, 's>(
+    session: &'u Session<'_, 's>,
+    function: Entry<'u, 's>,
+    mut visit: impl FnMut(Die),
+) {
+    walk(session, function, (), |child, ()| {
         if child.tag() == gimli::DW_TAG_inlined_subroutine {
             child.reference(gimli::DW_AT_abstract_origin).into_iter().for_each(&mut visit);
         }
@@ -124,7 +130,27 @@ pub fn each_inlined(function: Entry<'_, '_>, mut visit: impl FnMut(Die)) {
 }
 
 /// Visits each child with its parent's context, and the children of those that get a context of their own.
+/// What an imported unit holds comes last.
 fn walk<'u, 's, C: Copy>(
+    session: &'u Session<'_, 's>,
+    root: Entry<'u, 's>,
+    context: C,
+    mut visit: impl FnMut(Entry<'u, 's>, C) -> Option<C>,
+) {
+    let (mut next, mut imports, mut seen) = (Some((root, context)), Vec::new(), BTreeSet::new());
+    while let Some((root, context)) = next {
+        walk_in_unit(root, context, |child, context| {
+            if child.tag() == gimli::DW_TAG_imported_unit {
+                let imported = session.follow(&child, gimli::DW_AT_import);
+                imports.extend(imported.filter(|root| seen.insert(root.unit.index)).zip(Some(context)));
+            }
+            visit(child, context)
+        });
+        next = imports.pop();
+    }
+}
+
+fn walk_in_unit<'u, 's, C: Copy>(
     root: Entry<'u, 's>,
     context: C,
     mut visit: impl FnMut(Entry<'u, 's>, C) -> Option<C>,
@@ -215,6 +241,7 @@ fn read_variable<'u, 's>(
         name: origins.clone().find_map(|origin| origin.name()),
         ty: session.variable_type(origins.clone()),
         scope,
+        own_scope: None,
         declared: files::declared(origins.clone()),
         parameter: entry.tag() == gimli::DW_TAG_formal_parameter,
         artificial: origins.clone().any(|origin| origin.flag(gimli::DW_AT_artificial)),

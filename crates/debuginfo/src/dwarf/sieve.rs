@@ -1,6 +1,6 @@
 //! Ruling out the units that cannot hold a name, without reading their entries.
 //!
-//! A unit that has a name holds either its letters or its offset in the table of strings, and
+//! A unit that has a name holds either its letters or its offset in a table of strings, and
 //! searching for those bytes is many times quicker than a walk.
 
 use gimli::{Reader, Section};
@@ -22,12 +22,13 @@ impl Sieve {
         if !file.sections.debug_str_offsets.reader().is_empty() || dwarf.has_partial_units {
             return None;
         }
-        let strings = file.sections.debug_str.reader();
-        let ends_there =
-            |word: &str, offset: &usize| matches!(strings.get(offset + word.len()), Some(0 | b'<'));
+        let tables = [file.sections.debug_str.reader(), file.sections.debug_line_str.reader()];
         let offsets = words.iter().flat_map(|word| {
-            memchr::memmem::find_iter(strings.slice(), word.as_bytes())
-                .filter(|offset| ends_there(word, offset))
+            tables.into_iter().flat_map(move |strings| {
+                let ends_there =
+                    move |offset: &usize| matches!(strings.get(offset + word.len()), Some(0 | b'<'));
+                memchr::memmem::find_iter(strings.slice(), word.as_bytes()).filter(ends_there)
+            })
         });
         // The low half of a 64-bit offset reads the same as a 32-bit one.
         let references = offsets.map(|offset| dwarf.target.endian.bytes(offset as u128, 4));

@@ -1,7 +1,9 @@
 //! Variables with a fixed place.
 
 use gimli::{AttributeValue, Operation};
-use memlens_model::{Address, Compiler, ExternalVariable, MAX_NESTING, Name, StaticPlace, StaticVariable};
+use memlens_model::{
+    Address, Compiler, ExternalVariable, Location, MAX_NESTING, Name, Piece, StaticPlace, StaticVariable,
+};
 
 use super::entry::Entry;
 use super::noted::Noted;
@@ -12,7 +14,7 @@ use super::{files, locations};
 pub fn of_unit<'s>(session: &Session<'_, 's>, unit: &Unit<'_, 's>) -> Vec<StaticVariable<'s>> {
     let Some(noted) = Noted::of(unit.slot) else { return defined(session, unit, |_| {}) };
     let describe = |&(offset, place)| Some(describe(session, unit.entry(offset)?, place));
-    let split = noted.split_statics.iter().filter_map(|&offset| unit.entry(offset));
+    let split = noted.reworked_statics.iter().filter_map(|&offset| unit.entry(offset));
     noted.places.iter().filter_map(describe).chain(split.flat_map(|entry| parts(session, entry))).collect()
 }
 
@@ -27,7 +29,7 @@ fn defined<'u, 's>(
         if entry.tag() == gimli::DW_TAG_variable {
             match place(&entry) {
                 Some(place) => placed.push((entry, place)),
-                None if is_split(&entry) => split.push(entry),
+                None if is_reworked(&entry) => split.push(entry),
                 None => unplaced(entry),
             }
         }
@@ -39,33 +41,54 @@ fn defined<'u, 's>(
 fn parts<'u, 's>(session: &'u Session<'_, 's>, entry: Entry<'u, 's>) -> Vec<StaticVariable<'s>> {
     // Each part has a place of its own.
     let whole = describe(session, entry, StaticPlace::Address(Address(0)));
-    entry.pieces(gimli::DW_AT_location, &[]).iter().filter_map(|piece| session.part(&whole, piece)).collect()
+    let part = |piece: Piece<'s>| {
+        let (place, narrowed) = match piece.location {
+            Location::Static(place) => (place, None),
+            Location::Expression { code, .. } => {
+                locations::narrowed(entry.unit, code).map(|(place, values)| (place, Some(values)))?
+            }
+            _ => return None,
+        };
+        let placed = StaticVariable { place, narrowed, ..whole.clone() };
+        match piece.bit_size {
+            Some(bits) => session.part(placed, piece.bit_offset / 8, bits / 8),
+            None => Some(placed),
+        }
+    };
+    entry.pieces(gimli::DW_AT_location, &[]).into_iter().filter_map(part).collect()
 }
 
-/// Whether a variable is in pieces, and in no frame. gcc says that of a local that is a copy of some statics.
-pub fn is_split(entry: &Entry<'_, '_>) -> bool {
+/// Whether a variable is narrowed, or in pieces and in no frame. gcc says that of a local that is a copy of some statics.
+pub fn is_reworked(entry: &Entry<'_, '_>) -> bool {
     let code = (entry.unit.producer.compiler != Compiler::Gcc).then(|| entry.value(gimli::DW_AT_location));
     let Some(Some(AttributeValue::Exprloc(code))) = code else { return false };
     let mut operations = code.operations(entry.unit.raw.encoding()).map_while(Result::ok);
     let telling = operations.find(|each| {
         matches!(each, Operation::Piece { .. } | Operation::FrameOffset { .. } | Operation::Register { .. })
     });
-    matches!(telling, Some(Operation::Piece { .. }))
+    match telling {
+        Some(operation) => matches!(operation, Operation::Piece { .. }),
+        None => locations::narrowed(entry.unit, code.0.slice()).is_some(),
+    }
 }
 
-/// The statics that a unit defines, and the external ones that it gives no place.
+/// The statics that a unit and its partial units define, and the external ones that it gives no place.
 pub fn with_externals<'u, 's>(
     session: &'u Session<'_, 's>,
     unit: &'u Unit<'u, 's>,
 ) -> (Vec<StaticVariable<'s>>, Vec<ExternalVariable<'s>>) {
     let mut externals = Vec::new();
-    let defined = defined(session, unit, |entry| {
+    let mut note = |entry: Entry<'u, 's>| {
         if entry.flag(gimli::DW_AT_external) {
             let symbol = entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_name));
             externals.extend(symbol.map(|symbol| ExternalVariable { symbol, ty: entry.type_id() }));
         }
-    });
-    (defined, externals)
+    };
+    let mut statics = defined(session, unit, &mut note);
+    for partial in session.partial_units(unit) {
+        statics.extend(defined(session, partial, &mut note));
+    }
+    (statics, externals)
 }
 
 fn describe<'u, 's>(
@@ -92,6 +115,7 @@ fn describe<'u, 's>(
         ty: session.variable_type(session.origins(entry)),
         place,
         whole: None,
+        narrowed: None,
         declared,
         language: session.origins(entry).last().unwrap_or(entry).unit.producer.language,
     }

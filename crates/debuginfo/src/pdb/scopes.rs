@@ -133,6 +133,7 @@ impl<'s> Reader<'_, 's> {
                 name: Some(text(name)).filter(|name| !name.is_empty()),
                 ty: self.type_id(ty, language),
                 scope,
+                own_scope: None,
                 declared: None,
                 parameter: false,
                 artificial: name == b"this" || name.starts_with(b"__$") || name.starts_with(b"$"),

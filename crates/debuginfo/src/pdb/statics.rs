@@ -86,6 +86,7 @@ impl<'s> Reader<'_, 's> {
                 function: function.map(|name| readable(name, language)),
                 ty: self.type_id(own.ty, language),
                 whole: None,
+                narrowed: None,
                 declared: None,
                 language,
             })

@@ -88,6 +88,7 @@ pub(super) fn reason(reason: Reason) -> &'static str {
             "const, but placed among the writable: part of it may change or be set at start"
         }
         Reason::Zeroed => "zero at first, so the file stores none of the bytes",
+        Reason::Narrowed => "it only ever has two values, so the compiler keeps just a flag, zero at first",
         Reason::Constructed => "zero when loaded; any constructor fills it in at run time",
         Reason::ComputedConstant => {
             "const, but not filled in by the compiler: zero until its initialiser runs"
