@@ -32,8 +32,8 @@ pub enum Change {
     Resized(String, (u64, u64), bool),
     /// A member has changed places with others.
     Moved(String, Position, Position),
-    /// These members keep their order, but not their offsets: all by one distance, or by several.
-    Shifted(Vec<String>, Option<i128>),
+    /// These members keep their order, but not their offsets.
+    Shifted(Vec<String>, Shift),
     /// The value of an enumerator, or the tag of a variant; none for the variant that has no tag.
     Value(String, Option<i128>, Option<i128>),
     /// A new enumerator or variant.
@@ -44,6 +44,15 @@ pub enum Change {
     Slot(String, Option<u64>, Option<u64>),
     /// Whether the class is now passed by its address.
     Passing(bool),
+}
+
+/// How some members have shifted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shift {
+    /// How far, if that is the same for all.
+    pub distance: Option<i128>,
+    /// The member before them all whose change did it, if no other change can have had a part.
+    pub cause: Option<String>,
 }
 
 impl Change {
@@ -128,16 +137,23 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
             None => fresh.push(member),
         }
     }
-    let mut fresh = Unmatched::new(fresh, |member| member.bit_offset);
+    let (mut fresh, mut causes) = (Unmatched::new(fresh, |member| member.bit_offset), Vec::new());
     for before in old.iter().filter(|member| gone.contains_key(&key(member))) {
         let is_renamed = |after: &Member| is_in_place(before, after) && !before.path.starts_with('(');
         changes.push(match fresh.take(&before.bit_offset, is_renamed) {
             Some(after) => Change::Renamed(before.path.clone(), after.path.clone()),
-            None => Change::Removed(before.path.clone(), before.bit_offset),
+            None => {
+                causes.push(before);
+                Change::Removed(before.path.clone(), before.bit_offset)
+            }
         });
     }
-    changes.extend(fresh.rest().map(|member| Change::Added(member.path.clone(), member.bit_offset)));
+    for member in fresh.rest() {
+        causes.push(member);
+        changes.push(Change::Added(member.path.clone(), member.bit_offset));
+    }
     for (before, after) in &kept {
+        causes.extend((before.bit_size != after.bit_size).then_some(after));
         if !means_the_same(before, after) {
             changes.push(Change::Retyped(
                 after.path.clone(),
@@ -148,7 +164,7 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
             changes.push(Change::Resized(after.path.clone(), sizes, after.record.is_some()));
         }
     }
-    compare_places(kept, changes);
+    compare_places(kept, causes, changes);
 }
 
 /// What only the new type has by name, to be found by its offset or its value.
@@ -189,11 +205,16 @@ fn is_enum_or_integer(enumeration: &Member, other: &Member) -> bool {
 }
 
 /// The fewest members that explain the new order count as moved; the rest only shift.
-fn compare_places(mut kept: Vec<(&Member, &Member)>, changes: &mut Vec<Change>) {
+/// The `causes` are the members that have come, gone or changed their size.
+fn compare_places<'s>(
+    mut kept: Vec<(&'s Member, &'s Member)>,
+    mut causes: Vec<&'s Member>,
+    changes: &mut Vec<Change>,
+) {
     kept.sort_by_key(|(before, after)| (before.bit_offset, after.bit_offset));
     let mut ranks: Vec<usize> = (0..kept.len()).collect();
     ranks.sort_by_key(|&index| kept[index].1.bit_offset);
-    let (mut shifted, mut distances) = (Vec::new(), Vec::new());
+    let (mut shifted, mut distances, mut first) = (Vec::new(), Vec::new(), u64::MAX);
     for (index, keeps_order) in ranks.iter().zip(in_order(&ranks)) {
         let (before, after) = kept[*index];
         match before.bit_offset.zip(after.bit_offset) {
@@ -202,14 +223,21 @@ fn compare_places(mut kept: Vec<(&Member, &Member)>, changes: &mut Vec<Change>) 
             Some((old, new)) if keeps_order || after.path.contains('.') => {
                 shifted.push(after.path.clone());
                 distances.push(i128::from(new) - i128::from(old));
+                first = first.min(old.max(new));
             }
-            _ => changes.push(Change::Moved(after.path.clone(), before.bit_offset, after.bit_offset)),
+            _ => {
+                causes.push(if before.bit_offset < after.bit_offset { before } else { after });
+                changes.push(Change::Moved(after.path.clone(), before.bit_offset, after.bit_offset));
+            }
         }
     }
     distances.dedup();
-    changes.extend(
-        (!shifted.is_empty()).then(|| Change::Shifted(shifted, (distances.len() == 1).then(|| distances[0]))),
-    );
+    let cause = match causes[..] {
+        [only] if only.bit_offset <= Some(first) => Some(only.path.clone()),
+        _ => None,
+    };
+    let distance = (distances.len() == 1).then(|| distances[0]);
+    changes.extend((!shifted.is_empty()).then_some(Change::Shifted(shifted, Shift { distance, cause })));
 }
 
 fn compare_values(

@@ -10,14 +10,19 @@ const MAX_NAMED: usize = 2;
 
 pub fn of(change: &TypeChange<'_>) -> Vec<String> {
     let fits = !change.breaks();
-    let mut phrases: Vec<String> = Vec::new();
+    let mut phrases: Vec<(Option<&str>, String)> = Vec::new();
     for each in &change.changes {
         let Some(phrase) = phrase(change, each, fits) else { continue };
-        match phrases.last_mut().filter(|_| matches!(each, Change::Shifted(..))) {
-            Some(cause) => *cause += &format!(", so {phrase}"),
-            None => phrases.push(phrase),
+        let cause = match each {
+            Change::Shifted(_, shift) => shift.cause.as_deref(),
+            _ => None,
+        };
+        match cause.and_then(|cause| phrases.iter_mut().rfind(|(subject, _)| *subject == Some(cause))) {
+            Some((_, cause)) => *cause += &format!(", so {phrase}"),
+            None => phrases.push((each.subject(), phrase)),
         }
     }
+    let mut phrases: Vec<_> = phrases.into_iter().map(|(_, phrase)| phrase).collect();
     if let Some(Change::Align(old, new)) =
         change.changes.iter().find(|each| matches!(each, Change::Align(..)))
     {
@@ -48,14 +53,14 @@ fn phrase(change: &TypeChange<'_>, each: &Change, fits: bool) -> Option<String> 
             format!("{name} resized from {} to {}", bits(*old), bits(*new))
         }
         Change::Moved(name, old, new) => format!("{name} moved from {} to {}", place(*old), place(*new)),
-        Change::Shifted(names, distance) => {
+        Change::Shifted(names, shift) => {
             let who = if names.len() <= MAX_NAMED {
                 list(names, "and")
             } else {
-                count(names.len() as u64, "later field")
+                count(names.len() as u64, if shift.cause.is_some() { "later field" } else { "field" })
             };
             let verb = if names.len() == 1 { "moves" } else { "move" };
-            format!("{who} {verb}{}", distance.map(by).unwrap_or_default())
+            format!("{who} {verb}{}", shift.distance.map(by).unwrap_or_default())
         }
         Change::Value(name, old, new) => format!("{name} goes from {} to {}", value(old), value(new)),
         Change::ValueAdded(name) => format!("{name} added"),
