@@ -8,16 +8,27 @@ use memlens_model::Endian;
 pub fn quote(out: &mut String, bytes: &[u8], limit: usize) {
     let end = out.len().saturating_add(limit);
     out.push('"');
+    // In C an escape takes in the digits that follow it, so the literal is ended before them.
+    let mut open_radix = None;
     for chunk in bytes.utf8_chunks() {
         let valid = chunk.valid().chars().map(Ok);
         for character in valid.chain(chunk.invalid().iter().map(|&byte| Err(byte))) {
             if out.len() > end {
                 return out.push_str("\"…");
             }
+            if character.ok().zip(open_radix).is_some_and(|(character, radix)| character.is_digit(radix)) {
+                out.push_str("\" \"");
+            }
+            let start = out.len();
             match character {
                 Ok(character) => escape(out, character, '"'),
                 Err(byte) => _ = write!(out, "\\x{byte:02x}"),
             }
+            open_radix = match out.as_bytes()[start..] {
+                [b'\\', b'0'] => Some(8),
+                [b'\\', b'x', ..] => Some(16),
+                _ => None,
+            };
         }
     }
     out.push('"');
@@ -56,4 +67,14 @@ pub(crate) fn to_utf8(bytes: &[u8], width: usize, endian: Endian) -> Vec<u8> {
         _ => units.map(|unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER)).collect(),
     };
     text.into_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_escape_does_not_take_in_the_digits_after_it() {
+        let mut out = String::new();
+        super::quote(&mut out, b"a\x0012\x01f\xffA\x009\x01g\\0", 100);
+        assert_eq!(out, r#""a\0" "12\x01" "f\xff" "A\09\x01g\\0""#);
+    }
 }
