@@ -10,13 +10,13 @@
 //! address as soon as it has it (`first_uses`).
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use memlens_analysis::running::{BlockType, BlockTypes, Moment, Pointer};
+use memlens_analysis::running::{BlockType, BlockTypes, Moment, Pointer, Typed};
 use memlens_isa::Control;
-use memlens_model::{Block, RunAddress, TypeId, TypeKind};
+use memlens_model::{Block, BlockEvent, RunAddress, TypeId, TypeKind};
 
 use crate::replay::{self, Allocation, HeapChange};
 use crate::{Error, Run, first_uses};
@@ -132,6 +132,37 @@ impl BlockTypes for Typist<'_, '_, '_> {
         let infer = || self.run.infer(moment, own).ok().flatten();
         *self.run.block_types.types.borrow_mut().entry(block.number).or_insert_with(infer)
     }
+
+    fn predate(&self, bytes: Range<RunAddress>, block: &Block) -> bool {
+        let written =
+            |call: BlockEvent| self.run.recording.written(bytes, call.step..=self.state.number()).ok();
+        block.allocated.and_then(written).is_some_and(|written| !written.contains(&true))
+    }
+
+    fn former(&self, pointer: Range<RunAddress>, block: &Block) -> Option<Block> {
+        let (all, now) = (self.state.allocations(), self.state.number());
+        let place = all.binary_search_by_key(&block.number, |each| each.block.number).ok()?;
+        let call =
+            block.allocated.filter(|call| all[place].direct && now.saturating_sub(call.step) <= HORIZON)?;
+        self.predate(pointer.clone(), block).then_some(())?;
+        // A block that is resized in place keeps its pointers.
+        let mut earlier =
+            all[..place].iter().rev().filter(|each| each.block.address == block.address).peekable();
+        let mut start = call;
+        while let Some(resized) = earlier.next_if(|each| each.block.freed == Some(start)) {
+            start = resized.block.allocated?;
+        }
+        // `posix_memalign` may store the same address again unseen.
+        let mut is_argument = false;
+        let look = |_, words: &[u64; _]| {
+            is_argument = words.contains(&pointer.start.0);
+            ControlFlow::Continue(())
+        };
+        self.run.recording.trace(start.step..start.step + 1, look).ok()?;
+        let stored =
+            self.run.own_last_store(pointer, now).filter(|step| *step < start.step && !is_argument)?;
+        earlier.find(|each| each.born <= stored).map(|each| each.block.clone())
+    }
 }
 
 impl Run<'_, '_> {
@@ -148,8 +179,7 @@ impl Run<'_, '_> {
         let is_wrapped = own.block.allocated.is_some_and(|call| self.is_in_wrapper(call.pc) == Some(true));
         let is_costly = if is_wrapped { !are_few } else { own.direct && own.block.number > MANY_BLOCKS };
         if is_costly && own.born >= self.recording.first() {
-            let targets = self.first_uses(own, self.end_of(own, own.born + first_uses::STEPS)?)?;
-            let found = moment.best_block_type(&targets, &own.block);
+            let found = moment.best_block_type(&self.early_targets(own)?, &own.block);
             if found.is_some() || is_wrapped {
                 return Ok(found);
             }
@@ -166,8 +196,21 @@ impl Run<'_, '_> {
         }
         let mut surveys = self.moments_of(&model, is_thorough)?.map(|moment| self.survey(moment));
         let last = surveys.find(|survey| survey.is_costly || survey.types.contains_key(&model.block.number));
-        let found = last.and_then(|survey| survey.types.get(&model.block.number).copied());
+        let mut found = last.and_then(|survey| survey.types.get(&model.block.number).copied());
+        // A block can be gone before any variable that points at it counts as declared.
+        if found.is_none()
+            && is_thorough
+            && model.direct
+            && model.born >= self.recording.first()
+            && let only @ [_] = &self.early_targets(&model)?[..]
+        {
+            found = moment.best_block_type(only, &model.block);
+        }
         Ok(*known.surveyed.borrow_mut().entry(model.block.number).or_insert(found))
+    }
+
+    fn early_targets(&self, block: &Allocation) -> Result<Vec<Typed>, Error> {
+        self.first_uses(block, self.end_of(block, block.born + first_uses::STEPS)?)
     }
 
     /// The moment at which a block is freed, or else `limit` if that is sooner.
@@ -208,10 +251,10 @@ impl Run<'_, '_> {
         Ok([roundest].into_iter().chain(own))
     }
 
-    /// Whether own code last stored a pointer before a step. A library may store the same value again unseen.
-    fn was_stored_before(&self, pointer: &Pointer, step: u64, moment: u64) -> Option<bool> {
-        let write = self.recording.last_write(pointer.holder.range()?, moment).ok()??;
-        Some(write.step < step && self.instruction(write.pc)?.control == Control::Next)
+    /// The step that last wrote some bytes, if it is own code's. A library may store the same value again unseen.
+    fn own_last_store(&self, bytes: Range<RunAddress>, moment: u64) -> Option<u64> {
+        let write = self.recording.last_write(bytes, moment).ok()??;
+        (self.instruction(write.pc)?.control == Control::Next).then_some(write.step)
     }
 
     fn survey(&self, moment: u64) -> Rc<Survey> {
@@ -223,7 +266,10 @@ impl Run<'_, '_> {
             let mut is_stale = |pointer: &Pointer, index: usize| {
                 reused.get(&index).filter(|_| pointer.handle.is_none()).is_some_and(|&step| {
                     dated += 1;
-                    dated <= MAX_DATED && self.was_stored_before(pointer, step, moment) == Some(true)
+                    let bytes = pointer.holder.range().filter(|_| dated <= MAX_DATED);
+                    bytes
+                        .and_then(|bytes| self.own_last_store(bytes, moment))
+                        .is_some_and(|stored| stored < step)
                 })
             };
             let (types, parts) = Moment::new(self.program, &state).surveyed_types(&mut is_stale);

@@ -5,6 +5,7 @@ mod dwarf;
 mod live;
 mod notes;
 mod recordings;
+mod stale;
 
 use std::fs;
 

@@ -1,11 +1,14 @@
 //! The pointers in an object.
 
-use memlens_model::{RunAddress, TypeKind};
+use memlens_model::{Language, RunAddress, TypeKind};
 
 use super::{Moment, Object, Typed};
 use crate::layout::Role;
 use crate::types::MAX_NESTING;
 use crate::value::Handle;
+
+/// More parts than a `RawVec` has.
+const RAW_VECTOR_PARTS: usize = 16;
 
 /// A pointer that is not null, or a handle.
 #[derive(Clone, Debug)]
@@ -40,6 +43,8 @@ impl Moment<'_, '_> {
                 target,
                 handle: self.handle(object),
             }));
+        } else if let Some(room) = self.raw_vector(object) {
+            found.push(room);
         } else if let Some((_, count)) = self.elements(object) {
             for element in
                 (0..count.min(*budget as u64)).map_while(|index| self.element(object, index as i64))
@@ -55,6 +60,22 @@ impl Moment<'_, '_> {
                 self.add_pointers(&member.object, budget, depth + 1, found);
             }
         }
+    }
+
+    /// The pointer in the `RawVec` of Rust's `VecDeque` and its like, which rustc describes as one to bytes.
+    fn raw_vector(&self, object: &Object) -> Option<Pointer> {
+        let ty =
+            object.ty.filter(|ty| object.count.is_none() && self.program.language(*ty) == Language::Rust)?;
+        let types = self.program.types(ty);
+        types.spell(ty.id).starts_with("alloc::raw_vec::RawVec<").then_some(())?;
+        let element = ty.sibling(*types.reader().type_arguments(ty.id).first()?);
+        let inner = self.members(object).into_iter().find(|member| member.name == "inner")?;
+        let Pointer { holder, target, .. } = self.pointers(&inner.object, &mut { RAW_VECTOR_PARTS }).pop()?;
+        Some(Pointer {
+            holder,
+            target: self.object(target.path.clone(), element, None, target.address()?),
+            handle: None,
+        })
     }
 
     /// Whether an object's text may name other things, and so depend on the moment.

@@ -30,8 +30,19 @@ pub struct Handle {
     pub capacity: Option<u64>,
     /// Whether the elements are the bytes of text.
     pub is_text: bool,
-    /// How many owners share the data, and how many weak pointers know of it.
-    pub counts: Option<(u64, u64)>,
+    /// What a shared pointer counts.
+    pub counts: Option<Counts>,
+}
+
+/// The counts of a shared pointer. They mean nothing once their block is freed.
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    /// Where they are.
+    pub address: u64,
+    /// How many owners share the data.
+    pub strong: u64,
+    /// How many weak pointers know of it.
+    pub weak: u64,
 }
 
 /// The sorts of [`Handle`].
@@ -43,6 +54,13 @@ pub enum HandleKind {
     View,
     /// A smart pointer, by the name of its type.
     Pointer(&'static str),
+}
+
+impl Counts {
+    fn new(address: u64, strong: u64, stored_weak: u64) -> Self {
+        // The owners together count as one weak pointer.
+        Self { address, strong, weak: stored_weak.saturating_sub(strong.min(1)) }
+    }
 }
 
 impl Handle {
@@ -123,9 +141,8 @@ impl Parts<'_, '_> {
             .or_else(|| self.pointer_in("pointer").filter(|_| !name.contains("<dyn ")))?;
         let (inner, layout) = (Self { ty, address, ..self }, self.types.layout(ty)?);
         let field = layout.fields.iter().find(|field| field.name.as_deref() == Some(member))?;
-        // The owners together count as one weak pointer.
-        let counts =
-            inner.number_in("strong").zip(inner.number_in("weak").map(|weak| weak.saturating_sub(1)));
+        let counts = inner.number_in("strong").zip(inner.number_in("weak"));
+        let counts = counts.map(|(strong, weak)| Counts::new(address, strong, weak));
         Some(Handle {
             length: self.number_in("length").filter(|_| field.tail == Some(Tail::Slice)),
             is_text: name.contains("c<str,"),
@@ -169,8 +186,7 @@ impl Parts<'_, '_> {
             (class @ ("std::shared_ptr" | "std::weak_ptr"), _) => {
                 let control = self.pointer_in("_M_pi")?.0;
                 let count = |offset| self.read(control.wrapping_add(word + offset), 4);
-                let counts =
-                    count(0).zip(count(4)).map(|(strong, weak)| (strong, weak.saturating_sub(strong.min(1))));
+                let counts = count(0).zip(count(4)).map(|(strong, weak)| Counts::new(control, strong, weak));
                 let kind = if class == "std::weak_ptr" { "weak_ptr" } else { "shared_ptr" };
                 Some(Handle { counts, ..pointer(kind, self.pointer_in("_M_ptr")?) })
             }
@@ -234,7 +250,9 @@ impl Writer<'_> {
             handle.length == Some(0) || handle.element.is_some_and(|element| types.size(element) == Some(0));
         match (handle.kind, self.decoder.places.aim(handle.data, None)) {
             (HandleKind::Pointer(_), _) if handle.data == 0 && !is_rust => self.push("nullptr"),
-            (HandleKind::Pointer(_), _) if matches!(handle.counts, Some((0, _))) => self.push("expired"),
+            (HandleKind::Pointer(_), _) if matches!(handle.counts, Some(Counts { strong: 0, .. })) => {
+                self.push("expired")
+            }
             (_, Some(Aim::Closed(text))) if !is_empty => self.push(&text),
             (HandleKind::Pointer(name), _) => {
                 self.write(format_args!("{name}("));

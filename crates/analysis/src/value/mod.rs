@@ -16,7 +16,7 @@ use std::fmt::{self, Write};
 
 use memlens_model::{Endian, Memory, Name, Target, TypeId, TypeKind};
 
-pub use handle::{Handle, HandleKind};
+pub use handle::{Counts, Handle, HandleKind};
 pub use quote::quote;
 pub(crate) use quote::{is_text, to_utf8};
 pub(crate) use scalar::is_character;

@@ -67,16 +67,20 @@ impl Value {
             arrow.at == self.address && (self.address.is_some() || std::ptr::eq(self, root))
         };
         let Some(arrow) = root.pointers.iter().find(is_own).filter(|_| self.state.is_none()) else {
-            return (self.value.clone(), style);
+            return (self.noted(), style);
         };
-        let style = if arrow.dangling { Style::Warning } else { style };
+        let style = if arrow.dangling || self.note.is_some() { Style::Warning } else { style };
         let place = arrow.target.as_deref().or(arrow.region).unwrap_or_default();
         let is_named = self.value.trim_start_matches('&') == place;
         let text = match arrow.handle.as_deref().filter(|_| self.form != Form::Struct) {
-            None => self.value.clone(),
+            None => self.noted(),
             Some(handle) if handle.ends_with("itself") => format!("{}  ({handle})", self.value),
             Some(handle) => {
-                let value = if is_named { String::new() } else { format!("{}  ", self.value) };
+                let value = match self.value.strip_suffix(&format!("→ {place}")) {
+                    _ if is_named => String::new(),
+                    Some(address) => address.into(),
+                    None => format!("{}  ", self.value),
+                };
                 format!("{value}→ {place}{}{handle}", if handle.is_empty() { "" } else { ": " })
             }
         };
@@ -92,7 +96,7 @@ impl Value {
         let is_dumped = self.form == Form::Bytes && self.size > ROW_BYTES as u64;
         text.add(Style::Title, self.path.as_deref().unwrap_or_default());
         if !meaning.is_empty() && (self.ty.is_some() || !is_dumped && self.state.is_none() && self.size > 1) {
-            text.plain(" = ").add(style, &meaning);
+            text.plain(if meaning.starts_with('→') { " " } else { " = " }).add(style, &meaning);
         }
         text.end_line();
         if let Some(explanation) = &self.explanation {

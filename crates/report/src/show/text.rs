@@ -352,7 +352,7 @@ impl BlockReport {
         let story: Vec<_> = origin.into_iter().chain(fate).collect();
         table
             .cell(if self.leaked { Style::Warning } else { Style::Note }, &story.join(", "))
-            .cell(Style::Value, &contents.value)
+            .cell(Style::Value, &contents.noted())
             .end_row();
     }
 }

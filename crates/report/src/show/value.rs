@@ -23,16 +23,16 @@ pub(crate) struct Detail {
     pointers: usize,
     /// Whether what each plain pointer points at is named apart from the text, which can take a block's type.
     pub(super) names_targets: bool,
-    /// Whether a vector's spare capacity is told from its elements, which takes a search for the vector.
-    marks_spare: bool,
+    /// Whether there are notes on spare capacity and on stale pointers, which take a search.
+    has_notes: bool,
 }
 
 impl Detail {
     const BRIEF: Self =
-        Self { text: 64, bytes: 256, parts: 8, pointers: 64, marks_spare: true, names_targets: true };
+        Self { text: 64, bytes: 256, parts: 8, pointers: 64, has_notes: true, names_targets: true };
 
     /// For a row of the page.
-    pub const DRAWN: Self = Self { bytes: 32, parts: 16, pointers: 32, marks_spare: false, ..Self::BRIEF };
+    pub const DRAWN: Self = Self { bytes: 32, parts: 16, pointers: 32, has_notes: false, ..Self::BRIEF };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
@@ -75,6 +75,9 @@ pub struct Value {
     pub(super) bits: Option<(u64, u64)>,
     /// As text, with integers in decimal.
     pub(super) value: String,
+    /// What qualifies that, such as that it lies past a vector's length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) note: Option<String>,
     /// Its first bytes, in hex; `??` is a byte that is unknown.
     pub(super) bytes: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -210,24 +213,28 @@ pub(crate) fn text(moment: &Moment, object: &Object, limit: usize) -> (String, O
     (text.into(), Some(state))
 }
 
-/// An object's text, and how much of it is within the length of the vector that points at its block.
-/// The rest is still shown: a Rust vector that was moved from keeps an old length.
-fn text_with_length(moment: &Moment, object: &Object, detail: Detail) -> (String, Option<State>) {
-    let (own, state) = text(moment, object, detail.text);
-    let owner = (detail.marks_spare && state.is_none()).then(|| moment.owner_of_spare(object)).flatten();
-    let Some(Pointer { holder, target, handle }) = owner else { return (own, state) };
+/// That a pointer is older than the block that it points at, or how much of an object is within the length of the
+/// vector that points at its block. The rest is still shown: a Rust vector that was moved from keeps an old length.
+fn note(moment: &Moment, object: &Object) -> Option<(String, Option<State>)> {
+    if let Some(former) = moment.former_target(object) {
+        return Some((format!("set while {} was still there", former.name()), None));
+    }
+    let Pointer { holder, target, handle } = moment.owner_of_spare(object)?;
     match handle.and_then(|handle| handle.length) {
         Some(length) if object.count.is_some() && object.address() == target.address() => {
-            (format!("{own} ({} has length {})", holder.path, grouped(length)), state)
+            Some((format!("{} has length {}", holder.path, grouped(length)), None))
         }
-        _ if object.address() >= target.range().map(|used| used.end) => {
-            (format!("{own} (past the length of {})", holder.path), Some(State::Spare))
-        }
-        _ => (own, state),
+        _ => (object.address() >= target.range().map(|used| used.end))
+            .then(|| (format!("past the length of {}", holder.path), Some(State::Spare))),
     }
 }
 
 impl Value {
+    /// Its text and its note.
+    pub(super) fn noted(&self) -> String {
+        self.note.as_ref().map_or_else(|| self.value.clone(), |note| format!("{} ({note})", self.value))
+    }
+
     /// Only the place and the bytes.
     pub(super) fn raw(moment: &Moment, object: &Object, detail: Detail) -> Self {
         Self {
@@ -284,8 +291,10 @@ impl Value {
         (offset, detail): (u64, Detail),
         budget: &mut usize,
     ) -> Self {
-        let (value, state) = text_with_length(moment, object, detail);
-        let mut whole = Self { value, state, ..Self::raw(moment, object, detail) };
+        let (value, state) = text(moment, object, detail.text);
+        let noted = (detail.has_notes && state.is_none()).then(|| note(moment, object)).flatten();
+        let (note, state) = noted.map_or((None, state), |(note, state)| (Some(note), state));
+        let mut whole = Self { value, note, state, ..Self::raw(moment, object, detail) };
         if state == Some(State::Spare) {
             return whole;
         }
@@ -371,7 +380,10 @@ impl Arrow {
         let size = if target.count.is_some() { 0 } else { target.size };
         let name =
             (detail.names_targets || handle.is_some()).then(|| target_name(moment, to, size)).flatten();
-        let is_freed = matches!(site.holder, Holder::Block(index) if moment.heap().is_some_and(|heap| heap.blocks[index].is_freed));
+        let is_gone = |holder: &Holder| match *holder {
+            Holder::Block(index) => moment.heap().is_some_and(|heap| heap.blocks[index].is_freed),
+            _ => matches!(holder, Holder::Unmapped | Holder::BelowStack(_)),
+        };
         let describe = |handle: &memlens_analysis::value::Handle| {
             let unit = if handle.is_text { "byte" } else { "element" };
             let amount = handle.length.map(|length| match handle.capacity {
@@ -380,8 +392,12 @@ impl Arrow {
                 }
                 None => count(length, unit),
             });
-            let owners = handle.counts.map(|(strong, weak)| {
-                count(strong, "owner") + &if weak > 0 { format!(" and {weak} weak") } else { String::new() }
+            let counts = handle
+                .counts
+                .filter(|counts| !is_gone(&moment.site_without_block(RunAddress(counts.address)).holder));
+            let owners = counts.map(|counts| match counts.weak {
+                0 => count(counts.strong, "owner"),
+                weak => format!("{} and {} weak", count(counts.strong, "owner"), grouped(weak)),
             });
             let is_inside =
                 handle.kind == HandleKind::Buffer && holder.range().is_some_and(|own| own.contains(&to));
@@ -398,7 +414,7 @@ impl Arrow {
             to: to.to_string(),
             target: name,
             region: site.area.map(area_name),
-            dangling: is_freed || matches!(site.holder, Holder::Unmapped | Holder::BelowStack(_)),
+            dangling: is_gone(&site.holder),
             handle: handle.as_ref().map(describe),
         })
     }

@@ -5,6 +5,7 @@
 //! unrelated types explain equally well has none.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use memlens_model::{Block, RunAddress};
@@ -37,10 +38,16 @@ pub struct BlockType {
     pub is_text: bool,
 }
 
-/// Gives blocks types that do not depend on the moment.
+/// What a whole run tells of blocks: types that do not depend on the moment, and which pointers are older.
 pub trait BlockTypes {
     /// The type of one of a moment's blocks.
     fn of(&self, moment: &Moment, block: &Block) -> Option<BlockType>;
+
+    /// Whether some bytes have stayed as they are since before a block was allocated.
+    fn predate(&self, bytes: Range<RunAddress>, block: &Block) -> bool;
+
+    /// The block that was in the place of a recent one when own code last set the pointer in some bytes.
+    fn former(&self, pointer: Range<RunAddress>, block: &Block) -> Option<Block>;
 }
 
 /// What the pointers say at one moment.
@@ -142,7 +149,18 @@ impl<'m> Moment<'m, '_> {
             let spell = |object: &Object| object.ty.map(|ty| self.program.spell(ty));
             block.count.is_some() && spell(&block) == spell(&owner.target)
         };
-        (range.end > end && !is_terminator && self.block_object(index).is_some_and(is_same)).then_some(owner)
+        let is_older =
+            || Some(self.block_types.as_ref()?.predate(owner.holder.range()?, &self.heap()?.blocks[index]));
+        let is_beyond = range.end > end && !is_terminator;
+        (is_beyond && self.block_object(index).is_some_and(is_same) && is_older() != Some(true))
+            .then_some(owner)
+    }
+
+    /// The freed block that a plain pointer was set to, if the address has been given out again since.
+    pub fn former_target(&self, pointer: &Object) -> Option<Block> {
+        let run = self.block_types.as_ref().filter(|_| self.pointed_type(pointer).is_some())?;
+        let heap = self.heap()?;
+        run.former(pointer.range()?, &heap.blocks[heap.live_at(RunAddress(self.bits_of(pointer)?))?])
     }
 
     /// Whether a pointer is a vector or a string that has the whole of a block for its elements.
