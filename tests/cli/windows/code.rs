@@ -187,3 +187,12 @@ fn uses_owns_up_to_folded_functions() {
     let answer = scratch.run(&["uses", "a.dll", "b.q"]).stdout;
     assert!(answer.contains("1 function folded into"), "{answer}");
 }
+
+#[test]
+fn a_struct_that_is_passed_in_memory_has_a_pointer_in_its_slot() {
+    let source = "struct big { long long a[4]; };
+        __declspec(dllexport) long long work(struct big h, int k) { k = 1; return h.a[1] + k; }";
+    let scratch = built(source, "x86_64", "");
+    assert_eq!(find(&slots(&scratch, "work"), "name", "h")["size"], 8);
+    assert_eq!(written(&scratch, "a.o"), ["h".to_owned(), "k".to_owned()].into());
+}

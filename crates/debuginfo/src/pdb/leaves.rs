@@ -161,7 +161,9 @@ impl<'s> Table<'s> {
             POINTER => {
                 let [target, bits] = body.words()?;
                 let qualifiers = bits >> 10 & 1 | bits >> 8 & 2 | bits >> 10 & 4;
-                let (mode, size) = (bits >> 5 & 7, (bits >> 13 & 0x3f).into());
+                let mode = bits >> 5 & 7;
+                // clang 19 gives the reference to a parameter that is passed in memory the size of that parameter.
+                let size = if mode == 1 { 0 } else { (bits >> 13 & 0x3f).into() };
                 Leaf::Pointer { target, qualifiers, mode, size, class: body.u32().unwrap_or(0) }
             }
             ARRAY => Leaf::Array { element: body.u32()?, size: body.skip(4)?.number()?.try_into().ok()? },
