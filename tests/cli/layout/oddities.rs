@@ -170,3 +170,16 @@ fn what_rustc_misstates_is_put_right() {
     assert_eq!(layout(&scratch, "a::Never")["kind"], "enum");
     assert!(scratch.text(&["layout", "out", "Huge"]).contains(&u128::MAX.to_string()));
 }
+
+#[test]
+fn a_record_is_not_called_packed_for_holding_one_that_may_be() {
+    let source = "struct __attribute__((packed)) head { short type, length; };
+        struct message { char kind; head h; int sum; };
+        struct Empty {}; struct Twice : Empty { Empty again; int x; };";
+    let scratch = Scratch::with("a.cc", source);
+    let message = scratch.text(&["layout", "a.cc", "message"]);
+    assert!(message.contains("Either it or the type of h is packed"), "{message}");
+    assert!(
+        scratch.text(&["layout", "a.cc", "Twice", "--reorder"]).contains("it has an empty base or member")
+    );
+}

@@ -32,6 +32,8 @@ pub enum Refusal {
     Union,
     /// rustc chooses the order.
     Rustc,
+    /// The places of its empty objects follow rules of their own.
+    HasEmpty,
     /// The usual rules do not give today's layout.
     Unexplained,
 }
@@ -95,7 +97,12 @@ pub fn advise(types: &Types<'_>, layout: &Layout<'_>) -> Result<Advice, Refusal>
     }
     // A Rust struct that a new order would shrink is `repr(C)`: otherwise rustc would have found that order.
     let refusal = |otherwise| if layout.language == Language::Rust { Refusal::Rustc } else { otherwise };
-    let problem = problem(types, layout, &declared).ok_or(refusal(Refusal::Unexplained))?;
+    let problem = problem(types, layout, &declared).ok_or_else(|| {
+        let is_empty = |ty| types.layout(ty).is_some_and(|inner| inner.is_empty_class());
+        let mut parts =
+            layout.bases.iter().map(|base| base.ty).chain(layout.fields.iter().map(|field| field.ty));
+        refusal(if parts.any(is_empty) { Refusal::HasEmpty } else { Refusal::Unexplained })
+    })?;
     let mut order = search::smallest(&problem, layout.bit_size()).ok_or(Refusal::Smallest)?;
     let size = problem.size_in(order.iter().map(|(index, _)| *index)) / 8;
     order.extend((problem.members.len()..declared.len()).map(|index| (index, false)));

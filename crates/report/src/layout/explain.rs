@@ -12,7 +12,7 @@ use crate::text::{count, grouped, hex_bytes, list};
 /// What to do about a C++ class that no unit defines.
 pub const UNDEFINED_TYPE: &str = "To see a class that is only declared, compile with -fstandalone-debug (clang) or -femit-class-debug-always (gcc).";
 
-pub const PACKED: &str = "It is packed: some members lie where their types' alignment would not put them.";
+const PACKED: &str = "It is packed: some members lie where their types' alignment would not put them.";
 
 /// How many variants a sentence names before it only counts them.
 const MAX_NAMED: usize = 3;
@@ -150,12 +150,27 @@ pub fn record<'d>(types: &Types<'d>, layout: &Layout<'d>, form: Form) -> Vec<Str
         notes.push(UNDEFINED_TYPE.into());
     }
     if layout.packed {
-        notes.push(PACKED.into());
+        notes.push(packing(types, layout));
     }
     if layout.bases.iter().any(|base| base.is_virtual) {
         notes.push("Virtual bases are placed by the ABI's rules for a complete object; in a derived class they move.".into());
     }
     notes
+}
+
+/// Debug info does not tell a packed record from one whose misplaced members are of packed types.
+fn packing<'d>(types: &Types<'d>, layout: &Layout<'d>) -> String {
+    let misplaced = || layout.fields.iter().filter(|field| field.align.bytes < types.align(field.ty).bytes);
+    let is_record = |field: &Field<'_>| types.layout(types.innermost_element(field.ty)).is_some();
+    match misplaced().next().and_then(|first| first.name.as_deref()) {
+        Some(name) if layout.language != Language::Rust && misplaced().all(is_record) => {
+            format!(
+                "Either it or the type of {} is packed, or that member could not lie there.",
+                member_label(name)
+            )
+        }
+        _ => PACKED.into(),
+    }
 }
 
 fn tag<'d>(types: &Types<'d>, layout: &Layout<'d>) -> Option<String> {

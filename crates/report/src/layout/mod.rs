@@ -99,7 +99,7 @@ pub struct TypeReport {
 impl TypeReport {
     /// Takes an alignment from the compiler in place of the one that was derived.
     pub fn state_alignment(&mut self, align: u64) {
-        if self.align > Some(align) && !self.notes.iter().any(|note| note == explain::PACKED) {
+        if self.align > Some(align) && !self.notes.iter().any(|note| note.contains(" is packed")) {
             self.notes.push("It is packed: it needs less alignment than its members would.".into());
         }
         (self.align, self.align_basis) = (Some(align), "stated");

@@ -99,6 +99,9 @@ fn reason(layout: &Layout<'_>, refusal: Refusal) -> String {
     match refusal {
         Refusal::Smallest => "No order of its members is smaller.".into(),
         Refusal::Union => "A union's members overlap in any order.".into(),
+        Refusal::HasEmpty => {
+            "No advice: it has an empty base or member, whose place follows rules of its own.".into()
+        }
         Refusal::Unexplained => {
             "No advice: something that debug info omits, such as an unnamed bitfield, shapes it.".into()
         }
