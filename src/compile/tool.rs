@@ -97,6 +97,9 @@ pub(super) fn link_failure(messages: &str) -> String {
         "error",
     ];
     const NO_CAUSES: [&str; 4] = ["ld returned", "linker command failed", ": in function", "warning: "];
+    if messages.contains("unrecognised emulation mode") {
+        return "the linker that the compiler found is for other targets".into();
+    }
     let lines = || messages.lines().filter(|line| !NO_CAUSES.iter().any(|sign| line.contains(sign)));
     let from_cause = |cause| lines().find_map(|line| Some(&line[line.find(cause)?..]));
     let line = CAUSES.into_iter().find_map(from_cause).or(lines().next()).or(messages.lines().next());

@@ -351,3 +351,15 @@ fn a_rust_programs_own_statics_come_first() {
         assert!(row.ends_with(first), "{text}");
     }
 }
+
+#[test]
+fn a_pointer_may_be_to_the_end_of_an_array() {
+    let source = "int row[5] = {1}, after = 9, *end = row + 5;
+        long longs[2] = {1}; int plain = 1, *to_plain = &plain;
+        short odd[3] = {1}; long aligned = 1; short *alone = odd + 3;";
+    let scratch = Scratch::with("a.c", source);
+    let map = scratch.json(&["map", "a.c", "--cc", "gcc", "--flags=-fno-toplevel-reorder"]);
+    let values =
+        ["end", "to_plain", "alone"].map(|name| text(find(&map["variables"], "name", name), "value"));
+    assert_eq!(values, ["&after or &row[5]", "&plain", "&odd[3]"]);
+}

@@ -61,3 +61,12 @@ fn a_cut_off_file_is_refused() {
         }
     }
 }
+
+#[test]
+fn the_map_allows_for_the_preferred_base_and_for_zeros_that_are_not_stored() {
+    let map = built(PROGRAM, "x86_64", "").text(&["map", "a.dll", "--all"]);
+    assert!(
+        map.contains("Addresses are as linked.") && map.contains("but for the zeros at the end"),
+        "{map}"
+    );
+}

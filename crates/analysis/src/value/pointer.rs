@@ -64,6 +64,9 @@ impl Writer<'_> {
         if slot != Slot::Number && self.c_string(pointee, address, object.is_some()) {
             return;
         }
+        let is_inside = object.as_ref().is_some_and(|object| object.address != address || object.is_function);
+        let may_be_end = slot != Slot::Number && !is_doubtful && !is_inside;
+        let end = pointee.filter(|_| may_be_end).and_then(|pointee| self.end_of_array(pointee, address));
         match (object, pointee) {
             (Some(object), _) if object.is_function => {
                 self.push(&object.name);
@@ -75,11 +78,22 @@ impl Writer<'_> {
                 let rest =
                     pointee.zip(object.ty).map_or(offset, |(pointee, ty)| self.path(pointee, ty, offset));
                 self.offset(rest.cast_signed());
+                end.into_iter().for_each(|end| self.write(format_args!(" or {end}")));
             }
+            (None, _) if let Some(end) = end => self.push(&end),
             (None, _) if slot == Slot::Number || is_doubtful => self.write(format_args!("{address:#x}")),
             (None, Some(pointee)) if self.constant(pointee, address) => {}
             (None, _) => self.push(&places.label(address)),
         }
+    }
+
+    /// The name of an address as the end of an array of what a pointer points at.
+    fn end_of_array(&self, Pointee { types, ty }: Pointee, address: u64) -> Option<String> {
+        let before = self.decoder.places.object_at(address.checked_sub(1)?)?;
+        let TypeKind::Array { element, count, .. } = types.peel(before.ty?).1.kind else { return None };
+        let spell = |ty| types.spell(types.peel(ty).0);
+        let is_end = types.size(before.ty?)? == address - before.address && spell(element) == spell(ty);
+        count.filter(|_| is_end).map(|count| format!("&{}[{count}]", before.name))
     }
 
     fn offset(&mut self, bytes: i64) {

@@ -44,7 +44,7 @@ fn write_place(text: &mut Text, memory: &Memory, variable: &Variable) {
     if let Some(address) = variable.address {
         let meaning = match section.role {
             Role::PerCpu => "from a base that each CPU has for itself",
-            _ => wording::addresses(memory.binary_kind).2,
+            _ => memory.of_an_address,
         };
         label(text, "address").add(Style::Note, &address.to_string()).plain(", ").plain(meaning).end_line();
     } else if let Some(offset) = variable.thread_offset {

@@ -47,7 +47,11 @@ pub(super) fn write_by_section(
         out.text(|text| {
             text.end_line().add(Style::Title, section.name).in_member(section.member);
             text.pad(3).plain(&count(section.memory_size, "byte"));
-            text.pad(3).line(Style::Note, wording::reason(Reason::usual(section.role)));
+            let reason = match Reason::usual(section.role) {
+                Reason::Initialised if section.file_size < section.memory_size => wording::PARTLY_STORED,
+                usual => wording::reason(usual),
+            };
+            text.pad(3).line(Style::Note, reason);
             table.write(text, 2);
         })?;
     }

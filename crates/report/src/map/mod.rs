@@ -193,7 +193,7 @@ impl<'a> Map<'a> {
                 .plain(&format!("{what} for {}", self.input.target));
             text.end_line();
         }
-        text.line(Style::Note, wording::addresses(kind).1).end_line();
+        text.line(Style::Note, self.memory.of_addresses).end_line();
         self.memory.write(text, matches!(self.view, View::All));
     }
 
@@ -251,9 +251,9 @@ impl Report for Map<'_> {
                     self.write_largest(text, own);
                 }
                 View::Own | View::All => self.write_head(text),
-                View::Matches => _ = text.line(Style::Note, wording::addresses(self.memory.binary_kind).1),
+                View::Matches => _ = text.line(Style::Note, self.memory.of_addresses),
                 View::LargestMatches(total) => {
-                    text.line(Style::Note, wording::addresses(self.memory.binary_kind).1).end_line();
+                    text.line(Style::Note, self.memory.of_addresses).end_line();
                     text.line(
                         Style::Title,
                         &format!("Largest of {}", count(total as u64, "matching static")),

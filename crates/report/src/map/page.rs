@@ -135,6 +135,6 @@ fn address_space<'a>(statics: &'a Statics, chosen: &[&Static]) -> AddressSpace<'
         let sum = &mut uses[each.extent.section.0 as usize].chosen;
         *sum = sum.saturating_add(each.extent.cost);
     }
-    let notes = vec![wording::addresses(binary.kind).1, wording::NOT_IN_THE_FILE];
+    let notes = vec![memory.of_addresses, wording::NOT_IN_THE_FILE];
     AddressSpace { title: wording::kind(binary.kind).1, notes, memory, uses }
 }

@@ -20,6 +20,11 @@ pub(super) struct Memory<'a> {
     kind: &'static str,
     /// What the addresses count from.
     addresses: &'static str,
+    /// The same as a sentence, and as what follows one address.
+    #[serde(skip)]
+    pub of_addresses: &'static str,
+    #[serde(skip)]
+    pub of_an_address: &'static str,
     segments: Vec<Segment>,
     pub sections: Vec<Section<'a>>,
     #[serde(skip)]
@@ -94,9 +99,12 @@ impl<'a> Memory<'a> {
             role: section.role,
             is_main: main.contains(&id),
         };
+        let (addresses, of_addresses, of_an_address) = wording::addresses(binary);
         Self {
             kind: wording::kind(binary.kind).0,
-            addresses: wording::addresses(binary.kind).0,
+            addresses,
+            of_addresses,
+            of_an_address,
             segments: binary.segments.iter().map(segment).collect(),
             sections: binary.each_section().map(section).collect(),
             binary_kind: binary.kind,

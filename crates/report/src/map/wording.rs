@@ -1,7 +1,7 @@
 //! The sentences of the map.
 
 use memlens_analysis::statics::Reason;
-use memlens_model::{BinaryKind, Role};
+use memlens_model::{Binary, BinaryKind, Role};
 
 pub(super) const NOT_IN_THE_FILE: &str =
     "Locals, heap blocks and mappings are in no section: they get their addresses while the program runs.";
@@ -25,8 +25,14 @@ pub(super) fn kind(kind: BinaryKind) -> (&'static str, &'static str) {
 }
 
 /// What a kind of file's addresses mean: in JSON, for them all, and after one of them.
-pub(super) fn addresses(kind: BinaryKind) -> (&'static str, &'static str, &'static str) {
-    match kind {
+pub(super) fn addresses(binary: &Binary) -> (&'static str, &'static str, &'static str) {
+    let starts_at_zero = binary.segments.first().is_none_or(|first| first.address.0 == 0);
+    match binary.kind {
+        BinaryKind::PositionIndependent | BinaryKind::Library if !starts_at_zero => (
+            "from_base",
+            "Addresses are as linked. Each run adds one random offset to them: the linker fixed only the distances.",
+            "as linked; each run adds a random offset",
+        ),
         BinaryKind::Executable => (
             "fixed",
             "The linker fixed these addresses: they are the same in every run.",
@@ -78,6 +84,10 @@ pub(super) fn contents(role: Role) -> &'static str {
         Role::Custom => "",
     }
 }
+
+/// Windows' linkers put the variables that start as zero after the others, in one section.
+pub(super) const PARTLY_STORED: &str =
+    "writable; the file stores the initial bytes, but for the zeros at the end";
 
 /// Why a static is in its section, as a clause that also fits all of a section's statics.
 pub(super) fn reason(reason: Reason) -> &'static str {
