@@ -131,6 +131,9 @@ pub struct Frame {
     pub function: String,
     /// The bytes from the canonical frame address down to the lowest stack pointer.
     pub size: u64,
+    /// Whether `size` is only the most that it can be, because on i386 a callee may pop its arguments.
+    #[serde(default)]
+    pub upper_bound: bool,
     /// Whether it grows further at run time, by `alloca` or a variable-length array.
     pub dynamic: bool,
     /// What its bytes hold.

@@ -20,6 +20,7 @@ mod library;
 mod manual;
 mod map;
 mod overview;
+mod pops;
 mod projects;
 mod regions;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -42,6 +42,11 @@ pub trait Program {
         Vec::new()
     }
 
+    /// Where the function that holds `address` ends.
+    fn function_end(&self, _address: Address) -> Option<Address> {
+        None
+    }
+
     /// The fields within `range` that an object's relocations change in an unknown way, by rising address.
     fn unknown_fields(&self, _range: Range<Address>) -> Vec<Address> {
         Vec::new()

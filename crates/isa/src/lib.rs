@@ -38,4 +38,4 @@ pub use operation::{MemoryOperand, Operand, Operation, Operator, Sum};
 pub use recent::Recent;
 pub use register::{Register, RegisterSet};
 pub use text::{Printer, Syntax};
-pub use x86::{Access, Footprint, Habit, Store, apparent_calls, movable};
+pub use x86::{Access, Footprint, Habit, Store, apparent_calls, movable, popped_arguments};

@@ -113,6 +113,16 @@ impl Graph {
         self.links[call].falls_through = false;
     }
 
+    /// The call with which a block ends, but for padding.
+    pub fn final_call(&self, code: &Code, block: usize) -> Option<usize> {
+        let control = |index: usize| code.instructions()[index].control;
+        let is_padding = |index: usize| {
+            control(index) == Control::Next && code.operations(&code.instructions()[index]).is_empty()
+        };
+        let last = self.blocks[block].instructions.clone().rfind(|&index| !is_padding(index));
+        last.filter(|&index| matches!(control(index), Control::Call(_)))
+    }
+
     /// Whether the edge between two blocks runs against the order.
     pub fn is_back_edge(&self, from: usize, to: usize) -> bool {
         self.blocks[from].position >= self.blocks[to].position

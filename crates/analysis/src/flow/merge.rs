@@ -1,6 +1,6 @@
 //! The state at the start of a block, from the edges that lead to it.
 
-use memlens_isa::{Control, RegisterSet};
+use memlens_isa::RegisterSet;
 
 use super::slots::{Offsets, Slot};
 use super::solver::Pass;
@@ -179,7 +179,7 @@ impl Pass<'_> {
         const FARTHEST: usize = 16;
         let (machine, graph) = (self.step.machine, self.step.graph);
         let reach = self.states.of(first).reach;
-        if reach == Reach::Never || self.states.of(second).reach != reach {
+        if self.step.pops.allocates || reach == Reach::Never || self.states.of(second).reach != reach {
             return None;
         }
         let places = |register| {
@@ -194,7 +194,7 @@ impl Pass<'_> {
         let mut edges = [(first, block), (second, block)].into_iter().chain(way_back);
         let (from, call) = edges.find_map(|(from, to)| {
             let is_open = from + 1 == to && graph.blocks[to].predecessors.len() > 1;
-            Some((from, self.final_call(from).filter(|_| is_open)?))
+            Some((from, graph.final_call(self.step.code, from).filter(|_| is_open)?))
         })?;
         let has_frame_pointer = machine
             .frame_pointers
@@ -202,19 +202,6 @@ impl Pass<'_> {
             .map(|&register| places(register))
             .any(|[a, b]| a.is_some() && a == b);
         (first_place != second_place && (!has_frame_pointer || self.ends_with_pushes(from))).then_some(call)
-    }
-
-    /// The call with which a block ends, but for padding.
-    fn final_call(&self, block: usize) -> Option<usize> {
-        let code = self.step.code;
-        let mut backwards = self.step.graph.blocks[block]
-            .instructions
-            .clone()
-            .rev()
-            .map(|index| (index, &code.instructions()[index]));
-        let (index, last) =
-            backwards.find(|(_, last)| last.control != Control::Next || !code.operations(last).is_empty())?;
-        matches!(last.control, Control::Call(_)).then_some(index)
     }
 
     /// Whether the last instruction of a block that moves the stack pointer is a push.

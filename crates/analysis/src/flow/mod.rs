@@ -33,7 +33,8 @@
 //! `graph` splits the code into blocks. `solver` runs `step` over them in reverse postorder. It first
 //! assumes that a loop changes nothing, gives up that assumption for each register and stack slot that
 //! a back edge contradicts, and starts over until none does. `tables` finds the cases of indirect
-//! jumps on the way, which adds edges. [`FrameFacts`] are read off the result.
+//! jumps on the way, which adds edges. On i386, `pops` then works out what callees take off the stack, for a second
+//! round. [`FrameFacts`] are read off the result.
 //!
 //! # Assumptions
 //!
@@ -48,6 +49,7 @@ mod frame;
 mod graph;
 mod joins;
 mod merge;
+mod pops;
 mod positions;
 mod record;
 mod registers;
@@ -76,6 +78,7 @@ pub use value::{Atom, Load, Node, StackAddress, StackBase, Value};
 pub use values::Values;
 
 use self::graph::Graph;
+use self::pops::Pops;
 use self::positions::Positions;
 use self::record::Record;
 use self::states::BlockStates;
@@ -119,6 +122,7 @@ impl Analyser {
             callees: Callees { usual: machine, others: Vec::new() },
             graph: Graph::new(&code, &positions, entry, surroundings),
             positions,
+            pops: Pops::default(),
             values: Values::new(machine, self.target),
             record: Record::new(code.instructions().len()),
             states: BlockStates::default(),
@@ -136,6 +140,7 @@ pub struct Flow {
     callees: Callees,
     code: Code,
     positions: Positions,
+    pops: Pops,
     graph: Graph,
     values: Values,
     record: Record,

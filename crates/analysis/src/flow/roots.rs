@@ -96,6 +96,9 @@ impl Pass<'_> {
 
     /// The stack pointer between the prologue and the epilogue, with no arguments pushed.
     fn body_stack_pointer(&self) -> Option<Value> {
+        if let Some((known, rise)) = self.step.pops.resting {
+            return Some(self.step.record.stack_pointer(known).plus(rise));
+        }
         let all = self.departures().map(|departure| self.step.record.stack_pointer(departure));
         all.max_by_key(|&value| self.step.values.stack_address(value).map(|address| address.offset))
     }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use memlens_isa::{Condition, Control, Destination, Register, RegisterSet};
 
 use super::merge::Changed;
+use super::pops::Pops;
 use super::slots::{Escaped, Slots};
 use super::states::{BlockState, BlockStates};
 use super::step::Step;
@@ -39,16 +40,31 @@ impl Assumptions {
 }
 
 pub(super) fn solve(flow: &mut Flow, surroundings: &dyn Surroundings) {
+    if Pops::are_open(flow, surroundings) {
+        // Until it is known what a call pops, a wrong stack pointer after it does not show that it never returns.
+        let has_false_returns = settle(flow, surroundings, false);
+        flow.pops = Pops::find(flow, surroundings);
+        if flow.pops.are_idle() && !has_false_returns {
+            return;
+        }
+    }
+    settle(flow, surroundings, true);
+}
+
+/// Returns whether any call seemed not to return.
+fn settle(flow: &mut Flow, surroundings: &dyn Surroundings, ends_false_returns: bool) -> bool {
     flow.states = BlockStates::new(flow.machine, &flow.code);
     let is_indirect = |control| matches!(control, Control::Jump(Destination::Indirect(_)));
     // The cases of a switch look like orphans until they are found, and would spoil the search for them.
     let mut defers_orphans = flow.instructions().iter().any(|instruction| is_indirect(instruction.control));
     let (mut assumptions, mut graphs) = (Assumptions::new(), 1);
+    let mut has_false_returns = false;
     loop {
         let blocks = if defers_orphans { flow.graph.reached } else { flow.graph.order.len() };
         let mut pass = Pass::new(flow, surroundings);
         let holds = pass.run(blocks, &mut assumptions);
-        let false_returns = pass.false_returns;
+        has_false_returns |= !pass.false_returns.is_empty();
+        let false_returns = if ends_false_returns { pass.false_returns } else { Vec::new() };
         if graphs < MOST_GRAPHS && (tables::find_cases(flow, surroundings) || !false_returns.is_empty()) {
             false_returns.into_iter().for_each(|call| flow.graph.end_at(call));
             flow.graph.build(&flow.code);
@@ -60,11 +76,12 @@ pub(super) fn solve(flow: &mut Flow, surroundings: &dyn Surroundings) {
         }
     }
     flow.record.calls.sort_unstable_by_key(|call| call.instruction);
+    has_false_returns
 }
 
 impl<'a> Pass<'a> {
     fn new(flow: &'a mut Flow, surroundings: &'a dyn Surroundings) -> Self {
-        let Flow { machine, callees, code, graph, values, record, states, is_wary, .. } = flow;
+        let Flow { machine, callees, pops, code, graph, values, record, states, is_wary, .. } = flow;
         values.clear(code.instructions().len());
         record.restart();
         states.restart(graph.blocks.len());
@@ -76,6 +93,7 @@ impl<'a> Pass<'a> {
             values,
             record,
             callees,
+            pops,
             tracked: states.tracked,
             registers: std::array::from_fn(|index| Atom::entry(Register::from_index(index)).into()),
             slots: Slots::default(),

@@ -7,6 +7,7 @@ use memlens_isa::{
 use memlens_model::{Address, Endian};
 
 use super::graph::Graph;
+use super::pops::Pops;
 use super::record::Record;
 use super::slots::{Escaped, Slot, Slots};
 use super::value::Kind;
@@ -31,6 +32,7 @@ pub(super) struct Step<'a> {
     pub values: &'a mut Values,
     pub record: &'a mut Record,
     pub callees: &'a Callees,
+    pub pops: &'a Pops,
     pub tracked: RegisterSet,
     pub registers: RegisterFile,
     pub slots: Slots,
@@ -96,6 +98,7 @@ impl Step<'_> {
 
     fn operate(&mut self, operation: &Operation) {
         let (to, value) = match *operation {
+            Operation::Copy { to, from: Operand::Register(from) } => (to, self.base(from, 0)),
             Operation::Copy { to, from } => (to, self.operand(from)),
             Operation::Extend { to, from, size, signed } => {
                 (to, self.values.extend(self.get(from), size, signed))
@@ -165,8 +168,20 @@ impl Step<'_> {
         }
     }
 
+    /// The register that an address counts from. Where the stack pointer is in doubt, it may lead anywhere in the frame.
+    fn base(&mut self, register: Register, displacement: i64) -> Value {
+        if register == self.machine.stack_pointer
+            && displacement >= 0
+            && self.pops.is_adrift(self.instruction)
+        {
+            self.escaped = Escaped::EVERYTHING;
+            return self.unknown();
+        }
+        self.get(register)
+    }
+
     fn sum(&mut self, sum: Sum) -> Value {
-        let base = sum.base.map_or(Value::number(0), |base| self.get(base));
+        let base = sum.base.map_or(Value::number(0), |base| self.base(base, sum.displacement));
         let mut total = self.values.wrapped(base.plus(sum.displacement));
         if let Some(index) = sum.index {
             total = self.values.add(total, self.get(index), sum.scale.into());
@@ -314,17 +329,44 @@ impl Step<'_> {
         }
         clobber_by_call(&mut self.registers, volatile, self.instruction);
         self.compared = None;
-        if self.machine.callee_may_pop
-            && let Some(stated) = self.unwound_stack_pointer(instruction.end())
+        if let Some(popped) = self.pops.by(self.instruction) {
+            self.set(self.machine.stack_pointer, self.values.wrapped(self.stack_pointer().plus(popped)));
+        } else if self.machine.callee_may_pop
+            && let Some(stated) = self.unwound_after_call(instruction)
             && stated.distance_from(self.stack_pointer()).is_some_and(|popped| popped > 0)
-            && self
-                .code
-                .instructions()
-                .get(self.instruction + 1)
-                .is_some_and(|next| next.address == instruction.end())
         {
             self.set(self.machine.stack_pointer, stated);
         }
+    }
+
+    /// The stack pointer that a call leaves, by the unwind table. Where clang takes back at once what was popped, its
+    /// table shows neither move, so this counts back from after the next one.
+    fn unwound_after_call(&self, call: &Instruction) -> Option<Value> {
+        /// How many instructions may come between.
+        const MAX_DELAY: usize = 16;
+        let (stack_pointer, rest) =
+            (self.machine.stack_pointer, &self.code.instructions()[self.instruction + 1..]);
+        rest.first().filter(|next| next.address == call.end())?;
+        let block = &self.graph.blocks[self.graph.block_of(self.instruction)];
+        let own = rest[..block.instructions.end - self.instruction - 1].iter().take(MAX_DELAY);
+        let next_move = own.take_while(|each| each.control == Control::Next).find_map(|each| {
+            let operations = self.code.operations(each);
+            Some((
+                each.end(),
+                operations.iter().find(|operation| operation.writes().contains(stack_pointer))?,
+            ))
+        });
+        let counted_back = next_move.and_then(|(end, operation)| {
+            let rise = match *operation {
+                Operation::Compute { operator: Operator::Add, right: Operand::Constant(bytes), .. } => bytes,
+                Operation::Compute {
+                    operator: Operator::Subtract, right: Operand::Constant(bytes), ..
+                } => -bytes,
+                _ => return None,
+            };
+            Some(self.values.wrapped(self.unwound_stack_pointer(end)?.plus(-rise)))
+        });
+        counted_back.or_else(|| self.unwound_stack_pointer(call.end()))
     }
 }
 

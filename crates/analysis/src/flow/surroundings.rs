@@ -14,6 +14,11 @@ pub trait Surroundings: Program {
         true
     }
 
+    /// Where a call to `callee` leads: past a stub, if its function is in this file.
+    fn definition(&self, callee: Address) -> Address {
+        callee
+    }
+
     /// Whether a funclet starts at `address`: a handler that Windows calls, from far below the function's frame.
     fn is_funclet(&self, _address: Address) -> bool {
         false

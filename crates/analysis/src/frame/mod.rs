@@ -36,6 +36,8 @@ const MAX_SIZE: u64 = 1 << 40;
 pub struct Frame {
     /// The bytes from the CFA down to the lowest fixed stack pointer.
     pub size: u64,
+    /// Whether `size` is only the most that it can be.
+    pub upper_bound: bool,
     /// Whether it also grows at run time.
     pub dynamic: bool,
     /// How many bytes below `size` the function uses without moving the stack pointer.
@@ -184,6 +186,7 @@ impl Frame {
         slots.extend(facts.canary.map(|canary| slot(canary.span, Content::Canary(canary.guard))));
         let mut frame = Self {
             size: facts.size.min(MAX_SIZE),
+            upper_bound: facts.upper_bound,
             dynamic: facts.dynamic,
             red_zone: facts.red_zone,
             realignment: facts.realignment,

@@ -10,7 +10,7 @@ use memlens_model::{
 };
 use smallvec::SmallVec;
 
-use super::{Functions, Listed};
+use super::{Functions, Listed, Route};
 use crate::flow::{self, Constant, Surroundings};
 
 /// Functions that never return are small, so larger ones are not decoded to find out.
@@ -80,6 +80,10 @@ impl Program for Around<'_, '_> {
         self.functions.code.marks(range)
     }
 
+    fn function_end(&self, address: Address) -> Option<Address> {
+        self.functions.at(address).map(|function| function.code.end)
+    }
+
     fn unknown_fields(&self, range: Range<Address>) -> Vec<Address> {
         let relocations = self.functions.code.relocations(range).iter();
         relocations.filter(|each| each.form == RelocationForm::Unknown).map(|each| each.address).collect()
@@ -99,6 +103,11 @@ impl Surroundings for Around<'_, '_> {
             Some(function) => function.code.start != callee || functions.may_return(function),
             None => through_stub().is_none_or(|function| functions.may_return(function)),
         }
+    }
+
+    fn definition(&self, callee: Address) -> Address {
+        let stub = self.functions.code.name(callee).filter(|named| named.route == Route::Stub);
+        stub.and_then(|named| named.defined).unwrap_or(callee)
     }
 
     fn is_funclet(&self, address: Address) -> bool {

@@ -16,5 +16,6 @@ pub use footprint::{Access, Footprint, Habit, Store};
 pub(crate) use lift::Lifter;
 pub(crate) use meaning::meaning;
 pub(crate) use registers::{I386, MS_ABI, SYSV_ABI, WINDOWS_I386, WINDOWS_X86_64, X86_64};
+pub use routines::popped_arguments;
 pub(crate) use routines::{inspect_callee, substitute, substitute_probe};
 pub(crate) use text::Printer;

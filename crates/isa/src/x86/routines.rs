@@ -14,24 +14,39 @@ pub(crate) fn inspect_callee(lift: &mut Lift, next: Address, callee: Address, pr
         [0x8b, operands, 0x24, 0xc3, ..] if operands & 0xc7 == 0x04 => {
             load_pc(lift, Register::real(u32::from(operands >> 3)), next);
         }
-        _ => popped_arguments(callee, program).into_iter().for_each(|bytes| lift.advance(SP, bytes.into())),
+        _ if let Some(bytes @ 1..) = popped_arguments(callee, program) => lift.advance(SP, bytes.into()),
+        _ => {}
     }
 }
 
-/// The operand of the `ret` that a function's straightest path reaches, if it has one. A function that
+/// How many bytes an i386 function takes off the stack, if a short search of its code finds a `ret`. One that
 /// returns a struct pops the pointer to it.
-fn popped_arguments(function: Address, program: &dyn Program) -> Option<u16> {
-    const LONGEST_PATH: usize = 400;
-    let start =
-        |address: Address| Decoder::with_ip(32, program.bytes_at(address), address.0, DecoderOptions::NONE);
-    let mut decoder = start(function);
-    for _ in 0..LONGEST_PATH {
-        let instruction = decoder.decode();
-        match instruction.flow_control() {
-            FlowControl::Return => return (instruction.op_count() == 1).then(|| instruction.immediate16()),
-            FlowControl::UnconditionalBranch => decoder = start(Address(instruction.near_branch_target())),
-            FlowControl::IndirectBranch | FlowControl::Exception | FlowControl::Interrupt => break,
-            _ => {}
+pub fn popped_arguments(function: Address, program: &dyn Program) -> Option<u16> {
+    const MAX_INSTRUCTIONS: usize = 2000;
+    let (mut starts, mut seen, mut left) = (vec![function], Vec::new(), MAX_INSTRUCTIONS);
+    while let Some(start) = starts.pop() {
+        if seen.contains(&start) {
+            continue;
+        }
+        seen.push(start);
+        // A call that never returns may be followed by the next function.
+        let end = program.function_end(start);
+        let mut decoder = Decoder::with_ip(32, program.bytes_at(start), start.0, DecoderOptions::NONE);
+        while end.is_none_or(|end| decoder.ip() < end.0) {
+            left = left.checked_sub(1)?;
+            let instruction = decoder.decode();
+            let target = Address(instruction.near_branch_target());
+            match instruction.flow_control() {
+                FlowControl::Return => return Some(instruction.immediate16()),
+                FlowControl::ConditionalBranch => starts.push(target),
+                FlowControl::UnconditionalBranch => {
+                    starts.push(target);
+                    break;
+                }
+                FlowControl::Next => {}
+                FlowControl::Call | FlowControl::IndirectCall if end.is_some() => {}
+                _ => break,
+            }
         }
     }
     None

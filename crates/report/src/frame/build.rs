@@ -90,6 +90,7 @@ impl FrameReport {
                 .map(Into::into),
             member: reader.functions.code.member_at(listed.code.start),
             size: frame.size,
+            upper_bound: frame.upper_bound,
             dynamic: frame.dynamic,
             red_zone: frame.red_zone,
             realigned_to: frame.realignment.map(|realignment| realignment.alignment),

@@ -65,6 +65,9 @@ struct FrameReport {
     member: Option<Arc<str>>,
     /// From the CFA to the lowest stack pointer.
     size: u64,
+    /// Whether `size` is only the most that it can be, because a callee may pop its arguments.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    upper_bound: bool,
     /// Whether it grows by an amount that is known only at run time.
     dynamic: bool,
     /// How many bytes are in use below the stack pointer.

@@ -79,9 +79,13 @@ impl Largest {
                     .cell(Style::Note, "from libraries, or without debug info")
                     .end_row();
             }
-            table
-                .cell(Style::Plain, if frame.dynamic { "over " } else { "" })
-                .append(&grouped(frame.size + frame.red_zone));
+            let hedge = match (frame.dynamic, frame.upper_bound) {
+                (true, true) => "about ",
+                (true, false) => "over ",
+                (false, true) => "at most ",
+                (false, false) => "",
+            };
+            table.cell(Style::Plain, hedge).append(&grouped(frame.size + frame.red_zone));
             table.cell(Style::Plain, &cut(&frame.title(), MAX_NAME));
             // Of equals, a variable says the most.
             let largest = frame

@@ -63,6 +63,9 @@ impl FrameReport {
 
     pub(super) fn extent(&self) -> String {
         let mut extent = count(self.size, "byte");
+        if self.upper_bound {
+            extent.insert_str(0, "at most ");
+        }
         if self.red_zone > 0 {
             let _ = write!(extent, ", and {} in the red zone", grouped(self.red_zone));
         }

@@ -174,6 +174,9 @@ pub fn notes(frame: &Frame, function: &Analysed, has_debug_info: bool) -> Vec<St
             list(&reused, "and")
         ));
     }
+    if frame.upper_bound {
+        notes.push("The code does not show whether a callee pops its arguments, so the size is the most that it can be.".into());
+    }
     if let Some(realignment) = frame.realignment {
         notes.push(format!(
             "{} is rounded down to a multiple of {}, so the size is the most that it can be.",

@@ -18,6 +18,8 @@ use super::{Flow, Node, Reach, StackAddress, StackBase, Surroundings, Value};
 pub struct FrameFacts {
     /// The bytes from the CFA down to the lowest fixed stack pointer, with the most that realigning can skip.
     pub size: u64,
+    /// Whether `size` is only the most that it can be, because callees may pop more than is known.
+    pub upper_bound: bool,
     /// Whether the stack pointer also goes where only the running program knows, as `alloca` moves it.
     pub dynamic: bool,
     /// How many bytes below `size` the function uses without moving the stack pointer.
@@ -103,6 +105,7 @@ impl Flow {
         let below = used.map(|place| self.depth(place).saturating_sub(size)).filter(|_| is_leaf && !dynamic);
         FrameFacts {
             size,
+            upper_bound: self.pops.may_be_more,
             dynamic,
             red_zone: below.filter(|&bytes| bytes <= self.machine.red_zone.into()).max().unwrap_or(0),
             realignment: self.realignment(lowest.base),
@@ -123,12 +126,14 @@ impl Flow {
         base.saturating_add(place.offset).min(0).unsigned_abs()
     }
 
-    fn realignment(&self, base: StackBase) -> Option<Realignment> {
+    pub(super) fn realignment(&self, base: StackBase) -> Option<Realignment> {
         let StackBase::Aligned(atom) = base else { return None };
         let Node::Aligned { value, alignment } = self.values.node(atom) else { return None };
         let from = self.values.stack_origin(value)?;
         // The CFA is a multiple of the ABI's alignment, so only a greater one leaves the gap open.
-        let kept = if self.is_wary { self.machine.word.into() } else { self.machine.stack_alignment };
+        // Code that rounds to a lesser one does not count on that.
+        let is_doubted = self.is_wary || alignment < self.machine.stack_alignment.into();
+        let kept = if is_doubted { self.machine.word.into() } else { self.machine.stack_alignment };
         let known = alignment.min(kept.into());
         let rounded = from.offset & (known as i64).wrapping_neg();
         Some(Realignment {
@@ -139,12 +144,13 @@ impl Flow {
     }
 
     /// The lowest fixed stack pointer, and whether there is also one that is not fixed.
-    fn lowest_stack_pointer(&self) -> (StackAddress, bool) {
+    pub(super) fn lowest_stack_pointer(&self) -> (StackAddress, bool) {
         let mut lowest = StackAddress::from_cfa(-self.machine.entry_depth());
         let (mut dynamic, mut previous) = (false, None);
         for (index, block) in self.graph.blocks.iter().enumerate() {
             let state = self.states.of(index);
-            if !matches!(state.reach, Reach::Entry | Reach::Unwinding) {
+            let is_guessed = state.reach == Reach::Guessed;
+            if state.reach == Reach::Never || is_guessed && self.pops.resting.is_none() {
                 continue;
             }
             let is_probe_loop = state.settles.is_some_and(|(_, limit)| self.fixed(limit).is_some());
@@ -156,7 +162,7 @@ impl Flow {
                 match self.fixed(value) {
                     Some(place) if self.depth(place) > self.depth(lowest) => lowest = place,
                     Some(_) => {}
-                    None => dynamic |= !is_probe_loop,
+                    None => dynamic |= !is_probe_loop && !is_guessed,
                 }
             }
         }
@@ -164,7 +170,7 @@ impl Flow {
     }
 
     /// The place that a value is, unless it counts from a base that was aligned within a dynamic area.
-    fn fixed(&self, value: Value) -> Option<StackAddress> {
+    pub(super) fn fixed(&self, value: Value) -> Option<StackAddress> {
         self.values.stack_address(value).filter(|place| match place.base {
             StackBase::Aligned(atom) if let Node::Aligned { value, .. } = self.values.node(atom) => {
                 self.values.stack_address(value).is_some_and(|from| from.base == StackBase::Cfa)
