@@ -23,6 +23,19 @@ async function goOnTo(page, words) {
   }
 }
 
+pageTest("a narrow window keeps the tour and the controls in view", async (open) => {
+  const page = await open(demo("overflow", "--bundled"));
+  for (const width of [800, 390]) {
+    await page.setViewportSize({ width, height: 720 });
+    for (const selector of [".tour", ".moves", ".timeline"]) {
+      const box = await page.locator(selector).boundingBox();
+      const isInView = box.x >= 0 && box.x + box.width <= width && box.y >= 0 && box.y + box.height <= 720;
+      assert.ok(isInView && box.width > 300, `${selector} at ${width}: ${JSON.stringify(box)}`);
+    }
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
+  }
+});
+
 pageTest("every bundled lesson fits the screen to its end, and its other views open", async (open) => {
   for (const { name } of JSON.parse(memlens("demo", "--json")).lessons) {
     const page = await open(demo(name, "--bundled"));
