@@ -314,9 +314,17 @@ impl Program for CodeMap<'_> {
 }
 
 /// Orders the symbols at one address: a function before a label, and `malloc` before `__libc_malloc`.
+/// An alias most often adds to the name that people know, as `cfree` and `fopen64` do, so the shortest comes first.
 fn merit<'s>(symbol: &'s Symbol) -> impl Ord + 's {
     let underscores = symbol.name.bytes().take_while(|byte| *byte == b'_').count();
-    (symbol.kind == SymbolKind::Label, symbol.size == 0, !symbol.global, underscores, &symbol.name)
+    (
+        symbol.kind == SymbolKind::Label,
+        symbol.size == 0,
+        !symbol.global,
+        underscores,
+        symbol.name.len(),
+        &symbol.name,
+    )
 }
 
 fn content_at(marks: &[(Address, Mark)], address: Address) -> Content {
