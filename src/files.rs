@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -55,9 +55,17 @@ pub fn is_same(a: &Path, b: &Path) -> bool {
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
+/// Where a file that is written to `path` ends up: at the end of any symbolic links, even if nothing is there yet.
+pub fn through_links(path: &Path) -> PathBuf {
+    /// As many as Linux follows.
+    const MAX_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1).last().unwrap_or_default()
+}
+
 /// Writes a file in place of any that is at `path`, with the same permissions, and returns its size.
 pub fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<u64> {
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = std::path::absolute(through_links(path))?;
     Ok(write_beside(&path, contents)?.persist(path)?.metadata()?.len())
 }
 

@@ -107,6 +107,7 @@ impl Cli {
             (None, _) => return overview::run(&self.input, self.json),
         };
         match command {
+            Command::Completions(_) | Command::Man(_) if self.json => bail!("this command prints no JSON"),
             Command::Completions(args) => manual::completions(args),
             Command::Schema(args) => schema::run(args),
             Command::Man(args) => manual::man(args),
@@ -121,7 +122,7 @@ impl Cli {
             Command::Show(args) => show::run(args, self.json),
             Command::History(args) => history::run(args, self.json),
             Command::Frame(args) => frame::run(args, self.json),
-            Command::Run(args) => std::process::exit(run::run(args).into()),
+            Command::Run(args) => std::process::exit(run::run(args, self.json).into()),
             Command::View(args) => view::run(args, self.json),
         }
     }

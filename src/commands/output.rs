@@ -1,5 +1,6 @@
 //! Where `-o` may write: never in place of an input, a device or another sort of file.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -8,9 +9,14 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 /// The value of `-o`.
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
-        true => Err("this cannot go to standard output; give a file's name"),
-        false => Ok(path),
+    PathBufValueParser::new().try_map(|path| {
+        // `Path` overlooks a last `/` or `/.`, which the system does not.
+        let ends_in = |name: &OsStr| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
+        match path.file_name().is_some_and(ends_in) {
+            _ if path.as_os_str() == "-" => Err("this cannot go to standard output; give a file's name"),
+            false => Err("this is a folder; give a file's name"),
+            true => Ok(path),
+        }
     })
 }
 

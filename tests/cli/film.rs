@@ -74,7 +74,7 @@ fn a_recording_s_source_can_be_left_out_and_a_moment_must_exist() {
     scratch.run(&["run", "one_int.c"]);
     scratch.text(&["view", "one_int.mlrec"]);
     assert!(data(&scratch, "one_int.html").contains("int a = 5;"));
-    scratch.text(&["view", "one_int.mlrec", "--no-source", "--max-steps", "0"]);
+    scratch.text(&["view", "one_int.mlrec", "--no-source", "--max-steps", "1"]);
     assert!(!data(&scratch, "one_int.html").contains("int a = 5;"));
     assert_eq!(scratch.run(&["view", "one_int.mlrec", "--at", "99"]).status, 1);
     assert_eq!(scratch.run(&["view", "one_int.c", "--at", "main"]).status, 2);

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use memlens_image::Store;
 use memlens_model::{Arch, BinaryKind};
 use memlens_process::format::{Ending, Run};
@@ -25,7 +25,7 @@ use super::{output, values};
 use crate::compile::{Product, Purpose, Variables};
 use crate::input::{InputArgs, Program};
 use crate::messages::complain_of;
-use crate::{complain, interrupt, terminal};
+use crate::{complain, files, interrupt, terminal};
 
 /// The exit status of a failure that is not the program's.
 pub const OWN_FAILURE: u8 = 125;
@@ -75,15 +75,22 @@ pub struct Args {
     /// Run the program a second time, and show which addresses the linker fixed and which move
     #[arg(long)]
     twice: bool,
+    /// Keeps the flag that all commands share out of the help
+    #[arg(long, hide = true)]
+    json: bool,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
 }
 
 /// Records the run, and gives the exit status.
-pub fn run(mut args: Args) -> u8 {
+pub fn run(mut args: Args, json: bool) -> u8 {
     let store = Store::default();
     let mut run = || {
+        ensure!(
+            !(json || args.json),
+            "`run` prints no JSON, as standard output is the program's; give --json to `show` or `history` afterwards"
+        );
         args.input.add_sources(std::mem::take(&mut args.sources))?;
         let engine = record::engine(if args.single_step { Pace::SingleStep } else { Pace::Fast })?;
         let program = args.input.open(&store, Purpose::Program(Variables::Local), &[])?;
@@ -129,7 +136,8 @@ impl Args {
     /// Where the recording goes, which is never in place of an input or of any other sort of file.
     fn destination(&self, program: &Program) -> anyhow::Result<PathBuf> {
         let path = self.output.clone().unwrap_or_else(|| own_name(program).with_added_extension("mlrec"));
-        for path in [&path, &partial_path(&path)] {
+        let target = files::through_links(&path);
+        for path in [&path, &partial_path(&target)] {
             output::check(
                 path,
                 |path| program.reads(path),
@@ -137,7 +145,7 @@ impl Args {
                 |path| Ok(Recording::recognises(path)),
             )?;
         }
-        Ok(path)
+        Ok(target)
     }
 
     /// Runs the program once, and leaves its recording at `path`. Gives how it ended, and its number of steps.

@@ -65,6 +65,7 @@ pub struct Args {
         alias = "steps",
         value_name = "N",
         default_value_t = 100_000,
+        value_parser = values::count::<u64>,
         help_heading = "Choosing"
     )]
     steps: u64,
