@@ -7,11 +7,12 @@ use memlens_analysis::running::{QueryError, Storage};
 use memlens_history::replay::Moment;
 use memlens_history::{Run, When};
 use memlens_report::history::Writes;
+use memlens_report::show::gone_block;
 use memlens_report::text::{count, list};
 
 use super::Outcome;
 use super::show::{Focus, answer};
-use crate::recorded::{Recorded, with_recording};
+use crate::recorded::{NotInRun, Recorded, with_recording};
 use crate::terminal;
 
 /// The largest object whose bytes are followed.
@@ -50,6 +51,7 @@ fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome>
         Some(when) => run.recording.moment(recorded.moment(when, &mut notes)?)?,
         None => default_moment(args, run, &mut notes)?,
     };
+    let state = before_reuse(args, run, state, &mut notes)?;
     let moment = run.view(&state);
     let answer = match answer(&moment, &args.query, args.focus.frame(&moment)?) {
         Ok(answer) => answer,
@@ -80,6 +82,29 @@ fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome>
     writes.notes.splice(0..0, notes);
     terminal::show(&writes, json)?;
     Ok(Outcome::Fine)
+}
+
+/// A moment, unless the query names a block whose bytes another has by then: then the last of that block's life.
+fn before_reuse<'r>(
+    args: &Args,
+    run: &Run<'r, '_>,
+    state: Moment<'r>,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<Moment<'r>> {
+    let moment = run.view(&state);
+    let error = moment.query(&args.query, args.focus.frame(&moment)?).err();
+    let Some(number) = error.and_then(|error| moment.gone_block(&error)) else {
+        drop(moment);
+        return Ok(state);
+    };
+    let life = run.numbered_block(number)?;
+    let gone = gone_block(&moment, number, life.as_ref().map(|life| &life.block));
+    let last = life.and_then(|life| life.died?.checked_sub(1).filter(|last| *last >= life.born));
+    let Some(last) = last.filter(|last| *last >= run.recording.first()) else {
+        bail!(NotInRun(format!("{gone}; no step of the recording has it in use")))
+    };
+    notes.push(format!("{gone}; this is its own lifetime."));
+    Ok(run.recording.moment(last)?)
 }
 
 /// The end, unless the query is about a local variable that is gone by then: then its first time in scope.

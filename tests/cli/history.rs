@@ -271,3 +271,261 @@ fn a_call_that_allocates_very_often_keeps_its_blocks_and_its_writes() {
     let last = scratch.json(&["show", "run.mlrec", "--at", "run.cc:4", "(all._M_impl._M_node._M_prev+1)@4"]);
     assert_eq!(last["values"][0]["bytes"], "07000000");
 }
+
+/// Records a source, whose name gives its language, and gives what `run` said.
+fn run_source(name: &str, source: &str, options: &[&str]) -> (Scratch, String) {
+    let scratch = Scratch::with(name, source);
+    let said = scratch.run(&[&["run", name, "-o", "run.mlrec"], options].concat()).stderr;
+    assert!(said.contains("recorded"), "{said}");
+    (scratch, said)
+}
+
+fn history_text(scratch: &Scratch, arguments: &[&str]) -> String {
+    scratch.text(&[&["history", "run.mlrec"], arguments].concat())
+}
+
+#[test]
+fn the_call_that_makes_a_block_also_writes_to_it() {
+    let source = r#"#include <cstdio>
+        #include <cstdlib>
+        #include <cstring>
+        #include <memory>
+        #include <vector>
+        int main() {
+            std::vector<int> v, zeros(64);
+            for (int each : {11, 22, 33, 44}) v.push_back(each);
+            auto unique = std::make_unique<int>(5);
+            auto shared = std::make_shared<int>(6);
+            char *copy = strdup("hello"), *printed, *grown = (char *)malloc(6);
+            asprintf(&printed, "%d", 789);
+            strcpy(grown, "world"), grown = (char *)realloc(grown, 100);
+            return 0;
+        }"#;
+    for options in [&[][..], &["--single-step"]] {
+        let (scratch, _) = run_source("run.cc", source, options);
+        let at_end = |query| [query, "--at", "run.cc:14"];
+        for (query, value) in [
+            ("v[0]", "11"),
+            ("v[2]", "33"),
+            ("v[3]", "44"),
+            ("*unique", "5"),
+            ("*shared", "6"),
+            ("*copy", "104 'h'"),
+            ("*printed", "55 '7'"),
+        ] {
+            assert_eq!(column(&history(&scratch, &at_end(query))["writes"], "value"), [value], "{query}");
+        }
+        assert_eq!(
+            history(&scratch, &at_end("v[3]"))["writes"][0]["note"],
+            "std::vector<int>::push_back wrote it"
+        );
+        // A store of the zero that was there leaves no trace.
+        assert!(
+            history_text(&scratch, &at_end("zeros[40]"))
+                .contains("It has held 0 since std::vector<int>::vector made")
+        );
+        let text = history_text(&scratch, &at_end("*grown@100"));
+        assert!(text.contains("It has held \"world\"") && text.contains("since realloc made"), "{text}");
+    }
+    let source = "fn main() {\nlet mut v = Vec::new();\nv.push(11u32);\nlet s = String::from(\"hi\");\nprintln!(\"{v:?} {s}\"); }";
+    let (scratch, _) = run_source("run.rs", source, &[]);
+    for (query, line) in [("v[0]", 3), ("s[0]", 4)] {
+        assert_eq!(history(&scratch, &[query, "--at", "run.rs:5"])["writes"][0]["line"], line);
+    }
+}
+
+#[test]
+fn a_librarys_write_is_told_by_the_members_that_changed() {
+    let source = r#"#include <string>
+        #include <time.h>
+        std::string text = "short";
+        struct tm parts;
+        int main() {
+            text.append(" and much longer than that");
+            strptime("44", "%M", &parts);
+            strptime("1 2", "%S %H", &parts);
+        }"#;
+    let (scratch, _) = run_source("run.cc", source, &[]);
+    let notes = history(&scratch, &["parts"]);
+    assert_eq!(
+        column(&notes["writes"], "note"),
+        ["strptime wrote parts.tm_min = 44", "strptime wrote to parts.tm_sec and parts.tm_hour"]
+    );
+    assert_eq!(
+        history(&scratch, &["text"])["writes"][1]["note"],
+        "std::string::append wrote to text._M_dataplus._M_p, text._M_string_length and text._M_local_buf"
+    );
+}
+
+#[test]
+fn a_write_between_blocks_is_blamed_on_the_one_that_its_pointer_came_from() {
+    let source = "#include <stdlib.h>
+        __attribute__((noinline)) void put(volatile int *to) { *to = 7; }
+        int main(int one, char **arguments) {
+            volatile int *a = malloc(16), *b = malloc(16);
+            b[-1] = 0;
+            a[4] = 1;
+            b[-one] = 0;
+            a[-one] = 0;
+            put(b - 4);
+            return 0;
+        }";
+    let walks = "#include <stdlib.h>
+        int main(int one, char **arguments) {
+            volatile int *a = malloc(16), *b = malloc(16);
+            for (volatile int *p = a; p <= a + 4 + one; p++) *p = 0;
+            for (volatile int *p = b + 3; p >= b - one; p--) *p = 0;
+            return 0;
+        }";
+    let findings = |said: &str| {
+        let lines = said.lines().filter_map(|line| line.split_once(", a block")?.0.strip_prefix("run.c:"));
+        lines.map(str::to_owned).collect::<Vec<_>>()
+    };
+    for options in [&["--cc", "gcc"][..], &["--cc", "clang-19"], &["--cc", "gcc", "--flags", "-O1"]] {
+        let (scratch, said) = run_source("run.c", source, options);
+        assert_eq!(
+            findings(&said),
+            [
+                "5: main wrote before the start of heap#2",
+                "6: main wrote past the end of heap#1",
+                "7: main wrote before the start of heap#2",
+                "8: main wrote before the start of heap#1",
+                "2: put wrote between heap#1",
+            ],
+            "{options:?}"
+        );
+        let past = history(&scratch, &["a[4]", "--at", "run.c:7"]);
+        assert_eq!(items(&past["findings"]).iter().map(|each| &each["line"]).collect::<Vec<_>>(), [6, 2]);
+        let shown = scratch.text(&["show", "run.mlrec", "b[-1]", "--at", "run.c:7"]);
+        assert!(shown.contains("4 bytes before heap#2, and 12 bytes past the end of"), "{shown}");
+        assert_eq!(
+            findings(&run_source("run.c", walks, options).1),
+            ["4: main wrote past the end of heap#1", "5: main wrote before the start of heap#2"],
+            "{options:?}"
+        );
+    }
+}
+
+#[test]
+fn a_thread_local_lasts_as_long_as_its_thread() {
+    let source = "#include <pthread.h>
+        __thread long mine = 9;
+        void *work(void *value) { mine = (long)value; return 0; }
+        int main(void) {
+            pthread_t thread;
+            for (long i = 1; i <= 3; i++) pthread_create(&thread, 0, work, (void *)i), pthread_join(thread, 0);
+        }";
+    let (scratch, _) = run_source("run.c", source, &[]);
+    for turn in ["1", "2", "3"] {
+        let own = history(&scratch, &["mine", "--at", &format!("work#{turn}")]);
+        assert_eq!(column(&own["writes"], "value"), [turn]);
+        assert!(own["initial"] == "9" && own["lifetime"] == "thread", "{own}");
+    }
+}
+
+#[test]
+fn a_history_ends_on_what_is_there_or_says_why_not() {
+    let source = "#include <stdlib.h>
+        #include <sys/mman.h>
+        void *aligned;
+        long *dead(void) { long x[8] = {5, 5, 5, 5, 5, 5, 5, 5}, *p = x; return p; }
+        int main(void) {
+            long *gone = dead(), *freed = malloc(16), *reused = malloc(32);
+            posix_memalign(&aligned, 64, 64);
+            *freed = *reused = 3, free(freed), free(reused);
+            reused[1] = 4;
+            long *page = mmap(0, 4096, PROT_WRITE | PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            *page = 8, munmap(page, 4096);
+            return 0;
+        }";
+    let (scratch, _) = run_source("run.c", source, &[]);
+    for query in ["(*gone@8)", "aligned", "(*reused@2)"] {
+        let own = history(&scratch, &[query]);
+        let before_exit =
+            items(&own["writes"]).iter().rfind(|write| write["line"].as_u64() < Some(13)).unwrap();
+        let shown = scratch.json(&["show", "run.mlrec", query]);
+        assert_eq!(before_exit["value"], shown["values"][0]["value"], "{query}");
+    }
+    assert_eq!(column(&history(&scratch, &["*freed"])["writes"], "value"), ["3"]);
+    assert!(history_text(&scratch, &["*freed"]).contains("(run.c:8), once its block was freed."));
+    assert!(history_text(&scratch, &["*page"]).contains("(run.c:11), when its pages were unmapped"));
+}
+
+#[test]
+fn a_block_that_is_freed_twice_is_pointed_out() {
+    for (name, take, give) in [
+        ("run.c", "malloc(16)", "free(a)"),
+        ("run.cc", "new int[4]", "delete[] a"),
+        ("run.cc", "new int", "delete a"),
+    ] {
+        let source = format!(
+            "#include <stdlib.h>\nint main(void) {{\nint *a = {take};\n{give};\na = {take};\n{give};\n{give};\n}}"
+        );
+        let (scratch, said) = run_source(name, &source, &[]);
+        let shown = scratch.text(&["show", "run.mlrec"]);
+        for text in [&said, &shown] {
+            assert_eq!(text.matches("freed a block twice").count(), 1, "{text}");
+            assert!(text.contains(&format!("{name}:7: main freed a block twice: heap#")), "{text}");
+            assert!(text.contains(&format!("allocated at {name}:5 and freed at {name}:6.")), "{text}");
+        }
+        assert!(shown.contains(" raise  libc") && shown.contains(" free  libc"), "{shown}");
+    }
+}
+
+#[test]
+fn flags_that_can_do_nothing_are_refused_first() {
+    let (scratch, _) = run_source("run.c", "int puts(const char *);\nint main(void) { puts(\"ran\"); }", &[]);
+    for (arguments, status) in [
+        ("run run.c -o new/", 125),
+        ("run run.c -o new/.", 125),
+        ("run run.c --json", 125),
+        ("--json run run.c", 125),
+        ("view run.mlrec -o new/", 2),
+        ("view run.mlrec --max-steps 0", 2),
+        ("show run.mlrec --steps 0", 2),
+        ("show run.mlrec --steps 2..2", 2),
+        ("man --json", 2),
+    ] {
+        let run = scratch.run(&arguments.split(' ').collect::<Vec<_>>());
+        assert!(run.status == status && run.stdout.is_empty(), "{arguments}: {run:?}");
+    }
+    assert!(!scratch.path("new.partial").exists());
+}
+
+#[test]
+fn an_output_is_written_through_a_link() {
+    let scratch = Scratch::with("run.c", "int main(void) {}");
+    scratch.sh("mkdir kept && ln -s kept/own.mlrec link.mlrec && ln -s kept/own.html link.html");
+    // The links lead nowhere at first.
+    for _ in 0..2 {
+        assert_eq!(scratch.run(&["run", "run.c", "-o", "link.mlrec"]).status, 0);
+        scratch.text(&["view", "kept/own.mlrec", "-o", "link.html"]);
+        scratch.sh("test -L link.mlrec && test -L link.html && rm kept/own.html && touch kept/own.html");
+    }
+}
+
+#[test]
+fn a_numbered_block_keeps_its_own_lifetime() {
+    let source = "#include <stdlib.h>
+        int main(int count, char **arguments) {
+            int *a = malloc(4); *a = 1; free(a);
+            int *b = malloc(4); *b = 2;
+            b = realloc(b, 8); b[0] = 3;
+            for (int i = 0; i < (count - 1) * 20000; i++) free(malloc(100));
+            return 0;
+        }";
+    // A long run no longer lists the blocks that are gone.
+    for options in [&[][..], &["--", "long"]] {
+        let (scratch, _) = run_source("run.c", source, options);
+        for (block, line) in [("heap#1", 3), ("heap#2", 4), ("heap#3", 5)] {
+            let own = history(&scratch, &[block]);
+            assert_eq!(items(&own["writes"]).iter().map(|write| &write["line"]).collect::<Vec<_>>(), [line]);
+            assert!(own["explanation"].as_str().unwrap().contains(block), "{own}");
+        }
+        let shown = scratch.run(&["show", "run.mlrec", "heap#1"]);
+        assert!(shown.status == 1 && shown.stderr.contains("heap#1 was freed"), "{shown:?}");
+        assert!(
+            scratch.text(&["show", "run.mlrec", "heap#1", "--at", "run.c:4"]).contains("a freed heap block")
+        );
+    }
+}

@@ -8,11 +8,13 @@
 //! | A moment whose heap blocks have the types that they have at every other | [`Run::view`] |
 //! | The same, knowing which variables have not been written yet | [`Run::view_with_lifetimes`] |
 //! | The writes to an object during its lifetime | [`Run::history`] |
+//! | When a block was allocated and freed | [`Run::numbered_block`] |
 //! | How many blocks there were, and which leaked | [`Run::census`] |
-//! | Writes past an array, to a canary or a return address, or to a freed block | [`Run::strays`] |
+//! | Writes past an array, to a canary or a return address, or to a freed block; blocks freed twice | [`Run::strays`] |
 
 mod bitfields;
 mod block_types;
+mod blocks;
 mod census;
 mod code;
 mod first_uses;
@@ -34,10 +36,10 @@ pub use memlens_process::replay::{self, Error, Recording};
 pub use self::bitfields::changes;
 pub use self::census::{Census, Tally};
 pub use self::code::Instruction;
-pub use self::strays::{Offence, Stray, Strays, Victim};
+pub use self::strays::{Offence, SecondFree, Stray, Strays, Victim};
 pub use self::suspects::Suspects;
 pub use self::when::{Missed, Resolved, When};
-pub use self::writes::{History, Lifetime};
+pub use self::writes::{History, Lifetime, Span};
 
 /// A recording, with its program.
 pub struct Run<'r, 'a> {

@@ -24,10 +24,31 @@ pub struct History {
     pub meaningful: u64,
     /// The step from which a library may have written the rest without changing them.
     pub stale_until: u64,
-    /// The writes are those after the first of these and up to the last: see [`Run::each_write`].
-    pub moments: RangeInclusive<u64>,
+    /// Which writes are the object's: see [`Run::each_write`].
+    pub span: Span,
     /// Finds the strays among them, once it has been given each.
     pub suspects: Suspects,
+}
+
+/// The part of a run in which writes to an object count.
+pub struct Span {
+    /// They are those after the first of these and up to the last.
+    pub moments: RangeInclusive<u64>,
+    /// For a block that a library allocated, what the bytes held when that call returned. Its writes count too.
+    made_with: Option<Vec<Option<u8>>>,
+    is_in_block: bool,
+}
+
+impl Span {
+    /// Whether something wrote the object. The rest only replaces its bytes: the allocator's bookkeeping in a
+    /// freed block, and changes of mappings.
+    pub fn is_write(&self, write: &Write) -> bool {
+        match write.origin {
+            Origin::Instruction | Origin::Library => true,
+            Origin::Allocator => !self.is_in_block,
+            Origin::Mapping => false,
+        }
+    }
 }
 
 /// How long an object lasts.
@@ -37,6 +58,8 @@ pub enum Lifetime {
     Run,
     /// As long as one call, or one pass through a block in it.
     Call,
+    /// As long as its thread.
+    Thread,
     /// From the allocation of this block, until its bytes are given out again.
     Block(Block),
 }
@@ -50,6 +73,7 @@ impl Run<'_, '_> {
     ) -> Result<History, Error> {
         let (site, now, end) =
             (moment.site_without_block(bytes.start), state.number(), self.recording.steps());
+        let all = state.allocations();
         let (lifetime, moments, (meaningful, stale_until)) = match site.holder {
             Holder::Variable(id) | Holder::Slot(id, _) => {
                 let is_it =
@@ -69,7 +93,7 @@ impl Run<'_, '_> {
                 (Lifetime::Call, first..=last, (0, until))
             }
             Holder::Block(index) => {
-                let own = &state.allocations()[index];
+                let own = &all[index];
                 let heir = self.recording.heap_changes(now..=end, |change| match change {
                     HeapChange::Allocated(new)
                         if new.block.address < bytes.end && bytes.start < new.block.range().end =>
@@ -87,6 +111,10 @@ impl Run<'_, '_> {
                     (filled, self.first_chance_in_block(own, last)?),
                 )
             }
+            Holder::Section { thread: Some(thread), .. } => {
+                let moments = self.recording.life_of_thread(moment.snapshot.threads[thread].id, now)?;
+                (Lifetime::Thread, moments, (u64::MAX, 0))
+            }
             _ => (Lifetime::Run, 0..=end, (u64::MAX, 0)),
         };
         let start = *moments.start();
@@ -96,29 +124,45 @@ impl Run<'_, '_> {
         let object = Object::untyped(String::new(), bytes.start, bytes.end.0 - bytes.start.0);
         let initial = self.view(&state).bytes(&object, u64::MAX);
         let is_plain_variable = matches!(site.holder, Holder::Variable(_) | Holder::Section { .. });
+        let is_made = matches!(site.holder, Holder::Block(index) if !all[index].direct);
+        let span = Span {
+            moments,
+            made_with: (is_made && start > self.recording.first()).then(|| initial.clone()),
+            is_in_block: matches!(lifetime, Lifetime::Block(_)),
+        };
         Ok(History {
             lifetime,
             initial,
             meaningful,
             stale_until,
-            moments,
+            span,
             suspects: Suspects::new(is_plain_variable),
         })
     }
 
-    /// Hands `visit` the program's and libraries' writes to an object, each cut to its bytes.
+    /// Hands `visit` the changes to an object, each cut to its bytes.
     pub fn each_write(
         &self,
         object: &Object,
-        moments: &RangeInclusive<u64>,
+        span: &Span,
         mut visit: impl FnMut(&Write) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        let (bytes, first) = (object.range().unwrap_or_default(), *span.moments.start());
+        if let Some(made) = &span.made_with {
+            self.recording.each_write(bytes.clone(), first - 1..=first, |write| {
+                // It may have been for an earlier block of the same call, and been overwritten since.
+                let last = made.iter().skip((write.address.0 - bytes.start.0) as usize);
+                let after = last.zip(&write.after).map(|(last, own)| last.unwrap_or(*own)).collect();
+                if write.origin == Origin::Library {
+                    visit(&Write { after, ..write.clone() })
+                } else {
+                    Ok(())
+                }
+            })?;
+        }
         let mut is_neighbours = self.neighbours_of(object);
-        self.recording.each_write(object.range().unwrap_or_default(), moments.clone(), |write| {
-            match write.origin {
-                Origin::Instruction | Origin::Library if !is_neighbours(write) => visit(write),
-                _ => Ok(()),
-            }
+        self.recording.each_write(bytes, span.moments.clone(), |write| {
+            if is_neighbours(write) { Ok(()) } else { visit(write) }
         })
     }
 
@@ -170,7 +214,7 @@ impl Run<'_, '_> {
                 continue;
             }
             self.recording.each_write_moment(bytes.clone(), moments, |moment, origin| {
-                if matches!(origin, Origin::Instruction | Origin::Library) {
+                if origin != Origin::Mapping {
                     // What a library writes after the last step of a call is seen only at the next step.
                     newest = Some((moment, moment - u64::from(origin == Origin::Instruction)));
                     let is_far = tried.last().is_none_or(|(before, _)| moment - before >= spacing);

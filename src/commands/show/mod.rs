@@ -10,7 +10,7 @@ use memlens_analysis::running::{Answer, FrameId, Moment, QueryError};
 use memlens_history::{Recording, When};
 use memlens_model::SourceLine;
 use memlens_report::Input;
-use memlens_report::show::{Part, Request, Show, query_error};
+use memlens_report::show::{Part, Request, Show, gone_block, query_error};
 
 use self::recorded::Stretch;
 use super::Outcome;
@@ -136,7 +136,13 @@ pub fn answer(moment: &Moment, query: &str, from: FrameId) -> Result<Answer, Out
             QueryError::NoName(name, _) => moment.functions_with_variable(name),
             _ => Vec::new(),
         };
-        complain(&query_error(query, &error, &elsewhere));
+        complain(&match moment.gone_block(&error).zip(moment.heap()) {
+            Some((number, heap)) => {
+                let gone = gone_block(moment, number, heap.listed(number).map(|index| &heap.blocks[index]));
+                format!("{gone}; choose an earlier moment with --at")
+            }
+            None => query_error(query, &error, &elsewhere),
+        });
         if matches!(error, QueryError::Syntax(_) | QueryError::Unknown(_)) {
             Outcome::Failed
         } else {

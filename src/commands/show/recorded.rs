@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use memlens_history::When;
 use memlens_history::replay::Ending;
-use memlens_report::history::{Steps, missing_start};
+use memlens_report::history::{Steps, fatal_free, missing_start};
 use memlens_report::text::{count, grouped};
 
 use super::{Args, Setting};
-use crate::commands::Outcome;
+use crate::commands::{Outcome, values};
 use crate::recorded::Recorded;
 use crate::terminal;
 
@@ -36,10 +36,9 @@ impl FromStr for Stretch {
         let dots = text.match_indices("..").map(|(at, _)| at).find(|at| !text[at + 2..].starts_with('/'));
         match dots {
             Some(at) => Ok(Self::Between(side(&text[..at])?, side(&text[at + 2..])?)),
-            None => text
-                .parse()
+            None => values::count(text)
                 .map(Self::Count)
-                .map_err(|_| "give a number of steps, or FROM..TO as in main..list.c:47"),
+                .map_err(|_| "give a number of steps, 1 or more, or FROM..TO as in main..list.c:47"),
         }
     }
 }
@@ -68,6 +67,12 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
         args.report(&moment, setting, json)
     };
     let (mut show, outcome) = recording.expecting(births, report)?;
+    if number == recording.steps()
+        && matches!(recording.ending(), Ending::Killed(_))
+        && let Some(cause) = fatal_free(&recorded.run)?
+    {
+        show.explain_fault(&cause);
+    }
     let is_cut = recording.ending() == Ending::CutShort && number == recording.end();
     show.notes.extend(notes.into_iter().chain(is_cut.then(|| "The recording was cut short here.".into())));
     terminal::show(&show, json)?;
@@ -100,6 +105,7 @@ fn steps(args: &Args, stretch: &Stretch, recorded: &Recorded, json: bool) -> any
         grouped(last),
         grouped(first)
     );
+    anyhow::ensure!(first < last.min(total), "--steps ends where it starts, at step {}", grouped(first));
     let mut steps =
         Steps::new(&recorded.run, first..last, recorded.input.clone(), &|line| recorded.source(line))?;
     steps.notes = notes;

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use memlens_analysis::running::{Holder, Moment, Object};
-use memlens_isa::{Register, Sum};
+use memlens_isa::Sum;
 use memlens_model::RunAddress;
 use memlens_process::format::words::Words;
 
@@ -205,10 +205,7 @@ impl Search<'_, '_, '_> {
     ) -> Option<usize> {
         let sum =
             instruction.roaming_store.filter(|sum| instruction.is_unoptimised && sum.segment.is_none())?;
-        let word = |register: Register| {
-            before.get(usize::from(self.run.program.machine.dwarf_number(register)?)).copied()
-        };
-        let index = word(sum.index?)?;
+        let index = self.word(before, sum.index?)?;
         let base = RunAddress(bytes.start.0.wrapping_sub(index.wrapping_mul(sum.scale.into())));
         // Either register of a plain sum may be the base.
         let base = if sum.scale == 1 && sum.displacement == 0 { base.max(RunAddress(index)) } else { base };

@@ -8,10 +8,11 @@ use memlens_process::format::words::{RSP, Words};
 
 use super::arrays::Bounds;
 use super::{Offence, Search};
+use crate::Run;
 use crate::replay::{Origin, Step};
 
 /// The words of the registers that carry the first arguments, and the result.
-const ARGUMENTS: [usize; 6] = [5, 4, 1, 2, 8, 9];
+pub(super) const ARGUMENTS: [usize; 6] = [5, 4, 1, 2, 8, 9];
 const RESULT: usize = 0;
 
 /// The longest string that is measured.
@@ -40,6 +41,13 @@ fn buffers(function: &str) -> Option<(Range<usize>, Extent)> {
         "fscanf" | "sscanf" => (2..6, Extent::String),
         _ => return None,
     })
+}
+
+impl Run<'_, '_> {
+    /// Whether the writes of the library's function that an instruction calls are known whole, even where they change nothing.
+    pub fn writes_exactly(&self, pc: RunAddress) -> bool {
+        self.library_callee(pc).is_some_and(|name| buffers(&name).is_some() || &*name == "fread")
+    }
 }
 
 impl Search<'_, '_, '_> {

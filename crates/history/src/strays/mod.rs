@@ -1,14 +1,15 @@
 //! Writes that land where they should not.
 //!
 //! The steps that may matter are replayed with a shadow of each thread's calls and of the heap. Three things are certain faults:
-//! a write to a live call's canary or return address (`calls`), to a freed block, or just past a block (`blocks`).
+//! a write to a live call's canary or return address (`calls`), to a freed block, or just outside a block (`blocks`, `gaps`).
 //! Machine code does not say which array a pointer came from, so running past an array is told from the way that
 //! it is written: by a loop or an index (`arrays`), or by a library's function that fills a buffer (`library`).
-//! Where those leave doubt, nothing is reported.
+//! Where those leave doubt, nothing is reported. The shadow of the heap also shows a block that is freed twice.
 
 mod arrays;
 mod blocks;
 mod calls;
+mod gaps;
 mod library;
 
 use std::cell::Cell;
@@ -20,7 +21,7 @@ use memlens_isa::Control;
 use memlens_model::{Block, BlockEvent, RunAddress};
 use memlens_process::format::words::{RSP, Words};
 
-use self::blocks::Blocks;
+use self::blocks::{Blocks, Verdict};
 use self::calls::Calls;
 use crate::replay::{self, Origin, Step};
 use crate::{Error, Run};
@@ -41,15 +42,37 @@ const MIN_BUDGET: u64 = 2_000_000;
 const SHARE: u64 = 8;
 const LAST_STEPS: u64 = 50_000;
 
+/// The functions that free the block in their first argument.
+const RELEASERS: [&str; 7] = [
+    "free",
+    "free_sized",
+    "free_aligned_sized",
+    "realloc",
+    "reallocarray",
+    "operator delete",
+    "operator delete[]",
+];
+
 /// The stray writes of a stretch of a run.
 #[derive(Debug, Default)]
 pub struct Strays {
     /// In the order of their first writes.
     pub list: Vec<Stray>,
+    /// In the order of their calls.
+    pub second_frees: Vec<SecondFree>,
     /// The step at which the search was given up, if it was.
     pub unchecked_from: Option<u64>,
     /// How much of its budget it took.
     pub cost: u64,
+}
+
+/// A call that frees a block which has been freed before.
+#[derive(Debug)]
+pub struct SecondFree {
+    /// The call.
+    pub by: BlockEvent,
+    /// The block, with the call that freed it first.
+    pub block: Block,
 }
 
 /// A run of writes with one fault.
@@ -79,6 +102,10 @@ pub enum Offence {
     },
     /// It runs past the end of this block.
     PastBlock(Block),
+    /// It lies before the start of this block.
+    BeforeBlock(Block),
+    /// It lies between these blocks, and nothing tells which it was meant for.
+    BetweenBlocks(Block, Block),
     /// It is to a block that has been freed.
     Freed(Block),
     /// It is to a canary or a return address, which the victims name.
@@ -106,6 +133,7 @@ struct Search<'s, 'r, 'a> {
     threads: HashMap<u32, Calls>,
     blocks: Blocks,
     found: Vec<Stray>,
+    second_frees: Vec<SecondFree>,
     /// For each call of a library, its stack pointer and the bytes that it last filled without a fault.
     harmless: HashMap<RunAddress, (u64, Range<RunAddress>)>,
     cost: Cell<u64>,
@@ -113,15 +141,16 @@ struct Search<'s, 'r, 'a> {
 
 impl<'r> Run<'r, '_> {
     /// The stray writes of the whole run that can be found in little time, and the steps that were left out.
-    pub fn quick_strays(&self) -> Result<(Vec<Stray>, Vec<Range<u64>>), Error> {
+    pub fn quick_strays(&self) -> Result<(Strays, Vec<Range<u64>>), Error> {
         let (first, end) = (self.recording.first(), self.recording.steps());
         let mut strays = self.strays(first..end, MIN_BUDGET.max((end - first) / SHARE))?;
-        let Some(reached) = strays.unchecked_from else { return Ok((strays.list, Vec::new())) };
+        let Some(reached) = strays.unchecked_from else { return Ok((strays, Vec::new())) };
         let resumed = end.saturating_sub(LAST_STEPS);
         let last = self.strays(resumed..end, u64::MAX)?;
         strays.list.extend(last.list);
+        strays.second_frees.extend(last.second_frees);
         let left_out = [reached..resumed, last.unchecked_from.unwrap_or(end).max(reached)..end];
-        Ok((strays.list, left_out.into_iter().filter(|steps| !steps.is_empty()).collect()))
+        Ok((strays, left_out.into_iter().filter(|steps| !steps.is_empty()).collect()))
     }
 
     /// The stray writes of some steps, as far as they can be checked in the time that `budget` plain ones take.
@@ -130,8 +159,8 @@ impl<'r> Run<'r, '_> {
         let end = steps.end.min(self.recording.steps());
         let state = self.recording.moment(steps.start)?;
         let threads = Calls::of_each_thread(self, &self.view_of(&state, &state.narrowed(None)));
-        let (blocks, found, harmless, cost) = Default::default();
-        let mut search = Search { run: self, state, threads, blocks, found, harmless, cost };
+        let (blocks, found, second_frees, harmless, cost) = Default::default();
+        let mut search = Search { run: self, state, threads, blocks, found, second_frees, harmless, cost };
         // A run of writes that is under way at the end may yet turn out to be no fault.
         let is_open = |search: &Search| {
             search.found.last().is_some_and(|last| {
@@ -170,6 +199,7 @@ impl<'r> Run<'r, '_> {
         search.found.retain(|stray| !is_excused(stray));
         Ok(Strays {
             list: search.found,
+            second_frees: search.second_frees,
             unchecked_from: (reached < end).then_some(reached),
             cost: search.cost.get() + (reached - steps.start),
         })
@@ -216,9 +246,8 @@ impl Search<'_, '_, '_> {
             let guard = calls.guard_hit(&write.whole, step.pc);
             let outside =
                 calls.innermost().and_then(|call| self.past_array(call, &instruction, (write, before)));
-            let on_heap = instruction.roaming_store.and_then(|_| {
-                self.blocks.check(self.state.allocations(), &write.whole, RunAddress(before[RSP]))
-            });
+            let on_heap =
+                instruction.roaming_store.and_then(|_| self.on_heap((by, &write.whole), before, true));
             self.report(by, &write.whole, outside, on_heap, guard);
         }
         // A library that does not come back to its caller may have unwound any frames, and used their bytes.
@@ -227,10 +256,8 @@ impl Search<'_, '_, '_> {
         if has_returned && is_checked && step.writes.iter().any(|write| write.origin == Origin::Library) {
             let filled = self.filled_buffers(step, before);
             for (bytes, outside) in &filled {
-                let (on_heap, guard) = (
-                    self.blocks.check(self.state.allocations(), bytes, RunAddress(before[RSP])),
-                    calls.guard_hit(bytes, RunAddress(0)),
-                );
+                let (on_heap, guard) =
+                    (self.on_heap((by, bytes), before, false), calls.guard_hit(bytes, RunAddress(0)));
                 let index = outside.clone().and_then(|offence| self.start(offence, Vec::new()));
                 self.report(by, bytes, index, on_heap, guard);
             }
@@ -244,8 +271,32 @@ impl Search<'_, '_, '_> {
                 self.report(write.by.unwrap_or(by), &write.whole, None, None, guard);
             }
         }
+        let enters_library = instruction.control != Control::Next && !step.library_registers.is_empty();
+        if is_checked && enters_library && self.second_frees.len() < MAX_STRAYS {
+            self.second_frees.extend(self.second_free(by, before));
+        }
         self.threads.insert(step.thread, calls);
         Some(instruction.control)
+    }
+
+    /// What is wrong with a write, as far as the heap tells.
+    fn on_heap(
+        &self,
+        write: (BlockEvent, &Range<RunAddress>),
+        before: &Words,
+        is_own: bool,
+    ) -> Option<Offence> {
+        match self.blocks.check(self.state.allocations(), write.1, RunAddress(before[RSP]))? {
+            Verdict::Fault(offence) => Some(offence),
+            Verdict::Between(gap) => self.in_gap(gap, write, is_own.then_some(before)),
+        }
+    }
+
+    fn second_free(&self, by: BlockEvent, before: &Words) -> Option<SecondFree> {
+        let block =
+            self.blocks.freed_at(self.state.allocations(), RunAddress(before[library::ARGUMENTS[0]]))?;
+        let callee = self.run.library_callee(by.pc)?;
+        RELEASERS.contains(&callee.split('(').next()?).then(|| SecondFree { by, block: block.clone() })
     }
 
     /// Starts a stray, and gives its place in the list.
@@ -266,9 +317,7 @@ impl Search<'_, '_, '_> {
         let other = on_heap.or((!guards.is_empty()).then_some(Offence::Guarded));
         let index = outside.or_else(|| {
             let offence = other?;
-            let is_same = |stray: &Stray| {
-                stray.offence == offence && (offence != Offence::Guarded || stray.writes[0].0.pc == by.pc)
-            };
+            let is_same = |stray: &Stray| stray.offence == offence && stray.writes[0].0.pc == by.pc;
             self.found.iter().rposition(is_same).or_else(|| self.start(offence, Vec::new()))
         });
         let Some(index) = index else { return };

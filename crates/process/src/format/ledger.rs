@@ -75,7 +75,8 @@ impl Allocation {
         self.follows = before.is_some_and(|before| before.allocated == self.block.allocated);
     }
 
-    fn end(&mut self, moment: u64, by: Option<BlockEvent>) {
+    /// Ends its life.
+    pub fn end(&mut self, moment: u64, by: Option<BlockEvent>) {
         (self.died, self.block.is_freed, self.block.freed) = (Some(moment), true, by);
     }
 }

@@ -1,7 +1,7 @@
 //! The threads and the regions at some point of a chunk. Memory is not its concern.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError};
 
@@ -86,6 +86,22 @@ impl Recording {
             cursor.change(number + 1);
         }
         Ok(())
+    }
+
+    /// The moments that have the thread which has an ID at one of them.
+    pub fn life_of_thread(&self, thread: u32, moment: u64) -> Result<RangeInclusive<u64>, Error> {
+        let mut start = None;
+        for place in 0..self.contents.chunks.len() {
+            for (due, change) in self.decode(place, changes)? {
+                match change {
+                    Change::Thread { id, .. } if id == thread => start = start.or(Some(due)),
+                    Change::ThreadEnd(id) if id == thread && due <= moment => start = None,
+                    Change::ThreadEnd(id) if id == thread => return Ok(start.unwrap_or(moment)..=due - 1),
+                    _ => {}
+                }
+            }
+        }
+        Ok(start.unwrap_or(moment)..=self.steps())
     }
 
     /// A cursor at a moment. Blocks are traced from their births in turn, so it goes on from the last if it can.

@@ -2,6 +2,7 @@
 
 mod changes;
 mod homes;
+mod members;
 mod steps;
 mod strays;
 mod summary;
@@ -12,10 +13,12 @@ mod writes;
 pub use self::changes::instruction_text;
 pub(crate) use self::changes::{Change, Fixed, changes};
 pub use self::steps::Steps;
+pub use self::strays::fatal_free;
 pub(crate) use self::strays::remark;
 pub use self::summary::Summary;
 pub use self::twice::Twice;
 pub use self::writes::Writes;
+use memlens_analysis::names::shorten_cpp;
 use memlens_history::{Missed, Recording, Run, When};
 use memlens_model::{RunAddress, SourceLine};
 
@@ -27,6 +30,11 @@ fn origin(run: &Run, pc: RunAddress) -> (Option<String>, Option<Place>) {
     let file = run.file_at(pc);
     let function = file.and_then(|file| file.routine(pc)).map(|routine| routine.heading.name.to_string());
     (function, file.and_then(|file| file.own_line(pc)).map(Place::from))
+}
+
+/// The library's function that an instruction calls, as people write it, if it is known.
+fn callee(run: &Run, pc: RunAddress) -> Option<String> {
+    run.library_callee(pc).filter(|name| !name.is_empty()).map(|name| shorten_cpp(&name))
 }
 
 /// Bytes of no type, with a sign that they are in hex; or their number, if there are more than `limit`.

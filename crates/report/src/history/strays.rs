@@ -1,29 +1,32 @@
 //! Stray writes in words.
 
-use memlens_history::{Offence, Run, Stray, Victim};
+use memlens_history::{Error, Offence, Run, SecondFree, Stray, Victim};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::origin;
+use super::{callee, origin};
 use crate::Place;
 use crate::text::{count, list};
 
 /// How many of the things that a stray hit are named.
 const MAX_VICTIMS: usize = 8;
 
-/// A run of writes that landed where they should not.
+/// How many of the last steps may have made the call that a program dies in. Other threads take steps meanwhile.
+const LAST_STEPS: u64 = 1000;
+
+/// A run of writes that landed where they should not, or a call that frees a block again.
 #[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Finding {
-    /// `overrun`, `heap_overrun`, `freed` or `guarded`.
+    /// `overrun`, `heap_overrun`, `heap_underrun`, `between_blocks`, `freed`, `freed_twice` or `guarded`.
     kind: &'static str,
     /// That of the first write.
     pub step: u64,
     #[serde(flatten)]
     place: Option<Place>,
     pub message: String,
-    /// A query for the first thing that it hit.
+    /// The command that tells more, and a query for the first thing that it hit.
     #[serde(skip)]
-    pub query: String,
+    pub next: (&'static str, String),
 }
 
 impl Finding {
@@ -35,10 +38,7 @@ impl Finding {
     pub fn new(run: &Run, stray: &Stray) -> Option<Self> {
         let ((by, first), (_, last)) = stray.writes.first().zip(stray.writes.last())?;
         let (function, place) = origin(run, by.pc);
-        let who = match (run.library_callee(by.pc).filter(|name| !name.is_empty()), function) {
-            (Some(callee), _) => callee.to_string(),
-            (_, function) => function.unwrap_or_else(|| "the program".into()),
-        };
+        let who = callee(run, by.pc).or(function).unwrap_or_else(|| "the program".into());
         let at = place.as_ref().map_or_else(String::new, |place| format!("{}: ", place.short()));
         let size = count(last.end.max(first.end).0 - last.start.min(first.start).0, "byte");
         let mut victims: Vec<_> = stray.victims.iter().map(victim).collect();
@@ -61,6 +61,12 @@ impl Finding {
                 )
             }
             Offence::PastBlock(own) => ("heap_overrun", format!("past the end of {}", block(run, own))),
+            Offence::BeforeBlock(own) => {
+                ("heap_underrun", format!("before the start of {}", block(run, own)))
+            }
+            Offence::BetweenBlocks(below, above) => {
+                ("between_blocks", format!("between {}, and {}", block(run, below), block(run, above)))
+            }
             Offence::Freed(own) => ("freed", format!("to {}", block(run, own))),
             Offence::Guarded => ("guarded", format!("over {}", list(&victims, "and"))),
         };
@@ -69,8 +75,29 @@ impl Finding {
             .iter()
             .find_map(|each| if let Victim::Object(path) = each { Some(path.clone()) } else { None });
         let query = named.filter(|path| !path.contains(' ')).unwrap_or_else(|| first.start.to_string());
-        Some(Self { kind, step: by.step, message: format!("{at}{who} wrote {what}."), place, query })
+        Some(Self {
+            kind,
+            step: by.step,
+            message: format!("{at}{who} wrote {what}."),
+            place,
+            next: ("history", query),
+        })
     }
+
+    pub fn of_free(run: &Run, SecondFree { by, block: own }: &SecondFree) -> Self {
+        let (function, place) = origin(run, by.pc);
+        let at = place.as_ref().map_or_else(String::new, |place| format!("{}: ", place.short()));
+        let who = function.unwrap_or_else(|| "the program".into());
+        let message = format!("{at}{who} freed a block twice: {}.", block(run, own));
+        Self { kind: "freed_twice", step: by.step, message, place, next: ("show", own.name()) }
+    }
+}
+
+/// A sentence on the block that a program freed twice just before a signal ended it, if it did.
+pub fn fatal_free(run: &Run) -> Result<Option<String>, Error> {
+    let end = run.recording.steps();
+    let last = run.strays(end.saturating_sub(LAST_STEPS)..end, u64::MAX)?.second_frees.pop();
+    Ok(last.map(|free| Finding::of_free(run, &free).message))
 }
 
 /// What is wrong with one write of a stray, briefly.
@@ -87,6 +114,8 @@ pub(crate) fn remark(run: &Run, stray: &Stray, start: memlens_model::RunAddress)
             )
         }
         Offence::PastBlock(block) => format!(", past the end of {}", block.name()),
+        Offence::BeforeBlock(block) => format!(", before the start of {}", block.name()),
+        Offence::BetweenBlocks(below, above) => format!(", between {} and {}", below.name(), above.name()),
         Offence::Freed(block) => {
             let freed = block.freed.and_then(|call| origin(run, call.pc).1);
             format!(

@@ -46,15 +46,17 @@ impl Summary {
         let end = run.view(&state);
         let census = run.census()?;
         let (strays, unchecked) = run.quick_strays()?;
-        let mut findings: Vec<_> = strays.iter().filter_map(|stray| Finding::new(run, stray)).collect();
+        let mut findings: Vec<_> = strays.list.iter().filter_map(|stray| Finding::new(run, stray)).collect();
+        findings.extend(strays.second_frees.iter().map(|free| Finding::of_free(run, free)));
+        findings.sort_by_key(|finding| finding.step);
         let mut said = foldhash::HashSet::default();
         findings.retain(|finding| said.insert(finding.site()));
         let more = findings.drain(findings.len().min(MAX_FINDINGS)..).count();
-        let more = (more > 0).then(|| format!("{} more lines made stray writes.", grouped(more as u64)));
+        let more = (more > 0).then(|| format!("… and {}.", count(more as u64, "more finding")));
         let command = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
         let next = match (findings.first(), fullest_moment(run, census.last_born)?) {
-            (Some(first), _) => {
-                vec![command(&["history", path, &first.query, "--at", &first.step.to_string()])]
+            (Some(Finding { next: (verb, query), step, .. }), _) => {
+                vec![command(&[verb, path, query, "--at", &step.to_string()])]
             }
             _ if recording.steps() <= 50 => vec![command(&["show", path, "--steps"])],
             (_, Some(moment)) if end.snapshot.fault.is_none() => {

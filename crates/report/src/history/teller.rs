@@ -1,26 +1,28 @@
 //! Describes the writes to one object, one after another, as it follows the object's bytes.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{MASKED, Moment, Object};
 use memlens_analysis::value::quote;
 use memlens_history::replay::{Origin, Write};
-use memlens_history::{Error, Run, Stray, changes};
+use memlens_history::{Error, Run, Span, Stray, changes};
 use memlens_model::RunAddress;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::strays::remark;
-use super::{origin, raw_bytes};
+use super::{callee, members, origin, raw_bytes};
 use crate::Place;
 use crate::show::{hex, value_text};
-use crate::text::count;
+use crate::text::{count, list};
 
 /// How long a value's text may be, and how many bytes of a write are listed.
 pub(super) const MAX_TEXT: usize = 96;
 const MAX_BYTES: usize = 64;
+
+/// How many of the members that a library changed are named.
+const MAX_MEMBERS: usize = 4;
 
 /// How many writes from each end the text lists unless all are asked for.
 const MAX_LISTED: usize = 25;
@@ -57,6 +59,15 @@ pub(super) struct WriteReport {
     pub note: String,
 }
 
+/// What became of an object.
+pub(super) struct Told {
+    pub writes: Vec<WriteReport>,
+    /// The places of the strays among them.
+    pub related: foldhash::HashSet<usize>,
+    /// What replaced its bytes after the last of them, without being a write to it.
+    pub replaced: Option<Write>,
+}
+
 /// Describes the writes to one object, in order.
 pub(super) struct Teller<'t, 'r, 'm, 'a> {
     run: &'t Run<'r, 'a>,
@@ -85,19 +96,27 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         Self { run, moment, object, start, bytes, stale, strays, origins: HashMap::default(), state: None }
     }
 
-    /// Describes every write, or else the first, the last and the strays; and gives the places of those strays.
+    /// Describes every write, or else the first, the last and the strays.
     pub fn tell_all(
         &mut self,
-        moments: &RangeInclusive<u64>,
+        span: &Span,
         is_every: bool,
         mut note: impl FnMut(&Write),
-    ) -> Result<(Vec<WriteReport>, foldhash::HashSet<usize>), Error> {
+    ) -> Result<Told, Error> {
         let (run, object) = (self.run, self.object);
         let has_pointers = self.moment.may_hold_pointers(object);
         let edge = if is_every { MAX_REPLAYED } else { MAX_LISTED };
         let (mut reports, mut related, mut count, mut strays) =
             (Vec::new(), foldhash::HashSet::default(), 0, 0);
+        let mut replaced = None;
         let mut pass_on = |parts: &[Write], is_late: bool| {
+            if !span.is_write(&parts[0]) {
+                if self.replace(parts) && replaced.is_none() {
+                    replaced = Some(parts[0].clone());
+                }
+                return Ok(());
+            }
+            replaced = None;
             let stray = parts[0].by.and_then(|by| self.strays.get(&by.step));
             related.extend(stray.map(|(place, _)| *place));
             strays += usize::from(stray.is_some());
@@ -111,14 +130,15 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         };
         // Each write waits until it is known not to be one of the last. What one call of a library wrote is one.
         let mut waiting = VecDeque::<Vec<Write>>::new();
-        run.each_write(object, moments, |write| {
-            note(write);
-            let call = |write: &Write| (write.origin, write.by, write.moment);
+        run.each_write(object, span, |write| {
+            if span.is_write(write) {
+                note(write);
+            }
+            let call = |write: &Write| {
+                (write.origin != Origin::Instruction).then(|| (span.is_write(write), write.by, write.moment))
+            };
             let has_room = waiting.len() < edge;
-            match waiting
-                .back_mut()
-                .filter(|last| write.origin == Origin::Library && call(&last[0]) == call(write))
-            {
+            match waiting.back_mut().filter(|last| call(write).is_some() && call(&last[0]) == call(write)) {
                 Some(last) => last.push(write.clone()),
                 None if has_room => waiting.push_back(vec![write.clone()]),
                 None => {
@@ -132,7 +152,19 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
             Ok(())
         })?;
         waiting.iter().try_for_each(|parts| pass_on(parts, true))?;
-        Ok((reports, related))
+        Ok(Told { writes: reports, related, replaced })
+    }
+
+    /// Takes in bytes that were replaced, and says whether any of them had another value.
+    fn replace(&mut self, parts: &[Write]) -> bool {
+        let mut changed = false;
+        for part in parts {
+            let own = &mut self.bytes[(part.address.0 - self.start.0) as usize..];
+            for (to, byte) in own.iter_mut().zip(&part.after) {
+                changed |= to.replace(*byte).is_some_and(|old| old != *byte);
+            }
+        }
+        changed
     }
 
     /// Takes in the parts of one write, and says whether they changed anything.
@@ -158,29 +190,29 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         (index, changed): (usize, bool),
         is_replayed: bool,
     ) -> Result<WriteReport, Error> {
-        let (first, last) = (&parts[0], &parts[parts.len() - 1]);
+        let first = &parts[0];
         let offset = |address: RunAddress| (address.0 - self.start.0) as usize;
         let (from, to) = (
             parts.iter().map(|part| offset(part.address)).min().unwrap_or(0),
-            offset(last.address) + last.after.len(),
+            parts.iter().map(|part| offset(part.address) + part.after.len()).max().unwrap_or(0),
         );
         let written = &self.bytes[from..to.max(from)];
         let stray = first.by.and_then(|by| self.strays.get(&by.step));
-        let library = first
-            .by
-            .filter(|_| first.origin == Origin::Library)
-            .map(|by| self.run.library_callee(by.pc).unwrap_or_default());
-        let library = library.map(|name| if name.is_empty() { "a library".into() } else { name.to_string() });
+        let call = first.by.filter(|_| first.origin != Origin::Instruction);
+        let name = |name: Option<String>| name.filter(|name| !name.is_empty()).unwrap_or("a library".into());
+        let library = call.map(|by| name(self.run.library_callee(by.pc).map(|name| name.to_string())));
         let is_whole = written.len() as u64 == self.object.size;
         let at = self.start.plus(from as u64);
         let what = match stray {
             Some((_, stray)) => Some(format!("{}{}", spell(written), remark(self.run, stray, at))),
-            None if is_whole => library.as_ref().map(|_| "it".into()),
-            None => Some(self.part(at, written)),
+            None if first.origin != Origin::Instruction => Some(self.by_library(parts, (at, written))),
+            None => (!is_whole).then(|| self.part(at, written)),
         };
-        let note = what.map(|what| {
-            format!("{}wrote {what}", library.as_ref().map_or_else(String::new, |name| format!("{name} ")))
-        });
+        let who = match first.origin {
+            Origin::Instruction => String::new(),
+            _ => name(call.and_then(|by| callee(self.run, by.pc))) + " ",
+        };
+        let note = what.map(|what| format!("{who}wrote {what}"));
         let note: Vec<_> = note.into_iter().chain((!changed).then(|| "value unchanged".into())).collect();
         let (function, place) = first
             .by
@@ -207,6 +239,31 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
     /// Whether the recorder replaced some of what was written.
     fn is_masked(&self, parts: &[Write]) -> Result<bool, Error> {
         parts.iter().try_fold(false, |is_masked, part| Ok(is_masked || self.run.recording.is_masked(part)?))
+    }
+
+    /// What a library wrote, which lies within some bytes.
+    fn by_library(&self, parts: &[Write], (address, written): (RunAddress, &[Option<u8>])) -> String {
+        let changed = members::changed(self.moment, self.object, parts, MAX_MEMBERS + 1);
+        let is_exact = parts.len() == 1 && parts[0].by.is_some_and(|by| self.run.writes_exactly(by.pc));
+        match &changed[..] {
+            _ if is_exact && written.len() as u64 == self.object.size => "it".into(),
+            [] => "to its padding".into(),
+            [one] if members::is_bytes(self.moment, one) && is_exact => self.part(address, written),
+            [one] if members::is_bytes(self.moment, one) => {
+                format!("to {}", if one == self.object { "it" } else { &one.path })
+            }
+            [one] if one == self.object => "it".into(),
+            [one] => {
+                let offset = one.address().and_then(|own| own.offset_from(self.start)).unwrap_or(0) as usize;
+                format!("{} = {}", one.path, self.moment.value_of(one, &self.bytes[offset..], 32))
+            }
+            _ if is_exact => self.part(address, written),
+            _ => {
+                let mut paths: Vec<_> = changed.iter().map(|each| each.path.as_str()).collect();
+                paths.iter_mut().skip(MAX_MEMBERS).for_each(|path| *path = "more");
+                format!("to {}", list(&paths, "and"))
+            }
+        }
     }
 
     /// The part of the object that some bytes are, or else the bytes.

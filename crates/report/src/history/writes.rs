@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Answer, Moment};
+use memlens_history::replay::{Origin, Write};
 use memlens_history::{Error, History, Lifetime, Offence, Run, Stray};
 use memlens_model::{BlockEvent, RunAddress};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::missing_start;
 use super::strays::Finding;
-use super::teller::{MAX_TEXT, Teller, WriteReport};
+use super::teller::{MAX_TEXT, Teller, Told, WriteReport};
+use super::{callee, missing_start, origin};
 use crate::show::wording;
 use crate::text::{Column, Style, Table, Text, count, cut, grouped};
 use crate::{Input, Output, Place, Report};
@@ -30,15 +31,15 @@ pub struct Writes {
     address: String,
     size: u64,
     explanation: String,
-    /// `run`, `call` or `block`.
+    /// `run`, `thread`, `call` or `block`.
     lifetime: &'static str,
     /// Its value when its lifetime or the recording began, if it had one.
     initial: Option<String>,
-    /// The call that made its block, and so gave it that value.
+    /// What is said if there are no writes.
     #[serde(skip)]
-    filler: Option<String>,
+    without_writes: String,
     findings: Vec<Finding>,
-    /// Sentences on how the moment was chosen, and on what was not checked.
+    /// Sentences on how the moment was chosen, on what replaced the last value, and on what was not checked.
     pub notes: Vec<String>,
     #[serde(skip)]
     #[schemars(!skip)]
@@ -57,7 +58,7 @@ impl Writes {
     ) -> Result<Self, Error> {
         let object = &answer.object;
         let own = start..RunAddress(start.0.saturating_add(object.size));
-        let History { lifetime, initial, meaningful, stale_until, moments, mut suspects } =
+        let History { lifetime, initial, meaningful, stale_until, span, mut suspects } =
             run.history((state, moment), own.clone())?;
         let bytes: Vec<_> =
             (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
@@ -66,7 +67,7 @@ impl Writes {
         };
         let is_every = all || is_for_json;
         let mut told =
-            teller(HashMap::default()).tell_all(&moments, is_every, |write| suspects.add(run, write))?;
+            teller(HashMap::default()).tell_all(&span, is_every, |write| suspects.add(run, write))?;
         let (strays, sampled_from) = suspects.strays(run, all)?;
         let hits = |(_, bytes): &&(BlockEvent, Range<RunAddress>)| {
             bytes.start < own.end.plus(1) && own.start < bytes.end
@@ -76,25 +77,47 @@ impl Writes {
         });
         // Strays are rare, so the writes are read a second time only if there are any.
         if let Some(by_step) = Some(by_step.collect::<HashMap<_, _>>()).filter(|all| !all.is_empty()) {
-            told = teller(by_step).tell_all(&moments, is_every, |_| {})?;
+            told = teller(by_step).tell_all(&span, is_every, |_| {})?;
         }
-        let (writes, related) = told;
-        let has_value = bytes.iter().all(Option::is_some) && (lifetime != Lifetime::Call || meaningful > 0);
-        let initial = has_value.then(|| moment.value_of(object, &bytes, MAX_TEXT));
+        let Told { writes, related, replaced } = told;
+        let value = |bytes: &[Option<u8>]| moment.value_of(object, bytes, MAX_TEXT);
+        let has_value = match lifetime {
+            Lifetime::Block(_) => bytes.iter().any(Option::is_some),
+            _ => bytes.iter().all(Option::is_some),
+        };
+        // A library's store of what was there already leaves no trace.
+        let is_in_doubt = stale_until < *span.moments.end() && initial.iter().all(Option::is_some);
+        let held = if is_in_doubt { Some(value(&initial)) } else { has_value.then(|| value(&bytes)) };
+        let initial = has_value.then(|| value(&bytes));
         let allocated = match &lifetime {
             Lifetime::Block(block) => block.allocated.filter(|call| call.step >= run.recording.first()),
             _ => None,
         };
-        let filler = allocated.map(|call| {
-            let name = run.library_callee(call.pc).filter(|name| !name.is_empty());
-            name.map_or_else(|| "the allocator".into(), |name| name.to_string())
-        });
+        let maker = allocated.map(|call| callee(run, call.pc).unwrap_or("the allocator".into()));
+        let within = match lifetime {
+            Lifetime::Run => "in this recording",
+            _ if *span.moments.start() < run.recording.first() => "in this recording",
+            _ => "in its lifetime",
+        };
+        let without_writes = match (held, maker, replaced.is_some()) {
+            (None, ..) => format!("Nothing writes to it {within}."),
+            (Some(held), Some(maker), false) => format!("It has held {held} since {maker} made its block."),
+            (Some(held), Some(maker), true) => format!("It held {held} when {maker} made its block."),
+            (Some(held), None, true) => format!("Nothing writes to it {within}: it starts as {held}."),
+            (Some(held), None, false) if has_value => {
+                format!("Nothing writes to it {within}: it stays {held}.")
+            }
+            (Some(held), None, false) => format!("Nothing changes it {within}: it stays {held}."),
+        };
         let is_related = |(place, stray): &(usize, &Stray)| {
             related.contains(place)
                 || matches!(&stray.offence, Offence::Outside { bytes, .. } if *bytes == own)
         };
+        let mut said = foldhash::HashSet::default();
         let findings =
             strays.iter().enumerate().filter(is_related).filter_map(|(_, stray)| Finding::new(run, stray));
+        let findings = findings.filter(|finding| said.insert(finding.message.clone())).collect();
+        let replaced = replaced.map(|write| replacement(run, &write));
         let unchecked = sampled_from.map(|step| {
             format!(
                 "From step {} on, only each instruction's first and last write was checked for overruns; --all checks every one.",
@@ -112,15 +135,28 @@ impl Writes {
             explanation: wording::explain_answer(moment, start, answer),
             lifetime: match lifetime {
                 Lifetime::Run => "run",
+                Lifetime::Thread => "thread",
                 Lifetime::Call => "call",
                 Lifetime::Block(_) => "block",
             },
             initial,
-            filler,
-            findings: findings.collect(),
-            notes: missing_start(run.recording).into_iter().chain(unchecked).collect(),
+            without_writes,
+            findings,
+            notes: missing_start(run.recording).into_iter().chain(replaced).chain(unchecked).collect(),
             writes,
         })
+    }
+}
+
+/// A sentence on what replaced an object's last value without being a write to it.
+fn replacement(run: &Run, write: &Write) -> String {
+    let when = write.by.map_or_else(String::new, |by| {
+        let place = origin(run, by.pc).1.map_or_else(String::new, |place| format!(" ({})", place.short()));
+        format!(" at step {}{place}", grouped(by.step))
+    });
+    match write.origin {
+        Origin::Mapping => format!("Its value was lost{when}, when its pages were unmapped or mapped anew."),
+        _ => format!("The allocator overwrote it{when}, once its block was freed."),
     }
 }
 
@@ -160,19 +196,9 @@ impl Writes {
                 .cell(Style::Value, &write.value);
             table.cell(if write.stray { Style::Warning } else { Style::Note }, &write.note).end_row();
         }
-        match (&self.writes[..], &self.initial) {
-            ([], Some(initial)) if self.filler.is_some() => {
-                let filler = self.filler.as_deref().unwrap_or_default();
-                text.line(Style::Plain, &format!("It has held {initial} since {filler} made its block."));
-            }
-            ([], Some(initial)) => {
-                _ = text.line(
-                    Style::Plain,
-                    &format!("Nothing writes to it in this recording: it stays {initial}."),
-                )
-            }
-            ([], None) => _ = text.line(Style::Plain, "Nothing writes to it in its lifetime."),
-            _ => table.write(text, 2),
+        match self.writes.is_empty() {
+            true => _ = text.line(Style::Plain, &self.without_writes),
+            false => table.write(text, 2),
         }
         self.findings.iter().for_each(|finding| _ = text.line(Style::Warning, &finding.message));
         self.notes.iter().for_each(|note| _ = text.line(Style::Note, note));

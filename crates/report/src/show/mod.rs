@@ -27,7 +27,7 @@ pub(crate) use self::threads::{FLAGS, flags, meaning, return_target};
 pub use self::value::Value;
 use self::value::{Detail, State};
 pub(crate) use self::value::{area_name, hex, text as value_text};
-pub use self::wording::{query_error, signal_name};
+pub use self::wording::{gone_block, query_error, signal_name};
 use crate::common::is_zero;
 use crate::{Input, Output, Place, Report};
 
@@ -168,6 +168,11 @@ impl Show {
             all: request.all,
             input: request.input,
         }
+    }
+
+    /// Adds a sentence on what led to the signal that ends the program.
+    pub fn explain_fault(&mut self, cause: &str) {
+        self.fault.iter_mut().for_each(|fault| *fault = format!("{fault} {cause}"));
     }
 
     /// Whether a query names something whose bytes are unknown.

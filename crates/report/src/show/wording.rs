@@ -1,7 +1,9 @@
 //! Sentences on addresses, faults and queries.
 
-use memlens_analysis::running::{Answer, Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind};
-use memlens_model::{Backing, BlockEvent, BlockSource, Fault, Language, RunAddress};
+use memlens_analysis::running::{
+    Answer, Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind, slack_after,
+};
+use memlens_model::{Backing, Block, BlockEvent, BlockSource, Fault, Language, RunAddress};
 
 use crate::Place;
 use crate::text::{count, grouped, list, offer};
@@ -129,7 +131,22 @@ pub(crate) fn holder(moment: &Moment, address: RunAddress, is_whole: bool) -> St
         Holder::Block(index) => format!("{inside}{}", block(moment, index)),
         Holder::PastBlock(index, 0) => format!("just past the end of {}", block(moment, index)),
         Holder::PastBlock(index, distance) => {
-            format!("{} past the end of {}", count(distance, "byte"), block(moment, index))
+            let next = moment.heap().and_then(|heap| {
+                let own = &heap.blocks[index];
+                let start = own.range().end.plus(slack_after(own.size));
+                let next = heap.live_at(start).filter(|next| heap.blocks[*next].address == start)?;
+                Some(format!(
+                    "{} before {}, and ",
+                    count(start.offset_from(address)?, "byte"),
+                    heap.name(next)
+                ))
+            });
+            format!(
+                "{}{} past the end of {}",
+                next.unwrap_or_default(),
+                count(distance, "byte"),
+                block(moment, index)
+            )
         }
         Holder::Environment(Some(name)) => {
             format!("in the environment variable {name}, whose value is not shown")
@@ -192,6 +209,19 @@ fn block(moment: &Moment, index: usize) -> String {
         "freed"
     };
     format!("a {state} {noun} of {} ({}){events}", count(block.size, "byte"), heap.name(index))
+}
+
+/// Says that the bytes of the block with a number have been given out again, and when it was freed if that is known.
+pub fn gone_block(moment: &Moment, number: u64, block: Option<&Block>) -> String {
+    let name = block.map_or_else(|| format!("heap#{number}"), Block::name);
+    let freed = block.and_then(|block| block.freed);
+    let place = freed.and_then(|call| event_place(moment, call));
+    let step = freed.map(|call| format!(" in step {}", grouped(call.step)));
+    let when =
+        step.unwrap_or_default() + &place.map_or_else(String::new, |place| format!(" ({})", place.short()));
+    let is_brief = freed.is_some() && block.is_some_and(|block| block.allocated == freed);
+    let fate = if is_brief { "allocated and freed" } else { "freed" };
+    format!("{name} was {fate}{when}, and its bytes have been given out again")
 }
 
 /// The user's line that allocated or freed a block.

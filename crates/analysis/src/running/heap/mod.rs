@@ -11,7 +11,7 @@ use memlens_model::{BlockSource, Blocks, ByAddress, RunAddress};
 pub use self::reach::Reach;
 pub(super) use self::survey::Survey;
 pub use self::survey::{BlockType, BlockTypes};
-use super::Moment;
+use super::{Moment, QueryError};
 
 /// The blocks at one moment.
 pub struct Heap {
@@ -29,8 +29,16 @@ impl Heap {
         self.blocks[index].name()
     }
 
-    /// The place of the block that has a number.
+    /// The place of the block that has a number, unless a later one has taken some of its bytes.
     pub fn numbered(&self, number: u64) -> Option<usize> {
+        let is_there = |&index: &usize| {
+            !self.blocks[index].is_freed || self.freed_at(self.blocks[index].address) == Some(index)
+        };
+        self.listed(number).filter(is_there)
+    }
+
+    /// The same for any block that is still listed.
+    pub fn listed(&self, number: u64) -> Option<usize> {
         self.blocks.binary_search_by_key(&number, |block| block.number).ok()
     }
 
@@ -77,6 +85,13 @@ pub fn slack_after(size: u64) -> u64 {
 }
 
 impl Moment<'_, '_> {
+    /// The number of the block that a query failed to find because its bytes have been given out again.
+    pub fn gone_block(&self, error: &QueryError) -> Option<u64> {
+        let QueryError::NoName(name, _) = error else { return None };
+        let number = name.strip_prefix("heap#")?.parse().ok()?;
+        (1..=self.heap()?.blocks.last()?.number).contains(&number).then_some(number)
+    }
+
     /// The heap, unless its allocator is not known.
     pub fn heap(&self) -> Option<&Heap> {
         let find = || match &self.snapshot.blocks {
