@@ -89,9 +89,10 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     let outcome = old.conclude().max(new.conclude());
     require_matches(&config, &Vec::from_iter(before.types.iter().chain(&after.types)))?;
     let ignored = patterns(&rules.ignore);
-    let difference = diff::compare(&before, &after, filter(rules), |shape| is_named(&ignored, shape));
+    let difference =
+        ManuallyDrop::new(diff::compare(&before, &after, filter(rules), |shape| is_named(&ignored, shape)));
     let inputs = (old.program.describe(Some(old.debug)), new.program.describe(Some(new.debug)));
-    let mut report = Diff::new(inputs, &difference, |change| accepts(rules, change));
+    let mut report = ManuallyDrop::new(Diff::new(inputs, &difference, |change| accepts(rules, change)));
     report.top = if args.all { usize::MAX } else { args.top };
     report.notes.extend(no_frames.map(|cause| format!("Frames were not compared: {cause:#}")));
     let (old_name, new_name) = (&report.old.name, &report.new.name);
@@ -106,7 +107,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Outcome> {
     if let Some(destination) = destination {
         destination.write(|mut sink| report.page().write(&mut sink))?;
     }
-    if args.markdown { terminal::show(&Markdown(&report), false) } else { terminal::show(&report, json) }?;
+    if args.markdown { terminal::show(&Markdown(&report), false) } else { terminal::show(&*report, json) }?;
     let mut outcome = outcome.max(if report.breaks > 0 { Outcome::Finding } else { Outcome::Fine });
     for (name, here, other, unmatched) in
         [(new_name, new, old, &report.removed_types), (old_name, old, new, &report.added_types)]

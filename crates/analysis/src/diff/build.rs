@@ -88,18 +88,20 @@ impl Build {
         wanted.sort_unstable();
         rayon::join(|| old.read_statics(old_debug, &wanted), || new.read_statics(new_debug, &wanted));
 
-        let (before, after) = (old.by_key(), new.by_key());
+        let (before, after) = rayon::join(|| old.by_key(), || new.by_key());
         let has_more = |one: &ByKey<'_>, other: &ByKey<'_>| {
-            one.iter().any(|(key, shapes)| shapes[0].holder.is_none() && !other.contains_key(key))
+            one.par_iter().any(|(key, shapes)| !other.contains_key(key) && shapes[0].holder.is_none())
         };
         let may_be_renamed = has_more(&before, &after) && has_more(&after, &before);
-        let is_unclear = |(key, shapes): &(&&str, &Vec<&Shape>)| {
-            after.get(*key).is_some_and(|others| are_unclear(shapes, others))
-        };
-        let unclear = before.iter().filter(is_unclear).map(|(_, shapes)| shapes[0]);
+        let unclear = [&before, &after].into_iter().flatten().filter(|(_, shapes)| shapes.len() > 1);
+        let unclear = HashSet::from_iter(unclear.map(|(key, _)| key)).into_iter().filter_map(|key| {
+            let (shapes, others) = before.get(key).zip(after.get(key))?;
+            are_unclear(shapes, others).then(|| shapes[0])
+        });
         let unclear: Vec<_> =
             unclear.map(|shape| names::Pattern::new(shape.holder.as_ref().unwrap_or(&shape.name))).collect();
         let stems: Vec<_> = unclear.iter().filter_map(names::Pattern::stem).collect();
+        drop((before, after));
         let complete = |build: &mut Self, debug| {
             if !stems.is_empty() {
                 build.add_copies(debug, &stems);
@@ -133,7 +135,7 @@ impl Build {
     }
 
     fn by_key(&self) -> ByKey<'_> {
-        let mut groups = ByKey::default();
+        let mut groups = ByKey::with_capacity_and_hasher(self.types.len(), Default::default());
         self.types.iter().for_each(|shape| groups.entry(&shape.key).or_default().push(shape));
         groups
     }
@@ -197,7 +199,7 @@ impl Build {
     }
 }
 
-type ByKey<'b> = HashMap<&'b str, Vec<&'b Shape>>;
+type ByKey<'b> = HashMap<&'b str, SmallVec<[&'b Shape; 1]>>;
 
 /// Whether types of one name differ within a build, and are not each in the other build just as they were.
 fn are_unclear(old: &[&Shape], new: &[&Shape]) -> bool {

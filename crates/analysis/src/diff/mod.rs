@@ -13,6 +13,8 @@ mod meaning;
 mod pairing;
 mod shape;
 
+use std::cell::LazyCell;
+
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -101,22 +103,27 @@ impl Resize<'_> {
 pub fn compare<'b>(
     old: &'b Build,
     new: &'b Build,
-    wanted: impl Fn(&Shape) -> bool,
-    ignored: impl Fn(&Shape) -> bool,
+    wanted: impl Fn(&Shape) -> bool + Sync,
+    ignored: impl Fn(&Shape) -> bool + Sync,
 ) -> Difference<'b> {
     let allowed = |shape: &Shape| shape.owner != Owner::Standard && !ignored(shape);
-    let by_key: HashMap<&str, &Shape> = new.types.iter().map(|shape| (shape.key.as_str(), shape)).collect();
-    let mut held = HashSet::default();
-    let mut pending: Vec<&Shape> = new.types.iter().filter(|shape| allowed(shape) && wanted(shape)).collect();
-    while let Some(shape) = pending.pop() {
-        let keys = shape
-            .members
-            .iter()
-            .filter_map(|member| member.record.as_deref())
-            .filter(|key| held.insert(*key));
-        pending.extend(keys.filter_map(|key| by_key.get(key).copied()).filter(|inner| allowed(inner)));
-    }
-    let mut paired = pairing::pair(&old.types, &new.types);
+    let find_held = || {
+        let by_key =
+            LazyCell::new(|| HashMap::from_iter(new.types.iter().map(|shape| (shape.key.as_str(), shape))));
+        let mut held = HashSet::default();
+        let mut pending: Vec<&Shape> =
+            new.types.iter().filter(|shape| allowed(shape) && wanted(shape)).collect();
+        while let Some(shape) = pending.pop() {
+            let keys = shape
+                .members
+                .iter()
+                .filter_map(|member| member.record.as_deref())
+                .filter(|key| held.insert(*key));
+            pending.extend(keys.filter_map(|key| by_key.get(key).copied()).filter(|inner| allowed(inner)));
+        }
+        held
+    };
+    let (mut paired, mut held) = rayon::join(|| pairing::pair(&old.types, &new.types), find_held);
     for (repeated, cover) in anonymous::take_repeated(&mut paired.pairs) {
         held.extend(wanted(repeated).then_some(cover.key.as_str()));
     }
@@ -127,37 +134,47 @@ pub fn compare<'b>(
     // An anonymous type comes and goes with what leads to it.
     let is_listed = |shape: &&Shape| shape.holder.is_none() && matters(shape);
     let mut difference = Difference {
-        compared: paired.pairs.iter().filter(|(_, new)| matters(new)).count(),
+        compared: paired.pairs.par_iter().filter(|(_, new)| matters(new)).count(),
         added: paired.added.into_iter().filter(is_listed).collect(),
         removed: paired.removed.into_iter().filter(is_listed).collect(),
         ..Difference::default()
     };
-    let changed = paired.pairs.into_iter().map(|(old, new)| TypeChange {
+    let changed = paired.pairs.into_par_iter().map(|(old, new)| TypeChange {
         old,
         new,
         changes: compare::changes(old, new),
     });
     let changed: Vec<_> = changed.filter(|each| !each.changes.is_empty()).collect();
     let roots = roots(&changed);
-    // For each type whose size changed: by how much, and the place in `causes` of the change behind it.
-    let mut blamed = HashMap::default();
-    let mut place_of_root = HashMap::default();
-    let (own, effects): (Vec<_>, Vec<_>) =
-        changed.into_iter().enumerate().partition(|(index, _)| roots[*index] == *index);
-    for (index, change) in own.into_iter().chain(effects) {
-        let (key, growth) = (change.new.key.as_str(), change.growth());
-        let place = *place_of_root.entry(roots[index]).or_insert(difference.causes.len());
-        match difference.causes.get_mut(place) {
-            Some(cause) => cause.types.extend(matters(change.new).then_some(change)),
-            None => difference.causes.push(Cause {
+    let resized = (resizes(&old.statics, &new.statics), resizes(&old.frames, &new.frames));
+    let holders = resized.0.iter().chain(&resized.1).filter_map(|resize| resize.old.and(resize.new));
+    let in_holders: HashSet<&str> = holders.flat_map(|each| &each.records).map(String::as_str).collect();
+    let mut places = vec![0; roots.len()];
+    let own = (0..roots.len()).filter(|index| roots[*index] == *index);
+    own.clone().enumerate().for_each(|(place, index)| places[index] = place);
+    // For each such type whose size changed: by how much, and the place in `causes` of the change behind it.
+    let effects = (0..roots.len()).filter(|index| roots[*index] != *index);
+    let in_order: Vec<_> = own.chain(effects).collect();
+    let blame = |&index: &usize| {
+        let (key, growth) = (changed[index].new.key.as_str(), changed[index].growth());
+        (growth != 0 && in_holders.contains(key)).then(|| (key, (growth, places[roots[index]])))
+    };
+    let blamed: HashMap<_, _> = in_order.par_iter().filter_map(blame).collect();
+    let mut effects = Vec::new();
+    difference.causes.reserve(changed.len());
+    for (index, change) in changed.into_iter().enumerate() {
+        if roots[index] == index {
+            difference.causes.push(Cause {
                 change,
                 types: Vec::new(),
                 statics: Vec::new(),
                 frames: Vec::new(),
-            }),
+            });
+        } else if matters(change.new) {
+            effects.push((places[roots[index]], change));
         }
-        blamed.extend((growth != 0).then_some((key, (growth, place))));
     }
+    effects.into_iter().for_each(|(place, change)| difference.causes[place].types.push(change));
     let cause_of = |resize: &Resize<'_>| {
         let held = resize.old.and(resize.new)?.records.iter();
         let alike = held
@@ -165,14 +182,12 @@ pub fn compare<'b>(
             .filter(|(growth, _)| growth.signum() == resize.growth().signum());
         alike.max_by_key(|(growth, _)| growth.abs()).map(|(_, place)| *place)
     };
-    for resize in resizes(&old.statics, &new.statics) {
+    for resize in resized.0 {
         cause_of(&resize)
             .map_or(&mut difference.statics, |place| &mut difference.causes[place].statics)
             .push(resize);
     }
-    for resize in
-        resizes(&old.frames, &new.frames).into_iter().filter(|resize| resize.old.and(resize.new).is_some())
-    {
+    for resize in resized.1.into_iter().filter(|resize| resize.old.and(resize.new).is_some()) {
         cause_of(&resize)
             .map_or(&mut difference.frames, |place| &mut difference.causes[place].frames)
             .push(resize);
@@ -191,10 +206,12 @@ pub fn compare<'b>(
 fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
     let is_reshaped =
         |each: &TypeChange<'_>| (each.old.size, each.old.align) != (each.new.size, each.new.align);
+    let holders = changed.par_iter().flat_map_iter(|each| &each.new.members);
+    let records: HashSet<&str> = holders.filter_map(|member| member.record.as_deref()).collect();
     let reshaped: HashMap<&str, usize> = changed
-        .iter()
+        .par_iter()
         .enumerate()
-        .filter(|(_, each)| is_reshaped(each))
+        .filter(|(_, each)| is_reshaped(each) && records.contains(each.new.key.as_str()))
         .map(|(index, each)| (each.new.key.as_str(), index))
         .collect();
     let held = |index: &usize| {
@@ -208,11 +225,14 @@ fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
         .then(strongest)?
     };
     let root = |index| {
+        if held(&index).is_none() {
+            return index;
+        }
         let mut seen = HashSet::default();
         let chain = std::iter::successors(Some(index), held).take_while(|index| seen.insert(*index));
         chain.last().filter(|root| held(root).is_none()).unwrap_or(index)
     };
-    (0..changed.len()).map(root).collect()
+    (0..changed.len()).into_par_iter().map(root).collect()
 }
 
 /// Whether the `reshaped` records that a type holds account for its new alignment, and lie before all that moved.

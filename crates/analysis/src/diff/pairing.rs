@@ -1,9 +1,11 @@
 //! Which type of the old build is which of the new.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use memlens_model::Language;
+use rayon::prelude::*;
 
 use super::compare::{changes, digest, in_any_style, is_alike};
 use super::shape::Shape;
@@ -21,10 +23,21 @@ pub(super) struct Paired<'b> {
     pub are_twins: bool,
 }
 
+/// A name after its first bytes, by which most are ordered without a visit to their text.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Key<'b>([u64; 2], Cow<'b, str>);
+
+impl<'b> Key<'b> {
+    fn new(name: Cow<'b, str>) -> Self {
+        let byte = |index: usize| name.as_bytes().get(index).copied().unwrap_or(0);
+        Self([0, 8].map(|start| u64::from_be_bytes(std::array::from_fn(|index| byte(start + index)))), name)
+    }
+}
+
 /// Pairs types by name, and what is left of C's with what is left of Rust's by their last names.
 pub(super) fn pair<'b>(old: &'b [Shape], new: &'b [Shape]) -> Paired<'b> {
     let mut by_name = Paired::default();
-    by_name.add(old.iter(), new.iter(), |shape| Some(shape.key.clone()));
+    by_name.add(old.iter(), new.iter(), |shape| Some(Cow::from(&shape.key)));
     let is_rust = |shape: &&Shape| shape.language == Language::Rust;
     let own = |shapes: &'b [Shape]| shapes.iter().filter(|shape| shape.owner != Owner::Standard);
     if own(old).any(|shape| is_rust(&shape)) == own(new).any(|shape| is_rust(&shape)) {
@@ -75,12 +88,12 @@ fn candidates(old: &[&Shape], new: &[&Shape]) -> Vec<(usize, usize)> {
 }
 
 /// `packet_header_t` and `ffi::PacketHeader` are twins.
-fn twin_name(shape: &Shape) -> Option<String> {
+fn twin_name(shape: &Shape) -> Option<Cow<'_, str>> {
     let last =
         shape.name.rsplit("::").next().filter(|_| {
             shape.owner != Owner::Standard && shape.holder.is_none() && !shape.name.contains('<')
         })?;
-    Some(in_any_style(last.strip_suffix("_t").unwrap_or(last)))
+    Some(in_any_style(last.strip_suffix("_t").unwrap_or(last)).into())
 }
 
 impl<'b> Paired<'b> {
@@ -88,14 +101,19 @@ impl<'b> Paired<'b> {
         &mut self,
         old: impl Iterator<Item = &'b Shape>,
         new: impl Iterator<Item = &'b Shape>,
-        key: fn(&Shape) -> Option<String>,
+        key: fn(&Shape) -> Option<Cow<'_, str>>,
     ) {
-        let mut groups: BTreeMap<String, [Vec<&Shape>; 2]> = BTreeMap::new();
-        for (side, shape) in old.map(|shape| (0, shape)).chain(new.map(|shape| (1, shape))) {
-            let Some(key) = key(shape) else { continue };
-            groups.entry(key).or_default()[side].push(shape);
-        }
-        for [old, new] in groups.into_values() {
+        let sided = old.map(|shape| (false, shape)).chain(new.map(|shape| (true, shape)));
+        let mut all: Vec<_> =
+            sided.filter_map(|(is_new, shape)| Some((Key::new(key(shape)?), is_new, shape))).collect();
+        all.par_sort_by(|a, b| a.0.cmp(&b.0));
+        for group in all.chunk_by(|a, b| a.0 == b.0) {
+            if let [(_, false, old), (_, true, new)] = group {
+                self.pairs.push((old, new));
+                continue;
+            }
+            let side = |wanted| group.iter().filter(move |each| each.1 == wanted).map(|(.., shape)| *shape);
+            let [old, new] = [false, true].map(|is_new| Vec::from_iter(side(is_new)));
             let first = self.pairs.len();
             self.add_by_origin(&old, &new);
             let (before, after): (Vec<_>, Vec<_>) = self.pairs[first..].iter().copied().unzip();

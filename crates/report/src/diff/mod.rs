@@ -4,6 +4,7 @@ mod sentences;
 mod write;
 
 use memlens_analysis::diff::{Cause, Difference, Resize, Shape, TypeChange};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -133,7 +134,7 @@ impl Diff {
         difference: &Difference<'_>,
         accepts: impl Fn(&ChangedType) -> bool,
     ) -> Self {
-        let mut types: Vec<_> = difference.causes.iter().map(ChangedType::new).collect();
+        let mut types: Vec<_> = difference.causes.par_iter().map(ChangedType::new).collect();
         for each in types.iter_mut().filter(|each| each.verdict == Verdict::Break && accepts(each)) {
             each.verdict = Verdict::Accepted;
         }

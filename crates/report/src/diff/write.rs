@@ -2,7 +2,9 @@
 
 use std::io;
 
-use serde_json::json;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{ChangedType, Diff, Resized, Verdict};
 use crate::page::Page;
@@ -15,6 +17,24 @@ const MARGIN: usize = 10;
 
 /// A difference for a review or a comment.
 pub struct Markdown<'d>(pub &'d Diff);
+
+/// A difference as the page's script reads it.
+#[derive(Serialize)]
+struct Drawn {
+    causes: Vec<Box<RawValue>>,
+    remarks: Vec<String>,
+    tables: Vec<(&'static str, Vec<[String; 5]>)>,
+    verdict: String,
+}
+
+#[derive(Serialize)]
+struct DrawnCause {
+    lines: Vec<String>,
+    origin: String,
+    sizes: String,
+    title: String,
+    verdict: &'static str,
+}
 
 impl Diff {
     /// The outcome in one sentence.
@@ -31,7 +51,8 @@ impl Diff {
         let cause = |each: &ChangedType| {
             let (verdict, title, sizes) = each.heading();
             let origin = each.declared.as_ref().map(crate::Place::short).unwrap_or_default();
-            json!({ "verdict": verdict, "title": title, "sizes": sizes, "origin": origin, "lines": each.lines(self.top) })
+            to_raw_value(&DrawnCause { lines: each.lines(self.top), origin, sizes, title, verdict })
+                .expect("it has only strings")
         };
         let table = |(title, rows): (_, &[Resized])| {
             (title, rows.iter().take(MAX_PAGE_ROWS).map(Resized::cells).collect::<Vec<_>>())
@@ -48,8 +69,8 @@ impl Diff {
             }));
         let mut page = Page::new(self.new.clone(), usize::MAX);
         let (causes, tables): (Vec<_>, Vec<_>) =
-            (self.types.iter().map(cause).collect(), self.tables().map(table).collect());
-        page.add("diff", &json!({ "verdict": self.verdict(), "remarks": remarks.collect::<Vec<_>>(), "causes": causes, "tables": tables }));
+            (self.types.par_iter().map(cause).collect(), self.tables().map(table).collect());
+        page.add("diff", &Drawn { causes, remarks: remarks.collect(), tables, verdict: self.verdict() });
         page
     }
 
@@ -153,7 +174,9 @@ impl Report for Diff {
         out.text(|text| {
             self.old.write_compilation(text);
             self.new.write_compilation(text);
-            self.types.iter().for_each(|each| write_cause(text, each, self.top));
+        })?;
+        out.text_of_each(&self.types, |text, each| write_cause(text, each, self.top))?;
+        out.text(|text| {
             for (title, rows) in self.tables() {
                 let mut table = Table::new(&[
                     Column::Right,
