@@ -1,6 +1,7 @@
 //! The table of one function's atoms and sums, each of which is listed once.
 
 use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use memlens_isa::{Machine, Register};
@@ -18,10 +19,11 @@ pub struct Values {
     pub(super) machine: &'static Machine,
     pub(super) target: Target,
     listed: Vec<Listed>,
-    known: HashMap<Shape, Atom>,
+    /// By the hashes of their shapes, which take a fraction of the room. One whose hash is taken has the next.
+    known: HashMap<u64, Atom>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 enum Shape {
     Node(Node),
     Sum(Terms),
@@ -205,16 +207,17 @@ impl Values {
 
     /// The entry for a shape, and whether it is new.
     fn list(&mut self, shape: Shape) -> (Atom, bool) {
-        let atom = self.next_atom();
-        match self.known.entry(shape) {
-            Entry::Occupied(known) => (*known.get(), false),
-            Entry::Vacant(free) => {
-                self.listed.push(Listed {
-                    shape: free.key().clone(),
-                    resolved: atom.into(),
-                    stack_base: None,
-                });
-                (*free.insert(atom), true)
+        let (atom, mut hash) = (self.next_atom(), self.known.hasher().hash_one(&shape));
+        loop {
+            match self.known.entry(hash) {
+                Entry::Occupied(known) if self.listed[known.get().site()].shape == shape => {
+                    return (*known.get(), false);
+                }
+                Entry::Occupied(_) => hash = hash.wrapping_add(1),
+                Entry::Vacant(free) => {
+                    self.listed.push(Listed { shape, resolved: atom.into(), stack_base: None });
+                    return (*free.insert(atom), true);
+                }
             }
         }
     }
