@@ -1,10 +1,10 @@
 //! The files of a running program's modules, opened when an analysis first needs each.
 
-use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, anyhow, bail};
-use elsa::FrozenVec;
+use elsa::sync::FrozenVec;
 use memlens_analysis::functions::{CodeMap, Functions};
 use memlens_analysis::running::{ModuleFile, ModuleFiles};
 use memlens_analysis::statics::Statics;
@@ -25,7 +25,7 @@ struct Contents<'s> {
 }
 
 /// The places where a module's file may be, best first.
-pub type Places<'a, 's> = dyn Fn(&Module) -> Vec<(&'s Store, PathBuf)> + 'a;
+pub type Places<'a, 's> = dyn Fn(&Module) -> Vec<(&'s Store, PathBuf)> + Sync + 'a;
 
 /// The files that have been opened.
 pub struct Modules<'a, 's> {
@@ -33,19 +33,27 @@ pub struct Modules<'a, 's> {
     places: &'a Places<'a, 's>,
     opened: FrozenVec<Box<Opened<'a>>>,
     /// Sentences on files and debug info that could not be read.
-    problems: RefCell<Vec<String>>,
+    problems: FrozenVec<String>,
+    /// Held while a file is opened, so that two threads do not both open it.
+    opening: Mutex<()>,
 }
 
 struct Opened<'a> {
     path: String,
     contents: &'a Contents<'a>,
     functions: Functions<'a>,
-    statics: OnceCell<Statics<'a, 'a>>,
+    statics: OnceLock<Statics<'a, 'a>>,
 }
 
 impl<'a, 's> Modules<'a, 's> {
     pub fn new(shelf: &'a Shelf<'s>, places: &'a Places<'a, 's>) -> Self {
-        Self { shelf, places, opened: FrozenVec::new(), problems: RefCell::default() }
+        Self {
+            shelf,
+            places,
+            opened: FrozenVec::new(),
+            problems: FrozenVec::new(),
+            opening: Mutex::default(),
+        }
     }
 
     /// Opens the program's own file, without which there is nothing to show.
@@ -56,10 +64,11 @@ impl<'a, 's> Modules<'a, 's> {
 
     /// Sentences on what could not be read so far.
     pub fn problems(&self) -> Vec<String> {
-        self.problems.borrow().clone()
+        self.problems.iter().map(String::from).collect()
     }
 
     fn load(&self, module: &Module) -> anyhow::Result<&Opened<'a>> {
+        let _turn = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
         let is_same = |known: &&Opened| {
             known.path == module.path
                 && module.build_id.as_deref().is_none_or(|id| known.contents.image.build_id() == Some(id))
@@ -91,7 +100,7 @@ impl<'a, 's> Modules<'a, 's> {
             path: module.path.clone(),
             contents,
             functions,
-            statics: OnceCell::new(),
+            statics: OnceLock::new(),
         })))
     }
 
@@ -103,7 +112,7 @@ impl<'a, 's> Modules<'a, 's> {
             Err(memlens_debuginfo::Error::Image(error))
                 if image.has_section(".debug_info") || debug_file.is_some() =>
             {
-                self.problems.borrow_mut().push(error.to_string());
+                self.problems.push(error.to_string());
                 None
             }
             opened => opened.ok(),
@@ -138,7 +147,7 @@ fn same_build<'s>(image: Image<'s>, module: &Module) -> anyhow::Result<Image<'s>
 
 impl ModuleFiles for Modules<'_, '_> {
     fn open(&self, module: &Module) -> Option<&dyn ModuleFile> {
-        let opened = self.load(module).map_err(|error| self.problems.borrow_mut().push(format!("{error:#}")));
+        let opened = self.load(module).map_err(|error| self.problems.push(format!("{error:#}")));
         Some(opened.ok()?)
     }
 }

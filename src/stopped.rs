@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use foldhash::HashMap;
 use memlens_analysis::running::{Moment, Program};
 use memlens_image::{Image, Store};
 use memlens_model::{DebugInfo, Module, Process, SourceLine};
@@ -65,13 +66,15 @@ pub fn with_process<T>(
     then: impl FnOnce(&Moment, &Image, Option<&dyn DebugInfo>) -> anyhow::Result<(T, Outcome)>,
 ) -> anyhow::Result<Examined<T>> {
     let (disk, kernel) = (Store::default(), Store::holding(vdso(process).map(|file| (VDSO.into(), file))));
+    let snapshot = process.snapshot();
+    let paths: HashMap<_, _> =
+        snapshot.modules.iter().map(|module| (module.range.start, paths(module))).collect();
     let places = |module: &Module| match &*module.path {
         VDSO => vec![(&kernel, VDSO.into())],
-        _ => paths(module).into_iter().map(|path| (&disk, path)).collect(),
+        _ => paths.get(&module.range.start).into_iter().flatten().map(|path| (&disk, path.clone())).collect(),
     };
     let shelf = Shelf::default();
     let modules = Modules::new(&shelf, &places);
-    let snapshot = process.snapshot();
     let (image, debug) = modules.program(snapshot.modules.first().context(NoProgram)?).context(NoProgram)?;
     let program = Program::new(snapshot.target, &modules).context("its code cannot be decoded")?;
     let (result, outcome) = then(&Moment::new(&program, process), image, debug)?;

@@ -11,7 +11,7 @@ use crate::{
 ///
 /// Damage does not fail a question: it leaves things out or unknown, and is listed in
 /// [`problems`](Self::problems).
-pub trait DebugInfo: Sync {
+pub trait DebugInfo: Send + Sync {
     /// The machine that the program was built for.
     fn target(&self) -> Target;
 

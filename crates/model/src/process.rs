@@ -2,7 +2,6 @@
 //!
 //! Only raw facts are here. Frames, variables and the types of heap blocks are for the analyses to derive.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -50,12 +49,17 @@ pub struct Thread {
 
 /// The registers that are known, each of up to 128 bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Registers(BTreeMap<RegisterNumber, u128>);
+pub struct Registers(Vec<(RegisterNumber, u128)>);
 
 impl Registers {
+    /// Where a register is in the list, which rises, or else where it belongs.
+    fn place(&self, register: RegisterNumber) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&register, |(number, _)| *number)
+    }
+
     /// What a register holds.
     pub fn get(&self, register: RegisterNumber) -> Option<u128> {
-        self.0.get(&register).copied()
+        self.place(register).ok().map(|place| self.0[place].1)
     }
 
     /// The address that a register holds.
@@ -65,23 +69,31 @@ impl Registers {
 
     /// Gives a register a value.
     pub fn set(&mut self, register: RegisterNumber, value: u128) {
-        self.0.insert(register, value);
+        match self.place(register) {
+            Ok(place) => self.0[place].1 = value,
+            Err(place) => self.0.insert(place, (register, value)),
+        }
     }
 
     /// Makes a register unknown.
     pub fn forget(&mut self, register: RegisterNumber) {
-        self.0.remove(&register);
+        self.0.retain(|(number, _)| *number != register);
     }
 
     /// Each known register, by rising number.
     pub fn iter(&self) -> impl Iterator<Item = (RegisterNumber, u128)> {
-        self.0.iter().map(|(register, value)| (*register, *value))
+        self.0.iter().copied()
     }
 }
 
 impl FromIterator<(RegisterNumber, u128)> for Registers {
     fn from_iter<I: IntoIterator<Item = (RegisterNumber, u128)>>(registers: I) -> Self {
-        Self(registers.into_iter().collect())
+        let mut all = Self::default();
+        registers.into_iter().for_each(|(register, value)| match all.0.last() {
+            Some((last, _)) if *last >= register => all.set(register, value),
+            _ => all.0.push((register, value)),
+        });
+        all
     }
 }
 

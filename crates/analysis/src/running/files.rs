@@ -12,6 +12,7 @@ use memlens_model::{
     Target, TypeId, TypeKind, TypeQuery, Unwinding,
 };
 
+use super::slots::LatestSlots;
 use crate::functions::{Analysed, Functions, Heading, Listed, Reader};
 use crate::names::{Pattern, best, shorten, shorten_cpp};
 use crate::operands::{Globals, Namer};
@@ -19,8 +20,8 @@ use crate::ownership::Owner;
 use crate::statics::{Static, Statics};
 use crate::{Types, demangle, frame};
 
-/// Finds the files of modules.
-pub trait ModuleFiles {
+/// Finds the files of modules, for any thread.
+pub trait ModuleFiles: Sync {
     /// A module's file, if the right build of it can be read.
     fn open(&self, module: &Module) -> Option<&dyn ModuleFile>;
 }
@@ -91,21 +92,33 @@ pub struct Routine<'a> {
     pub listed: &'a Listed,
     /// The lines of its unit.
     pub lines: Option<Rc<LineTable>>,
+    pub(super) latest_slots: RefCell<Option<LatestSlots>>,
     inside: OnceCell<Option<(Analysed<'a, 'a>, frame::Frame)>>,
 }
 
 impl<'a> Program<'a> {
     /// Starts with no file read, unless the target's instructions cannot be decoded.
     pub fn new(target: Target, source: &'a dyn ModuleFiles) -> Option<Self> {
-        Some(Self {
-            machine: Machine::of(target)?,
+        Some(Self::for_machine(Machine::of(target)?, source))
+    }
+
+    fn for_machine(machine: &'static Machine, source: &'a dyn ModuleFiles) -> Self {
+        Self {
+            machine,
             name: None,
             is_generated: |_| false,
             source,
             files: FrozenVec::new(),
             missing: RefCell::default(),
             spellings: RefCell::default(),
-        })
+        }
+    }
+
+    /// What makes another thread a program of its own from the same files.
+    pub fn sibling(&self) -> impl FnOnce() -> Self + Send + use<'a> {
+        let &Self { machine, is_generated, source, .. } = self;
+        let name = self.name.clone();
+        move || Self { name, is_generated, ..Self::for_machine(machine, source) }
     }
 
     /// A module's file, if it can be read.
@@ -209,7 +222,8 @@ impl<'a> File<'a> {
             let index = self.functions.holding(address).and_then(|listed| {
                 *routine_at.entry(listed.code.start).or_insert_with(|| {
                     let (heading, lines) = (self.reader.heading(listed), self.reader.lines(listed));
-                    self.routines.push(Box::new(Routine { heading, listed, lines, inside: OnceCell::new() }));
+                    let (latest_slots, inside) = Default::default();
+                    self.routines.push(Box::new(Routine { heading, listed, lines, latest_slots, inside }));
                     Some(self.routines.len() - 1)
                 })
             });

@@ -10,9 +10,16 @@ use super::Moment;
 #[derive(Clone, Debug, Default)]
 pub struct Grounds {
     /// The bytes that it read.
-    pub read: Vec<Range<RunAddress>>,
+    pub read: Ranges,
     /// Those of which it asked what holds them.
-    pub named: Vec<Range<RunAddress>>,
+    pub named: Ranges,
+}
+
+/// The same while the work is under way.
+#[derive(Default)]
+pub(super) struct Trail {
+    read: Vec<Range<RunAddress>>,
+    named: Vec<Range<RunAddress>>,
 }
 
 /// Most work reads on from where it has just read.
@@ -23,23 +30,61 @@ fn add(ranges: &mut Vec<Range<RunAddress>>, new: Range<RunAddress>) {
     }
 }
 
+/// Ranges of addresses that are quick to search.
+#[derive(Clone, Debug, Default)]
+pub struct Ranges(Vec<Range<RunAddress>>);
+
+impl From<Vec<Range<RunAddress>>> for Ranges {
+    fn from(mut ranges: Vec<Range<RunAddress>>) -> Self {
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+            joins
+        });
+        Self(ranges)
+    }
+}
+
+impl Ranges {
+    /// Those that overlap some bytes. They rise, and none touches the next.
+    pub fn among(&self, bytes: &Range<RunAddress>) -> &[Range<RunAddress>] {
+        let rest = &self.0[self.0.partition_point(|each| each.end <= bytes.start)..];
+        &rest[..rest.partition_point(|each| each.start < bytes.end)]
+    }
+
+    /// Whether any overlaps some bytes.
+    #[inline]
+    pub fn meet(&self, bytes: &Range<RunAddress>) -> bool {
+        let first = self.0.get(self.0.partition_point(|each| each.end <= bytes.start));
+        first.is_some_and(|first| first.start < bytes.end)
+    }
+
+    /// Each in turn.
+    pub fn iter(&self) -> impl Iterator<Item = Range<RunAddress>> {
+        self.0.iter().cloned()
+    }
+}
+
 impl Moment<'_, '_> {
     /// Does some work on this moment, and gives what that rests on beside the frames' variables and slots.
     pub fn with_grounds<T>(&self, work: impl FnOnce() -> T) -> (T, Grounds) {
-        let outer = self.grounds.replace(Some(Grounds::default()));
+        let outer = self.grounds.replace(Some(Trail::default()));
         let result = work();
-        let own = self.grounds.replace(outer).unwrap_or_default();
+        let Trail { read, named } = self.grounds.replace(outer).unwrap_or_default();
+        let own = Grounds { read: read.into(), named: named.into() };
         self.rest_on(&own);
         (result, own)
     }
 
     /// Says that the work under way uses an answer with these grounds.
     pub fn rest_on(&self, more: &Grounds) {
-        more.read.iter().for_each(|bytes| self.note_read(bytes.clone()));
-        more.named.iter().for_each(|bytes| self.note_named(bytes.clone()));
+        more.read.iter().for_each(|bytes| self.note_read(bytes));
+        more.named.iter().for_each(|bytes| self.note_named(bytes));
     }
 
-    pub(super) fn note_read(&self, bytes: Range<RunAddress>) {
+    /// Says that the work under way depends on some bytes.
+    pub fn note_read(&self, bytes: Range<RunAddress>) {
         if let Some(grounds) = &mut *self.grounds.borrow_mut() {
             add(&mut grounds.read, bytes);
         }

@@ -48,7 +48,7 @@ impl Memory for Meaningful<'_, '_, '_> {
             }
             None => {
                 let is_known =
-                    self.moment.unwritten_in(&span(RunAddress(address), buffer.len() as u64)).is_empty()
+                    self.moment.unwritten.among(&span(RunAddress(address), buffer.len() as u64)).is_empty()
                         && self.moment.read(address, buffer);
                 self.has_mask
                     .update(|has| has || is_known && self.moment.has_mask(RunAddress(address), buffer));
@@ -122,26 +122,19 @@ impl Moment<'_, '_> {
     }
 
     /// Says which bytes of variables have not been written in their lifetime.
-    pub fn set_unwritten(&mut self, mut ranges: Vec<Range<RunAddress>>) {
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
-            joins
-        });
-        self.unwritten = ranges;
-    }
-
-    fn unwritten_in(&self, range: &Range<RunAddress>) -> &[Range<RunAddress>] {
-        let rest = &self.unwritten[self.unwritten.partition_point(|each| each.end <= range.start)..];
-        &rest[..rest.partition_point(|each| each.start < range.end)]
+    pub fn set_unwritten(&mut self, ranges: Vec<Range<RunAddress>>) {
+        self.unwritten = ranges.into();
     }
 
     /// Whether it is known that no byte of an object has been written in its lifetime.
     pub fn is_unwritten(&self, object: &Object) -> bool {
         object.range().is_some_and(|own| {
             !own.is_empty()
-                && self.unwritten_in(&own).iter().any(|each| each.start <= own.start && own.end <= each.end)
+                && self
+                    .unwritten
+                    .among(&own)
+                    .iter()
+                    .any(|each| each.start <= own.start && own.end <= each.end)
         })
     }
 

@@ -17,6 +17,7 @@ mod environment;
 mod files;
 mod grounds;
 mod heap;
+mod inherit;
 mod memory;
 mod object;
 mod pointers;
@@ -33,8 +34,9 @@ use std::ops::Range;
 use memlens_model::{Module, Process, Region, RunAddress, Snapshot, SourceLine};
 
 pub use self::files::{File, ModuleFile, ModuleFiles, Program, Routine, Typed};
-pub use self::grounds::Grounds;
+pub use self::grounds::{Grounds, Ranges};
 pub use self::heap::{BlockType, BlockTypes, Heap, Reach, slack_after};
+pub use self::inherit::Heritage;
 pub use self::memory::{MASKED, overlap};
 pub use self::object::{Absence, Member, Object, Storage};
 pub use self::pointers::Pointer;
@@ -52,18 +54,19 @@ pub struct Moment<'m, 'a> {
     pub snapshot: &'m Snapshot,
     process: &'m dyn Process,
     stacks: Vec<OnceCell<Stack>>,
-    /// How many calls those have.
+    legacies: RefCell<Vec<(inherit::Identity, inherit::Legacy)>>,
+    /// How many calls the stacks have.
     unwound: Cell<usize>,
     /// The start of each mapping that has a thread's frames or its thread pointer, with that thread, in order.
     homes: OnceCell<Vec<(RunAddress, usize)>>,
     heap: OnceCell<Option<Heap>>,
     /// To how many blocks paths are looked for, if the types are known.
     max_paths: usize,
-    grounds: RefCell<Option<Grounds>>,
+    grounds: RefCell<Option<grounds::Trail>>,
     survey: OnceCell<heap::Survey>,
+    earlier_survey: Cell<Option<heap::Survey>>,
     block_types: Option<Box<dyn BlockTypes + 'm>>,
-    /// By rising address.
-    unwritten: Vec<Range<RunAddress>>,
+    unwritten: Ranges,
     is_masked: Option<Box<dyn Fn(Range<RunAddress>) -> bool + 'm>>,
 }
 
@@ -76,14 +79,16 @@ impl<'m, 'a> Moment<'m, 'a> {
             snapshot,
             process,
             stacks: snapshot.threads.iter().map(|_| OnceCell::new()).collect(),
+            legacies: RefCell::default(),
             unwound: Cell::new(0),
             homes: OnceCell::new(),
             heap: OnceCell::new(),
             max_paths: usize::MAX,
             grounds: RefCell::new(None),
             survey: OnceCell::new(),
+            earlier_survey: Cell::new(None),
             block_types: None,
-            unwritten: Vec::new(),
+            unwritten: Ranges::default(),
             is_masked: None,
         }
     }

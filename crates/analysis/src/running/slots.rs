@@ -1,6 +1,9 @@
 //! The bytes of a call's frame that are not variables in scope.
 
-use memlens_model::RunAddress;
+use std::ops::Range;
+use std::rc::Rc;
+
+use memlens_model::{RegisterNumber, RunAddress};
 
 use super::{FrameId, Moment, Object, span};
 use crate::flow::StackBase;
@@ -40,6 +43,19 @@ pub enum SlotKind {
     Unknown,
 }
 
+/// The slots that were last found in a call of some function. Few steps change what they follow from.
+pub(super) struct LatestSlots(Setting, Rc<[Slot]>);
+
+/// All that a function's slots follow from, but for the bytes of a canary.
+#[derive(PartialEq)]
+struct Setting {
+    bytes: Range<RunAddress>,
+    return_slot: Option<RunAddress>,
+    saves: Vec<(RegisterNumber, RunAddress)>,
+    /// The bytes of the variables, in order.
+    taken: Vec<Range<RunAddress>>,
+}
+
 impl SlotKind {
     /// What it is called where a variable has its name.
     pub fn name(&self) -> String {
@@ -61,19 +77,46 @@ impl SlotKind {
 impl Moment<'_, '_> {
     /// What a frame holds beside its variables and those of the calls inlined into it, from the highest address down.
     pub fn slots(&self, id: FrameId) -> &[Slot] {
-        self.frame(id).slots.get_or_init(|| self.find_slots(id))
+        self.frame(id).slots.get_or_init(|| self.for_frame(id, || self.find_slots(id)))
     }
 
-    fn find_slots(&self, id: FrameId) -> Vec<Slot> {
-        let (call, word) = (self.activation(id), self.word_size());
+    fn find_slots(&self, id: FrameId) -> Rc<[Slot]> {
+        let call = self.activation(id);
         let (Some(cfa), Some(stack_pointer), false) = (call.cfa, call.stack_pointer, call.is_signal) else {
-            return Vec::new();
+            return Rc::default();
         };
         let frames = call.frames.clone().map(|frame| FrameId { frame, ..id });
         let mut taken: Vec<_> =
             frames.flat_map(|id| self.variables(id)).filter_map(|variable| variable.object.range()).collect();
         taken.sort_by_key(|range| range.start);
-        let mut slots = Vec::new();
+        let setting = Setting {
+            bytes: stack_pointer..cfa,
+            return_slot: call.return_slot,
+            saves: call.saves.clone(),
+            taken,
+        };
+        let Some(routine) = self.file_at(call.place).and_then(|file| file.routine(call.place)) else {
+            return self.lay_out_slots(id, &setting).into();
+        };
+        let still_holds = |slot: &Slot| match (&slot.kind, slot.object.address()) {
+            (SlotKind::Canary(_), Some(start)) => {
+                slot.object.size == self.word_size() && slot.kind == self.canary(id.thread, start)
+            }
+            _ => true,
+        };
+        let mut latest = routine.latest_slots.borrow_mut();
+        latest.take_if(|LatestSlots(old, slots)| *old != setting || !slots.iter().all(still_holds));
+        let lay_out = || {
+            let slots = self.lay_out_slots(id, &setting).into();
+            LatestSlots(setting, slots)
+        };
+        Rc::clone(&latest.get_or_insert_with(lay_out).1)
+    }
+
+    fn lay_out_slots(&self, id: FrameId, setting: &Setting) -> Vec<Slot> {
+        let (call, word) = (self.activation(id), self.word_size());
+        let Range { start: stack_pointer, end: cfa } = setting.bytes;
+        let (mut slots, mut taken) = (Vec::new(), setting.taken.clone());
         // Each claim gets what the variables and the claims before it have left.
         let mut claim = |kind: SlotKind, start: RunAddress, size: u64| {
             let (wanted, mut next) = (span(start, size), start);
@@ -109,9 +152,7 @@ impl Moment<'_, '_> {
                     Content::Variable(stay) => {
                         name(stay.variable).map_or(SlotKind::Temporary, |name| SlotKind::Vacant(name.into()))
                     }
-                    Content::Canary(_) => SlotKind::Canary(
-                        self.guard(id.thread).zip(self.word(start)).map(|(guard, copy)| guard == copy),
-                    ),
+                    Content::Canary(_) => self.canary(id.thread, start),
                     // The prologue has yet to save it, or the epilogue has restored it.
                     Content::Saved(register) => SlotKind::Spare(self.program.machine.name(register)),
                     Content::Temporary(_) | Content::ReturnAddress => SlotKind::Temporary,
@@ -130,6 +171,10 @@ impl Moment<'_, '_> {
         claim(SlotKind::Unknown, stack_pointer, cfa.offset_from(stack_pointer).unwrap_or(0));
         slots.sort_by_key(|slot| std::cmp::Reverse(slot.object.address()));
         slots
+    }
+
+    fn canary(&self, thread: usize, start: RunAddress) -> SlotKind {
+        SlotKind::Canary(self.guard(thread).zip(self.word(start)).map(|(guard, copy)| guard == copy))
     }
 
     /// What a thread's canaries are copies of.

@@ -3,7 +3,9 @@
 //! Each step evaluates the rule for the CFA, reads the registers that were saved, and forgets those that a call
 //! need not keep. Where no table covers the code, the walk stops and says why: frame pointers are not guessed at.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
 
 use memlens_model::{
     Address, Anchor, Arch, CfaRule, FrameState, Location, Memory, Module, RegisterNumber, Registers, Role,
@@ -22,6 +24,7 @@ const MIN_ACTIVATIONS: usize = 16;
 const MAX_SIGNAL_FRAMES: usize = 256;
 
 /// One thread's calls, innermost first.
+#[derive(Default)]
 pub struct Stack {
     /// The calls that have a frame in memory.
     pub activations: Vec<Activation>,
@@ -31,6 +34,8 @@ pub struct Stack {
     pub cut: Option<Cut>,
     /// The places in `activations` at which signal frames end. Between two of them the frames rise steadily.
     pub(super) signal_ends: Vec<usize>,
+    /// How many of the outermost frames come from an earlier moment.
+    pub(super) inherited: usize,
 }
 
 /// A call that has not returned.
@@ -53,7 +58,7 @@ pub struct Activation {
     /// Whether the kernel made this frame to run a signal handler.
     pub is_signal: bool,
     /// Its places in [`Stack::frames`].
-    pub frames: std::ops::Range<usize>,
+    pub frames: Range<usize>,
 }
 
 /// A call as the source has it, inlined or not.
@@ -69,7 +74,9 @@ pub struct Frame {
     /// The innermost scope that it is in, if it has debug info.
     pub scope: Option<ScopeId>,
     pub(super) variables: OnceCell<Vec<Variable>>,
-    pub(super) slots: OnceCell<Vec<Slot>>,
+    pub(super) slots: OnceCell<Rc<[Slot]>>,
+    /// The bytes that were read to find those, and to find its caller.
+    pub(super) read: RefCell<Vec<Range<RunAddress>>>,
     is_own: OnceCell<bool>,
 }
 
@@ -206,12 +213,19 @@ impl Moment<'_, '_> {
 
     fn unwind(&self, thread: usize) -> Stack {
         let thread = &self.snapshot.threads[thread];
-        let mut stack =
-            Stack { activations: Vec::new(), frames: Vec::new(), cut: None, signal_ends: Vec::new() };
+        let (mut stack, mut legacy) = (Stack::default(), self.take_legacy(thread));
         let mut next = Some(self.enter(thread.pc, thread.registers.clone(), false));
         let room = MAX_ACTIVATIONS.saturating_sub(self.unwound.get()).max(MIN_ACTIVATIONS);
         while let Some(mut call) = next.take() {
-            match self.leave(&mut call) {
+            let known = legacy.as_ref().filter(|_| stack.signal_ends.is_empty());
+            if let Some(place) = known.and_then(|legacy| legacy.find(&call, room - stack.activations.len()))
+                && let Some(legacy) = legacy.take()
+            {
+                stack = legacy.complete(place, stack);
+                break;
+            }
+            let (caller, grounds) = self.with_grounds(|| self.leave(&mut call));
+            match caller {
                 Ok(Some(_)) if stack.activations.len() + 1 >= room => stack.cut = Some(Cut::TooDeep),
                 Ok(_) if stack.signal_ends.len() >= MAX_SIGNAL_FRAMES => stack.cut = Some(Cut::Tangled),
                 Ok(caller) => next = caller,
@@ -220,6 +234,7 @@ impl Moment<'_, '_> {
             stack.signal_ends.extend(call.is_signal.then_some(stack.activations.len() + 1));
             let first = stack.frames.len();
             self.add_frames(&call, stack.activations.len(), &mut stack.frames);
+            stack.frames[first].read = Vec::from_iter(grounds.read.iter()).into();
             stack.activations.push(Activation { frames: first..stack.frames.len(), ..call });
         }
         self.unwound.update(|count| count + stack.activations.len());
@@ -373,8 +388,18 @@ impl Moment<'_, '_> {
 
     fn add_frames(&self, call: &Activation, activation: usize, frames: &mut Vec<Frame>) {
         let mut add = |function, line, scope, is_inlined| {
-            let (variables, slots, is_own) = Default::default();
-            frames.push(Frame { activation, function, line, is_inlined, scope, variables, slots, is_own });
+            let (variables, slots, read, is_own) = Default::default();
+            frames.push(Frame {
+                activation,
+                function,
+                line,
+                is_inlined,
+                scope,
+                variables,
+                slots,
+                read,
+                is_own,
+            });
         };
         let Some(file) = self.file_at(call.place).filter(|_| !call.is_signal) else {
             return add(None, None, None, false);

@@ -52,7 +52,9 @@ enum Found<'a> {
 impl Moment<'_, '_> {
     /// The variables that are in scope in a frame, in the order of their declarations.
     pub fn variables(&self, id: FrameId) -> &[Variable] {
-        self.frame(id).variables.get_or_init(|| self.locate_variables(id).unwrap_or_default())
+        self.frame(id)
+            .variables
+            .get_or_init(|| self.for_frame(id, || self.locate_variables(id).unwrap_or_default()))
     }
 
     fn locate_variables(&self, id: FrameId) -> Option<Vec<Variable>> {

@@ -1,10 +1,11 @@
 //! The process at one moment, and the steps from there on.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use memlens_model::{
-    Arch, Block, Blocks, Fault, Memory, Process, Region, RegisterNumber, RunAddress, Snapshot, Target, Thread,
+    Arch, Block, Blocks, Fault, Memory, Module, Process, Region, RegisterNumber, RunAddress, Snapshot,
+    Target, Thread,
 };
 
 use super::bytes::Bytes;
@@ -36,6 +37,8 @@ pub struct Moment<'r> {
     ledger: Ledger,
     blocks: OnceLock<Arc<Blocks>>,
     snapshot: OnceLock<Snapshot>,
+    /// Those of an earlier snapshot, while no mapping has changed.
+    mapped: Mutex<Option<(Vec<Region>, Vec<Module>)>>,
 }
 
 /// A moment of whose heap only one block is known, if any. It costs the same however many there are.
@@ -115,8 +118,8 @@ impl Recording {
             (bytes?, ledger?, cursor?, notes?, Rest::new(self, place)?);
         rest.stores_done = rest.stores.list.partition_point(|store| store.moment <= number);
         rest.heap_done = rest.heap.partition_point(|change| change.moment() <= number);
-        let (blocks, snapshot) = Default::default();
-        Ok(Moment { recording: self, notes, number, bytes, cursor, rest, ledger, blocks, snapshot })
+        let (blocks, snapshot, mapped) = Default::default();
+        Ok(Moment { recording: self, notes, number, bytes, cursor, rest, ledger, blocks, snapshot, mapped })
     }
 }
 
@@ -199,10 +202,11 @@ impl Moment<'_> {
             (RunAddress(pc), RunAddress(next), Default::default());
         let mut step = Step { number, thread, pc, next, registers, library_registers, writes, blocks };
         self.number += 1;
-        self.snapshot.take();
         let ends_chunk = self.number - self.cursor.first == self.cursor.steps.flow.steps.len() as u64;
         let after =
             (ends_chunk || self.cursor.next_change() <= self.number).then(|| self.words(thread).copied());
+        let mapped = self.snapshot.take().map(|old| (old.regions, old.modules));
+        self.mapped = mapped.filter(|_| after.is_none()).into();
         self.catch_up(&mut step)?;
         while ends_chunk && self.cursor.place < recording.contents.chunk_of(self.number) {
             let place = self.cursor.place + 1;
@@ -277,11 +281,16 @@ impl Moment<'_> {
         let mut threads: Vec<_> = threads.iter().map(thread).collect();
         threads.sort_by_key(|thread| Some(thread.id) != first);
         let loaded = self.notes.modules.iter().filter(|(life, _)| life.contains(&number));
+        let loaded = loaded.map(|(_, module)| module);
+        let kept = self.mapped.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let (regions, modules) = kept
+            .filter(|(_, modules)| loaded.clone().eq(modules))
+            .unwrap_or_else(|| (regions.values().map(Region::from).collect(), loaded.cloned().collect()));
         Snapshot {
             target: TARGET,
             threads,
-            regions: regions.values().map(Region::from).collect(),
-            modules: loaded.map(|(_, module)| module.clone()).collect(),
+            regions,
+            modules,
             blocks: Some(blocks),
             environment: self.notes.environment.clone(),
             fault: signal

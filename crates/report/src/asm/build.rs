@@ -82,6 +82,32 @@ pub(crate) fn shown(code: &CodeMap, address: Address) -> Hex {
     Hex(address.0 - section.map_or(0, |(_, section)| section.address.0))
 }
 
+/// An instruction's text, with the address that it states for a destination.
+pub(crate) fn instruction_text(
+    code: &CodeMap,
+    instruction: memlens_isa::Instruction,
+    syntax: Syntax,
+) -> String {
+    let bytes = stored_bytes(code, instruction.address).get(..instruction.length.into());
+    let mut text = String::new();
+    print(code, (instruction, bytes.unwrap_or_default()), syntax, &mut text);
+    text
+}
+
+fn print(
+    code: &CodeMap,
+    (mut placed, bytes): (memlens_isa::Instruction, &[u8]),
+    syntax: Syntax,
+    out: &mut String,
+) {
+    placed.address = Address(shown(code, placed.address).0);
+    let (machine, endian) = (code.machine, code.binary.target.endian);
+    PRINTER.with_borrow_mut(|printer| {
+        printer.take_if(|printer| !printer.is_for(machine, endian, syntax));
+        printer.get_or_insert_with(|| Printer::new(machine, endian, syntax)).write(&placed, bytes, out);
+    });
+}
+
 /// Describes the instructions of one function.
 pub(crate) struct Describer<'r, 'a> {
     namer: &'r Namer<'r, 'a>,
@@ -99,23 +125,7 @@ impl<'r, 'a> Describer<'r, 'a> {
 
     /// An instruction's text, with the address that it states for a destination.
     pub fn text(&self, index: usize) -> String {
-        let instruction = self.namer.function().flow.instructions()[index];
-        let bytes = stored_bytes(self.namer.code(), instruction.address).get(..instruction.length.into());
-        let mut text = String::new();
-        self.write(index, bytes.unwrap_or_default(), &mut text);
-        text
-    }
-
-    fn write(&self, index: usize, bytes: &[u8], out: &mut String) {
-        let (code, mut placed) = (self.namer.code(), self.namer.function().flow.instructions()[index]);
-        placed.address = Address(self.address(index).0);
-        let (machine, endian) = (code.machine, code.binary.target.endian);
-        PRINTER.with_borrow_mut(|printer| {
-            printer.take_if(|printer| !printer.is_for(machine, endian, self.syntax));
-            printer
-                .get_or_insert_with(|| Printer::new(machine, endian, self.syntax))
-                .write(&placed, bytes, out);
-        });
+        instruction_text(self.namer.code(), self.namer.function().flow.instructions()[index], self.syntax)
     }
 
     /// Adds the next instruction to a listing.
@@ -125,7 +135,7 @@ impl<'r, 'a> Describer<'r, 'a> {
         let instruction = &flow.instructions()[index];
         let Listing { texts, jumps, .. } = listing;
         let (start, known_jumps, mut call) = (texts.len(), jumps.len(), None);
-        self.write(index, bytes, texts);
+        print(code, (*instruction, bytes), self.syntax, texts);
         if instruction.control != Control::Next {
             let mut callee = namer.callee(index);
             let stated = match instruction.control {

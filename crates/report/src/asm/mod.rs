@@ -22,8 +22,8 @@ pub use memlens_isa::Syntax;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 
-pub(crate) use self::build::Describer;
 pub(crate) use self::build::shown;
+pub(crate) use self::build::{Describer, instruction_text};
 pub use self::largest::Largest;
 pub(crate) use self::operand::Memory;
 pub(crate) use self::origins::Origins;

@@ -116,10 +116,11 @@ impl Code {
         pc: RunAddress,
         syntax: Syntax,
     ) -> Option<String> {
-        let namer = file.namer(routine)?;
-        let flow = &namer.function().flow;
+        let flow = &file.inside(routine)?.0.flow;
         let start = file.module.at_run_time(routine.listed.code.start);
-        let all = self.sentences.entry(start).or_insert_with(|| sentences(&namer, syntax));
+        let explain =
+            || file.namer(routine).as_ref().map(|namer| sentences(namer, syntax)).unwrap_or_default();
+        let all = self.sentences.entry(start).or_insert_with(explain);
         all.get_mut(flow.instruction_at(file.module.at_link_time(pc))?)?.take()
     }
 }

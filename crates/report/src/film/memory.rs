@@ -48,8 +48,12 @@ pub(super) struct Memory {
     statics: Track,
     #[serde(skip)]
     kept: HashMap<Key, Kept>,
+    /// The moment that is being drawn.
     #[serde(skip)]
-    earlier: HashMap<Key, Kept>,
+    now: usize,
+    /// The arrows from the variables for which the heap was last drawn.
+    #[serde(skip)]
+    into_heap: Option<Vec<u64>>,
     #[serde(skip)]
     subjects: HashMap<Subject, Rows>,
 }
@@ -68,6 +72,8 @@ struct Drawn {
 enum Key {
     /// A thread, a frame's place from the outermost, its line and scope, and the registers that it counts from.
     Frame(u32, usize, Option<u32>, Option<ScopeId>, [Option<RunAddress>; 3]),
+    /// A thread, the place of a library's outermost frame, and how many frames are folded with it.
+    Library(u32, usize, usize),
     /// A block, and whether it is freed.
     Block(usize, bool),
     Statics(u32),
@@ -75,6 +81,8 @@ enum Key {
 
 #[derive(Default)]
 struct Kept {
+    /// The last moment that shows them.
+    shown: usize,
     cards: Vec<u32>,
     bytes: Vec<Range<RunAddress>>,
     targets: Vec<u64>,
@@ -118,33 +126,48 @@ impl Memory {
         &mut self,
         number: usize,
         moment: &Moment,
-        past @ (since, _): Past,
+        (since, writes): Past,
         wanted: &dyn Fn(usize) -> bool,
     ) {
         let has_room = self.subjects.len() < MAX_SUBJECTS;
-        self.subjects.retain(|_, rows| has_room && since.keeps(&rows.grounds));
-        self.earlier = std::mem::take(&mut self.kept);
-        let (mut stack, mut statics, mut heap, mut targets) = Default::default();
+        let (mut stack, mut statics, mut targets) = Default::default();
+        let (mut heap, mut is_heap_intact) = (Some(Vec::new()), since.keeps_heap());
+        if !has_room || !since.keeps_all() {
+            self.subjects.retain(|_, rows| has_room && since.keeps(&rows.grounds));
+            self.kept.retain(|key, kept| {
+                let holds = since.keeps(&kept.grounds);
+                is_heap_intact &= holds || !matches!(key, Key::Block(..));
+                holds
+            });
+        }
+        self.now = number;
         if let Some(first) = moment.snapshot.threads.first() {
             for thread in 0..moment.snapshot.threads.len().min(MAX_THREADS) {
-                self.add_thread(moment, thread, past, (&mut stack, &mut targets));
+                self.add_thread(moment, thread, writes, (&mut stack, &mut targets));
             }
             if let Some(more @ 1..) = moment.snapshot.threads.len().checked_sub(MAX_THREADS) {
                 stack.push(self.note(format!("{} more threads", grouped(more as u64))));
             }
-            self.draw(Key::Statics(first.id), None, (moment, since), (&mut statics, &mut targets), || {
+            self.draw(Key::Statics(first.id), None, moment, (&mut statics, &mut targets), || {
                 Card::of_statics(moment)
             });
-            heap = self.blocks(moment, since, targets, wanted);
+            let is_same = is_heap_intact && self.into_heap.as_ref() == Some(&targets);
+            heap = (!is_same).then(|| self.blocks(moment, targets.clone(), wanted));
+            self.into_heap = Some(targets);
         }
         self.stack.set(number, self.panes.number(stack));
-        self.heap.set(number, self.panes.number(heap));
+        self.kept.retain(|key, kept| kept.shown == number || heap.is_none() && matches!(key, Key::Block(..)));
+        if let Some(heap) = heap {
+            self.heap.set(number, self.panes.number(heap));
+        }
         self.statics.set(number, self.panes.number(statics));
     }
 
     /// Whether the last moment draws any of some bytes.
     pub fn draws(&self, bytes: &Range<RunAddress>) -> bool {
-        self.kept.values().flat_map(|kept| &kept.bytes).any(|own| overlap(own, bytes))
+        // All that is drawn is among the grounds, which are quicker to search.
+        let near = self.kept.values().filter(|kept| kept.grounds.read.meet(bytes));
+        near.flat_map(|kept| &kept.bytes).any(|own| overlap(own, bytes))
     }
 
     /// About how many bytes it takes in a page.
@@ -190,25 +213,31 @@ impl Memory {
         &mut self,
         key: Key,
         line: Option<&SourceLine>,
-        (moment, since): (&Moment, &Since),
+        moment: &Moment,
         (pane, targets): Lists,
         make: impl FnOnce() -> Vec<Card>,
     ) {
-        let kept = self.earlier.remove(&key).filter(|kept| since.keeps(&kept.grounds)).unwrap_or_else(|| {
-            let mut kept = Kept::default();
-            let fill = || make().into_iter().for_each(|card| self.fill(moment, card, line, &mut kept));
-            ((), kept.grounds) = moment.with_grounds(fill);
+        let mut show = |kept: &mut Kept, now| {
+            kept.shown = now;
+            pane.extend(&kept.cards);
+            targets.extend(&kept.targets);
+        };
+        if let Some(kept) = self.kept.get_mut(&key) {
+            return show(kept, self.now);
+        }
+        let mut kept = Kept::default();
+        let fill = || {
+            make().into_iter().for_each(|card| self.fill(moment, card, line, &mut kept));
             // A write to a slot may give it a tenant.
-            kept.grounds.read.extend(kept.bytes.iter().cloned());
-            kept
-        });
-        pane.extend(&kept.cards);
-        targets.extend(&kept.targets);
+            kept.bytes.iter().for_each(|bytes| moment.note_read(bytes.clone()));
+        };
+        ((), kept.grounds) = moment.with_grounds(fill);
+        show(&mut kept, self.now);
         self.kept.insert(key, kept);
     }
 
     /// Adds a thread's frames, the outermost first.
-    fn add_thread(&mut self, moment: &Moment, thread: usize, (since, writes): Past, (pane, targets): Lists) {
+    fn add_thread(&mut self, moment: &Moment, thread: usize, writes: &[Entry], (pane, targets): Lists) {
         let (stack, id) = (moment.stack(thread), moment.snapshot.threads[thread].id);
         if moment.snapshot.threads.len() > 1 {
             pane.push(self.intern(
@@ -232,13 +261,15 @@ impl Memory {
                     };
                     moment.frame(*id).function.as_deref().or_else(module).unwrap_or("?")
                 };
-                let mut names: Vec<_> = run.iter().map(name).collect();
-                names.dedup();
-                pane.push(self.intern(
-                    Card::said("library", "library".into(), names.join(" › ")),
-                    Vec::new(),
-                    None,
-                ));
+                let key = Key::Library(id, all.len() - run[0].frame, run.len());
+                if !run.iter().all(|frame| moment.is_inherited(*frame)) {
+                    self.kept.remove(&key);
+                }
+                self.draw(key, None, moment, (pane, targets), || {
+                    let mut names: Vec<_> = run.iter().map(name).collect();
+                    names.dedup();
+                    vec![Card::said("library", "library".into(), names.join(" › "))]
+                });
             } else {
                 let base = moment.program.machine.frame_pointers.first().and_then(|register| {
                     let number = moment.program.machine.dwarf_number(*register)?;
@@ -253,15 +284,16 @@ impl Memory {
                     [call.cfa, call.stack_pointer, base],
                 );
                 // A variable in a register changes with no write, and a prologue brings slots into use.
-                let is_settled = moment.variables(run[0]).iter().all(|variable| variable.is_fixed)
-                    && moment
-                        .file_at(call.place)
-                        .is_some_and(|file| !file.is_in_prologue(call.place.moved(-1)));
+                let is_settled = moment.is_inherited(run[0])
+                    || moment.variables(run[0]).iter().all(|variable| variable.is_fixed)
+                        && moment
+                            .file_at(call.place)
+                            .is_some_and(|file| !file.is_in_prologue(call.place.moved(-1)));
                 if !is_settled {
-                    self.earlier.remove(&key);
+                    self.kept.remove(&key);
                 }
                 let is_filled = |object: &Object| has_filled(writes, call.return_slot, object);
-                self.draw(key, frame.line.as_ref(), (moment, since), (pane, targets), || {
+                self.draw(key, frame.line.as_ref(), moment, (pane, targets), || {
                     vec![frame_card(moment, run[0], &is_filled)]
                 });
             }
@@ -269,13 +301,7 @@ impl Memory {
     }
 
     /// The blocks that are nearest to the variables, and then the newest, in the order of their numbers.
-    fn blocks(
-        &mut self,
-        moment: &Moment,
-        since: &Since,
-        mut targets: Vec<u64>,
-        wanted: &dyn Fn(usize) -> bool,
-    ) -> Vec<u32> {
+    fn blocks(&mut self, moment: &Moment, mut targets: Vec<u64>, wanted: &dyn Fn(usize) -> bool) -> Vec<u32> {
         let Some(heap) = moment.heap() else { return Vec::new() };
         let is_listed = |index: &usize| match heap.blocks[*index].is_freed {
             true => heap.blocks.len() <= MAX_BLOCKS && heap.freed().contains(index),
@@ -301,7 +327,7 @@ impl Memory {
                 let is_mapped =
                     heap.blocks[index].source == BlockSource::Mapping && !heap.blocks[index].is_freed;
                 let sort = |card: Card| if is_mapped { Card { kind: "mapping", ..card } } else { card };
-                self.draw(key, None, (moment, since), (&mut cards, &mut targets), || {
+                self.draw(key, None, moment, (&mut cards, &mut targets), || {
                     Card::of_block(moment, index).into_iter().map(sort).collect()
                 });
                 drawn.push((index, cards));

@@ -4,43 +4,35 @@
 //! cards, register values and sentences are each stored once, and a track says from which moment each holds.
 //! Moments count from the film's first.
 
+mod captions;
 mod code;
 mod memory;
 mod registers;
+mod scenes;
 mod since;
 mod tables;
 
-use std::ops::RangeInclusive;
+use std::cell::OnceCell;
+use std::ops::{ControlFlow, RangeInclusive};
 
-use foldhash::HashMap;
 use memlens_analysis::running::Moment;
-use memlens_history::replay::{Ending, Origin, Step, Write};
+use memlens_history::replay::{Ending, Origin, Write};
 use memlens_history::{Error, Run};
 use memlens_isa::Syntax;
 use memlens_model::Address;
 use serde::Serialize;
 
+use self::captions::{Caption, Deed, Narrator};
 use self::code::Code;
 use self::memory::{Entry, Memory};
-use self::registers::Registers;
+use self::registers::{Registers, Watch};
+use self::scenes::Scene;
 use self::since::Since;
 use self::tables::{Table, Track};
 use crate::asm::Sources;
-use crate::history::{Change, Fixed, changes, remark};
+use crate::history::remark;
 use crate::show::wording;
 use crate::text::{count, grouped};
-
-/// Telling which variables have not been written yet searches the recording at each moment, so it is done only
-/// for a run of up to so many steps.
-const MAX_STEPS_WITH_LIFETIMES: u64 = 2_000;
-
-/// Each moment unwinds every frame, and a change to the heap may move every block in its list. A film ends once it
-/// has passed so many of them.
-const MAX_WORK: usize = 2_000_000_000;
-const WORK_OF_A_FRAME: usize = 1024;
-
-/// How many of the nearest blocks a step's writes name by their paths. No more are drawn.
-const NAMED_BLOCKS: usize = 24;
 
 /// How many bytes of the program's output are embedded: the last that a film's end has seen.
 const MAX_OUTPUT: usize = 256 << 10;
@@ -59,7 +51,7 @@ pub struct Film {
     registers: Registers,
     thread: Track,
     /// Things that steps did, and for each step some places in that table.
-    changes: Table<(&'static str, Option<String>, String)>,
+    changes: Table<Deed>,
     did: Vec<Vec<u32>>,
     writes: Vec<Entry>,
     /// Each with the moment that shows it, its descriptor and its text.
@@ -69,11 +61,6 @@ pub struct Film {
     /// What is said at the last moment, and whether that is of a fault.
     ending: String,
     is_fatal: bool,
-    #[serde(skip)]
-    since: Since,
-    /// The step after which the program exits.
-    #[serde(skip)]
-    exit: Option<u64>,
 }
 
 /// How code is shown.
@@ -88,12 +75,13 @@ pub struct Reading<'r> {
 impl Film {
     /// The one moment of a core.
     pub fn of_core(moment: &Moment, Reading { sources, syntax }: Reading) -> Self {
-        let (mut film, machine) = (Self::default(), moment.program.machine);
+        let (mut film, since, machine) = (Self::default(), Since::default(), moment.program.machine);
         film.code.add(moment, sources, syntax);
-        film.memory.add(0, moment, (&film.since, &[]), &|_| false);
-        film.registers.add(0, moment, &film.since, |number| {
+        film.memory.add(0, moment, (&since, &[]), &|_| false);
+        let news = Watch::default().news(moment, &since, |number| {
             machine.register_of_dwarf(number.0).is_none_or(|register| !machine.vector.contains(register))
         });
+        film.registers.add(0, news);
         film.ending = moment.snapshot.fault.map(|fault| wording::fault(moment, fault)).unwrap_or_default();
         film.is_fatal = moment.snapshot.fault.is_some();
         film
@@ -125,50 +113,34 @@ impl Film {
         room: usize,
         reading: Reading,
     ) -> Result<Self, Error> {
-        let recording = run.recording;
-        let mut film = Self { first: *moments.start(), steps: Some(recording.steps()), ..Self::default() };
-        film.exit = matches!(recording.ending(), Ending::Exited(_)).then(|| recording.end());
-        let mut state = recording.moment(film.first)?;
-        let (mut step, mut fixed, mut work) = (None::<Step>, HashMap::default(), 0);
-        let is_short = recording.steps() <= MAX_STEPS_WITH_LIFETIMES;
-        let mut own_blocks = Vec::new();
-        loop {
-            let allocations = state.allocations();
-            own_blocks.resize_with(allocations.len(), std::cell::OnceCell::new);
-            let mut moment = if is_short { run.view_with_lifetimes(&state)? } else { run.view(&state) };
-            moment.limit_paths(NAMED_BLOCKS);
-            let is_own = |index: usize| *own_blocks[index].get_or_init(|| run.is_users(&allocations[index]));
-            if let Some(step) = &step {
-                let fixed = fixed.entry(step.pc).or_insert_with(|| Fixed::new(run, step.pc));
-                let did = changes(run, (allocations, &moment), step, fixed)?.into_iter();
-                let did = did.map(|Change { kind, name, text, .. }| film.changes.number((kind, name, text)));
-                film.did.push(did.collect());
-            }
-            film.add(&moment, step.as_ref(), is_short, &is_own, reading);
-            let frames =
-                (0..moment.snapshot.threads.len().min(1)).map(|thread| moment.stack(thread).frames.len());
-            work += WORK_OF_A_FRAME * frames.sum::<usize>();
-            work += step.as_ref().filter(|step| !step.blocks.is_empty()).map_or(0, |_| allocations.len());
-            if state.number() >= *moments.end() || work > MAX_WORK || film.size() > room {
-                film.conclude(run, &moment)?;
-                return Ok(film);
-            }
-            drop(moment);
-            step = state.advance()?;
-        }
+        let mut film =
+            Self { first: *moments.start(), steps: Some(run.recording.steps()), ..Self::default() };
+        let (mut narrator, mut own_blocks) = (Narrator::default(), Vec::new());
+        std::thread::scope(|scope| {
+            let mut captions =
+                (!scenes::is_short(run)).then(|| captions::from_thread(scope, run, &moments)).flatten();
+            scenes::replay(run, &moments, |scene| {
+                let handed = captions.as_mut().and_then(Iterator::next);
+                let caption = handed.unwrap_or_else(|| narrator.caption(run, scene))?;
+                own_blocks.resize_with(scene.allocations.len(), OnceCell::new);
+                let is_own =
+                    |index: usize| *own_blocks[index].get_or_init(|| run.is_users(&scene.allocations[index]));
+                film.add(scene, caption, &is_own, reading);
+                if !scene.is_last && film.size() <= room {
+                    return Ok(ControlFlow::Continue(()));
+                }
+                captions = None;
+                film.conclude(run, scene.moment).map(ControlFlow::Break)
+            })
+        })?;
+        Ok(film)
     }
 
-    /// Adds the moment after a step.
-    fn add(
-        &mut self,
-        moment: &Moment,
-        step: Option<&Step>,
-        is_anew: bool,
-        is_own: &dyn Fn(usize) -> bool,
-        reading: Reading,
-    ) {
+    /// Adds the next moment.
+    fn add(&mut self, scene: &Scene, caption: Caption, is_own: &dyn Fn(usize) -> bool, reading: Reading) {
+        let (&Scene { moment, step, since, .. }, Caption { did, registers }) = (scene, caption);
+        self.did.extend(did.map(|did| did.into_iter().map(|deed| self.changes.number(deed)).collect()));
         let (number, thread) = (self.did.len(), moment.snapshot.threads.first());
-        self.since.advance(moment, step.filter(|_| !is_anew));
         let writes = step.map_or(&[][..], |step| &step.writes);
         self.code.add(moment, reading.sources, reading.syntax);
         let first = self.first;
@@ -177,13 +149,8 @@ impl Film {
             (number, by, write.whole.start.0, write.whole.end.0 - write.whole.start.0)
         };
         self.writes.extend(writes.iter().filter(|write| write.origin == Origin::Instruction).map(entry));
-        self.memory.add(number, moment, (&self.since, &self.writes), is_own);
-        match step.filter(|step| Some(step.number) == self.exit) {
-            Some(last) => self.registers.add_last(number, last),
-            None => self.registers.add(number, moment, &self.since, |register| {
-                step.is_some_and(|step| step.registers.iter().any(|change| change.register == register))
-            }),
-        }
+        self.memory.add(number, moment, (since, &self.writes), is_own);
+        self.registers.add(number, registers);
         self.thread.set(number, thread.map_or(0, |thread| thread.id));
         let others = writes.iter().filter(|write| write.origin != Origin::Instruction);
         self.writes.extend(others.filter(|write| self.memory.draws(&write.whole)).map(entry));

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memlens_analysis::running::{FrameId, Grounds, Moment, overlap, slack_after};
+use memlens_analysis::running::{FrameId, Grounds, Heritage, Moment, slack_after};
 use memlens_history::replay::Step;
 use memlens_model::{RunAddress, ScopeId};
 
@@ -13,16 +13,24 @@ use memlens_model::{RunAddress, ScopeId};
 pub(super) struct Since {
     /// False if all is to be worked out anew.
     is_known: bool,
+    has_heap_changed: bool,
     written: Vec<Range<RunAddress>>,
     renamed: Vec<Range<RunAddress>>,
+    setting: Option<Setting>,
     shape: Option<Shape>,
 }
 
-/// What the names of addresses depend on, but for the heap.
+/// The thread, and the number and the total size of the mappings.
+type Setting = (u32, usize, u64);
+
+fn setting(Moment { snapshot, .. }: &Moment) -> Option<Setting> {
+    let sizes = snapshot.regions.iter().map(|each| each.range.end.0.wrapping_sub(each.range.start.0));
+    Some((snapshot.threads.first()?.id, snapshot.regions.len(), sizes.fold(0, u64::wrapping_add)))
+}
+
+/// What the names of addresses in the stack depend on.
 #[derive(PartialEq)]
 struct Shape {
-    /// The thread, and the number and the total size of the mappings.
-    setting: (u32, usize, u64),
     /// The bytes of the innermost frame, with its red zone and its arguments.
     frame: Range<RunAddress>,
     scope: Option<ScopeId>,
@@ -31,17 +39,12 @@ struct Shape {
 
 impl Shape {
     fn of(moment: &Moment) -> Option<Self> {
-        let (thread, regions) = (moment.snapshot.threads.first()?, &moment.snapshot.regions);
-        let mapped = regions
-            .iter()
-            .fold(0u64, |sum, each| sum.wrapping_add(each.range.end.0).wrapping_sub(each.range.start.0));
         let id = FrameId { thread: 0, frame: 0 };
         let (call, frame) = (moment.activation(id), moment.frame(id));
         let fixed =
             moment.variables(id).iter().filter(|each| each.is_fixed).filter_map(|each| each.object.range());
         let start = call.stack_pointer?.moved(-i64::from(moment.program.machine.red_zone));
         Some(Self {
-            setting: (thread.id, regions.len(), mapped),
             frame: start..fixed.fold(call.cfa?, |end, bytes| end.max(bytes.end)),
             scope: frame.scope,
             function: frame.function.clone(),
@@ -50,13 +53,21 @@ impl Shape {
 }
 
 impl Since {
-    /// Goes on to a moment, by a step unless nothing is to be kept.
-    pub fn advance(&mut self, moment: &Moment, step: Option<&Step>) {
-        let old = std::mem::replace(&mut self.shape, Shape::of(moment));
-        let shapes = old.as_ref().zip(self.shape.as_ref()).filter(|(old, new)| old.setting == new.setting);
+    /// Goes on to a moment, by a step unless nothing is to be kept. It inherits what it can from the `earlier` one.
+    pub fn advance(&mut self, moment: &mut Moment, step: Option<&Step>, earlier: Heritage) {
+        let old_setting = std::mem::replace(&mut self.setting, setting(moment));
+        let step = step.filter(|_| old_setting == self.setting);
+        self.written.clear();
+        self.written.extend(step.iter().flat_map(|step| &step.writes).map(|write| write.whole.clone()));
+        // A library may change what is mapped in ways that the setting does not show.
+        if step.is_some_and(|step| step.library_registers.is_empty() && step.blocks.is_empty()) {
+            moment.inherit(earlier, &self.written);
+        }
+        let old = std::mem::replace(&mut self.shape, self.setting.and_then(|_| Shape::of(moment)));
+        let shapes = old.as_ref().zip(self.shape.as_ref());
         self.is_known = shapes.is_some() && step.is_some();
         let Some(((old, new), step)) = shapes.zip(step) else { return };
-        self.written = step.writes.iter().map(|write| write.whole.clone()).collect();
+        self.has_heap_changed = !step.blocks.is_empty();
         let blocks = step.blocks.iter().filter_map(|place| moment.heap()?.blocks.get(*place));
         self.renamed =
             blocks.map(|block| block.address..block.range().end.plus(slack_after(block.size))).collect();
@@ -64,11 +75,20 @@ impl Since {
         self.renamed.extend((old != new).then_some(both));
     }
 
+    /// Whether every answer still holds.
+    pub fn keeps_all(&self) -> bool {
+        self.is_known && self.written.is_empty() && self.renamed.is_empty()
+    }
+
+    /// Whether the heap has the same blocks.
+    pub fn keeps_heap(&self) -> bool {
+        self.is_known && !self.has_heap_changed
+    }
+
     /// Whether an answer with these grounds still holds.
     pub fn keeps(&self, Grounds { read, named }: &Grounds) -> bool {
-        let are_apart = |changed: &[Range<RunAddress>], used: &[Range<RunAddress>]| {
-            changed.iter().all(|changed| used.iter().all(|used| !overlap(changed, used)))
-        };
-        self.is_known && are_apart(&self.written, read) && are_apart(&self.renamed, named)
+        self.is_known
+            && !self.written.iter().any(|bytes| read.meet(bytes))
+            && !self.renamed.iter().any(|bytes| named.meet(bytes))
     }
 }

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::raw_bytes;
-use crate::asm::Describer;
 use crate::show::{FLAGS, flags, hex, meaning, return_target, value_text};
 use crate::text::{count, list};
 
@@ -60,10 +59,10 @@ pub fn instruction_text(run: &Run, pc: RunAddress) -> String {
 
 fn describe(run: &Run, pc: RunAddress) -> Option<Fixed> {
     let file = run.file_at(pc)?;
-    let namer = file.namer(file.routine(pc)?)?;
-    let (flow, machine) = (&namer.function().flow, run.program.machine);
+    let (flow, machine) = (&file.inside(file.routine(pc)?)?.0.flow, run.program.machine);
     let index = flow.instruction_at(file.module.at_link_time(pc))?;
-    let mut text = Describer::new(&namer, Syntax::Intel).text(index);
+    let mut text =
+        crate::asm::instruction_text(&file.functions.code, flow.instructions()[index], Syntax::Intel);
     let target = match flow.instructions()[index].control {
         Control::Call(memlens_isa::Destination::Direct(to))
         | Control::Jump(memlens_isa::Destination::Direct(to))

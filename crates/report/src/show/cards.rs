@@ -40,14 +40,14 @@ impl Card {
         let subject = |object, role| Subject { object, role, base };
         let shown = variables.iter().take(MAX_VARIABLES);
         let mut rows: Vec<_> = shown.map(|variable| subject(variable.object.clone(), Role::Live)).collect();
-        let mut slots = if frame.is_inlined { Vec::new() } else { moment.slots(id).to_vec() };
+        let mut slots = if frame.is_inlined { Vec::new() } else { Vec::from_iter(moment.slots(id)) };
         // rustc gives the last variables of a function no scope, so they would never be seen.
         slots.retain(|each| {
             let Some(variable) = tenant(moment, id, each, is_filled) else { return true };
             rows.push(subject(variable, Role::Vacant));
             false
         });
-        let slots = join_nameless(slots, false).into_iter();
+        let slots = join_nameless(&slots, false).into_iter();
         rows.extend(slots.map(|Slot { kind, object }| subject(object, Role::Slot(kind))));
         let facts = [
             frame.line.clone().map(|line| Place::from(line).short()),

@@ -151,7 +151,10 @@ fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
         signal: call.is_signal,
         cfa: call.cfa.map(|cfa| cfa.to_string()),
         variables: variables.iter().map(|variable| Value::named(moment, &variable.object, detail)).collect(),
-        slots: join_nameless(slots, request.all).iter().map(|each| slot(moment, each, detail)).collect(),
+        slots: join_nameless(&Vec::from_iter(&slots), request.all)
+            .iter()
+            .map(|each| slot(moment, each, detail))
+            .collect(),
         markers: pointers.filter_map(marker).collect(),
         is_open: if request.one_frame {
             is_chosen
@@ -162,7 +165,7 @@ fn frame(moment: &Moment, id: FrameId, request: &Request) -> FrameReport {
 }
 
 /// Makes one slot of each long run of slots that hold no name's value.
-pub(super) fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
+pub(super) fn join_nameless(slots: &[&Slot], all: bool) -> Vec<Slot> {
     const MAX_APART: usize = 3;
     let is_nameless = |slot: &Slot| {
         matches!(
@@ -175,19 +178,19 @@ pub(super) fn join_nameless(slots: Vec<Slot>, all: bool) -> Vec<Slot> {
                 | SlotKind::Outgoing
         )
     };
-    let joins = |above: &Slot, below: &Slot| {
+    let joins = |above: &&Slot, below: &&Slot| {
         !all && is_nameless(above)
             && is_nameless(below)
             && below.object.range().map(|range| range.end) == above.object.address()
     };
-    let join = |run: &[Slot]| match run {
+    let join = |run: &[&Slot]| match run {
         [.., lowest] if run.len() > MAX_APART => {
-            let mut joined = Slot { kind: SlotKind::Unknown, ..lowest.clone() };
+            let mut joined = Slot { kind: SlotKind::Unknown, ..Slot::clone(lowest) };
             (joined.object.path, joined.object.size) =
                 ("(other slots)".into(), run.iter().map(|slot| slot.object.size).sum());
             vec![joined]
         }
-        _ => run.to_vec(),
+        _ => run.iter().copied().cloned().collect(),
     };
     slots.chunk_by(joins).flat_map(join).collect()
 }

@@ -25,14 +25,24 @@ pub(crate) struct Detail {
     pub(super) names_targets: bool,
     /// Whether there are notes on spare capacity and on stale pointers, which take a search.
     has_notes: bool,
+    /// Whether a struct whose members are listed has a text of its own too.
+    spells_structs: bool,
 }
 
 impl Detail {
-    const BRIEF: Self =
-        Self { text: 64, bytes: 256, parts: 8, pointers: 64, has_notes: true, names_targets: true };
+    const BRIEF: Self = Self {
+        text: 64,
+        bytes: 256,
+        parts: 8,
+        pointers: 64,
+        has_notes: true,
+        spells_structs: true,
+        names_targets: true,
+    };
 
     /// For a row of the page.
-    pub const DRAWN: Self = Self { bytes: 32, parts: 16, pointers: 32, has_notes: false, ..Self::BRIEF };
+    pub const DRAWN: Self =
+        Self { bytes: 32, parts: 16, pointers: 32, has_notes: false, spells_structs: false, ..Self::BRIEF };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
@@ -291,27 +301,32 @@ impl Value {
         (offset, detail): (u64, Detail),
         budget: &mut usize,
     ) -> Self {
-        let (value, state) = text(moment, object, detail.text);
+        let (elements, members) = (moment.elements(object), moment.members(object));
+        let is_struct = !members.is_empty()
+            && !moment.is_standard(object)
+            && !moment.has_variants(object)
+            && members.iter().all(|member| !member.is_alternative);
+        let is_split = || {
+            let listed = members.iter().filter(|member| member.object.size > 0).count();
+            is_struct
+                && elements.is_none()
+                && (1..=*budget).contains(&listed)
+                && !matches!(object.storage, Storage::Absent(_))
+        };
+        let (value, state) = match detail.spells_structs || !is_split() {
+            true => text(moment, object, detail.text),
+            false => Default::default(),
+        };
         let noted = (detail.has_notes && state.is_none()).then(|| note(moment, object)).flatten();
         let (note, state) = noted.map_or((None, state), |(note, state)| (Some(note), state));
         let mut whole = Self { value, note, state, ..Self::raw(moment, object, detail) };
         if state == Some(State::Spare) {
             return whole;
         }
-        let elements = moment.elements(object);
-        let members = moment.members(object);
-        let is_library = whole.ty.is_some() && moment.is_standard(object);
         whole.form = match elements {
             _ if object.ty.is_none() => Form::Bytes,
             Some((_, count)) if count == object.size => Form::Bytes,
-
-            _ if !is_library
-                && !members.is_empty()
-                && !moment.has_variants(object)
-                && members.iter().all(|member| !member.is_alternative) =>
-            {
-                Form::Struct
-            }
+            _ if is_struct => Form::Struct,
             _ => Form::Whole,
         };
         let parts: Vec<_> = match elements.filter(|_| whole.form != Form::Bytes) {

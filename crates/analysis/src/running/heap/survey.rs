@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use memlens_model::{Block, RunAddress};
 
 use crate::layout::Role;
-use crate::running::{Holder, Moment, Object, Pointer, Typed, Variable};
+use crate::running::{Holder, Moment, Object, Pointer, Ranges, Typed, Variable};
 use crate::value::{HandleKind, is_character};
 
 /// How many parts of objects one survey looks at, of which a quarter may be in one object, and how many frames.
@@ -62,6 +62,15 @@ pub(in crate::running) struct Survey {
     owners: HashMap<usize, Pointer>,
     /// How many parts of objects it looked at.
     parts: usize,
+    /// The variables that it started from and the bytes that it read, if a later moment may inherit it.
+    grounds: Option<(Vec<Object>, Ranges)>,
+}
+
+impl Survey {
+    /// Whether it would come out the same from the same variables, once some bytes have been written.
+    pub(in crate::running) fn outlasts(&self, written: &[Range<RunAddress>]) -> bool {
+        self.grounds.as_ref().is_some_and(|(_, read)| !written.iter().any(|bytes| read.meet(bytes)))
+    }
 }
 
 /// Whether a handle vouches for a type, whether it is more than bytes, and its size.
@@ -79,7 +88,7 @@ impl<'m> Moment<'m, '_> {
         &self,
         is_stale: &mut dyn FnMut(&Pointer, usize) -> bool,
     ) -> (HashMap<usize, BlockType>, usize) {
-        let Survey { types, parts, .. } = self.take_survey(is_stale).unwrap_or_default();
+        let Survey { types, parts, .. } = self.take_survey(|| self.roots(), is_stale).unwrap_or_default();
         (types.into_iter().map(|(index, (_, found))| (index, found)).collect(), parts)
     }
 
@@ -191,10 +200,30 @@ impl<'m> Moment<'m, '_> {
     }
 
     fn survey(&self) -> &Survey {
-        self.survey.get_or_init(|| self.take_survey(&mut |_, _| false).unwrap_or_default())
+        self.survey.get_or_init(|| match self.max_paths {
+            0 | usize::MAX => self.take_survey(|| self.roots(), &mut |_, _| false).unwrap_or_default(),
+            _ => self.short_survey(),
+        })
     }
 
-    fn take_survey(&self, is_stale: &mut dyn FnMut(&Pointer, usize) -> bool) -> Option<Survey> {
+    /// A survey of the nearest blocks, which is asked for at moment after moment.
+    fn short_survey(&self) -> Survey {
+        let mut roots = self.roots();
+        roots.retain(|root| root.ty.is_some() && self.may_hold_pointers(root));
+        let has_same_roots = |old: &Survey| old.grounds.as_ref().is_some_and(|(old, _)| *old == roots);
+        if let Some(earlier) = self.earlier_survey.take().filter(has_same_roots) {
+            earlier.grounds.iter().flat_map(|(_, read)| read.iter()).for_each(|bytes| self.note_read(bytes));
+            return earlier;
+        }
+        let (survey, grounds) = self.with_grounds(|| self.take_survey(|| roots.clone(), &mut |_, _| false));
+        Survey { grounds: Some((roots, grounds.read)), ..survey.unwrap_or_default() }
+    }
+
+    fn take_survey(
+        &self,
+        roots: impl FnOnce() -> Vec<Object>,
+        is_stale: &mut dyn FnMut(&Pointer, usize) -> bool,
+    ) -> Option<Survey> {
         let (parts, blocks) = match self.block_types {
             Some(_) => {
                 (MAX_PARTS_FOR_PATHS.min(self.max_paths.saturating_mul(PARTS_PER_PATH)), self.max_paths)
@@ -204,7 +233,7 @@ impl<'m> Moment<'m, '_> {
         let heap = self.heap().filter(|_| blocks > 0)?;
         let (mut survey, mut seen, mut budget) = (Survey::default(), HashSet::default(), parts);
         let mut ties = HashMap::default();
-        let mut pending: VecDeque<_> = self.roots().into();
+        let mut pending: VecDeque<_> = roots().into();
         while let Some(object) = pending.pop_front().filter(|_| budget > 0 && survey.order.len() < blocks) {
             let mut own = budget.min(parts / 4);
             budget -= own;
