@@ -463,7 +463,8 @@ fn a_block_that_is_freed_twice_is_pointed_out() {
         );
         let (scratch, said) = run_source(name, &source, &[]);
         let shown = scratch.text(&["show", "run.mlrec"]);
-        for text in [&said, &shown] {
+        scratch.text(&["view", "run.mlrec"]);
+        for text in [&said, &shown, &crate::view::data(&scratch, "run.html")] {
             assert_eq!(text.matches("freed a block twice").count(), 1, "{text}");
             assert!(text.contains(&format!("{name}:7: main freed a block twice: heap#")), "{text}");
             assert!(text.contains(&format!("allocated at {name}:5 and freed at {name}:6.")), "{text}");

@@ -30,7 +30,7 @@ use self::scenes::Scene;
 use self::since::Since;
 use self::tables::{Table, Track};
 use crate::asm::Sources;
-use crate::history::remark;
+use crate::history::{remark, second_free};
 use crate::show::wording;
 use crate::text::{count, grouped};
 
@@ -56,7 +56,7 @@ pub struct Film {
     writes: Vec<Entry>,
     /// Each with the moment that shows it, its descriptor and its text.
     output: Vec<(usize, u8, String)>,
-    /// Stray writes, each with the moment that shows it.
+    /// Stray writes and second frees, each with the moment that shows it.
     alarms: Vec<(usize, String)>,
     /// What is said at the last moment, and whether that is of a fault.
     ending: String,
@@ -169,7 +169,11 @@ impl Film {
             room = left;
         }
         self.output.reverse();
-        for stray in run.strays(first..last, u64::MAX)?.list {
+        let strays = run.strays(first..last, u64::MAX)?;
+        for free in strays.second_frees.iter().filter(|free| free.by.step < last) {
+            self.alarms.push(((free.by.step + 1 - first) as usize, second_free(run, free)));
+        }
+        for stray in strays.list {
             for (by, bytes) in stray.writes.iter().filter(|(by, _)| (first..last).contains(&by.step)) {
                 let said = format!("A stray write{}.", remark(run, &stray, bytes.start));
                 self.alarms.push(((by.step + 1 - first) as usize, said));

@@ -14,7 +14,7 @@ pub use self::changes::instruction_text;
 pub(crate) use self::changes::{Change, Fixed, changes};
 pub use self::steps::Steps;
 pub use self::strays::fatal_free;
-pub(crate) use self::strays::remark;
+pub(crate) use self::strays::{remark, second_free};
 pub use self::summary::Summary;
 pub use self::twice::Twice;
 pub use self::writes::Writes;

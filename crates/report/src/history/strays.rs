@@ -97,7 +97,12 @@ impl Finding {
 pub fn fatal_free(run: &Run) -> Result<Option<String>, Error> {
     let end = run.recording.steps();
     let last = run.strays(end.saturating_sub(LAST_STEPS)..end, u64::MAX)?.second_frees.pop();
-    Ok(last.map(|free| Finding::of_free(run, &free).message))
+    Ok(last.map(|free| second_free(run, &free)))
+}
+
+/// A sentence on a call that frees a block again.
+pub(crate) fn second_free(run: &Run, free: &SecondFree) -> String {
+    Finding::of_free(run, free).message
 }
 
 /// What is wrong with one write of a stray, briefly.
