@@ -139,8 +139,8 @@ fn a_depth_is_bounded_and_never_too_small() {
         "memlens.toml",
         format!("[stack.depth]\n{}", imports.map(|name| format!("{name} = 0\n")).concat()),
     );
-    for flags in ["-O0", "-O2 -fno-omit-frame-pointer", "-O0 -mpreferred-stack-boundary=2"] {
-        scratch.sh(&format!("gcc -m32 -fno-pic {flags} -fstack-usage -c a.c"));
+    for flags in ["-O0", "-O2 -fno-omit-frame-pointer", "-O0 -fno-pic -mpreferred-stack-boundary=2"] {
+        scratch.sh(&format!("gcc -m32 {flags} -fstack-usage -c a.c"));
         for name in NAMES {
             let root = &scratch.json(&["stack", "a.o", name])["roots"][0];
             assert_eq!(root["bounded"], true, "{flags}: {name}");

@@ -20,6 +20,8 @@ pub enum FixupValue<'a> {
     Address(Address),
     /// The address of another file's symbol, plus an offset.
     Import(Name<'a>, i64),
+    /// In an object, the distance from the GOT to an address, as in i386's jump tables.
+    FromTable(Address),
     /// The initial value of a library's variable, which lives here instead.
     Copy,
     /// Something else that this file does not tell.

@@ -106,3 +106,17 @@ fn a_got_slot_without_a_base_register_is_found_on_i386() {
     let callees: Vec<_> = instructions.filter_map(|each| each["call"]["function"].as_str()).collect();
     assert_eq!(callees, ["g", "h"]);
 }
+
+#[test]
+fn a_thread_local_is_named_after_the_sum_that_has_its_relocation() {
+    let source = "struct pair { int a, b; }; __thread struct pair first, second;
+        void f(void) { first.b = 11; second.a = 12; second.b = 13; }";
+    let scratch = Scratch::with("a.c", source);
+    for width in ["-m32", "-m64"] {
+        scratch.sh(&format!("clang-19 {width} -fno-pic -g -c a.c"));
+        let text = scratch.text(&["asm", "a.o", "f"]);
+        for store in ["first.b = 11", "second.a = 12", "second.b = 13"] {
+            assert_line(&text, &["mov dword", store]);
+        }
+    }
+}

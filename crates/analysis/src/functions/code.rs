@@ -248,6 +248,11 @@ impl<'a> CodeMap<'a> {
             {
                 Some(Constant::Address(*target))
             }
+            Some(Fixup { address: own, size: 4, value: FixupValue::FromTable(target) })
+                if (*own, size) == (address, 4) =>
+            {
+                Some(Constant::Number(u64::from(target.0.wrapping_sub(self.linked.table.0) as u32)))
+            }
             Some(_) => None,
             None => {
                 let number =

@@ -23,6 +23,8 @@ pub(super) struct Linked<'a> {
     /// The sections of code that relocations change, by address.
     pub sections: Vec<(Address, Vec<u8>)>,
     imports: Imports<'a>,
+    /// Where the GOT starts.
+    pub table: Address,
     /// The GOT, by address.
     pub slots: Vec<Fixup<'a>>,
 }
@@ -99,6 +101,7 @@ impl<'a> Linked<'a> {
             }
         }
         let table = linked.place_imports(&sites, binary);
+        linked.table = table;
         let targets = linked.resolve(&sites, table, binary);
         for (start, bytes, group) in groups {
             let (mut bytes, sites, targets) = (bytes.to_vec(), &sites[group.clone()], &targets[group]);

@@ -24,7 +24,10 @@ impl<'a> Namer<'_, 'a> {
             None if self.code().binary.kind.is_linked() || self.has_thread_offsets() => {
                 (ThreadTarget::Own(self.globals.threads.block?.wrapping_neg() as u64), rest)
             }
-            None => (self.relocated(accessed, Wanted::ThreadOffset)?, rest),
+            None => {
+                let relocated = |instruction| self.relocated(instruction, Wanted::ThreadOffset);
+                (relocated(accessed).or_else(|| relocated(self.base_setter(accessed)?))?, rest)
+            }
         };
         match target {
             ThreadTarget::Import(symbol) => self.in_symbol(&symbol, None, &rest, want),
@@ -35,6 +38,21 @@ impl<'a> Namer<'_, 'a> {
                 })
             }
         }
+    }
+
+    /// The instruction that has just set the base register of an x86 object's access. Unoptimised clang adds a
+    /// thread-local's offset there.
+    fn base_setter(&self, accessed: usize) -> Option<usize> {
+        /// How many instructions may come between.
+        const MAX_DISTANCE: usize = 16;
+        let [access] = self.flow.accesses(accessed) else { return None };
+        let base = access.operand.base.filter(|_| self.is_x86_object())?;
+        let sets = |at: &usize| self.flow.results(*at).iter().any(|(set, _)| *set == base);
+        let earlier = (self.flow.block_around(accessed).start..accessed).rev().take(MAX_DISTANCE);
+        let setter = earlier.take_while(|&at| self.call_at(at).is_none()).find(sets)?;
+        // With its offset still missing, i386's `lea eax, [eax]` reads as padding.
+        let is_blank = self.flow.operations(setter + 1).is_empty();
+        if is_blank { Some(setter + 1) } else { self.flow.accesses(setter).is_empty().then_some(setter) }
     }
 
     /// Whether an object's offsets have been filled in, as on Windows they are unless one is another file's.

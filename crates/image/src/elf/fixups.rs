@@ -42,6 +42,13 @@ impl<'s> Elf<'s> {
                         // A distance between two sections is not known until they are linked.
                         Some((_, Field::Bytes(size))) => (size, FixupValue::Unknown),
                         _ if entry.kind.0 == 0 => return,
+                        _ if (self.target.arch, entry.kind) == (Arch::I386, elf::R_386_GOTOFF) => {
+                            let stored = slice(bytes, entry.offset, 4).unwrap_or_default();
+                            match self.symbol_plus(symbols, entry, stored) {
+                                FixupValue::Address(address) => (4, FixupValue::FromTable(address)),
+                                _ => (4, FixupValue::Unknown),
+                            }
+                        }
                         _ => (1, FixupValue::Unknown),
                     };
                     fixups.push(Fixup {
