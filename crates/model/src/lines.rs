@@ -34,6 +34,8 @@ pub struct LineRow {
     pub file: u32,
     /// Its line, or 0 for code that belongs to none.
     pub line: u32,
+    /// Its column in bytes from 1, or 0 if that is not known.
+    pub column: u16,
     /// Whether a statement starts here.
     pub is_statement: bool,
 }

@@ -245,3 +245,80 @@ fn what_follows_a_header_is_not_a_second_header() {
         assert!(!text.contains("h[1]"), "{text}");
     }
 }
+
+/// What the addresses in a function are said to be, each with its readings, with the source and then without it.
+fn readings(scratch: &Scratch, source: &str, build: &str, functions: &[&str]) -> [Vec<Vec<String>>; 2] {
+    scratch.sh(&format!("cp {source} copy-{source} && {build} -g -c copy-{source} -o a.o"));
+    let read = || {
+        let listing = scratch.json(&["asm", "a.o", "--all"]);
+        let text = |each: &serde_json::Value| match each["one_of"].as_array() {
+            Some(all) => Some(all.iter().map(|one| one.as_str().unwrap()).collect::<Vec<_>>().join(" or ")),
+            None => each["path"].as_str().map(str::to_owned),
+        };
+        let taken = |function| operands(&listing, function).filter(|each| each["access"] == "address");
+        functions.iter().map(|function| taken(function).filter_map(text).collect()).collect()
+    };
+    let with_source = read();
+    scratch.sh(&format!("rm copy-{source}"));
+    [with_source, read()]
+}
+
+#[test]
+fn an_end_goes_by_its_neighbours_name_only_where_the_source_rules_it_out() {
+    let source = "struct s { long x, y; }; struct m { int head, row[4], next; struct s inner; long last; };
+        void use(void *);
+        void record(void) { struct s a, b;
+            use(&a + 1);
+            use(&b + 1); }
+        void member(struct m *p) { use(p->row + 4); }
+        void element(struct m *p) { use(&p->row[4]); }
+        void inner(struct m *p) { use(&p->inner + 1); }
+        void everyday(void) { struct s a, b;
+            use(&a);
+            use(&b); }
+        void plain(struct m *p, int i) { use(&p[0].next); }";
+    let scratch = Scratch::with("a.c", source);
+    for build in ["gcc -O2", "clang-19 -O2", "gcc -m32 -O2", "aarch64-linux-gnu-gcc -O2"] {
+        let functions = ["record", "member", "element", "inner", "everyday", "plain"];
+        let [with_source, without] = readings(&scratch, "a.c", build, &functions);
+        for all in [&with_source, &without] {
+            assert!(all[0].iter().all(|each| each.ends_with(" + 1)")), "{build}: {all:?}");
+            assert_eq!(all[1..3], [["p->next or p->row[4]"]; 2], "{build}");
+        }
+        assert_eq!(with_source[3], ["p->last or *(&p->inner + 1)"], "{build}");
+        assert_eq!(with_source[4], ["a", "b"], "{build}");
+        assert_eq!(with_source[5], ["p->next"], "{build}");
+    }
+}
+
+#[test]
+fn a_temporary_is_not_the_variable_that_is_declared_after_it_on_its_line() {
+    let c = "struct big { long v[8]; }; void use(void *);
+        void record(void) { { use(&(struct big){{7, 8}}); } { struct big x;
+            x.v[1] = 1; use(&x); } }
+        void array(void) { { use((long[8]){7, 8}); } { long x[8];
+            x[1] = 1; use(x); } }";
+    let cpp = "struct big { long v[8]; big() {} big(int n) { v[0] = n; v[1] = 8; } }; void use(const big &);
+        extern \"C\" void record() { use(big(7)); big x;
+            x.v[1] = 1; use(x); }
+        extern \"C\" void array() { use(big(7)); long x[8];
+            x[1] = 1; use(*(big *)x); }";
+    for (file, source) in [("a.c", c), ("a.cc", cpp)] {
+        let scratch = Scratch::with(file, source);
+        for build in ["gcc -O2 -mno-sse", "clang-19 -O2 -mno-sse", "clang-19 -m32 -O2 -mno-sse"] {
+            scratch.sh(&format!("cp {file} copy-{file} && {build} -g -c copy-{file} -o a.o"));
+            for step in ["true", &format!("rm copy-{file}")] {
+                scratch.sh(step);
+                let listing = scratch.json(&["asm", "a.o", "--all"]);
+                for function in ["record", "array"] {
+                    let all = items(&find(&listing["functions"], "name", function)["instructions"]);
+                    let is_use = |each: &serde_json::Value| each["call"].to_string().contains("use");
+                    let (temporary, variable) = all.split_at(all.iter().position(is_use).unwrap());
+                    let names = |each: &serde_json::Value| each["memory"].to_string().contains("\"x");
+                    assert!(!temporary.iter().any(names), "{file}, {build}, {step}: {function}");
+                    assert!(variable.iter().any(names), "{file}, {build}, {step}: {function}");
+                }
+            }
+        }
+    }
+}

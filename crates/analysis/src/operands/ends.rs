@@ -1,10 +1,12 @@
 //! The end of an array or a record, which has the address of whatever follows it.
 
 use memlens_isa::RegisterSet;
-use memlens_model::{Address, Arch, Compiler, StaticPlace, TypeId, TypeKind};
+use memlens_model::{Address, Arch, Compiler, Language, StaticPlace, TypeId, TypeKind};
+use smallvec::SmallVec;
 
 use super::locate::{Origin, Route};
 use super::members::{Hit, Step, Want, is_alike, is_open};
+use super::source::Words;
 use super::{Fit, Namer, Place};
 use crate::Types;
 use crate::flow::Value;
@@ -117,7 +119,7 @@ impl<'a> Namer<'_, 'a> {
     }
 
     /// The `place` that an address points at, with the end of what lies below as another reading, unless something
-    /// rules that out. For a record, the call `user` must be given its start too.
+    /// rules that out.
     pub(super) fn or_end(
         &self,
         place: Place,
@@ -125,34 +127,125 @@ impl<'a> Namer<'_, 'a> {
         (target, user): (Option<TypeId>, Option<usize>),
         instruction: usize,
     ) -> Place {
+        let is_open = place.fit == Fit::Exact && !self.is_relocated_to(address, instruction);
+        let below = || {
+            let signalled = || self.signalled_end(address, (target, user), instruction);
+            let folds = is_variable(route) && self.folds_ends(address);
+            folds
+                .then(signalled)
+                .flatten()
+                .or_else(|| self.unsignalled_end((address, route), (target, user), instruction))
+        };
         let readings = || {
-            let is_open = place.fit == Fit::Exact
-                && is_variable(route)
-                && self.folds_ends(address)
-                && !self.is_relocated_to(address, instruction);
-            let types = self.types().filter(|_| is_open)?;
-            let record = || {
-                let below = self.variable_before(address, self.range_length(address, user?)?, instruction)?;
-                (matches!(types.unaliased(below.start).1, TypeKind::Record(_))
-                    && suits(types, below.start, target))
-                .then_some(below)
-            };
-            let below = self.array_below(address, target, instruction).or_else(record)?;
+            let (types, below) = (self.types().filter(|_| is_open)?, below()?);
             if let Some(StaticPlace::Address(start)) = below.origin.storage()
+                && below.origin.storage() != route.origin.storage()
                 && !self.may_refer_to(start)
             {
                 return None;
             }
-            let path = self.path(&below, instruction)?;
+            let lower = self
+                .place(&below, instruction)
+                .filter(|lower| lower.field.is_some() == place.field.is_some())?;
+            // A namesake is another scope's.
+            if spelled(&lower) == spelled(&place) {
+                return None;
+            }
             let end = match types.peel(below.hit.ty).1.kind {
-                TypeKind::Array { count, .. } => format!("{path}[{}]", count?),
-                _ => format!("*(&{path} + 1)"),
+                TypeKind::Array { count, .. } => format!("{}[{}]", spelled(&lower)?, count?),
+                _ => format!("*(&{} + 1)", spelled(&lower)?),
             };
-            Some(vec![place.path.clone()?, end])
+            Some(vec![spelled(&place)?.to_owned(), end])
         };
         match readings() {
             Some(others) => Place { fit: Fit::OneOf(0), others, ..place },
             None => place,
+        }
+    }
+
+    /// The array below a variable, or the record there if the call `user` is given its start too.
+    fn signalled_end(
+        &self,
+        address: Value,
+        (target, user): (Option<TypeId>, Option<usize>),
+        instruction: usize,
+    ) -> Option<Route<'a>> {
+        let types = self.types()?;
+        self.array_below(address, target, instruction).or_else(|| {
+            let below = self.variable_before(address, self.range_length(address, user?)?, instruction)?;
+            (matches!(types.unaliased(below.start).1, TypeKind::Record(_))
+                && suits(types, below.start, target))
+            .then_some(below)
+        })
+    }
+
+    /// The variable or the member that ends at an address, if the source may step past it. Without the source, any
+    /// array or record may be meant.
+    fn unsignalled_end(
+        &self,
+        (address, route): (Value, &Route<'a>),
+        (target, user): (Option<TypeId>, Option<usize>),
+        instruction: usize,
+    ) -> Option<Route<'a>> {
+        let (types, is_member) = (self.types()?, route.hit.last_name().is_some());
+        if !matches!(self.language(), Language::C | Language::Cpp)
+            || !(is_member || is_variable(route) && route.hit.steps.is_empty() && self.folds_ends(address))
+        {
+            return None;
+        }
+        let user = user.filter(|&user| self.line(user) != self.line(instruction));
+        let statements: SmallVec<[_; 2]> =
+            [Some(instruction), user].into_iter().filter_map(|at| self.statement(at?)).collect();
+        if !statements.is_empty() && !statements.iter().any(Words::step) {
+            return None;
+        }
+        let is_named = route
+            .hit
+            .last_name()
+            .or_else(|| self.origin_name(route))
+            .is_some_and(|own| statements.iter().any(|words| words.mention(own)));
+        let last = self.find(address.plus(-1), Want::bytes(1), instruction)?;
+        let members = last.hit.steps.iter().enumerate().filter_map(|(index, step)| match step {
+            Step::Member { name, ty, .. } => Some((index + 1, *ty, Some(&**name))),
+            _ => None,
+        });
+        let variable = is_variable(&last).then(|| (0, last.start, self.origin_name(&last)));
+        variable.into_iter().chain(members).find_map(|(depth, ty, name)| {
+            let kind = types.unaliased(ty).1;
+            let is_array = matches!(kind, TypeKind::Array { .. });
+            let is_usual = is_array || depth == 0 && matches!(kind, TypeKind::Record(_));
+            let is_stepped =
+                name.is_some_and(|name| statements.iter().any(|words| words.step_past(name, is_array)));
+            let may_be_meant = (is_stepped || is_usual && !is_named) && suits(types, ty, target);
+            may_be_meant.then(|| self.ending_at(address, &last, (depth, ty), instruction))?
+        })
+    }
+
+    /// The `ty` that is `depth` steps along the route to the `last` byte before an address, if it ends there.
+    fn ending_at(
+        &self,
+        end: Value,
+        last: &Route<'a>,
+        (depth, ty): (usize, TypeId),
+        instruction: usize,
+    ) -> Option<Route<'a>> {
+        let start = end.plus(i64::try_from(self.types()?.size(ty)?).ok()?.wrapping_neg());
+        let shortened = |route: &Route<'a>| {
+            let hit = Hit { steps: route.hit.steps.get(..depth)?.to_vec(), ..Hit::at(ty, Fit::Exact) };
+            Some(Route { hit, ..route.clone() })
+        };
+        // It does if it also holds the byte that is its size further down.
+        let (first, whole) = (shortened(&self.find(start, Want::bytes(1), instruction)?)?, shortened(last)?);
+        (spelled(&self.place(&first, instruction)?)? == spelled(&self.place(&whole, instruction)?)?)
+            .then_some(whole)
+    }
+
+    /// The name of the variable that a route starts at.
+    fn origin_name<'n>(&'n self, route: &'n Route<'a>) -> Option<&'n str> {
+        match &route.origin {
+            Origin::Variable { index, .. } => self.body()?.variables[*index].name.as_deref(),
+            Origin::Static(own) => own.name.rsplit("::").next(),
+            _ => None,
         }
     }
 
@@ -232,6 +325,10 @@ impl<'a> Namer<'_, 'a> {
         };
         ty(pair[0]).zip(ty(pair[1])).is_none_or(|(first, second)| first == second).then_some(length)
     }
+}
+
+fn spelled(place: &Place) -> Option<&str> {
+    place.path.as_deref().or(place.former.as_deref()).or(place.field.as_ref().map(|field| &*field.text))
 }
 
 fn is_variable(route: &Route) -> bool {

@@ -7,10 +7,10 @@ use memlens_model::{LineTable, SourceFile, SourceLine};
 
 use super::Namer;
 
-/// A unit's lines, and the file and the line of each instruction of one function in it. Line 0 is none.
+/// A unit's lines, and the file, the line and the column of each instruction of one function in it. Line 0 is none.
 pub(super) struct Lines {
     table: Rc<LineTable>,
-    each: Vec<(u32, u32)>,
+    each: Vec<(u32, u32, u16)>,
 }
 
 impl Namer<'_, '_> {
@@ -23,8 +23,13 @@ impl Namer<'_, '_> {
     /// Like [`line`](Self::line), with the file as it was compiled.
     pub fn file_and_line(&self, instruction: usize) -> Option<(&SourceFile, u32)> {
         let Lines { table, each } = self.lines()?;
-        let (file, line) = each[instruction];
+        let (file, line, _) = each[instruction];
         Some((table.files.get(file as usize).filter(|_| line > 0)?, line))
+    }
+
+    /// The column that an instruction comes from, in bytes from 0.
+    pub(super) fn column(&self, instruction: usize) -> Option<usize> {
+        usize::from(self.lines()?.each[instruction].2).checked_sub(1)
     }
 
     /// The files that the function's unit was compiled from.
@@ -35,14 +40,14 @@ impl Namer<'_, '_> {
     fn lines(&self) -> Option<&Lines> {
         let read = || {
             let (table, instructions) = (self.reader.lines(self.listed)?, self.flow.instructions());
-            let mut each = vec![(0, 0); instructions.len()];
+            let mut each = vec![(0, 0, 0); instructions.len()];
             let mut ranges: Vec<_> = self.function.heading.ranges.iter().collect();
             ranges.sort_by_key(|range| range.start);
             for range in ranges {
-                let (mut rows, mut latest) = (table.rows_of(range).iter().peekable(), (0, 0));
+                let (mut rows, mut latest) = (table.rows_of(range).iter().peekable(), (0, 0, 0));
                 for index in self.flow.instructions_in(range) {
                     while let Some(row) = rows.next_if(|row| row.address <= instructions[index].address) {
-                        latest = (row.file, row.line);
+                        latest = (row.file, row.line, row.column);
                     }
                     each[index] = latest;
                 }

@@ -11,7 +11,7 @@ use super::linear::Linear;
 use super::locate::{Origin, Question, Route};
 use super::members::Descent;
 use super::visibility::Visibility;
-use crate::flow::StackAddress;
+use crate::flow::{StackAddress, Value};
 
 /// How many instructions before its scope a variable may be set up.
 const MAX_LEAD: usize = 24;
@@ -137,6 +137,7 @@ impl<'a> Namer<'_, 'a> {
         let order = |instruction| self.order_to_declaration(index, instruction);
         match order(instruction) {
             Some(Ordering::Less) => false,
+            Some(Ordering::Equal) if self.may_precede_on_line(resident, instruction) => false,
             // In C, a line that passes an array or a number twice is far likelier than one with a temporary.
             Some(Ordering::Equal) if self.language() != Language::C || self.is_record(index) => {
                 // Of the line's calls that get the slot, all but the last may be for a temporary.
@@ -159,6 +160,38 @@ impl<'a> Namer<'_, 'a> {
         }
     }
 
+    /// Whether an instruction on the line that declares a variable may belong to an earlier statement.
+    fn may_precede_on_line(&self, resident: &Resident, instruction: usize) -> bool {
+        let Some(body) = self.body() else { return false };
+        let variable = &body.variables[resident.part.variable];
+        // The column of inlined code is in another line.
+        let is_own =
+            |at: usize| self.scopes.body_of(self.scopes.at(at)) == self.scopes.body_of(variable.scope);
+        let stated =
+            || self.source_line(variable.declared.as_ref()?)?.statements_before(variable.name.as_deref()?);
+        if let Some(end) = stated() {
+            return end > 0
+                && self
+                    .column(instruction)
+                    .filter(|_| is_own(instruction))
+                    .is_none_or(|column| column < end);
+        }
+        // A call that initialises a variable is the first to touch it. All of a macro's code has one column.
+        let is_on_line =
+            |at: &usize| self.order_to_declaration(resident.part.variable, *at) == Some(Ordering::Equal);
+        let block = self.flow.block_around(instruction);
+        let takes = |at: usize| self.call_at(at).is_some() && self.is_handed_over(resident, at);
+        let user =
+            (instruction..block.end).take(MAX_LEAD).filter(|&at| takes(at) && is_own(at)).find(is_on_line);
+        user.is_some_and(|call| {
+            let is_apart = |at: usize| self.column(at).is_none() || self.column(at) != self.column(call);
+            let earlier = (block.start..call).rev().take(MAX_LEAD);
+            earlier
+                .filter(|&at| (self.stores_at(resident.at, at) || takes(at)) && is_apart(at))
+                .any(|at| is_on_line(&at))
+        })
+    }
+
     fn stores_at(&self, place: StackAddress, instruction: usize) -> bool {
         self.flow.accesses(instruction).iter().any(|access| {
             access.loaded.is_none() && self.flow.values().stack_address(access.address) == Some(place)
@@ -171,14 +204,17 @@ impl<'a> Namer<'_, 'a> {
         })
     }
 
-    /// Whether a call gets the address of a slot in a register.
+    /// Whether a call gets the address of a slot: in a register, or on i386 in a word that is written for it.
     fn is_handed_over(&self, resident: &Resident, call: usize) -> bool {
         let (machine, values) = (self.flow.callee_machine(call), self.flow.values());
         let mut passed = machine.arguments.iter().chain(&machine.result_address);
-        passed.any(|&register| {
-            self.register_before(call, register).and_then(|value| values.stack_address(value))
-                == Some(resident.at)
-        })
+        let is_slot =
+            |value: Option<Value>| value.and_then(|value| values.stack_address(value)) == Some(resident.at);
+        let set_up = (self.flow.block_around(call).start..call).rev().take(MAX_LEAD);
+        let mut written =
+            set_up.take_while(|&at| self.call_at(at).is_none()).flat_map(|at| self.flow.accesses(at));
+        passed.any(|&register| is_slot(self.register_before(call, register)))
+            || machine.callee_may_pop && written.any(|access| is_slot(access.stored))
     }
 
     /// How an instruction's line lies to that which declares a local, if both are in one function and file.

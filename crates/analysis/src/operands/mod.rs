@@ -29,6 +29,7 @@ mod pointers;
 mod roles;
 mod scopes;
 mod sought;
+mod source;
 mod spelling;
 mod statics;
 mod threads;
@@ -51,6 +52,7 @@ use self::members::Want;
 pub use self::roles::Role;
 use self::scopes::Scopes;
 pub use self::sought::{Owner, Sought, split_members};
+pub use self::source::SourceLines;
 pub use self::statics::Globals;
 use self::statics::UnitStatics;
 pub use self::uses::{Census, Use};
@@ -65,6 +67,7 @@ pub struct Namer<'r, 'a> {
     reader: &'r Reader<'r, 'a>,
     function: &'r Analysed<'r, 'a>,
     globals: &'r Globals<'a>,
+    sources: Option<&'r dyn SourceLines>,
     listed: &'r Listed,
     flow: &'r Flow,
     facts: FrameFacts,
@@ -195,7 +198,7 @@ pub enum Fit {
     /// It is so many elements, from that one on.
     Elements(u64),
     /// It is at this offset in that, where members overlap and nothing tells which is meant. For an address it
-    /// may also be that itself, or the end of the array before it.
+    /// may also be that itself, or the end of what lies before it.
     OneOf(u64),
 }
 
@@ -232,6 +235,7 @@ impl<'r, 'a> Namer<'r, 'a> {
             reader,
             function,
             globals,
+            sources: None,
             listed,
             flow,
             scopes: Scopes::new(flow, function.body.as_ref()),
@@ -249,6 +253,12 @@ impl<'r, 'a> Namer<'r, 'a> {
             fuel: Cell::new(0),
             sought: Cell::new(None),
         }
+    }
+
+    /// Lets it read the source, where two things have one address and the code does not tell which is meant.
+    #[must_use]
+    pub fn with_sources(self, sources: &'r dyn SourceLines) -> Self {
+        Self { sources: Some(sources), ..self }
     }
 
     /// The function.

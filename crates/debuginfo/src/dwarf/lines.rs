@@ -47,6 +47,10 @@ impl Unit<'_, '_> {
                 address: Address(row.address()),
                 file,
                 line,
+                column: match row.column() {
+                    gimli::ColumnType::Column(column) => column.get().try_into().unwrap_or(0),
+                    gimli::ColumnType::LeftEdge => 0,
+                },
                 is_statement: row.is_stmt(),
             });
         }

@@ -87,7 +87,7 @@ impl Reader<'_, '_> {
                         table.files.push(SourceFile { path: self.path_in(unit, path), md5 });
                         table.files.len() as u32 - 1
                     });
-                    table.rows.push(LineRow { address, file, line, is_statement: true });
+                    table.rows.push(LineRow { address, file, line, column: 0, is_statement: true });
                 }
                 table.sequences.push(LineSequence { code: part.clone(), rows: first..table.rows.len() });
             }

@@ -29,7 +29,7 @@ impl<'r, 'a> Listings<'r, 'a> {
         then: impl FnOnce(Listing<'r>, &Namer<'_, 'a>) -> T,
     ) -> Option<T> {
         let function = reader.analyse(listed)?;
-        let namer = Namer::new(self.globals, reader, listed, &function);
+        let namer = Namer::new(self.globals, reader, listed, &function).with_sources(&self.sources);
         let mut origins = Origins::new(&namer, self.sources);
         let (heading, code, all) = (&function.heading, &self.functions.code, function.flow.instructions());
         let declared = heading.prototype.as_ref().and_then(|prototype| prototype.declared.clone());

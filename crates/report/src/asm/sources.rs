@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memlens_analysis::operands::SourceLines;
 use memlens_model::SourceFile;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
@@ -10,6 +11,12 @@ use serde::{Serialize, Serializer};
 pub trait Sources: Sync {
     /// A file as it is now.
     fn get(&self, file: &SourceFile) -> Source;
+}
+
+impl SourceLines for &dyn Sources {
+    fn line(&self, file: &SourceFile, number: u32) -> Option<String> {
+        self.get(file).whole_line(number).map(str::to_owned)
+    }
 }
 
 /// What became of a source file.

@@ -32,7 +32,8 @@ impl Page {
         });
         let all = listings.functions.collect(&explained, |reader, listed| {
             let function = reader.analyse(listed)?;
-            let namer = Namer::new(listings.globals, reader, listed, &function);
+            let namer =
+                Namer::new(listings.globals, reader, listed, &function).with_sources(&listings.sources);
             Some((format!("{:#x}", listed.code.start.0), sentences(&namer, listings.syntax)))
         });
         self.add("sentences", &BTreeMap::from_iter(all));

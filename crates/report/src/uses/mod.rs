@@ -126,7 +126,7 @@ impl Uses {
 impl<'a> Search<'_, 'a> {
     fn in_function(&self, reader: &Reader<'_, 'a>, listed: &Listed) -> Option<Finding> {
         let function = reader.analyse(listed)?;
-        let namer = Namer::new(self.globals, reader, listed, &function);
+        let namer = Namer::new(self.globals, reader, listed, &function).with_sources(&self.sources);
         let (mut found, census) = namer.uses(self.sought);
         let usages = found.iter().map(|each| each.operand.usage).collect();
         found.retain(|each| self.usages.contains(&each.operand.usage));
