@@ -71,3 +71,33 @@ fn a_convention_with_unknown_registers_places_no_argument() {
     let scratch = compiled("regcall", "clang-19 -g -O0");
     assert!(!scratch.text(&["asm", "a.o", "calls", "--explain"]).contains("argument, a,"));
 }
+
+#[test]
+fn i386_arguments_in_registers_are_named() {
+    let source = "#define KEEP(how) __attribute__((how, noinline))
+        int sum;
+        KEEP(fastcall) void quick(int a, int b, int c) { sum = a; sum ^= b; sum |= c; }
+        KEEP(regparm(3)) void three(int a, int b, int c) { sum = a; sum ^= b; sum |= c; }
+        KEEP(cdecl) void plain(int a, int b) { sum = a; sum ^= b; }
+        void calls(void) { quick(1, 2, 3); three(4, 5, 6); plain(7, 8); sum++; }
+        void again(int n) { quick(n, n, n); three(n, n, n); plain(n, n); sum++; }";
+    let scratch = Scratch::with("a.c", source);
+    for compiler in ["gcc -O0", "gcc -O1", "clang-19 -O0", "clang-19 -O2"] {
+        scratch.sh(&format!("{compiler} -m32 -fno-pic -g -c a.c"));
+        let said = |function: &str| {
+            let report = scratch.json(&["asm", "a.o", function, "--explain"]);
+            let all = items(&report["functions"][0]["instructions"]).iter();
+            all.filter_map(|each| each["explanation"].as_str()).collect::<Vec<_>>().join("\n")
+        };
+        let calls = said("calls");
+        assert_line(&calls, &["ecx carries the first argument, a, to quick"]);
+        assert_line(&calls, &["edx carries the second argument, b, to quick"]);
+        assert_line(&calls, &["eax carries the first argument, a, to three"]);
+        assert_line(&calls, &["ecx carries the third argument, c, to three"]);
+        assert_eq!(calls.matches(" carries ").count(), 5, "{compiler}: {calls}");
+        assert!(!said("plain").contains("arrived"), "{compiler}");
+        if compiler.ends_with("-O0") {
+            assert_line(&said("quick"), &["the second argument arrived in edx"]);
+        }
+    }
+}

@@ -5,7 +5,7 @@ use memlens_model::{Address, Prototype, TypeId, TypeKind};
 
 use super::convention::Argument;
 use super::members::pointee;
-use super::{Fit, Namer};
+use super::{Fit, Namer, received};
 use crate::demangle;
 use crate::flow::{Call, Node};
 use crate::functions::{Named, Route};
@@ -85,7 +85,7 @@ impl<'a> Namer<'_, 'a> {
         self.reader.heading(callee).prototype
     }
 
-    /// The arguments of a call that are in registers, as far as the callee's declaration makes that certain.
+    /// The arguments of a call that are in registers, as far as the callee's debug info makes that certain.
     pub fn arguments(&self, instruction: usize) -> Vec<Argument<'a>> {
         let is_clone = || {
             let named = self.code().name(self.flow.values().address(self.call_at(instruction)?.target)?)?;
@@ -94,10 +94,29 @@ impl<'a> Namer<'_, 'a> {
                     && named.symbol.rsplit('.').next()?.bytes().all(|byte| byte.is_ascii_digit()),
             )
         };
+        if self.flow.machine().arguments.is_empty() && is_clone() != Some(true) {
+            let start =
+                self.called(instruction).filter(|named| named.offset == 0).and_then(|named| named.defined);
+            let callee =
+                start.and_then(|start| self.reader.functions.at(start).filter(|own| own.code.start == start));
+            let callee = callee.and_then(|callee| self.reader.analyse(callee));
+            return callee.map(|callee| received::arguments(self.reader, &callee)).unwrap_or_default();
+        }
         let prototype = self.callee_prototype(instruction).filter(|_| is_clone() != Some(true));
         prototype
             .map(|prototype| self.in_registers(&prototype, self.flow.callee_machine(instruction)))
             .unwrap_or_default()
+    }
+
+    /// The function's own arguments that arrive in registers.
+    pub fn own_arguments(&self) -> Vec<Argument<'a>> {
+        match &self.function.heading.prototype {
+            Some(_) if self.flow.machine().arguments.is_empty() => {
+                received::arguments(self.reader, self.function)
+            }
+            Some(prototype) => self.in_registers(prototype, self.flow.machine()),
+            None => Vec::new(),
+        }
     }
 
     /// The type of what a call returns.

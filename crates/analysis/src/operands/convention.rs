@@ -29,7 +29,7 @@ pub struct Argument<'a> {
 
 impl<'a> Namer<'_, 'a> {
     /// The first parameters of a function, up to one that is not a number or a pointer in one register.
-    pub fn in_registers(&self, prototype: &Prototype<'a>, machine: &Machine) -> Vec<Argument<'a>> {
+    pub(super) fn in_registers(&self, prototype: &Prototype<'a>, machine: &Machine) -> Vec<Argument<'a>> {
         let is_followed = prototype.convention.is_none_or(|stated| Some(stated) == machine.convention);
         let Some(types) = self.types().filter(|_| is_followed) else { return Vec::new() };
         let (arch, is_windows) = (types.target().arch, types.target().platform == Platform::Windows);

@@ -26,6 +26,7 @@ mod locals;
 mod locate;
 mod members;
 mod pointers;
+mod received;
 mod roles;
 mod scopes;
 mod sought;

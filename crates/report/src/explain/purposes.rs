@@ -42,12 +42,8 @@ impl Explainer<'_, '_> {
     fn parameter(&self, index: usize, from: &Term) -> Option<String> {
         let register =
             from.register().filter(|own| self.value(index, from) == Some(Value::at_entry(*own)))?;
-        let prototype = self.namer.function().heading.prototype.as_ref().filter(|_| !self.is_clone())?;
-        let parameter = self
-            .namer
-            .in_registers(prototype, self.machine)
-            .into_iter()
-            .find(|each| each.register == register)?;
+        let arguments = (!self.is_clone()).then(|| self.namer.own_arguments())?;
+        let parameter = arguments.into_iter().find(|each| each.register == register)?;
         self.teach(Lesson::Arguments(self.machine.convention));
         Some(format!("the {} argument arrived in {}", ORDINALS.get(parameter.position)?, bare(from)))
     }
