@@ -212,3 +212,28 @@ fn a_spilled_jump_table_of_newlib_is_followed() {
     let names: Vec<_> = unresolved.map(|cause| cause["function"].as_str().unwrap()).collect();
     assert!(names.contains(&"__sfvwrite_r") && !names.contains(&"_vfiprintf_r"), "{names:?}");
 }
+
+/// The targets of a large table are listed once for all its callers, and each still counts for each.
+#[test]
+fn many_functions_call_through_one_large_table() {
+    let source = "
+        #define EACH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
+        #define LEAF(n) FILL(leaf##n, 200 + n * 16)
+        #define CALLER(n) KEPT void caller##n(unsigned long i) { if (i < 13) leaves[i](n); done = 1; }
+        #define LINK(n) KEPT void link##n(long i) { volatile char pad[500]; pad[i] = n; \
+            if ((unsigned long)i < 12) ring[i](i + 1); done = 1; }
+        #define LEAF_NAME(n) leaf##n,
+        #define LINK_NAME(n) link##n,
+        extern const action ring[12];
+        EACH(LEAF)
+        const action leaves[] = {EACH(LEAF_NAME) big};
+        EACH(CALLER) EACH(LINK)
+        const action ring[12] = {EACH(LINK_NAME)};";
+    with_each_compiler("-g -O2", source, |report, compiler| {
+        (0..12).for_each(|number| assert_reaches(report, &format!("caller{number}"), "big", compiler));
+        let links = (0..12).map(|number| root(report, &format!("link{number}")));
+        assert!(links.clone().all(|link| link["bounded"] == false), "{compiler}");
+        // What is known of a recursion goes once through all of it.
+        assert!(links.map(|link| link["depth"].as_u64()).max().flatten() > Some(12 * 500), "{compiler}");
+    });
+}

@@ -85,7 +85,7 @@ impl<'f> Item<'f> {
 }
 
 /// The addresses that are a multiple of `stride` from `origin`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Strided {
     pub origin: Address,
     pub stride: u64,

@@ -1,15 +1,16 @@
 //! What one function's code says of the stack, and where its calls and jumps go. `exits` adds the other ways out.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use memlens_isa::{Control, Destination, Program};
 use memlens_model::{Address, Arch, BinaryKind, Role};
 
 use super::Gap;
-use super::arrays::{Item, Use};
+use super::arrays::Item;
+use super::callees::{Callees, Tables};
 use super::levels::Levels;
 use super::rivals::{Caller, Rivals};
-use super::targets::Evaluator;
 use crate::flow::{Analyser, Flow, Load, Node, Reach, Value};
 use crate::functions::{Analysed, Functions, Listed, Reader, Route};
 use crate::names;
@@ -56,10 +57,10 @@ impl<'f> Key<'f> {
     }
 }
 
-pub(super) struct Call<'f> {
-    pub to: Key<'f>,
-    pub bytes: u64,
-    pub table: Option<Address>,
+/// A call, with the bytes in use above the callee's frame.
+pub(super) enum Call<'f> {
+    One { to: Key<'f>, bytes: u64, table: Option<Address> },
+    Each { callees: Arc<Callees<'f>>, bytes: u64 },
 }
 
 /// A call through the slot at `offset` of the vtable of a class, or of one derived from it.
@@ -76,7 +77,7 @@ pub(super) struct Body<'f> {
     pub gaps: Vec<Gap>,
     pub calls: Vec<Call<'f>>,
     /// For each call with an unchecked index, it as a gap, and the further calls that it may be.
-    pub doubtful: Vec<(Gap, Vec<Call<'f>>)>,
+    pub doubtful: Vec<(Gap, Call<'f>)>,
     pub virtual_calls: Vec<VirtualCall>,
     pub starts: Vec<Address>,
     pub uses_floats: bool,
@@ -86,7 +87,7 @@ impl<'f> Body<'f> {
     /// Reads the code at `key`, which `function` holds. Virtual calls are looked for if there are `globals`.
     pub fn read<'a>(
         reader: &Reader<'f, 'a>,
-        rivals: &Rivals<'_, 'a>,
+        (rivals, tables): (&Rivals<'_, 'a>, &Tables<'f>),
         globals: Option<&Globals<'a>>,
         key: Key<'f>,
         function: Option<&'f Listed>,
@@ -115,7 +116,8 @@ impl<'f> Body<'f> {
         let body =
             Self { frame: levels.frame, gaps: gaps.into_iter().flatten().collect(), ..Self::default() };
         let caller = Caller { rivals, reader, function, flow };
-        let mut scan = Scan { functions, caller: &caller, flow, levels, body, through_objects: Vec::new() };
+        let mut scan =
+            Scan { functions, caller: &caller, tables, flow, levels, body, through_objects: Vec::new() };
         scan.transfers(counts);
         (0..flow.instructions().len()).filter(|&index| counts(index)).for_each(|index| scan.inspect(index));
         if let Some(globals) = globals.filter(|_| is_whole && !scan.through_objects.is_empty()) {
@@ -156,6 +158,7 @@ fn entered_at<'f, 'a>(
 pub(super) struct Scan<'s, 'f, 'a> {
     pub functions: &'f Functions<'a>,
     caller: &'s Caller<'s, 'f, 'a>,
+    tables: &'s Tables<'f>,
     pub flow: &'s Flow,
     pub levels: Levels,
     pub body: Body<'f>,
@@ -174,7 +177,7 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
             // An object leaves the others to the linker, and they are known to use next to nothing.
             } else if self.functions.at(routine.address).is_some() {
                 let bytes = self.levels.above_callee(flow, routine.instruction, routine.is_tail);
-                self.body.calls.push(Call { to: Key::Routine(routine.address), bytes, table: None });
+                self.body.calls.push(Call::One { to: Key::Routine(routine.address), bytes, table: None });
             }
         }
         let calls = || flow.calls().iter().filter(|call| counts(call.instruction));
@@ -213,34 +216,28 @@ impl<'f, 'a> Scan<'_, 'f, 'a> {
 
     /// Adds a call to each place that `target` can be. Returns whether those are all known.
     pub fn follow(&mut self, instruction: usize, target: Value, is_tail: bool) -> bool {
-        let (functions, flow) = (self.functions, self.flow);
-        let mut evaluator = Evaluator::new(functions, flow);
-        let Some(items) = evaluator.functions(target) else { return false };
+        let flow = self.flow;
+        let Some(callees) = self.tables.callees(self.caller, target) else { return false };
         let bytes = self.levels.above_callee(flow, instruction, is_tail);
         let is_switch = !flow.cases(instruction).is_empty();
-        let mut is_proved = true;
-        for &item in &items {
-            match Key::of(functions, item) {
-                // An empty entry, or a weak function that is not there.
-                None if item == Item::Number(0) => {}
-                Some(_) if item == Item::Number(0) && evaluator.table.is_some() => {}
-                None => is_proved = false,
-                Some(Key::Code(case)) if is_switch && self.is_case(instruction, case) => {}
-                Some(to) => {
+        if is_switch {
+            for &(to, table) in &callees.targets {
+                if !matches!(to, Key::Code(case) if self.is_case(instruction, case)) {
                     self.note_thread(instruction, to);
-                    self.body.calls.push(Call { to, bytes, table: evaluator.table_of(item) });
+                    self.body.calls.push(Call::One { to, bytes, table });
                 }
             }
+        } else {
+            callees.starters.iter().for_each(|&to| self.note_thread(instruction, to));
+            self.body.calls.push(Call::Each { callees: Arc::clone(&callees), bytes });
         }
-        if !is_proved || !evaluator.has_guessed || is_switch && flow.is_switch(instruction, target) {
-            return is_proved;
-        }
-        let mut wide = Evaluator::new(functions, flow).with_rivals(self.caller);
-        let Some(mut further) = wide.functions(target) else { return false };
-        further.retain(|item| items.binary_search(item).is_err() && item.suits(functions, Use::Function));
-        let call = |item| Some(Call { to: Key::of(functions, item)?, bytes, table: wide.table_of(item) });
+        let is_settled = || callees.is_partial || is_switch && flow.is_switch(instruction, target);
+        let Some(guessed) = callees.guessed.as_ref().filter(|_| !is_settled()) else {
+            return !callees.is_partial;
+        };
+        let Some(callees) = self.tables.rivals(self.caller, target, guessed) else { return false };
         let gap = Gap::Unresolved { at: flow.instructions()[instruction].address, bytes };
-        self.body.doubtful.push((gap, further.into_iter().filter_map(call).collect()));
+        self.body.doubtful.push((gap, Call::Each { callees, bytes }));
         true
     }
 

@@ -5,12 +5,14 @@
 //! level, so its depth is at most the sum of the longest of each. A cycle that remains is a loop if it is
 //! all tail calls from an empty frame, and otherwise recursion without a bound.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use memlens_model::Address;
 
 use super::components::{components, membership};
+use super::fans::{ListId, Lists, Target, Ways};
 use super::{CallGraph, Edge, Gap, NodeId};
 
 /// How many causes are kept for each node. The kernel has thousands behind most functions.
@@ -61,7 +63,10 @@ pub struct Hop {
 pub struct Depths {
     /// Every cause in the program.
     pub causes: Vec<Cause>,
-    edges: Vec<Vec<Edge>>,
+    ways: Vec<Ways>,
+    /// Without the targets that have stated levels, to which there are edges instead.
+    lists: Lists,
+    leaders: Vec<Leaders>,
     frames: Vec<u64>,
     groups: Vec<usize>,
     /// The stated levels of each node.
@@ -82,23 +87,47 @@ struct State {
     depth: u64,
 }
 
+/// The targets of a list that are done and lead furthest. Only one group can both call a list and have targets of it.
+#[derive(Clone, Copy, Default)]
+struct Leaders {
+    /// By their depths, of the groups that are solved.
+    depth: Leader,
+    /// Of the group that is being solved.
+    straight: Leader,
+    stretch: Leader,
+}
+
+type Leader = Option<(u64, Target)>;
+
+fn challenge(leader: &mut Leader, bytes: u64, target: Target) {
+    if leader.is_none_or(|(most, old)| (bytes, Reverse(target.to)) > (most, Reverse(old.to))) {
+        *leader = Some((bytes, target));
+    }
+}
+
+/// The targets that each list has among some nodes.
+type Shares = HashMap<ListId, Vec<Target>>;
+
 impl Depths {
     /// Works out every depth.
     pub fn new(graph: &CallGraph, supplied: &Supplied) -> Self {
         let count = graph.nodes.len();
         let mut depths = Self {
             causes: Vec::new(),
-            edges: Vec::with_capacity(count),
+            ways: Vec::with_capacity(count),
+            lists: graph.lists.only(|node| !supplied.recursion.contains_key(&node)),
+            leaders: vec![Leaders::default(); graph.lists.targets.len()],
             frames: Vec::with_capacity(count),
             groups: Vec::new(),
             levels: supplied.recursion.clone(),
             states: vec![State::default(); count],
             reached: Vec::new(),
         };
-        (0..count).for_each(|node| depths.add(graph, supplied, node));
-        let groups = components(&depths.edges, |_, _| true);
+        let levelled = graph.lists.only(|node| supplied.recursion.contains_key(&node));
+        (0..count).for_each(|node| depths.add((graph, &levelled), supplied, node));
+        let groups = components((&depths.ways, &depths.lists), |_, _| true);
         depths.groups = membership(&groups, count);
-        let mut parts = components(&depths.edges, |from, edge| !depths.is_cut(from, edge));
+        let mut parts = components((&depths.ways, &depths.lists), |from, edge| !depths.is_cut(from, edge));
         let part_of = membership(&parts, count);
         parts.sort_by_key(|members| depths.groups[members[0]]);
         let mut parts = parts.iter().peekable();
@@ -113,26 +142,34 @@ impl Depths {
     }
 
     /// Takes over a node, with what was supplied in place of its gaps.
-    fn add(&mut self, graph: &CallGraph, supplied: &Supplied, id: NodeId) {
+    fn add(&mut self, (graph, levelled): (&CallGraph, &Lists), supplied: &Supplied, id: NodeId) {
         let (node, whole) = (&graph.nodes[id], graph.whole(id));
         if let Some(&depth) = supplied.depth.get(&whole) {
-            self.edges.push(Vec::new());
+            self.ways.push(Ways::default());
             return self.frames.push(depth.max(node.frame));
         }
-        let (mut edges, mut extra, first) = (node.edges.clone(), 0, self.causes.len());
+        let (mut ways, mut extra, first) = (Ways::default(), 0, self.causes.len());
+        let edges = node.ways.with(|list| levelled.targets[list].iter().copied()).into_owned();
+        ways.add(Ways { edges, fans: node.ways.fans.clone() });
         for &gap in &node.gaps {
             let is_alike = |cause: &Cause| std::mem::discriminant(&cause.gap) == std::mem::discriminant(&gap);
             match gap {
                 Gap::Unresolved { bytes, .. } if let Some(targets) = supplied.calls.get(&whole) => {
-                    edges.extend(targets.iter().map(|&to| Edge { to, bytes, table: None, is_rival: false }));
+                    let edge = |&to| Edge { to, bytes, table: None, is_rival: false, order: Edge::SUPPLIED };
+                    ways.edges.extend(targets.iter().map(edge));
                 }
                 Gap::Dynamic if let Some(&bytes) = supplied.dynamic.get(&whole) => extra = bytes,
                 _ if self.causes[first..].iter().any(is_alike) => {}
                 _ => self.causes.push(Cause { node: id, gap, cycle: Vec::new() }),
             }
         }
-        edges.iter_mut().for_each(|edge| edge.bytes = edge.bytes.saturating_add(extra));
-        self.edges.push(edges);
+        let all = ways
+            .edges
+            .iter_mut()
+            .map(|edge| &mut edge.bytes)
+            .chain(ways.fans.iter_mut().map(|fan| &mut fan.bytes));
+        all.for_each(|bytes| *bytes = bytes.saturating_add(extra));
+        self.ways.push(ways);
         self.frames.push(node.frame.saturating_add(extra));
     }
 
@@ -144,18 +181,16 @@ impl Depths {
     fn solve_part(&mut self, members: &[NodeId], part_of: &[usize], wholes: usize) {
         let is_inner =
             |from: NodeId, edge: &Edge| part_of[from] == part_of[edge.to] && !self.is_cut(from, edge);
-        let inner =
-            members.iter().flat_map(|&from| self.edges[from].iter().filter(move |edge| is_inner(from, edge)));
-        let (mut callers, mut is_recursive) = (HashMap::<NodeId, usize>::default(), false);
-        for edge in inner {
-            *callers.entry(edge.to).or_default() += 1;
-            is_recursive |= edge.bytes > 0;
+        let mut shares = Shares::default();
+        for &(list, target) in members.iter().flat_map(|&node| self.lists.holding(node)) {
+            shares.entry(list).or_default().push(target);
         }
+        let (callers, is_recursive) = self.callers_within(members, is_inner, &shares);
         let head = members.iter().max_by_key(|&&node| (node < wholes, callers.get(&node)));
         let cause = head.filter(|_| is_recursive).map(|&node| Cause {
             node,
             gap: Gap::Recursion,
-            cycle: self.cycle(node, is_inner),
+            cycle: self.cycle(node, is_inner, shares),
         });
         self.causes.extend(cause);
         // Recursion gets one pass, which goes round it no more than once.
@@ -165,11 +200,48 @@ impl Depths {
         {}
     }
 
+    /// How many of some nodes call each of them, and whether any such call takes room.
+    fn callers_within(
+        &self,
+        members: &[NodeId],
+        is_inner: impl Fn(NodeId, &Edge) -> bool,
+        shares: &Shares,
+    ) -> (HashMap<NodeId, usize>, bool) {
+        let (mut callers, mut takes_room) = (HashMap::<NodeId, usize>::default(), false);
+        let mut by_lists = HashMap::<Vec<ListId>, usize>::default();
+        for &from in members {
+            let Ways { edges, fans } = &self.ways[from];
+            let fans = fans.iter().filter(|fan| shares.contains_key(&fan.list));
+            takes_room |= fans.clone().any(|fan| fan.bytes > 0);
+            let lists: Vec<_> = fans.map(|fan| fan.list).collect();
+            for edge in edges.iter().filter(|edge| is_inner(from, edge)) {
+                let is_in_fan =
+                    || self.lists.holding(edge.to).iter().any(|(list, _)| lists.binary_search(list).is_ok());
+                *callers.entry(edge.to).or_default() +=
+                    usize::from(edge.order == Edge::SUPPLIED || !is_in_fan());
+                takes_room |= edge.bytes > 0;
+            }
+            if !lists.is_empty() {
+                *by_lists.entry(lists).or_default() += 1;
+            }
+        }
+        for (lists, count) in by_lists {
+            let targets: HashSet<_> =
+                lists.iter().flat_map(|list| &shares[list]).map(|target| target.to).collect();
+            targets.into_iter().for_each(|to| *callers.entry(to).or_default() += count);
+        }
+        (callers, takes_room)
+    }
+
     /// Deepens a node by its callees that are done, and tells whether that changed anything.
     fn relax(&mut self, node: NodeId) -> bool {
         let old = self.states[node];
         let mut state = State { is_done: true, straight: old.straight.max(self.frames[node]), ..old };
-        for edge in &self.edges[node] {
+        let leaders = |list: ListId| {
+            let Leaders { depth, straight, stretch } = self.leaders[list];
+            [depth, straight, stretch].into_iter().flatten().map(|(_, target)| target)
+        };
+        for edge in self.ways[node].with(leaders).iter() {
             let (callee, is_within) = (self.states[edge.to], self.groups[edge.to] == self.groups[node]);
             if self.is_cut(node, edge) {
                 state.stretch = state.stretch.max(edge.bytes);
@@ -184,6 +256,10 @@ impl Depths {
             }
         }
         self.states[node] = state;
+        for &(list, target) in self.lists.holding(node) {
+            challenge(&mut self.leaders[list].straight, state.straight, target);
+            challenge(&mut self.leaders[list].stretch, state.stretch, target);
+        }
         !old.is_done || (old.straight, old.stretch) != (state.straight, state.stretch)
     }
 
@@ -200,14 +276,25 @@ impl Depths {
             let first = if self.levels.contains_key(node) { 0 } else { state.stretch };
             let repeated = last.map_or(0, |last| first.saturating_add(all_levels).saturating_add(last));
             state.depth = state.straight.max(repeated);
+            for &(list, target) in self.lists.holding(*node) {
+                let leaders = &mut self.leaders[list];
+                *leaders = Leaders { depth: leaders.depth, ..Leaders::default() };
+                challenge(&mut leaders.depth, state.depth, target);
+            }
         }
     }
 
     /// The shortest way from a node back to it.
-    fn cycle(&self, start: NodeId, counts: impl Fn(NodeId, &Edge) -> bool) -> Vec<Hop> {
+    fn cycle(
+        &self,
+        start: NodeId,
+        counts: impl Fn(NodeId, &Edge) -> bool,
+        mut unvisited: Shares,
+    ) -> Vec<Hop> {
         let (mut came_by, mut open) = (HashMap::default(), VecDeque::from([start]));
         while let Some(node) = open.pop_front().filter(|_| !came_by.contains_key(&start)) {
-            for edge in self.edges[node].iter().filter(|edge| counts(node, edge)) {
+            let edges = self.ways[node].with(|list| unvisited.remove(&list).unwrap_or_default());
+            for edge in edges.iter().filter(|edge| counts(node, edge)) {
                 came_by.entry(edge.to).or_insert_with(|| {
                     open.push_back(edge.to);
                     Hop { node, bytes: edge.bytes, repeated: 0, table: edge.table, is_rival: edge.is_rival }
@@ -225,19 +312,39 @@ impl Depths {
         for (index, cause) in (0..).zip(&self.causes) {
             self.reached[self.groups[cause.node]].push(index);
         }
+        // For each list, the targets that are the first to bring each of its first causes.
+        let mut bringers = Shares::default();
         for (group, members) in groups.iter().enumerate() {
             let mut all = std::mem::take(&mut self.reached[group]);
             all.truncate(MOST_CAUSES + 1);
-            let callees = members.iter().flat_map(|&node| &self.edges[node]);
-            for &cause in callees.flat_map(|edge| &self.reached[self.groups[edge.to]]) {
-                if all.len() > MOST_CAUSES {
-                    break;
-                } else if !all.contains(&cause) {
-                    all.push(cause);
-                }
+            for &node in members {
+                let find = |list: ListId| {
+                    let (targets, mut causes) = (self.lists.targets[list].iter().copied(), Vec::new());
+                    targets.filter(|target| self.gather_causes(target.to, &mut causes)).collect()
+                };
+                let edges =
+                    self.ways[node].with(|list| bringers.entry(list).or_insert_with(|| find(list)).clone());
+                edges.iter().for_each(|edge| _ = self.gather_causes(edge.to, &mut all));
             }
             self.reached[group] = all;
+            members
+                .iter()
+                .flat_map(|&node| self.lists.holding(node))
+                .for_each(|(list, _)| _ = bringers.remove(list));
         }
+    }
+
+    /// Adds the causes that a node reaches to some others, up to one more than are kept. Tells whether any was new.
+    fn gather_causes(&self, node: NodeId, all: &mut Vec<u32>) -> bool {
+        let known = all.len();
+        for &cause in &self.reached[self.groups[node]] {
+            if all.len() > MOST_CAUSES {
+                break;
+            } else if !all.contains(&cause) {
+                all.push(cause);
+            }
+        }
+        all.len() > known
     }
 
     /// The most bytes in use from a node on. If it is not bounded, that of the deepest path that is known.

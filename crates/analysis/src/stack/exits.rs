@@ -94,7 +94,7 @@ impl Scan<'_, '_, '_> {
         let to = functions.at(instruction.end()).map(|_| instruction.end());
         if let Some(to) = to.or_else(|| Some(function_after(functions, instruction.end())?.code.start)) {
             let bytes = after.unwrap_or(self.levels.frame).saturating_sub(entry_depth);
-            self.body.calls.push(Call { to: Key::Code(to), bytes, table: None });
+            self.body.calls.push(Call::One { to: Key::Code(to), bytes, table: None });
         }
     }
 

@@ -4,15 +4,18 @@
 //!    call and place where it runs on into the next function. `levels` follows the stack pointer.
 //! 2. `targets` proves where indirect calls go, through constant tables; `vtables` does so for virtual
 //!    calls. `rivals` finds every table that an unchecked index may be meant for. Whatever is not proved is a
-//!    [`Gap`].
-//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own.
+//!    [`Gap`]. `callees` reads each table once.
+//! 3. [`CallGraph`] joins the bodies. A jump into the middle of a function is a node of its own, and
+//!    `fans` lists the targets of a large table once for all of its callers.
 //! 4. `roots` finds where stacks begin, and `depths` the deepest path from each node.
 
 mod arrays;
 mod body;
+mod callees;
 mod components;
 mod depths;
 mod exits;
+mod fans;
 mod levels;
 mod nesting;
 mod rivals;
@@ -23,13 +26,18 @@ mod threads;
 mod vectors;
 mod vtables;
 
-use foldhash::HashMap;
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 use memlens_model::{Address, Name};
 use rayon::prelude::*;
 
-use self::body::{Body, Key, function_after};
+use self::body::{Body, Call, Key, function_after};
+use self::callees::{Callees, Tables};
 use self::components::{components, membership};
 pub use self::depths::{Cause, Depths, Hop, Supplied};
+use self::fans::{Fan, ListId, Lists, Target, Ways};
 pub use self::nesting::Nesting;
 use self::rivals::Rivals;
 pub use self::roots::{ExceptionFrame, Root, RootKind};
@@ -44,6 +52,9 @@ use crate::operands::Globals;
 /// A place in a [`CallGraph`]'s list of nodes.
 pub type NodeId = usize;
 
+/// A call with more targets than this is a [`Fan`].
+const FEW_TARGETS: usize = 8;
+
 /// Who calls whom in a program, and with how much of the stack in use.
 pub struct CallGraph<'f, 'a> {
     /// The program's functions. The first nodes are these, in the same order.
@@ -51,6 +62,9 @@ pub struct CallGraph<'f, 'a> {
     /// Each place where code is entered.
     pub nodes: Vec<Node<'f>>,
     ids: HashMap<Key<'f>, NodeId>,
+    lists: Lists,
+    /// The list of each set of callees, by its address. The set is kept, so that no other gets that.
+    listed: HashMap<usize, (ListId, Arc<Callees<'f>>)>,
     vectors: Option<VectorTable>,
 }
 
@@ -63,7 +77,7 @@ pub struct Node<'f> {
     pub frame: u64,
     /// What is not known of it.
     pub gaps: Vec<Gap>,
-    edges: Vec<Edge>,
+    ways: Ways,
     /// The functions that it starts as threads or signal handlers.
     starts: Vec<Address>,
     uses_floats: bool,
@@ -79,6 +93,20 @@ struct Edge {
     table: Option<Address>,
     /// Whether that table counts only because nothing rules it out.
     is_rival: bool,
+    /// Its call's place among those of its node.
+    order: u32,
+}
+
+impl Edge {
+    /// The order of a call through a rival table, and that of one which the program's authors state.
+    const RIVAL: u32 = 1 << 31;
+    const SUPPLIED: u32 = u32::MAX;
+
+    /// Where it goes among a node's edges. Of equally deep paths the first is shown.
+    fn rank(&self) -> impl Ord + use<> {
+        let own = (self.order != Self::SUPPLIED).then_some((self.to, Reverse(self.bytes), self.order));
+        (own.is_none(), own)
+    }
 }
 
 /// Something that keeps a depth from being bounded.
@@ -106,7 +134,9 @@ pub enum Gap {
 impl<'f, 'a> CallGraph<'f, 'a> {
     /// Reads every function.
     pub fn new(functions: &'f Functions<'a>, globals: &Globals<'a>) -> Self {
-        let mut graph = Self { functions, nodes: Vec::new(), ids: HashMap::default(), vectors: None };
+        let (nodes, ids, lists, listed) = Default::default();
+        let mut graph = Self { functions, nodes, ids, lists, listed, vectors: None };
+        let tables = Tables::default();
         let vectors = VectorTable::find(functions);
         let handlers = vectors.iter().flat_map(|table| &table.handlers).map(|&(_, start)| start);
         for start in functions.all().iter().map(|function| function.code.start).chain(handlers) {
@@ -122,14 +152,16 @@ impl<'f, 'a> CallGraph<'f, 'a> {
             const BATCH: usize = 64;
             let read_batch = |batch: &[Node<'f>]| {
                 let reader = Reader::wary(functions);
-                let read = |node: &Node<'f>| Body::read(&reader, &rivals, globals, node.key, node.function);
+                let read = |node: &Node<'f>| {
+                    Body::read(&reader, (&rivals, &tables), globals, node.key, node.function)
+                };
                 batch.iter().map(read).collect::<Vec<_>>()
             };
             let bodies: Vec<_> = graph.nodes[read..].par_chunks(BATCH).flat_map_iter(read_batch).collect();
             for mut body in bodies {
                 vtables.resolve(functions, &mut body);
-                for (gap, calls) in std::mem::take(&mut body.doubtful) {
-                    doubtful.push((read, gap, graph.edges(calls)));
+                for (order, (gap, call)) in (Edge::RIVAL..).zip(std::mem::take(&mut body.doubtful)) {
+                    doubtful.push((read, gap, graph.ways(vec![call], order)));
                 }
                 graph.fill(read, body);
                 read += 1;
@@ -149,7 +181,7 @@ impl<'f, 'a> CallGraph<'f, 'a> {
                 function: key.address().and_then(holder),
                 frame: 0,
                 gaps: Vec::new(),
-                edges: Vec::new(),
+                ways: Ways::default(),
                 starts: Vec::new(),
                 uses_floats: false,
             });
@@ -157,42 +189,86 @@ impl<'f, 'a> CallGraph<'f, 'a> {
         })
     }
 
-    fn edges(&mut self, calls: Vec<body::Call<'f>>) -> Vec<Edge> {
-        let edge = |call: body::Call<'f>| Edge {
-            to: self.id(call.to),
-            bytes: call.bytes,
-            table: call.table,
-            is_rival: false,
-        };
-        calls.into_iter().map(edge).collect()
+    /// The ways that some calls lead, of which the first has some order.
+    fn ways(&mut self, calls: Vec<Call<'f>>, first: u32) -> Ways {
+        let (mut ways, is_rival) = (Ways::default(), first >= Edge::RIVAL);
+        for (order, call) in (first..).zip(calls) {
+            let mut edge = |to, bytes, table| Edge { to: self.id(to), bytes, table, is_rival, order };
+            match call {
+                Call::One { to, bytes, table } => ways.edges.push(edge(to, bytes, table)),
+                Call::Each { callees, bytes } if callees.targets.len() <= FEW_TARGETS => {
+                    ways.edges.extend(callees.targets.iter().map(|&(to, table)| edge(to, bytes, table)))
+                }
+                Call::Each { callees, bytes } => {
+                    ways.fans.push(Fan { list: self.list(callees), bytes, is_rival, order })
+                }
+            }
+        }
+        ways
+    }
+
+    fn list(&mut self, callees: Arc<Callees<'f>>) -> ListId {
+        let address = Arc::as_ptr(&callees).addr();
+        if let Some((list, _)) = self.listed.get(&address) {
+            return *list;
+        }
+        let targets = callees.targets.iter().map(|&(to, table)| Target { to: self.id(to), table }).collect();
+        let list = self.lists.add(targets);
+        self.listed.insert(address, (list, callees));
+        list
     }
 
     /// Adds the calls through rival tables. Where those lead back to the caller, as the outer table of a nested
     /// dispatch does, the call is unresolved: the recursion that they would show is seldom there.
-    fn settle(&mut self, doubtful: Vec<(NodeId, Gap, Vec<Edge>)>) {
+    fn settle(&mut self, doubtful: Vec<(NodeId, Gap, Ways)>) {
         if doubtful.is_empty() {
             return;
         }
-        let mut edges: Vec<_> = self.nodes.iter().map(|node| node.edges.clone()).collect();
-        doubtful.iter().for_each(|(caller, _, calls)| edges[*caller].extend(calls));
-        let cycles = membership(&components(&edges, |_, _| true), edges.len());
-        for (caller, gap, calls) in doubtful {
-            let node = &mut self.nodes[caller];
-            if calls.iter().any(|edge| cycles[edge.to] == cycles[caller]) {
-                node.gaps.push(gap);
+        let mut all: Vec<_> = self.nodes.iter().map(|node| node.ways.clone()).collect();
+        for (caller, _, ways) in &doubtful {
+            all[*caller].edges.extend(&ways.edges);
+            all[*caller].fans.extend(&ways.fans);
+        }
+        let cycles = membership(&components((&all, &self.lists), |_, _| true), all.len());
+        let lists = self.lists.targets.iter().enumerate();
+        let entered: HashSet<_> = lists
+            .flat_map(|(list, targets)| targets.iter().map(move |each| (list, each.to)))
+            .map(|(list, to)| (list, cycles[to]))
+            .collect();
+        for (caller, gap, ways) in doubtful {
+            if ways.edges.iter().any(|edge| cycles[edge.to] == cycles[caller])
+                || ways.fans.iter().any(|fan| entered.contains(&(fan.list, cycles[caller])))
+            {
+                self.nodes[caller].gaps.push(gap);
             } else {
-                node.edges.extend(calls.into_iter().map(|edge| Edge { is_rival: true, ..edge }));
-                keep_deepest(&mut node.edges);
+                self.nodes[caller].ways.add(ways);
             }
         }
     }
 
     fn fill(&mut self, id: NodeId, body: Body<'f>) {
         let Body { frame, gaps, calls, starts, uses_floats, .. } = body;
-        let mut edges = self.edges(calls);
-        keep_deepest(&mut edges);
+        let mut ways = Ways::default();
+        ways.add(self.ways(calls, 0));
         let node = &mut self.nodes[id];
-        *node = Node { frame, gaps, edges, starts, uses_floats, ..*node };
+        *node = Node { frame, gaps, ways, starts, uses_floats, ..*node };
+    }
+
+    /// For each node, whether a known call from another node leads into its function.
+    fn called(&self) -> Vec<bool> {
+        let (mut is_called, mut callers) = (vec![false; self.nodes.len()], vec![0; self.lists.targets.len()]);
+        for (from, node) in self.nodes.iter().enumerate() {
+            // Two callers of a list call all of it from elsewhere.
+            let edges = node.ways.with(|list| {
+                callers[list] += 1;
+                self.lists.targets[list].iter().copied().take(if callers[list] <= 2 { usize::MAX } else { 0 })
+            });
+            edges
+                .iter()
+                .filter(|edge| edge.to != from)
+                .for_each(|edge| is_called[self.whole(edge.to)] = true);
+        }
+        is_called
     }
 
     /// The node at a function's start.
@@ -206,7 +282,7 @@ impl<'f, 'a> CallGraph<'f, 'a> {
     }
 
     /// The member of an archive that holds a node's function.
-    pub fn member(&self, node: NodeId) -> Option<std::sync::Arc<str>> {
+    pub fn member(&self, node: NodeId) -> Option<Arc<str>> {
         self.functions.code.member_at(self.nodes[node].function?.code.start)
     }
 
@@ -241,10 +317,4 @@ impl<'f, 'a> CallGraph<'f, 'a> {
             ([], _) => address.to_string().into(),
         }
     }
-}
-
-/// Leaves one edge to each node.
-fn keep_deepest(edges: &mut Vec<Edge>) {
-    edges.sort_by_key(|edge| (edge.to, std::cmp::Reverse(edge.bytes)));
-    edges.dedup_by_key(|edge| edge.to);
 }

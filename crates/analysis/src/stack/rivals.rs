@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 use foldhash::{HashMap, HashSet};
 use memlens_isa::{Control, Destination};
 use memlens_model::{
-    Address, Compiler, Language, Producer, Role, Section, StaticPlace, SymbolKind, TypeId, TypeKind,
+    Address, Compiler, Language, Producer, Role, Section, StaticPlace, SymbolKind, TypeId, TypeKind, UnitId,
 };
 
 use super::arrays::{Item, Strided, Use, extent};
@@ -153,7 +153,22 @@ pub(super) struct Caller<'s, 'f, 'a> {
     pub flow: &'s Flow,
 }
 
+/// All that the rivals of a table depend on in its caller: whether it uses foreign data, and the unit that lists
+/// what it can name.
+pub(super) type Outlook = (bool, Option<UnitId>);
+
 impl Caller<'_, '_, '_> {
+    pub fn outlook(&self) -> Outlook {
+        (self.uses_foreign_data(), self.unit_of_gcc())
+    }
+
+    /// The function's unit, if gcc compiled it from C.
+    fn unit_of_gcc(&self) -> Option<UnitId> {
+        let unit = self.function.unit?;
+        let producer = self.reader.heading(self.function).prototype?.producer;
+        (producer == Producer { language: Language::C, compiler: Compiler::Gcc }).then_some(unit)
+    }
+
     /// The entries outside the `apparent` array that a read may get a pointer from, if they are all constant.
     /// `indexes` is what may be added to the origin.
     pub fn places(
@@ -232,11 +247,8 @@ impl Caller<'_, '_, '_> {
     /// All that the function's source can name, if the debug info lists that. gcc's does for C, unless it is
     /// too brief to give the `apparent` array a type, or several sources were optimised as one.
     fn named_by_unit(&self, apparent: &Range<Address>, usage: Use) -> Option<Vec<Rival>> {
-        let (code, types, unit) = (&self.reader.functions.code, self.reader.types()?, self.function.unit?);
-        let producer = self.reader.heading(self.function).prototype?.producer;
-        if producer != (Producer { language: Language::C, compiler: Compiler::Gcc })
-            || types.reader().unit_file(unit)?.ends_with("<artificial>")
-        {
+        let (code, types, unit) = (&self.reader.functions.code, self.reader.types()?, self.unit_of_gcc()?);
+        if types.reader().unit_file(unit)?.ends_with("<artificial>") {
             return None;
         }
         let (names, (defined, declared)) = (self.rivals.names(), types.reader().unit_statics(unit));

@@ -58,13 +58,7 @@ impl CallGraph<'_, '_> {
     pub fn roots(&self, uncalled: bool) -> Vec<Root> {
         let code = &self.functions.code;
         let is_program = matches!(code.binary.kind, BinaryKind::Executable | BinaryKind::PositionIndependent);
-        let mut is_called = vec![false; self.nodes.len()];
-        for (from, node) in self.nodes.iter().enumerate() {
-            node.edges
-                .iter()
-                .filter(|edge| edge.to != from)
-                .for_each(|edge| is_called[self.whole(edge.to)] = true);
-        }
+        let is_called = self.called();
         let vectors: Vec<_> = self.cortex_m_vectors().map(|(_, node)| node).collect();
         let has_entry = is_program && vectors.is_empty() || code.binary.entry.0 != 0;
         let entry = self.node_at(code.binary.entry.0).filter(|_| has_entry);

@@ -7,6 +7,7 @@
 //! gives all numbers.
 
 use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
 
 use memlens_isa::Operator;
 use memlens_model::{Address, SymbolKind};
@@ -21,6 +22,24 @@ const FUEL: u32 = 200;
 
 /// A smaller constant in an address is taken for a member's offset.
 const LARGEST_OFFSET: u64 = 0x1000;
+
+/// The places that a load reads, said so that two loads can be compared without listing those.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Plan {
+    places: Places,
+    size: u32,
+    /// The size of an element, if the places are known and their index is loaded from memory.
+    widening: Option<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Places {
+    /// The first, the distance to the next, and how many.
+    Run(i64, i64, u64),
+    Listed(Vec<Address>),
+    /// Those in the array that an index which nothing limits counts from, with what may be added to the origin.
+    Unchecked(Strided, Range<Address>, Option<RangeInclusive<i128>>),
+}
 
 pub(super) struct Evaluator<'s, 'f, 'a> {
     functions: &'f Functions<'a>,
@@ -67,6 +86,16 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         self.items(value, Use::Function)
     }
 
+    /// How a pointer to a function is read from a table, if that alone decides what it can be.
+    pub fn plan_of(&mut self, value: Value) -> Option<Plan> {
+        let values = self.flow.values();
+        let Node::Load(load) = values.sole_node(values.resolved(value))? else { return None };
+        // As `of_atom` does on its way there.
+        self.fuel -= 1;
+        self.plan(load, Use::Function)
+            .filter(|plan| matches!(plan.places, Places::Run(_, _, 2..) | Places::Unchecked(..)))
+    }
+
     fn items(&mut self, value: Value, usage: Use) -> Option<Vec<Item<'f>>> {
         let values = self.flow.values();
         let value = values.resolved(value);
@@ -88,9 +117,7 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         let values = self.flow.values();
         let mut sums = vec![value.constant];
         for (atom, factor) in self.unknowns(value) {
-            // Beside a member's offset, a term is a pointer. Beside an array's address, it is an index.
-            let is_base =
-                factor == 1 && usage == Use::Pointer && value.constant.unsigned_abs() < LARGEST_OFFSET;
+            let is_base = usage == Use::Pointer && is_base(value, factor);
             let guarded = at.and_then(|at| self.flow.index_range(at, atom));
             let mut numbers = match guarded.filter(|&(_, count)| count <= MOST_ITEMS as u64) {
                 Some((lowest, count)) => (0..count).map(|step| step.wrapping_add_signed(lowest)).collect(),
@@ -159,15 +186,23 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
     }
 
     fn load(&mut self, load: Load, usage: Use) -> Option<Vec<Item<'f>>> {
-        let (code, address) = (&self.functions.code, self.flow.values().resolved(load.address));
-        let places = self.guarded(load).or_else(|| self.sums(address, Some(load.instruction), Use::Pointer));
+        let (code, values) = (&self.functions.code, self.flow.values());
+        let Plan { places, widening, .. } = self.plan(load, usage)?;
         let mut places = match places {
-            Some(places) => self.widened(address, places),
-            None if usage == Use::Number || load.size != code.binary.target.pointer_size.into() => {
-                return None;
+            Places::Run(first, step, count) => (0..count as i64)
+                .map(|index| values.to_address(first.wrapping_add(step.wrapping_mul(index))))
+                .collect(),
+            Places::Listed(places) => places,
+            Places::Unchecked(strided, array, indexes) => {
+                let mut places = strided.few_within(&array)?;
+                self.has_guessed = true;
+                if let Some(caller) = self.caller {
+                    places.extend(caller.places(strided, indexes, &array, usage)?);
+                }
+                places
             }
-            None => self.in_loop(load, address, usage).or_else(|| self.unchecked(address, usage))?,
         };
+        widening.inspect(|&stride| self.widen(&mut places, stride));
         let is_table = places.len() > 1;
         if is_table {
             self.table = Some(places[0]);
@@ -186,33 +221,59 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         Some(entries.into_iter().map(|(item, _)| item).collect())
     }
 
-    fn guarded(&self, load: Load) -> Option<Vec<Address>> {
-        let (first, step, count) = self.flow.guarded_places(load.instruction, load.address)?;
-        let place =
-            |index| self.flow.values().to_address(first.wrapping_add(step.wrapping_mul(index as i64)));
-        (count <= MOST_ITEMS as u64).then(|| (0..count).map(place).collect())
+    fn plan(&mut self, load: Load, usage: Use) -> Option<Plan> {
+        let (address, size) = (self.flow.values().resolved(load.address), load.size);
+        let listed =
+            |own: &mut Self| own.sums(address, Some(load.instruction), Use::Pointer).map(Places::Listed);
+        if let Some(places) = self.guarded(load, address).or_else(|| listed(self)) {
+            return Some(Plan { places, size, widening: self.loaded_stride(address) });
+        } else if usage == Use::Number || size != self.functions.code.binary.target.pointer_size.into() {
+            return None;
+        }
+        let places =
+            self.in_loop(load, address, usage).map(Places::Listed).or_else(|| self.unchecked(address))?;
+        Some(Plan { places, size, widening: None })
     }
 
-    /// A handler or another thread may have changed an index in memory since it was compared, so it can reach
-    /// all of its array.
-    fn widened(&self, address: Value, mut places: Vec<Address>) -> Vec<Address> {
-        let (code, values) = (&self.functions.code, self.flow.values());
+    /// The places of an address that a comparison limits, or whose only index it limits.
+    fn guarded(&self, load: Load, address: Value) -> Option<Places> {
+        let is_few = |&(.., count): &(i64, i64, u64)| count <= MOST_ITEMS as u64;
+        let by_index = || {
+            let mut terms = self.unknowns(address);
+            let (Some((atom, factor)), None) = (terms.next(), terms.next()) else { return None };
+            let (lowest, count) = self.flow.index_range(load.instruction, atom)?;
+            (!is_base(address, factor)).then_some((
+                address.constant.wrapping_add(factor.wrapping_mul(lowest)),
+                factor,
+                count,
+            ))
+        };
+        let whole = self.flow.guarded_places(load.instruction, load.address).filter(is_few);
+        whole.or_else(by_index).filter(is_few).map(|(first, step, count)| Places::Run(first, step, count))
+    }
+
+    /// The factor of an index that is loaded from memory.
+    fn loaded_stride(&self, address: Value) -> Option<u64> {
+        let values = self.flow.values();
         let is_loaded = |atom: Atom| {
             let index = values.atom(values.unextended(atom.into()));
             index.is_some_and(|index| matches!(values.node(index), Node::Load(_)))
         };
-        let Some((_, stride)) = values.terms(address).find(|&(atom, factor)| factor > 1 && is_loaded(atom))
-        else {
-            return places;
-        };
+        let (_, stride) = values.terms(address).find(|&(atom, factor)| factor > 1 && is_loaded(atom))?;
+        Some(stride.unsigned_abs())
+    }
+
+    /// A handler or another thread may have changed an index in memory since it was compared, so it can reach
+    /// all of its array.
+    fn widen(&self, places: &mut Vec<Address>, stride: u64) {
+        let code = &self.functions.code;
         for origin in [places.iter().min().copied(), places.iter().max().copied()].into_iter().flatten() {
             let symbols =
                 code.name(origin).and_then(|named| named.defined).map(|start| code.symbols_at(start));
-            let strided = Strided { origin, stride: stride.unsigned_abs() };
+            let strided = Strided { origin, stride };
             let arrays = symbols.into_iter().flatten().filter_map(extent);
             places.extend(arrays.flat_map(|array| strided.within(&array).take(MOST_ITEMS + 1)));
         }
-        places
     }
 
     /// The places of an address that a loop steps. An access that it makes each time round starts in an array,
@@ -254,7 +315,7 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
     }
 
     /// The places of an address whose indexes nothing limits, if it counts from within an array.
-    fn unchecked(&mut self, address: Value, usage: Use) -> Option<Vec<Address>> {
+    fn unchecked(&self, address: Value) -> Option<Places> {
         let values = self.flow.values();
         let (mut origin, mut stride, mut steps) = (address.constant, 0, Vec::new());
         for (atom, factor) in self.unknowns(address) {
@@ -270,12 +331,11 @@ impl<'s, 'f, 'a> Evaluator<'s, 'f, 'a> {
         }
         let strided = Strided { origin: values.to_address(origin), stride };
         let array = steps.iter().find_map(|&step| array_at(&self.functions.code, strided.origin, step))?;
-        let mut places = strided.few_within(&array)?;
-        self.has_guessed = true;
-        if let Some(caller) = self.caller {
-            let indexes = values.span(address.plus(address.constant.wrapping_neg()));
-            places.extend(caller.places(strided, indexes, &array, usage)?);
-        }
-        Some(places)
+        Some(Places::Unchecked(strided, array, values.span(address.plus(address.constant.wrapping_neg()))))
     }
+}
+
+/// Beside a member's offset, a term of an address is a pointer. Beside an array's address, it is an index.
+fn is_base(address: Value, factor: i64) -> bool {
+    factor == 1 && address.constant.unsigned_abs() < LARGEST_OFFSET
 }

@@ -4,6 +4,7 @@ use super::arrays::Item;
 use super::body::{Key, Scan};
 use super::targets::Evaluator;
 use crate::flow::Value;
+use crate::functions::CodeMap;
 
 /// The functions that start a thread or set a signal's handler, each with the argument that says which.
 const STARTERS: [(&str, usize); 17] = [
@@ -29,15 +30,20 @@ const STARTERS: [(&str, usize); 17] = [
 /// Its argument points at a struct that starts with the handler.
 const SIGACTION: &str = "sigaction";
 
+/// The name of a callee that is one of those, and its argument.
+pub(super) fn starter(code: &CodeMap, callee: Key) -> Option<(&'static str, usize)> {
+    let symbol = match callee {
+        Key::Import(symbol) => symbol,
+        _ => &code.symbols_at(callee.address()?).first()?.name,
+    };
+    STARTERS.into_iter().find(|(name, _)| *name == symbol)
+}
+
 impl<'f> Scan<'_, 'f, '_> {
     /// Notes the function that a call to something like `pthread_create` starts.
     pub fn note_thread(&mut self, call: usize, callee: Key) {
-        let (flow, code) = (self.flow, &self.functions.code);
-        let symbol = match callee {
-            Key::Import(symbol) => Some(symbol),
-            _ => callee.address().and_then(|address| Some(&*code.symbols_at(address).first()?.name)),
-        };
-        let Some(&(_, number)) = STARTERS.iter().find(|(name, _)| Some(*name) == symbol) else { return };
+        let flow = self.flow;
+        let Some((symbol, number)) = starter(&self.functions.code, callee) else { return };
         let on_stack = || {
             let place = flow.stack_pointer(call)?.plus(number as i64 * i64::from(flow.machine().word));
             let earlier = (flow.block_around(call).start..call).rev().flat_map(|index| flow.accesses(index));
@@ -49,7 +55,7 @@ impl<'f> Scan<'_, 'f, '_> {
             None => on_stack(),
         };
         let items = match argument {
-            Some(action) if symbol == Some(SIGACTION) => self.first_members(action),
+            Some(action) if symbol == SIGACTION => self.first_members(action),
             _ => argument
                 .and_then(|value| Evaluator::new(self.functions, flow).functions(value))
                 .unwrap_or_default(),

@@ -78,9 +78,11 @@ impl<'f, 'a> Vtables<'f, 'a> {
             }
             let bytes = call.bytes;
             match self.known[&slot].as_ref().filter(|found| !found.is_empty()) {
-                Some(found) => {
-                    body.calls.extend(found.iter().map(|&(to, table)| Call { to, bytes, table: Some(table) }))
-                }
+                Some(found) => body.calls.extend(found.iter().map(|&(to, table)| Call::One {
+                    to,
+                    bytes,
+                    table: Some(table),
+                })),
                 None => body.gaps.push(Gap::Unresolved { at: call.at, bytes }),
             }
         }
