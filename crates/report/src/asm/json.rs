@@ -54,7 +54,9 @@ struct Instruction<'l> {
 
 impl<'r> Function<'r> {
     pub fn new(listing: Listing<'r>, namer: &Namer) -> Self {
-        let remarks = (0..listing.instructions.len()).map(|index| Remarks::new(namer, index)).collect();
+        let remarks = (0..listing.instructions.len())
+            .map(|index| Remarks::new(namer, index, listing.teaching(index)))
+            .collect();
         Self { listing, remarks }
     }
 

@@ -185,7 +185,7 @@ impl Listing<'_> {
                 arrows,
                 jumps: self.jumps_from(index),
                 callee: instruction.call.as_ref().and_then(|call| call.address).map(|address| Hex(address.0)),
-                remarks: remarks(instruction, &Remarks::new(namer, index), links),
+                remarks: remarks(instruction, &Remarks::new(namer, index, None), links),
             }
         };
         self.instructions.iter().enumerate().map(row).collect()

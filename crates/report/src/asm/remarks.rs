@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Call, Memory};
+use crate::explain::Teaching;
 use crate::text::{Style, Text};
 
 pub(super) struct Remarks {
@@ -33,14 +34,18 @@ pub(super) enum Topic<'i> {
 }
 
 impl Remarks {
-    pub fn new(namer: &Namer, index: usize) -> Self {
+    pub fn new(namer: &Namer, index: usize, teaching: Option<&Teaching>) -> Self {
         let flow = &namer.function().flow;
         let instruction = &flow.instructions()[index];
         let mut remarks = Self { memory: Vec::new(), registers: Vec::new(), relocations: Vec::new() };
-        namer.each_operand(index, |operand| {
+        let add = |operand| {
             remarks.memory.reserve_exact(1);
             remarks.memory.push(Memory::new(namer, index, operand));
-        });
+        };
+        match teaching {
+            Some(teaching) => teaching.operands().iter().cloned().for_each(add),
+            None => namer.each_operand(index, add),
+        }
         for holder in namer.holders(index) {
             let register = flow.machine().part_name(holder.register, holder.size);
             remarks.registers.push(Holder { register, path: holder.path, after: holder.is_result });

@@ -69,7 +69,7 @@ impl Listing<'_> {
                 true => text.plain(self.text_of(instruction)),
                 false => text.add_printable(Style::Plain, self.text_of(instruction)),
             };
-            Remarks::new(namer, index).write(instruction.call.as_deref(), text, gap);
+            Remarks::new(namer, index, self.teaching(index)).write(instruction.call.as_deref(), text, gap);
             text.end_line();
             if instruction.bytes.len() > MAX_BYTES {
                 let margin = &arrows.margin((index + 1).min(self.instructions.len() - 1), true);

@@ -47,6 +47,8 @@ pub struct Explanation {
     /// How its address follows from the program counter.
     sum: Option<String>,
     lessons: Vec<Lesson>,
+    /// The memory that it works on, which is costly to name.
+    operands: Vec<Operand>,
 }
 
 impl Explanation {
@@ -93,7 +95,12 @@ impl<'r, 'a> Explainer<'r, 'a> {
         }
         sentence.get_mut(..1).map(str::make_ascii_uppercase);
         sentence += if sentence.ends_with('…') { "" } else { "." };
-        Some(Explanation { sentence, sum: self.relative_sum(index, meaning), lessons: self.lessons.take() })
+        Some(Explanation {
+            sentence,
+            sum: self.relative_sum(index, meaning),
+            lessons: self.lessons.take(),
+            operands: site.operands,
+        })
     }
 
     fn site(&self, index: usize) -> Site {

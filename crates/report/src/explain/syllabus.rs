@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use memlens_analysis::functions::{Functions, Listed};
-use memlens_analysis::operands::{Globals, Namer};
+use memlens_analysis::operands::{Globals, Namer, Operand};
 use memlens_isa::Syntax;
 use memlens_model::Address;
 use schemars::JsonSchema;
@@ -76,6 +76,11 @@ impl Syllabus {
 }
 
 impl Teaching {
+    /// The memory that the instruction works on.
+    pub fn operands(&self) -> &[Operand] {
+        &self.explanation.operands
+    }
+
     /// Writes its lines, each after a margin and `indent` spaces.
     pub fn write(&self, text: &mut Text, margin: &str, indent: usize) {
         let mut line = |style, lead, line: &str| {
