@@ -35,6 +35,8 @@ struct Meaningful<'v, 'm, 'a> {
     scratch: &'v [Option<u8>],
     /// Set once a byte has been read that only stands for one of the environment.
     has_mask: &'v Cell<bool>,
+    /// How many of the first bytes of `scratch` hold all that has been read of it.
+    reach: Cell<usize>,
 }
 
 impl Memory for Meaningful<'_, '_, '_> {
@@ -44,6 +46,7 @@ impl Memory for Meaningful<'_, '_, '_> {
             .and_then(|offset| self.scratch.get(offset as usize..)?.get(..buffer.len()));
         match in_scratch {
             Some(bytes) => {
+                self.reach.update(|reach| reach.max((address - SCRATCH) as usize + bytes.len()));
                 buffer.iter_mut().zip(bytes).all(|(to, from)| from.map(|byte| *to = byte).is_some())
             }
             None => {
@@ -160,7 +163,7 @@ impl Moment<'_, '_> {
             Storage::Elsewhere { bytes, .. } => (SCRATCH, &bytes[..]),
             Storage::Absent(_) => return None,
         };
-        let memory = Meaningful { moment: self, scratch, has_mask };
+        let memory = Meaningful { moment: self, scratch, has_mask, reach: Cell::new(0) };
         Some(then(Decoder { target: self.snapshot.target, memory: &memory, places: self, limit }, address))
     }
 
@@ -174,12 +177,15 @@ impl Moment<'_, '_> {
 
     /// The value that an object would have with other bytes. Nothing that it points at is looked at.
     pub fn value_of(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> String {
-        let memory = Meaningful { moment: self, scratch: bytes, has_mask: &Cell::new(false) };
-        self.write_value(
-            Decoder { target: self.snapshot.target, memory: &memory, places: &Nameless, limit },
-            object,
-            SCRATCH,
-        )
+        self.value_with_reach(object, bytes, limit).0
+    }
+
+    /// The same, and how many of the first bytes it depends on: a long value is cut short.
+    pub fn value_with_reach(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> (String, usize) {
+        let memory =
+            Meaningful { moment: self, scratch: bytes, has_mask: &Cell::new(false), reach: Cell::new(0) };
+        let decoder = Decoder { target: self.snapshot.target, memory: &memory, places: &Nameless, limit };
+        (self.write_value(decoder, object, SCRATCH), memory.reach.get())
     }
 
     fn write_value(&self, decoder: Decoder, object: &Object, address: u64) -> String {

@@ -75,6 +75,8 @@ pub(super) struct Teller<'t, 'r, 'm, 'a> {
     object: &'t Object,
     start: RunAddress,
     bytes: Vec<Option<u8>>,
+    /// The first bytes that its text was last made from, and that text. Most writes to an array lie beyond them.
+    spelt: Option<(Vec<Option<u8>>, String)>,
     /// What the bytes held at first, with the step from which that may be a value.
     stale: Option<(u64, Vec<Option<u8>>)>,
     /// By the steps of their writes, each with its place among all.
@@ -93,7 +95,18 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         strays: HashMap<u64, (usize, &'t Stray)>,
     ) -> Self {
         let stale = Some(stale);
-        Self { run, moment, object, start, bytes, stale, strays, origins: HashMap::default(), state: None }
+        Self {
+            run,
+            moment,
+            object,
+            start,
+            bytes,
+            stale,
+            strays,
+            origins: HashMap::default(),
+            state: None,
+            spelt: None,
+        }
     }
 
     /// Describes every write, or else the first, the last and the strays.
@@ -283,8 +296,13 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         }
     }
 
-    fn stored_value(&self) -> String {
-        self.moment.value_of(self.object, &self.bytes, MAX_TEXT)
+    fn stored_value(&mut self) -> String {
+        self.spelt.take_if(|(bytes, _)| !self.bytes.starts_with(bytes));
+        let spell = || {
+            let (text, reach) = self.moment.value_with_reach(self.object, &self.bytes, MAX_TEXT);
+            (self.bytes[..reach].to_vec(), text)
+        };
+        self.spelt.get_or_insert_with(spell).1.clone()
     }
 
     fn replayed_value(&mut self, number: u64) -> Result<String, Error> {
