@@ -41,8 +41,15 @@ impl Detail {
     };
 
     /// For a row of the page.
-    pub const DRAWN: Self =
-        Self { bytes: 32, parts: 16, pointers: 32, has_notes: false, spells_structs: false, ..Self::BRIEF };
+    pub const DRAWN: Self = Self {
+        bytes: 32,
+        parts: 16,
+        pointers: 32,
+        has_notes: false,
+        names_targets: false,
+        spells_structs: false,
+        ..Self::BRIEF
+    };
 
     /// For one line among many.
     pub fn brief(all: bool) -> Self {
