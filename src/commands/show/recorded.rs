@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use memlens_history::When;
 use memlens_history::replay::Ending;
+use memlens_model::{Blocks, Process};
 use memlens_report::history::{Steps, fatal_free, missing_start};
 use memlens_report::text::{count, grouped};
 
@@ -66,7 +67,13 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
         }
         args.report(&moment, setting, json)
     };
-    let (mut show, outcome) = recording.expecting(births, report)?;
+    // Many blocks take as long to sort as the frames do to read.
+    let blocks = state.snapshot().blocks.as_deref();
+    let (mut show, outcome) = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| _ = blocks.map(Blocks::live));
+        scope.spawn(|_| _ = blocks.map(Blocks::freed));
+        recording.expecting(births, report)
+    })?;
     if number == recording.steps()
         && matches!(recording.ending(), Ending::Killed(_))
         && let Some(cause) = fatal_free(&recorded.run)?

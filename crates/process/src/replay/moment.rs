@@ -7,6 +7,7 @@ use memlens_model::{
     Arch, Block, Blocks, Fault, Memory, Module, Process, Region, RegisterNumber, RunAddress, Snapshot,
     Target, Thread,
 };
+use rayon::prelude::*;
 
 use super::bytes::Bytes;
 use super::chunk::Site;
@@ -22,6 +23,9 @@ const TARGET: Target = Target::new(Arch::X86_64, 8);
 /// How many writes of a step are told apart, and how many changes to the heap are patched into its sorted blocks.
 const MAX_EXACT_WRITES: usize = 4096;
 const MAX_PATCHED_BLOCKS: usize = 64;
+
+/// Fewer blocks are not worth copying on another thread.
+const BLOCKS_PER_JOB: usize = 1 << 14;
 
 /// A recorded process before one of its steps.
 ///
@@ -330,8 +334,9 @@ impl Memory for Moment<'_> {
 
 impl Process for Moment<'_> {
     fn snapshot(&self) -> &Snapshot {
-        let blocks =
-            || Blocks::new(self.allocations().iter().map(|each| each.block.clone()).collect()).into();
+        let copies =
+            self.allocations().par_iter().with_min_len(BLOCKS_PER_JOB).map(|each| each.block.clone());
+        let blocks = || Blocks::new(copies.collect()).into();
         self.snapshot.get_or_init(|| self.take_snapshot(Arc::clone(self.blocks.get_or_init(blocks))))
     }
 }
