@@ -89,3 +89,62 @@ fn the_place_of_a_saved_register_is_named_before_it_is_filled() {
     let name = |moment| rows(&film, "stack", moment)[1]["name"].clone();
     assert_eq!([name(0), name(1)], ["(for saved rbp)", "saved rbp"]);
 }
+
+/// A moment inherits its callers and the paths to its blocks, and `show --steps` works each out afresh.
+#[test]
+fn the_steps_of_a_long_run_are_worded_as_show_lists_them() {
+    let source = "#include <stdlib.h>
+        struct node { struct node *next; long count; } head;
+        __attribute__((noinline)) void bump(unsigned long at) { ++((struct node *)at)->count; }
+        int main(void) {
+            unsigned long a = (unsigned long)calloc(1, sizeof head), b = (unsigned long)calloc(1, sizeof head);
+            for (int round = 0; round < 400; round++) {
+                head.next = (struct node *)(round & 1 ? a : b);
+                head.next->next = (struct node *)(round & 1 ? b : a);
+                bump(a), bump(b), bump(a);
+            }
+        }";
+    for flags in ["-O0", "-O1"] {
+        let scratch = Scratch::with("a.c", source);
+        scratch.run(&["run", "a.c", "--flags", flags]);
+        scratch.text(&["view", "a.mlrec", "--at", "3000", "--max-steps", "600"]);
+        let film = film(&scratch, "a.html");
+        let text = |place: &Value| film["changes"][place.as_u64().unwrap() as usize][2].clone();
+        let worded: Vec<Vec<_>> =
+            items(&film["did"]).iter().map(|did| items(did).iter().map(text).collect()).collect();
+        let shown = scratch.json(&["show", "a.mlrec", "--steps", "2700..3300"]);
+        let texts =
+            |step: &Value| items(&step["changes"]).iter().map(|change| change["text"].clone()).collect();
+        assert_eq!(worded, items(&shown["trace"]).iter().map(texts).collect::<Vec<Vec<_>>>(), "{flags}");
+        for path in ["head.next->count = ", "head.next->next->count = "] {
+            assert!(
+                worded.iter().flatten().any(|text| text.as_str().unwrap().starts_with(path)),
+                "{flags}: {path}"
+            );
+        }
+    }
+}
+
+/// The callee changes where its caller returns to, and none of the registers by which that caller is known.
+#[test]
+fn a_caller_s_frames_follow_a_write_to_its_return_address() {
+    let source = "void *volatile *slot;
+        void inner(void) { void *kept = *slot; *slot = 0; *slot = kept; }
+        void outer(void) { slot = (void **)__builtin_frame_address(0) + 1; inner(); }
+        int main(void) { for (int round = 0; round < 200; round++) outer(); }";
+    let scratch = Scratch::with("a.c", source);
+    scratch.run(&["run", "a.c"]);
+    scratch.text(&["view", "a.mlrec", "--at", "3000", "--max-steps", "40"]);
+    let (film, mut seen) = (film(&scratch, "a.html"), Vec::new());
+    for moment in 0..=40 {
+        let shown = scratch.json(&["show", "a.mlrec", "--at", &(2980 + moment).to_string()]);
+        let has_main = items(&shown["threads"][0]["frames"]).iter().any(|frame| frame["function"] == "main");
+        assert_eq!(
+            rows(&film, "stack", moment).iter().any(|row| row["name"] == "round"),
+            has_main,
+            "{moment}"
+        );
+        seen.push(has_main);
+    }
+    assert!(seen.contains(&true) && seen.contains(&false));
+}
