@@ -9,12 +9,26 @@ fn is_control(letter: char) -> bool {
 }
 
 /// Without an early exit, the compiler tests many bytes at once.
+fn is_plain(bytes: &[u8]) -> bool {
+    bytes.iter().fold(true, |plain, byte| plain & (0x20..0x7f).contains(byte))
+}
+
 pub(super) fn is_plain_ascii(text: &str) -> bool {
-    text.bytes().fold(true, |plain, byte| plain & (0x20..0x7f).contains(&byte))
+    is_plain(text.as_bytes())
+}
+
+/// Most text that is not ASCII has only an ellipsis or an arrow, so only pieces with such bytes are decoded.
+fn has_control(text: &str) -> bool {
+    const PIECE: usize = 32;
+    let mut others = text.as_bytes().chunks(PIECE).enumerate().filter(|(_, piece)| !is_plain(piece));
+    others.any(|(index, _)| {
+        text[text.floor_char_boundary(index * PIECE)..text.ceil_char_boundary((index + 1) * PIECE)]
+            .contains(is_control)
+    })
 }
 
 fn with_escapes(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
-    if is_plain_ascii(text) || !text.contains(is_control) {
+    if is_plain_ascii(text) || !has_control(text) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());
