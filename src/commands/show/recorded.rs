@@ -51,7 +51,8 @@ pub(super) fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Resu
     let recording = recorded.run.recording;
     let mut notes = Vec::from_iter(missing_start(recording));
     let number = recorded.moment(&args.at.clone().unwrap_or_default(), &mut notes)?;
-    let state = recording.moment(number)?;
+    // What the frames need of the files is then at hand.
+    let state = recording.moment_beside(number, |bare| drop(recorded.run.view_with_lifetimes(bare)))?;
     let setting = Setting {
         input: recorded.input.clone(),
         step: Some((number, recording.steps())),

@@ -24,6 +24,9 @@ const TARGET: Target = Target::new(Arch::X86_64, 8);
 const MAX_EXACT_WRITES: usize = 4096;
 const MAX_PATCHED_BLOCKS: usize = 64;
 
+/// The bytes of some 30,000 stored blocks.
+const LARGE_LEDGER: u64 = 400_000;
+
 /// Fewer blocks are not worth copying on another thread.
 const BLOCKS_PER_JOB: usize = 1 << 14;
 
@@ -98,6 +101,21 @@ impl Recording {
     /// The process before step `number`, or with [`steps`](Self::steps) after the last.
     pub fn moment(&self, number: u64) -> Result<Moment<'_>, Error> {
         self.moment_with(number, |place| self.ledger(place..place + 1, number))
+    }
+
+    /// The same. If it has many blocks, another thread lists them while `meanwhile` is lent it without any.
+    pub fn moment_beside(&self, number: u64, meanwhile: impl FnOnce(&Moment)) -> Result<Moment<'_>, Error> {
+        let place = self.contents.chunk_of(number);
+        if !self.contents.ledgers.iter().any(|(next, head, _)| *next <= place && head.size > LARGE_LEDGER) {
+            return self.moment(number);
+        }
+        let mut ledger = Ok(Ledger::default());
+        let bare = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| ledger = self.ledger(place..place + 1, number));
+            self.moment_without_heap(number).inspect(meanwhile)
+        })?;
+        let (blocks, snapshot) = Default::default();
+        Ok(Moment { ledger: ledger?, blocks, snapshot, ..bare })
     }
 
     /// The same without the blocks so far, which take long to list if there are many.
