@@ -1,11 +1,14 @@
 //! Finding types by name, and working through many of them in parallel.
 
-use memlens_model::{DebugInfo, TypeEntry, TypeId, TypeKind, TypeQuery};
+use foldhash::HashMap;
+use memlens_model::{Around, DebugInfo, Declared, Enclosure, TypeEntry, TypeId, TypeKind, TypeQuery};
 use rayon::prelude::*;
 
 use crate::Types;
 use crate::layout::owner_of_closure;
+use crate::names::lookup::{Lookup, Usage};
 use crate::names::{self, Pattern, Rank};
+use crate::statics::{bare_parts, own_name};
 
 /// How many types of one unit share a cache. Whole-program builds have a single unit.
 const BATCH: usize = 2048;
@@ -64,10 +67,48 @@ pub fn find(debug: &dyn DebugInfo, patterns: &[Pattern], is_hidden: fn(&str) -> 
         {
             return Meaning::Variables(found);
         }
+        let through_imports = || best_matches(&without_imports(debug, pattern, &everything)?, &everything);
         let nothing = || Meaning::Nothing(everything.iter().map(|(_, name, _)| name.clone()).collect());
-        best_matches(pattern, &everything).map_or_else(nothing, Meaning::Types)
+        best_matches(pattern, &everything).or_else(through_imports).map_or_else(nothing, Meaning::Types)
     };
     patterns.iter().map(meaning).collect()
+}
+
+/// The own name of a type that a pattern reaches through `using` or a namespace's alias, in any unit.
+fn without_imports(
+    debug: &dyn DebugInfo,
+    pattern: &Pattern,
+    types: &[(TypeEntry, String, &[&str])],
+) -> Option<Pattern> {
+    let (keyword, name) = pattern.text().split_at(pattern.keyword().map_or(0, str::len));
+    let (path, arguments) = name.split_at(name.find('<').unwrap_or(name.len()));
+    path.contains("::").then_some(())?;
+    let by_path: HashMap<_, _> =
+        types.iter().filter_map(|(entry, name, _)| Some((stem_path(name)?, entry.id))).collect();
+    let global = [Around { enclosure: Enclosure::Namespace(String::new()), scope: None, is_certain: true }];
+    let in_unit = |unit| {
+        let types = Types::new(debug);
+        let reader = types.reader();
+        // With type units, a namespace need not declare its types.
+        let elsewhere = |path: String, _| by_path.get(&*path).copied().map(Declared::Type);
+        let lookup = Lookup { types: &types, unit, line: None, elsewhere: &elsewhere };
+        let id = lookup
+            .meanings(&global, path.trim(), Usage::Scope)
+            .into_iter()
+            .find_map(|each| each.declared.ty())?;
+        let scope = reader.scope(id).map(|scope| scope + "::").unwrap_or_default();
+        Some(format!("{keyword} {scope}{}{arguments}", own_name(&reader.name(id)?)))
+    };
+    let units = debug.reader().declaring_units();
+    Some(Pattern::new(&units.into_par_iter().find_map_first(in_unit)?))
+}
+
+/// A type's name without its own template arguments, unless a template is around it.
+fn stem_path(name: &str) -> Option<&str> {
+    match name.split_once('<') {
+        Some((path, _)) => (bare_parts(name).len() == bare_parts(path).len()).then_some(path),
+        None => Some(name),
+    }
 }
 
 /// The keyword that may be typed before a type's name. C++ lets `struct` and `class` stand for each other.

@@ -112,10 +112,9 @@ impl<'a> Run<'_, 'a> {
                     variable.parameter || variable.declared.as_ref().map(|declared| declared.line) <= line
                 };
                 *address >= routine.after_prologue()
-                    && namesakes
-                        .iter()
-                        .filter(is_declared)
-                        .any(|variable| body.scope(variable.scope).contains(*address))
+                    && namesakes.iter().filter(is_declared).any(|variable| {
+                        body.scope(variable.scope).contains(*address) && variable.has_begun(*address)
+                    })
             };
             function
                 .flow

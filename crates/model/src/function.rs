@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, ExternalVariable, LineTable, Name, Piece, Producer, SourceLine, StaticVariable, TypeId,
+    Address, Declaration, Enclosure, Enclosures, ExternalVariable, LineTable, Name, Piece, Producer,
+    SourceLine, StaticVariable, TypeId,
 };
 
 /// A unit of debug info that describes code.
@@ -40,6 +41,21 @@ pub trait CodeReader<'a> {
 
     /// A unit's main source file.
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>>;
+
+    /// The units in which to look for [`declarations`](Self::declarations).
+    fn declaring_units(&self) -> Vec<UnitId> {
+        Vec::new()
+    }
+
+    /// What is around one of a function's scopes in its source, if the format tells.
+    fn enclosures(&self, _id: FunctionId, _scope: ScopeId) -> Option<Enclosures> {
+        None
+    }
+
+    /// What an enclosure declares by some name, as far as a unit knows, and its ways to more names.
+    fn declarations(&self, _unit: UnitId, _enclosure: &Enclosure, _name: &str) -> Vec<Declaration<'a>> {
+        Vec::new()
+    }
 }
 
 /// Where a function's code is.

@@ -13,6 +13,7 @@ mod function;
 mod limits;
 mod lines;
 mod location;
+mod lookup;
 mod memory;
 mod pool;
 mod process;
@@ -38,6 +39,7 @@ pub use function::{
 pub use limits::{MAX_NESTING, STACK_SIZE, TOO_DEEP};
 pub use lines::{LineRow, LineSequence, LineTable, SourceFile};
 pub use location::{Anchor, FrameState, Location, Piece, RegisterNumber, RunTimeLength};
+pub use lookup::{Around, Declaration, Declared, Enclosure, Enclosures};
 pub use memory::Memory;
 pub use pool::on_own_threads;
 pub use process::{

@@ -1,6 +1,6 @@
 //! Variables that last as long as the program or a thread.
 
-use crate::{Address, Language, Name, SourceLine, TypeId};
+use crate::{Address, Language, Name, SourceLine, TypeId, UnitId};
 
 /// Where a static is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +26,8 @@ pub struct StaticVariable<'a> {
     pub whole: Option<(TypeId, u64)>,
     /// If the compiler has narrowed it to a flag of one byte, its values when that is 0 and 1.
     pub narrowed: Option<[u64; 2]>,
+    /// The unit of the only source that can name it, unless any can.
+    pub private_to: Option<UnitId>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The language of its unit.

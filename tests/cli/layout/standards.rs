@@ -270,14 +270,15 @@ fn a_variable_has_its_own_start_and_byte_order() {
         main.add(VARIABLE, &[name("early"), of("t"), slot(), number(0x2c, 10)]);
         main.add(VARIABLE, &[name("wide"), of("t"), slot(), raw(0x2c, 0x06, ".long 10")]);
         main.add(VARIABLE, &[name("late"), of("t"), slot(), number(0x2c, 12)]);
+        main.add(VARIABLE, &[name("v"), of("t"), number(0x1c, 9), number(0x2c, 12)]);
         main.add(VARIABLE, &[name("big"), of("t"), expression(0x02, ".byte 0x03; .quad v"), number(0x65, 1)]);
     });
     scratch.sh("gdb -q -nx -batch -ex 'break *main+10' -ex run -ex 'gcore core' ./out");
-    let shown = scratch.json(&["show", "core", "early", "wide", "big"]);
+    let shown = scratch.json(&["show", "core", "early", "wide", "v", "big"]);
     let values: Vec<_> = items(&shown["values"]).iter().map(|each| each["value"].clone()).collect();
     let reversed = 7_i32.swap_bytes().to_string();
-    assert_eq!(values, ["7", "7", &reversed]);
-    assert!(scratch.run(&["show", "core", "late"]).stdout.contains("optimised out"));
+    assert_eq!(values, ["7", "7", "7", &reversed]);
+    assert!(scratch.run(&["show", "core", "late"]).stderr.contains("not in scope"));
     assert_eq!(value(&scratch, "big"), reversed);
 }
 
@@ -329,4 +330,30 @@ fn a_va_list_at_the_end_is_not_extended() {
     let scratch = Scratch::with("a.c", source);
     let may_grow = |name| scratch.text(&["layout", "a.c", name]).contains("more elements may follow");
     assert_eq!((may_grow("call"), may_grow("text")), (false, true));
+}
+
+#[test]
+fn a_type_is_found_through_using_and_a_namespaces_alias() {
+    let source = "#include <cstdio>\n#include <cstdint>
+        namespace real { struct T { char a[3]; struct In { short s; } in; }; template <class X> struct Box { X x[5]; }; }
+        namespace other { struct T { long wrong; } t; }
+        namespace alias = real; namespace again = alias;
+        namespace one { using real::T; } namespace all { using namespace real; }
+        real::T t; real::Box<int> a; real::Box<char> b; std::uint16_t c;";
+    let names = [
+        "alias::T",
+        "again::T",
+        "struct one::T",
+        "all::T::In",
+        "alias::Box<int>",
+        "all::Box<char>",
+        "std::uint16_t",
+    ];
+    let prints = names.map(|name| format!("std::printf(\"%zu \", sizeof({name}));")).concat();
+    for compiler in ["g++", "clang++-19", "g++ -fdebug-types-section"] {
+        let scratch = built("a.cc", &format!("{source} int main() {{ {prints} }}"), compiler);
+        let sizes = names.map(|name| format!("{} ", layout(&scratch, name)["size"]));
+        assert_eq!(sizes.concat(), scratch.sh("./out"), "{compiler}");
+        assert_eq!(scratch.run(&["layout", "out", "one::Box"]).status, 1);
+    }
 }

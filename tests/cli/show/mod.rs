@@ -3,6 +3,7 @@
 mod cores;
 mod dwarf;
 mod live;
+mod names;
 mod notes;
 mod recordings;
 mod stale;

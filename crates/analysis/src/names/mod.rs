@@ -3,6 +3,7 @@
 //! A typed name may leave out keywords, leading or inner parts of any path, and trailing or all
 //! template arguments, and may be spaced in any way. The less it leaves out, the better it ranks.
 
+pub(crate) mod lookup;
 mod short;
 mod syntax;
 

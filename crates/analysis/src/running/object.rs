@@ -105,6 +105,8 @@ impl Object {
 pub struct Member {
     /// Its name, without the record's path.
     pub name: String,
+    /// The record or the base that declares it.
+    pub class: Typed,
     /// What it is there for.
     pub role: Role,
     /// Its first byte in the record.
@@ -195,16 +197,17 @@ impl Moment<'_, '_> {
         let mut members = Vec::new();
         let Some(ty) = record.ty.filter(|_| record.count.is_none()) else { return members };
         let types = self.program.types(ty);
-        let mut pending = Vec::from_iter(types.layout(ty.id).map(|layout| (layout, 0u64, true, false)));
+        let mut pending =
+            Vec::from_iter(types.layout(ty.id).map(|layout| (layout, ty.id, 0u64, true, false)));
         for _ in 0..MAX_MEMBERS {
-            let Some((layout, start, is_complete, in_union)) = pending.pop() else { break };
+            let Some((layout, class, start, is_complete, in_union)) = pending.pop() else { break };
             let is_alternative =
                 in_union || layout.kind == RecordKind::Union && layout.language != Language::Rust;
             for base in layout.bases.iter().filter(|base| is_complete || !base.is_virtual) {
                 let placed = types.layout(base.ty).zip(base.offset);
-                pending.extend(
-                    placed.map(|(base, offset)| (base, start.wrapping_add(offset), false, is_alternative)),
-                );
+                pending.extend(placed.map(|(layout, offset)| {
+                    (layout, base.ty, start.wrapping_add(offset), false, is_alternative)
+                }));
             }
             for field in self
                 .present_fields(record, &layout)
@@ -219,7 +222,7 @@ impl Moment<'_, '_> {
                     (_, Some(name)) => name,
                     (_, None) => {
                         pending.extend(
-                            types.layout(field.ty).map(|inner| (inner, offset, true, is_alternative)),
+                            types.layout(field.ty).map(|inner| (inner, class, offset, true, is_alternative)),
                         );
                         continue;
                     }
@@ -233,6 +236,7 @@ impl Moment<'_, '_> {
                 let is_alternative = is_alternative || layout.kind == RecordKind::Union;
                 members.push(Member {
                     name: name.to_owned(),
+                    class: ty.sibling(class),
                     role: field.role,
                     offset,
                     is_alternative,

@@ -77,11 +77,11 @@ impl Moment<'_, '_> {
         }
         let context =
             Context { moment: self, file, body, call, thread: id.thread, in_frame_base: Cell::new(false) };
-        let visible =
-            body.variables.iter().enumerate().filter(|(_, variable)| scopes.contains(&variable.scope));
+        let visible = (body.variables.iter().enumerate()).filter(|(_, variable)| {
+            scopes.contains(&variable.scope) && variable.has_begun(context.address())
+        });
         let located = visible.filter_map(|(index, variable)| {
-            // Of what compilers make up, such as the length of an array, only `this` has a name that people know.
-            let name = variable.name.as_ref().filter(|name| !variable.artificial || *name == "this")?;
+            let name = name_in_source(variable)?;
             let ty = file.typed(variable.ty)?;
             let mut object = self.object(name.to_string(), ty, None, RunAddress(0));
             // The frame base may be a register that the prologue has yet to set, or the epilogue has restored.
@@ -129,6 +129,17 @@ impl Moment<'_, '_> {
         let machine = self.program.machine;
         machine.register_of_dwarf(number.0).map(|register| machine.name(register))
     }
+}
+
+/// Of what compilers make up, such as an array's length, people know only `this`, and what g++'s lambdas capture.
+fn name_in_source<'v>(variable: &'v memlens_model::Variable) -> Option<&'v str> {
+    let is_capture = |name: &str| {
+        !variable.parameter
+            && !name.starts_with("__")
+            && !name.starts_with("_Coro_")
+            && !name.contains(['.', '$'])
+    };
+    variable.name.as_deref().filter(|name| !variable.artificial || *name == "this" || is_capture(name))
 }
 
 /// The function's own scope, the last one in it, the last one in that, and so on.

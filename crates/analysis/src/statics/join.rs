@@ -166,6 +166,11 @@ fn mentions(symbol: &str, name: &str) -> bool {
 fn of_symbol<'a>(symbol: Symbol<'a>, variable: Option<StaticVariable<'a>>) -> Static<'a> {
     let extent = Extent::new(symbol.section, symbol.address, symbol.size);
     let base = match variable {
+        // clang files the static of a function that it always inlines under one without a name.
+        Some(variable) if variable.function.as_deref() == Some("(anonymous)") => {
+            let function = paths::from_symbol(&symbol.name).0.or(variable.function);
+            described(extent, StaticVariable { function, ..variable })
+        }
         Some(variable) => described(extent, variable),
         None => {
             let (function, name) = paths::from_symbol(&symbol.name);
@@ -189,6 +194,7 @@ fn described(extent: Extent, variable: StaticVariable<'_>) -> Static<'_> {
         ty: Some(variable.ty),
         whole: variable.whole,
         narrowed: variable.narrowed,
+        private_to: variable.private_to,
         declared: variable.declared,
         language: variable.language,
         ..Static::bare(kind, extent)

@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use memlens_model::{
     Address, Binary, Contents, DebugInfo, FileMemory, Language, Name, Role, SectionId, SourceLine,
-    StaticVariable, Symbol, SymbolKind, TypeId,
+    StaticVariable, Symbol, SymbolKind, TypeId, UnitId,
 };
 use rayon::prelude::*;
 
@@ -31,7 +31,7 @@ pub use claims::Extent;
 pub use describe::Description;
 pub(crate) use describe::with_types;
 pub(crate) use flags::flag_name;
-pub(crate) use paths::{from_symbol, own as own_name, without_storage};
+pub(crate) use paths::{bare_parts, from_symbol, own as own_name, without_storage};
 pub use reason::Reason;
 pub use rollup::{Group, GroupBy, Part};
 pub(crate) use thread_locals::match_unplaced;
@@ -84,6 +84,8 @@ pub struct Static<'a> {
     pub whole: Option<(TypeId, u64)>,
     /// If it is said to be narrowed to a flag, its values when that is 0 and 1.
     narrowed: Option<[u64; 2]>,
+    /// The unit of the only source that can name it, if debug info says so.
+    pub private_to: Option<UnitId>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
     /// The source file that the symbol table files it under.
@@ -123,6 +125,7 @@ impl<'a> Static<'a> {
             ty,
             whole: None,
             narrowed: None,
+            private_to: None,
             declared,
             unit,
             language,

@@ -37,6 +37,11 @@ fn bare(part: &str) -> &str {
     part.find(['<', '(', '[']).filter(|&at| at > 0).map_or(part, |at| &part[..at])
 }
 
+/// The parts of a name, without their template arguments.
+pub(crate) fn bare_parts(name: &str) -> Vec<&str> {
+    parts(name).map(bare).collect()
+}
+
 /// The last part of a name, without its template arguments.
 pub(crate) fn own(name: &str) -> &str {
     bare(if name.contains(':') { parts(name).last().unwrap_or_default() } else { name })

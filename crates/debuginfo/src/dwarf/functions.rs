@@ -1,14 +1,15 @@
 //! The functions of a unit, and what their declarations say.
 
 use memlens_model::{
-    Address, CodeReader, Convention, ExternalVariable, Function, FunctionEntry, FunctionId, LineTable, Name,
-    Parameter, Prototype, StaticVariable, TypeId, UnitId,
+    Address, CodeReader, Convention, Declaration, Enclosure, Enclosures, ExternalVariable, Function,
+    FunctionEntry, FunctionId, LineTable, Name, Parameter, Prototype, ScopeId, StaticVariable, TypeId,
+    UnitId,
 };
 
 use super::entry::{Die, Entry};
 use super::session::Session;
 use super::unit::Unit;
-use super::{files, scopes};
+use super::{files, lookup, scopes};
 
 impl Die {
     pub fn function_id(self) -> FunctionId {
@@ -17,7 +18,7 @@ impl Die {
 }
 
 impl<'s> Session<'_, 's> {
-    fn function_entry(&self, id: FunctionId) -> Option<Entry<'_, 's>> {
+    pub fn function_entry(&self, id: FunctionId) -> Option<Entry<'_, 's>> {
         self.entry(Die::from_id(TypeId(id.0)).0)
     }
 
@@ -29,6 +30,13 @@ impl<'s> Session<'_, 's> {
     /// The entry that lists a function's parameters and variables as the source has them.
     pub fn abstract_entry<'u>(&'u self, entry: Entry<'u, 's>) -> Entry<'u, 's> {
         self.origins(entry).find(|origin| !origin.has(gimli::DW_AT_abstract_origin)).unwrap_or(entry)
+    }
+
+    /// The unit of the source that defines a function or a static. Link-time optimisation places it in another.
+    pub fn source_unit<'u>(&'u self, entry: Entry<'u, 's>) -> UnitId {
+        let source = self.abstract_entry(entry).unit;
+        let is_shared = || source.root().is_some_and(|root| root.tag() == gimli::DW_TAG_partial_unit);
+        UnitId(if source.index == entry.unit.index || is_shared() { entry.unit.index } else { source.index })
     }
 }
 
@@ -104,6 +112,18 @@ impl<'a, 's: 'a> CodeReader<'a> for Session<'_, 's> {
 
     fn unit_file(&self, unit: UnitId) -> Option<Name<'a>> {
         self.unit(unit.0 as usize)?.name()
+    }
+
+    fn declaring_units(&self) -> Vec<UnitId> {
+        (0..).zip(&self.dwarf.units).filter(|(_, slot)| slot.listed).map(|(index, _)| UnitId(index)).collect()
+    }
+
+    fn enclosures(&self, id: FunctionId, scope: ScopeId) -> Option<Enclosures> {
+        lookup::enclosures(self, self.function_entry(id)?, scope)
+    }
+
+    fn declarations(&self, unit: UnitId, enclosure: &Enclosure, name: &str) -> Vec<Declaration<'a>> {
+        lookup::declarations(self, unit, enclosure, name)
     }
 }
 

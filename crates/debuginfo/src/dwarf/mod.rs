@@ -19,6 +19,7 @@ mod imports;
 mod lines;
 mod load;
 mod locations;
+mod lookup;
 mod names;
 mod noted;
 mod outline;

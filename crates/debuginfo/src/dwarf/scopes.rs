@@ -129,9 +129,24 @@ pub fn each_inlined<'u, 's>(
     });
 }
 
+/// The entry of each of a function's scopes, with the scope around it.
+pub fn entries<'u, 's>(
+    session: &'u Session<'_, 's>,
+    function: Entry<'u, 's>,
+) -> Vec<(Entry<'u, 's>, Option<ScopeId>)> {
+    let mut scopes = vec![(function, None)];
+    walk(session, function, ScopeId::OUTERMOST, |child, outer| {
+        is_scope(&child).then(|| {
+            scopes.push((child, Some(outer)));
+            ScopeId(scopes.len() as u32 - 1)
+        })
+    });
+    scopes
+}
+
 /// Visits each child with its parent's context, and the children of those that get a context of their own.
 /// What an imported unit holds comes last.
-fn walk<'u, 's, C: Copy>(
+pub fn walk<'u, 's, C: Copy>(
     session: &'u Session<'_, 's>,
     root: Entry<'u, 's>,
     context: C,

@@ -109,6 +109,7 @@ fn describe<'u, 's>(
         }
         name = name.map(|name| format!("{}::{name}", session.scope_label(scope)).into());
     }
+    let is_external = session.origins(entry).any(|origin| origin.flag(gimli::DW_AT_external));
     StaticVariable {
         name,
         function,
@@ -116,6 +117,7 @@ fn describe<'u, 's>(
         place,
         whole: None,
         narrowed: None,
+        private_to: (!is_external).then(|| session.source_unit(entry)),
         declared,
         language: session.origins(entry).last().unwrap_or(entry).unit.producer.language,
     }
@@ -126,4 +128,9 @@ pub fn place(entry: &Entry<'_, '_>) -> Option<StaticPlace> {
     // A variable with a list of locations is not a static, and its list need not be loaded.
     let AttributeValue::Exprloc(expression) = entry.value(gimli::DW_AT_location)? else { return None };
     locations::static_place(entry.unit, expression)
+}
+
+/// Whether a variable has a fixed place, as a whole or not.
+pub fn is_static(entry: &Entry<'_, '_>) -> bool {
+    place(entry).is_some() || is_reworked(entry)
 }

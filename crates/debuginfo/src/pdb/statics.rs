@@ -87,6 +87,7 @@ impl<'s> Reader<'_, 's> {
                 ty: self.type_id(own.ty, language),
                 whole: None,
                 narrowed: None,
+                private_to: None,
                 declared: None,
                 language,
             })

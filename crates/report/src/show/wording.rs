@@ -284,6 +284,12 @@ pub fn query_error(query: &str, error: &QueryError, elsewhere: &[String]) -> Str
         QueryError::NoName(name, near) => {
             format!("nothing is called `{name}` at this moment{}", offer(near))
         }
+        QueryError::Ambiguous(name, meanings) => {
+            format!(
+                "`{name}` may mean {}; ask for one by its whole name or its address",
+                list(meanings, "or")
+            )
+        }
         QueryError::NoMember(path, name, near) => format!("{path} has no member `{name}`{}", offer(near)),
         QueryError::NoType(name) => format!("no type is called `{name}`"),
         QueryError::NotA(path, what) => format!("{query}: {path} is not {what}"),

@@ -16,7 +16,9 @@ impl Moment<'_, '_> {
             ty.sibling(self.program.types(ty).make_up(name, made))
         };
         let base = name.trim_end_matches(['*', ' ']);
-        let mut ty = files().find_map(|file| file.type_named(base)).or_else(|| {
+        let stated =
+            self.type_in_source(base, from).or_else(|| files().find_map(|file| file.type_named(base)));
+        let mut ty = stated.or_else(|| {
             let void = files().find_map(|file| file.typed(TypeId::VOID))?;
             let scalar = || scalar(base, self.word_size());
             (base == "void").then_some(void).or_else(|| {

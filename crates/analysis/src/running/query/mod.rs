@@ -1,7 +1,9 @@
 //! What a query names: `guest.visits`, `head->next->value`, `*block`, `row[2]`, or an address.
 
 mod casts;
+mod members;
 mod names;
+mod scopes;
 mod syntax;
 
 use memlens_model::{Encoding, PointerKind, RunAddress, TypeKind};
@@ -32,6 +34,8 @@ pub enum QueryError {
     Syntax(String),
     /// Nothing in scope has this name, though something has those.
     NoName(String, Vec<String>),
+    /// This name may mean any of those.
+    Ambiguous(String, Vec<String>),
     /// The object at this path has no such member, but has those.
     NoMember(String, String, Vec<String>),
     /// No type has this name.
@@ -291,11 +295,11 @@ impl Moment<'_, '_> {
         };
         let (path, mut names) = (record.path.clone(), Vec::new());
         for _ in 0..MAX_INDIRECTIONS {
-            let mut members = self.members(&record);
+            let members = self.members(&record);
             let is_pointer = self.pointed_type(&record).is_some()
                 || self.handle(&record).is_some_and(|handle| handle.length.is_none());
-            match members.iter().position(|member| member.name == name) {
-                Some(index) if !is_pointer => return Ok(members.swap_remove(index).object),
+            match self.visible_member(&members, name) {
+                Some(found) if !is_pointer => return found,
                 _ if is_pointer => record = self.target(Value::Object(record))?,
                 _ => {
                     names = if names.is_empty() || members.len() > 1 {

@@ -1,61 +1,122 @@
 //! What a name in a query stands for.
 //!
-//! A name is looked up as the language would from the chosen frame. Failing that it may be any other frame's,
-//! the callers' first, or a library's. `function::name` chooses the innermost call of a function.
+//! A name is looked up as the language would from the chosen frame. Failing that it may be any static's, any other
+//! frame's, the callers' first, or a library's. `function::name` chooses the innermost call of a function.
 
-use memlens_model::{RunAddress, TypeQuery};
+use memlens_model::{FixupValue, Language, RunAddress, SourceLine, TypeQuery};
 
 use super::{QueryError, Value};
-use crate::names::Pattern;
+use crate::names::{Pattern, best};
 use crate::ownership::Owner;
 use crate::running::variables::MAX_PIECED;
-use crate::running::{File, FrameId, Moment, Object, Storage};
+use crate::running::{File, FrameId, Moment, Object, Storage, Typed, Variable};
 use crate::statics::Static;
 
-impl Moment<'_, '_> {
+/// How many meanings of a name are listed.
+const MAX_CANDIDATES: usize = 8;
+
+/// Something that a name may stand for.
+pub(super) struct Candidate {
+    /// What tells it from the others.
+    name: String,
+    line: Option<SourceLine>,
+    /// None if what leads to it is unknown.
+    pub value: Option<Value>,
+}
+
+impl Candidate {
+    pub fn of(object: Object, line: Option<SourceLine>) -> Self {
+        Self { name: object.path.clone(), line, value: Some(Value::Object(object)) }
+    }
+
+    pub fn unknown(name: String) -> Self {
+        Self { name, line: None, value: None }
+    }
+
+    pub fn named(self, name: String) -> Self {
+        Self { name, ..self }
+    }
+
+    fn storage(&self) -> Option<&Storage> {
+        if let Some(Value::Object(object)) = &self.value { Some(&object.storage) } else { None }
+    }
+
+    /// Whether it only repeats another: as an alias, a second declaration, or a copy that an optimiser has lost.
+    fn repeats(&self, other: &Self) -> bool {
+        match (self.storage(), other.storage()) {
+            (Some(Storage::Memory(own)), Some(Storage::Memory(other))) => own == other,
+            (Some(Storage::Absent(_)), _) => (&self.name, &self.line) == (&other.name, &other.line),
+            (own, theirs) => own == theirs && self.name == other.name,
+        }
+    }
+
+    fn describe(&self) -> String {
+        let line = self.line.iter().map(|line| format!("{}:{}", line.file_name(), line.line));
+        let address = match self.storage() {
+            Some(Storage::Memory(address)) => Some(format!("at {address}")),
+            _ => None,
+        };
+        let details = Vec::from_iter(line.chain(address)).join(", ");
+        if details.is_empty() { self.name.clone() } else { format!("{} ({details})", self.name) }
+    }
+}
+
+/// The one thing among some candidates, if there are any.
+pub(super) fn only(name: &str, mut candidates: Vec<Candidate>) -> Option<Result<Value, QueryError>> {
+    candidates.sort_by_key(|each| matches!(each.storage(), Some(Storage::Absent(_))));
+    let mut distinct: Vec<Candidate> = Vec::new();
+    for each in candidates {
+        if distinct.len() <= MAX_CANDIDATES && !distinct.iter().any(|other| each.repeats(other)) {
+            distinct.push(each);
+        }
+    }
+    if distinct.len() <= 1 {
+        return distinct.pop().map(|each| each.value.ok_or(QueryError::Unknown(each.name)));
+    }
+    let mut described = Vec::from_iter(distinct.iter().map(Candidate::describe));
+    described.iter_mut().skip(MAX_CANDIDATES).for_each(|rest| *rest = "others".into());
+    Some(Err(QueryError::Ambiguous(name.into(), described)))
+}
+
+impl<'m, 'a> Moment<'m, 'a> {
     pub(super) fn named(&self, name: &str, from: FrameId) -> Result<Value, QueryError> {
         let pattern = Pattern::new(name);
-        let in_file = |file: &File| self.static_named(file, &pattern, from);
-        let program = self.main_file();
+        let statics_of = |file: Option<&File>| {
+            file.map(|file| self.statics_named(file, &pattern, from)).unwrap_or_default()
+        };
         let threads = (0..self.snapshot.threads.len()).filter(|&thread| thread != from.thread);
         let others = || {
             self.frames(from.thread)
                 .skip(from.frame)
                 .chain(self.frames(from.thread).take(from.frame))
                 .chain(threads.clone().flat_map(|thread| self.frames(thread)))
-        };
-        let libraries =
-            || self.snapshot.modules.iter().skip(1).filter_map(|module| self.program.file(module));
-        let object = (self.local(name, from))
-            .or_else(|| self.member_named(Value::Object(self.local("this", from)?), name).ok())
-            .or_else(|| in_file(self.file_at(self.activation(from).place)?))
-            .or_else(|| in_file(program?))
-            .or_else(|| others().filter(|id| self.is_own(*id)).find_map(|id| self.local(name, id)));
-        let function = |file: &File| {
-            let found = file
-                .functions
-                .matching(&pattern)
-                .into_iter()
-                .find(|each| each.relation == crate::functions::Relation::Own)?;
-            Some(Value::Address(file.module.at_run_time(found.function.code.start).0, None))
-        };
-        let exported = |file: &File| in_file(file).map(Value::Object).or_else(|| function(file));
-        let found = object
-            .map(Value::Object)
-            .or_else(|| function(program?))
-            .or_else(|| libraries().find_map(exported));
-        found.ok_or_else(|| {
-            let locals = others()
-                .take(1000)
                 .filter(|id| self.is_own(*id))
-                .flat_map(|id| self.variables(id))
-                .map(|variable| &*variable.object.path);
+        };
+        let choose = |candidates| only(name, candidates);
+        let exported =
+            |file| choose(statics_of(Some(file))).or_else(|| choose(self.function_named(file, &pattern)));
+        let this = || self.variables(from).iter().find(|each| each.object.path == "this");
+        let found = choose(self.in_source(name, from))
+            .or_else(|| choose(self.locals(name, from)))
+            .or_else(|| {
+                self.member_named(Value::Object(this()?.object.clone()), name).ok().map(Value::Object).map(Ok)
+            })
+            .or_else(|| choose(statics_of(self.file_at(self.activation(from).place))))
+            .or_else(|| choose(statics_of(self.main_file())))
+            .or_else(|| others().find_map(|id| choose(self.locals(name, id))))
+            .or_else(|| choose(self.function_named(self.main_file()?, &pattern)))
+            .or_else(|| self.libraries().find_map(exported));
+        found.unwrap_or_else(|| {
+            let locals =
+                others().take(1000).flat_map(|id| self.variables(id)).map(|variable| &*variable.object.path);
             let statics = self.statics(from.thread);
-            QueryError::NoName(
-                name.into(),
-                pattern.suggestions(locals.chain(statics.iter().map(|(each, _)| &*each.name))),
-            )
+            let names = locals.chain(statics.iter().map(|(each, _)| &*each.name));
+            Err(QueryError::NoName(name.into(), pattern.suggestions(names)))
         })
+    }
+
+    fn libraries(&self) -> impl Iterator<Item = &'m File<'a>> {
+        self.snapshot.modules.iter().skip(1).filter_map(|module| self.program.file(module))
     }
 
     /// The program's own functions that have a variable of some name.
@@ -76,41 +137,91 @@ impl Moment<'_, '_> {
         functions
     }
 
-    /// The variable of a frame that hides any others of its name.
-    fn local(&self, name: &str, id: FrameId) -> Option<Object> {
-        let own = match name.rsplit_once("::") {
-            Some((function, own)) => {
-                Pattern::new(function).rank(self.frame(id).function.as_deref()?).map(|_| own)?
-            }
-            None => name,
+    /// A frame's variables of some name, in the innermost scope that has any.
+    pub(super) fn locals(&self, name: &str, id: FrameId) -> Vec<Candidate> {
+        let own = match (name.rsplit_once("::"), &self.frame(id).function) {
+            (None, _) => name,
+            (Some((typed, own)), Some(function)) if Pattern::new(typed).rank(function).is_some() => own,
+            _ => return Vec::new(),
         };
         let namesakes = self.variables(id).iter().filter(|variable| variable.object.path == own);
-        namesakes.max_by_key(|variable| variable.scope).map(|variable| variable.object.clone())
+        let mut innermost = best(namesakes.map(|variable| (std::cmp::Reverse(variable.scope), variable)));
+        // rustc describes a binding of a `match` once more for its guard.
+        if innermost
+            .iter()
+            .any(|each| each.object.ty.is_some_and(|ty| self.program.language(ty) == Language::Rust))
+        {
+            innermost.drain(..innermost.len() - 1);
+        }
+        innermost.into_iter().map(|variable| self.local_candidate(variable, id)).collect()
     }
 
-    /// Of the statics with a name: the frame's function's own, or else its file's, or else a global.
-    fn static_named(&self, file: &File, pattern: &Pattern, from: FrameId) -> Option<Object> {
-        let frame = self.frame(from);
-        let distance = |each: &&Static| match &each.function {
-            Some(function) => {
-                if frame.function.as_deref() == Some(function) {
-                    0
-                } else {
-                    4
-                }
-            }
-            None if each.file().is_some() && each.file() == frame.line.as_ref().map(|line| &*line.file) => 1,
-            None => {
-                if each.global {
-                    2
-                } else {
-                    3
-                }
-            }
+    pub(super) fn local_candidate(&self, variable: &Variable, id: FrameId) -> Candidate {
+        let function = self.frame(id).function.as_deref().unwrap_or_default();
+        let name = format!("{function}::{}", variable.object.path);
+        Candidate::of(variable.object.clone(), variable.declared.clone()).named(name)
+    }
+
+    /// Of the statics with a name: the frame's function's, or else the program's own before its libraries', and
+    /// globals before those of a file, and then of a function.
+    fn statics_named(&self, file: &File, pattern: &Pattern, from: FrameId) -> Vec<Candidate> {
+        let distance = |each: &Static| {
+            let is_near =
+                each.function.is_some() && each.function.as_deref() == self.frame(from).function.as_deref();
+            let is_global = each.global && each.language != Language::Rust && !each.name.contains("::");
+            let is_own = each.declared.as_ref().is_some_and(|line| Owner::of_file(&line.file) == Owner::Own);
+            (!is_near, !is_own, !is_global, each.function.is_some())
         };
-        let nearest = file.statics().matching(pattern).into_iter().min_by_key(distance)?;
-        self.reunited(file, nearest, from.thread)
-            .or_else(|| Some(self.static_object(file, nearest, from.thread)))
+        let nearest = best(file.statics().matching(pattern).into_iter().map(|each| (distance(each), each)));
+        nearest.into_iter().map(|each| self.static_candidate(file, each, from.thread)).collect()
+    }
+
+    /// The static with a qualified name that the first module to have one lets others use.
+    pub(super) fn exported_static(&self, path: &str, from: FrameId) -> Vec<Candidate> {
+        let exported = |file: &File| {
+            let own = file.statics().all().iter().find(|each| each.global && each.path() == path)?;
+            Some(self.static_candidate(file, own, from.thread))
+        };
+        Vec::from_iter(self.main_file().into_iter().chain(self.libraries()).find_map(exported))
+    }
+
+    pub(super) fn static_candidate(&self, file: &File, each: &Static, thread: usize) -> Candidate {
+        let mut object =
+            self.reunited(file, each, thread).unwrap_or_else(|| self.static_object(file, each, thread));
+        if let Some(copy) = self.copy_in_program(each) {
+            object.storage = Storage::Memory(copy);
+            object.ty = object.ty.or_else(|| self.type_in_library(each.symbol.as_deref()?, object.size));
+        }
+        let name =
+            if object.path.contains("::") { object.path.clone() } else { format!("::{}", object.path) };
+        Candidate::of(object, each.declared.clone()).named(name)
+    }
+
+    /// Where the loader has copied a library's static to. The library uses that copy too.
+    fn copy_in_program(&self, each: &Static) -> Option<RunAddress> {
+        let program = self.main_file().filter(|_| each.global)?;
+        let address = program.symbol_named(each.symbol.as_deref()?)?;
+        let fixups = program.functions.code.memory.fixups(program.module.at_link_time(address), 1);
+        fixups.iter().any(|fixup| fixup.value == FixupValue::Copy).then_some(address)
+    }
+
+    fn type_in_library(&self, symbol: &str, size: u64) -> Option<Typed> {
+        let is_it = |each: &&Static| {
+            each.global && each.symbol.as_deref() == Some(symbol) && each.extent.size == size
+        };
+        let mut owners = self.libraries().filter(|file| file.symbol_named(symbol).is_some());
+        owners.find_map(|file| file.typed(file.statics().all().iter().find(is_it)?.ty?))
+    }
+
+    pub(super) fn function_named(&self, file: &File, pattern: &Pattern) -> Vec<Candidate> {
+        let mut matches = file.functions.matching(pattern).into_iter();
+        let own = matches.find(|each| each.relation == crate::functions::Relation::Own);
+        let candidate = |start| Candidate {
+            name: pattern.text().into(),
+            line: None,
+            value: Some(Value::Address(file.module.at_run_time(start).0, None)),
+        };
+        Vec::from_iter(own.map(|own| candidate(own.function.code.start)))
     }
 
     /// The whole of a static that the compiler has split, given a part.

@@ -1,0 +1,3 @@
+#include "show.h"
+
+static int each = FIRST;

@@ -1,0 +1,7 @@
+#include "show.h"
+
+int copied = 9;
+
+void library(void) {
+    SHOW(copied)
+}
