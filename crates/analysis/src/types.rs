@@ -12,7 +12,7 @@ use memlens_model::{
 };
 
 use crate::abi;
-use crate::layout::{Alignment, Basis, Layout};
+use crate::layout::{Alignment, Basis, Layout, Vtable};
 
 /// Reads types and remembers them. Make one for each thread and each batch of work.
 pub struct Types<'d> {
@@ -29,6 +29,7 @@ pub struct Types<'d> {
     outlines: Memo<Option<Rc<Layout<'d>>>>,
     definitions: Memo<Option<TypeId>>,
     passed_by_reference: Memo<bool>,
+    vtables: Memo<Option<Rc<Vtable>>>,
     depth: Cell<usize>,
     /// Whether a type has been refused, and whether a report has left parts of one out.
     pub(crate) has_refused: Cell<bool>,
@@ -69,6 +70,7 @@ impl<'d> Types<'d> {
             outlines: Memo::default(),
             definitions: Memo::default(),
             passed_by_reference: Memo::default(),
+            vtables: Memo::default(),
             depth: Cell::new(0),
             has_refused: Cell::new(false),
             has_left_out: Cell::new(false),
@@ -169,7 +171,7 @@ impl<'d> Types<'d> {
             self.peel(id).1.kind,
             TypeKind::Record(_) | TypeKind::Enum { .. } | TypeKind::Declared(_)
         );
-        let (named, _) = self.synonyms(id).filter(|(_, ty)| is_record && ty.named).last()?;
+        let (named, _) = is_record.then(|| self.synonyms(id))?.filter(|(_, ty)| ty.named).last()?;
         Some(self.spell(named))
     }
 
@@ -226,6 +228,14 @@ impl<'d> Types<'d> {
     pub(crate) fn is_passed_by_reference(&self, id: TypeId) -> bool {
         let Some(layout) = self.layout(self.innermost_element(id)) else { return false };
         self.memo(&self.passed_by_reference, layout.id, false, || layout.is_passed_by_reference(self))
+    }
+
+    /// The virtual functions of a C++ class.
+    pub(crate) fn vtable(&self, id: TypeId) -> Rc<Vtable> {
+        let read = |layout: Rc<Layout<'d>>| {
+            self.memo(&self.vtables, layout.id, None, || Some(Rc::new(layout.vtable(self))))
+        };
+        self.layout(id).and_then(read).unwrap_or_else(|| Rc::new(Vtable::unknown()))
     }
 
     /// A layout whose alignments may be unknown. Those take the layouts of all that a record contains.

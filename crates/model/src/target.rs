@@ -74,12 +74,21 @@ pub struct Target {
     pub endian: Endian,
     /// The conventions.
     pub platform: Platform,
+    /// On Arm and RISC-V, where a compiler's flag chooses it, the size of the widest float that is passed in a
+    /// floating-point register. It is 0 if none is, and on other processors.
+    pub float_argument_size: u8,
 }
 
 impl Target {
     /// A little-endian target with the standard conventions.
     pub const fn new(arch: Arch, pointer_size: u8) -> Self {
-        Self { arch, pointer_size, endian: Endian::Little, platform: Platform::Standard }
+        Self {
+            arch,
+            pointer_size,
+            endian: Endian::Little,
+            platform: Platform::Standard,
+            float_argument_size: 0,
+        }
     }
 
     /// The name that people use for the processor.

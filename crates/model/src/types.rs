@@ -179,7 +179,7 @@ pub struct Record<'a> {
 pub struct Class {
     /// Whether it is passed and returned by its address, if that is stated or its own functions decide it.
     pub passed_by_reference: Option<bool>,
-    /// The virtual functions that it declares, but for its destructor.
+    /// The virtual functions that it declares.
     pub virtual_functions: Vec<VirtualFunction>,
 }
 
@@ -188,8 +188,8 @@ pub struct Class {
 pub struct VirtualFunction {
     /// Its name, with the types of its result and parameters, and its qualifiers.
     pub signature: String,
-    /// Its place in the vtable.
-    pub slot: u64,
+    /// Its place in the vtable, if stated. Only under Microsoft's ABI is a destructor's the true one.
+    pub slot: Option<u64>,
 }
 
 /// A direct base class.

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::anonymous;
+use super::blame::Contents;
 use super::compare::is_alike;
 use super::pairing;
 use super::shape::{Shape, record_key};
@@ -40,8 +41,8 @@ pub struct Sized {
     pub size: u64,
     /// A static's section.
     pub section: Option<Arc<str>>,
-    /// The keys of the records that it holds.
-    pub(super) records: Vec<String>,
+    /// Its variables.
+    pub(super) contents: Contents,
     /// The types of the statics, which are read only if these differ, each with its digest if it is anonymous.
     pub(super) types: SmallVec<[(Option<u64>, TypeId); 1]>,
 }
@@ -123,13 +124,13 @@ impl Build {
         let read = |types: Option<&Types<'_>>, &(name, ty): &(&String, TypeId)| {
             let mut shapes = anonymous::of_holder(types?, ty, name, &self.owners);
             shapes.iter_mut().for_each(|shape| set_origin(shape, ""));
-            Some((name.clone(), held(types?, ty).or_else(|| Some(shapes.first()?.key.clone())), shapes))
+            let mut contents = Contents::default();
+            contents.add(types?, ty, shapes.first().map(|shape| shape.key.as_str()));
+            Some((name.clone(), contents, shapes))
         };
         let found = with_types(Some(debug), &Vec::from_iter(typed), |&(_, ty)| Some(ty), read);
-        for (name, record, shapes) in found.into_iter().flatten() {
-            let records = &mut self.statics.entry(name).or_default().records;
-            records.extend(record);
-            records.sort_unstable();
+        for (name, contents, shapes) in found.into_iter().flatten() {
+            self.statics.entry(name).or_default().contents.extend(contents);
             self.types.extend(shapes);
         }
     }
@@ -218,10 +219,6 @@ fn are_unclear(old: &[&Shape], new: &[&Shape]) -> bool {
 fn set_origin(shape: &mut Shape, unit: &str) {
     let unit = unit.rsplit(['/', '\\']).next().unwrap_or_default();
     shape.origin = Some(format!("{unit}/{}", shape.file_name().unwrap_or_default()));
-}
-
-pub(super) fn held(types: &Types<'_>, ty: TypeId) -> Option<String> {
-    record_key(types, types.innermost_element(ty))
 }
 
 /// An object has a section for each function and variable, whose names carry hashes.

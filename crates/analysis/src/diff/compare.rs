@@ -1,5 +1,6 @@
 //! What differs between two shapes of one type.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
@@ -7,7 +8,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use memlens_model::Language;
 
-use super::shape::{Member, Shape, without_qualifiers};
+use super::passing::Route;
+use super::shape::{Member, Shape, Sort, without_qualifiers};
+use super::twins::{self, in_any_style};
+use crate::layout::Slot;
 use crate::reorder::in_order;
 
 /// A member's first bit, unless it is a virtual base that cannot be placed.
@@ -30,6 +34,10 @@ pub enum Change {
     Retyped(String, Arc<str>, Arc<str>),
     /// A member's size, with the same type name; and whether that is because it holds a record.
     Resized(String, (u64, u64), bool),
+    /// A base, and whether it is now virtual.
+    Virtual(String, bool),
+    /// A base that is as it was, and whether its tail padding now holds what follows it.
+    Tail(String, bool),
     /// A member has changed places with others.
     Moved(String, Position, Position),
     /// These members keep their order, but not their offsets.
@@ -44,6 +52,8 @@ pub enum Change {
     Slot(String, Option<u64>, Option<u64>),
     /// Whether the class is now passed by its address.
     Passing(bool),
+    /// Where it travels by value, before and after, where nothing else about it breaks.
+    Route(Route, Route),
 }
 
 /// How some members have shifted.
@@ -61,16 +71,9 @@ impl Change {
         !matches!(self, Self::Added(..) | Self::Renamed(..) | Self::ValueAdded(_) | Self::Slot(_, None, _))
     }
 
-    /// Whether a change in a record that the type holds could be all there is to it.
+    /// Whether a new size or alignment of a record that the type holds could be all there is to it.
     pub(super) fn may_follow(&self) -> bool {
-        matches!(
-            self,
-            Self::Size(..)
-                | Self::Align(..)
-                | Self::Resized(_, _, true)
-                | Self::Shifted(..)
-                | Self::Passing(_)
-        )
+        matches!(self, Self::Size(..) | Self::Align(..) | Self::Resized(_, _, true) | Self::Shifted(..))
     }
 
     /// The member, enumerator or function that was changed, unless it only follows from another change.
@@ -81,12 +84,14 @@ impl Change {
             | Self::Renamed(_, name)
             | Self::Retyped(name, ..)
             | Self::Resized(name, ..)
+            | Self::Virtual(name, _)
+            | Self::Tail(name, _)
             | Self::Moved(name, ..)
             | Self::Value(name, ..)
             | Self::ValueAdded(name)
             | Self::ValueRemoved(name) => Some(name),
             Self::Slot(name, ..) => Some(without_qualifiers(name)),
-            Self::Size(..) | Self::Align(..) | Self::Shifted(..) | Self::Passing(_) => None,
+            Self::Size(..) | Self::Align(..) | Self::Shifted(..) | Self::Passing(_) | Self::Route(..) => None,
         }
     }
 }
@@ -97,10 +102,17 @@ pub(super) fn changes(old: &Shape, new: &Shape) -> Vec<Change> {
     changes.extend((old.size != new.size).then_some(Change::Size(old.size, new.size)));
     let is_realigned = old.is_less_aligned_than(new) || new.is_less_aligned_than(old);
     changes.extend(is_realigned.then_some(Change::Align(old.align, new.align)));
-    compare_members(&old.members, &new.members, twins, &mut changes);
+    compare_members(old, new, twins, &mut changes);
     compare_values(&old.values, &new.values, twins, &mut changes);
     compare_slots(&old.slots, &new.slots, &mut changes);
     changes.extend((old.by_reference != new.by_reference).then_some(Change::Passing(new.by_reference)));
+    if let Some(((target, before), (new_target, after))) = old.route.zip(new.route)
+        && before != after
+        && target == new_target
+        && !changes.iter().any(Change::breaks)
+    {
+        changes.push(Change::Route(before, after));
+    }
     changes
 }
 
@@ -117,7 +129,8 @@ pub(super) fn digest(shape: &Shape) -> u64 {
     members.chain(values).fold(shape.size, u64::wrapping_add)
 }
 
-fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Vec<Change>) {
+fn compare_members(old_shape: &Shape, new_shape: &Shape, twins: bool, changes: &mut Vec<Change>) {
+    let (old, new) = (&old_shape.members, &new_shape.members);
     let means_the_same = |a: &Member, b: &Member| match twins {
         true => a.rough_meaning == b.rough_meaning || is_enum_or_integer(a, b) || is_enum_or_integer(b, a),
         false => a.meaning == b.meaning,
@@ -125,20 +138,27 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
     let is_in_place = |a: &Member, b: &Member| {
         (a.bit_offset, a.bit_size) == (b.bit_offset, b.bit_size) && means_the_same(a, b)
     };
-    if old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.path == b.path && is_in_place(a, b)) {
+    let is_same = |(a, b): (&Member, &Member)| a.path == b.path && is_in_place(a, b) && a.sort == b.sort;
+    if old.len() == new.len() && old.iter().zip(new).all(is_same) {
         return;
     }
-    let key = |member: &Member| if twins { in_any_style(&member.path) } else { member.path.clone() };
-    let mut gone: HashMap<String, &Member> = old.iter().map(|member| (key(member), member)).collect();
+    let [old_keys, new_keys] =
+        keys([old, new].map(|members| members.iter().map(|member| &*member.path).collect()), twins);
+    let mut gone: HashMap<_, &Member> = old_keys.iter().zip(old).collect();
     let (mut kept, mut fresh) = (Vec::new(), Vec::new());
-    for member in new {
-        match gone.remove(&key(member)) {
+    for (key, member) in new_keys.iter().zip(new) {
+        match gone.remove(key) {
             Some(before) => kept.push((before, member)),
             None => fresh.push(member),
         }
     }
+    // A build that only declares a base tells neither its virtual bases nor where any lie.
+    let is_unstated = |member: &Member| member.is_inherited && old_shape.size == new_shape.size;
+    gone.retain(|_, member| !is_unstated(member));
+    fresh.retain(|member| !is_unstated(member));
+    let is_placed = |(a, b): &(&Member, &Member)| a.bit_offset.and(b.bit_offset).is_some();
     let (mut fresh, mut causes) = (Unmatched::new(fresh, |member| member.bit_offset), Vec::new());
-    for before in old.iter().filter(|member| gone.contains_key(&key(member))) {
+    for (_, before) in old_keys.iter().zip(old).filter(|(key, _)| gone.contains_key(key)) {
         let is_renamed = |after: &Member| is_in_place(before, after) && !before.path.starts_with('(');
         changes.push(match fresh.take(&before.bit_offset, is_renamed) {
             Some(after) => Change::Renamed(before.path.clone(), after.path.clone()),
@@ -152,19 +172,69 @@ fn compare_members(old: &[Member], new: &[Member], twins: bool, changes: &mut Ve
         causes.push(member);
         changes.push(Change::Added(member.path.clone(), member.bit_offset));
     }
+    let has_moved = old_shape.size != new_shape.size
+        || kept.iter().any(|pair @ (a, b)| is_placed(pair) && a.bit_offset != b.bit_offset);
     for (before, after) in &kept {
-        causes.extend((before.bit_size != after.bit_size).then_some(after));
-        if !means_the_same(before, after) {
-            changes.push(Change::Retyped(
+        let change = match (before.sort, after.sort) {
+            (Sort::Base { .. }, Sort::Base { .. }) => compare_bases(before, after, has_moved),
+            _ if !means_the_same(before, after) => Some(Change::Retyped(
                 after.path.clone(),
                 Arc::clone(&before.spelling),
                 Arc::clone(&after.spelling),
-            ));
-        } else if let Some(sizes) = before.bit_size.zip(after.bit_size).filter(|(old, new)| old != new) {
-            changes.push(Change::Resized(after.path.clone(), sizes, after.record.is_some()));
-        }
+            )),
+            _ => resized(after, before.bit_size.zip(after.bit_size)),
+        };
+        let is_cause = before.bit_size != after.bit_size || matches!(change, Some(Change::Virtual(..)));
+        causes.extend(is_cause.then_some(after));
+        changes.extend(change);
     }
+    let is_only_held = changes.iter().all(Change::may_follow);
+    kept.retain(is_placed);
     compare_places(kept, causes, changes);
+    // Packing, for one, is a cause that no member shows.
+    if let Some(Change::Shifted(_, shift)) = changes.last_mut()
+        && is_only_held
+        && !old_shape.leads_to(new_shape)
+    {
+        shift.cause = None;
+    }
+}
+
+/// What pairs the members or the enumerators of two types.
+fn keys(names: [Vec<&str>; 2], twins: bool) -> [Vec<Cow<'_, str>>; 2] {
+    match twins {
+        true => twins::keys(names).map(|keys| keys.into_iter().map(Cow::from).collect()),
+        false => names.map(|names| names.into_iter().map(Cow::from).collect()),
+    }
+}
+
+fn resized(member: &Member, bits: Option<(u64, u64)>) -> Option<Change> {
+    let bits = bits.filter(|(old, new)| old != new)?;
+    Some(Change::Resized(member.path.clone(), bits, member.sort != Sort::Other))
+}
+
+/// How much of its type's size a base keeps to itself matters only if something `has_moved`.
+fn compare_bases(before: &Member, after: &Member, has_moved: bool) -> Option<Change> {
+    let (
+        Sort::Base { is_virtual: was_virtual, whole: old_whole, data: old_data },
+        Sort::Base { is_virtual, whole, data },
+    ) = (before.sort, after.sort)
+    else {
+        return None;
+    };
+    if was_virtual != is_virtual {
+        return Some(Change::Virtual(after.path.clone(), is_virtual));
+    }
+    let (old, new) = before.bit_size.zip(after.bit_size).filter(|(old, new)| old != new)?;
+    if old_whole != whole && old.min(new) > 0 {
+        return resized(after, old_whole.zip(whole).map(|(a, b)| (a.saturating_mul(8), b.saturating_mul(8))));
+    }
+    match old_data == data && old.min(new) > 0 {
+        _ if !has_moved => None,
+        true => Some(Change::Tail(after.path.clone(), new < old)),
+        // A base that ends elsewhere within its old size is no effect of a resized record.
+        false => Some(Change::Resized(after.path.clone(), (old, new), old_whole != whole)),
+    }
 }
 
 /// What only the new type has by name, to be found by its offset or its value.
@@ -195,11 +265,6 @@ impl<'s, T, K: Hash + Eq> Unmatched<'s, T, K> {
     }
 }
 
-/// `srcPort` and `src_port` are one name.
-pub(super) fn in_any_style(name: &str) -> String {
-    name.replace('_', "").to_lowercase()
-}
-
 fn is_enum_or_integer(enumeration: &Member, other: &Member) -> bool {
     enumeration.rough_meaning == "int" && other.rough_meaning.starts_with(['i', 'u'])
 }
@@ -211,16 +276,15 @@ fn compare_places<'s>(
     mut causes: Vec<&'s Member>,
     changes: &mut Vec<Change>,
 ) {
-    kept.sort_by_key(|(before, after)| (before.bit_offset, after.bit_offset));
-    let mut ranks: Vec<usize> = (0..kept.len()).collect();
-    ranks.sort_by_key(|&index| kept[index].1.bit_offset);
+    let layers = |(before, after): &(&Member, &Member)| (before.layer, after.layer);
+    kept.sort_by_key(|pair @ (before, after)| (layers(pair), before.bit_offset, after.bit_offset));
+    let mut ordered: Vec<_> = kept.chunk_by(|a, b| layers(a) == layers(b)).flat_map(with_order).collect();
+    ordered.sort_by_key(|(_, after, _)| after.bit_offset);
     let (mut shifted, mut distances, mut first) = (Vec::new(), Vec::new(), u64::MAX);
-    for (index, keeps_order) in ranks.iter().zip(in_order(&ranks)) {
-        let (before, after) = kept[*index];
+    for (before, after, keeps_order) in ordered {
         match before.bit_offset.zip(after.bit_offset) {
             _ if before.bit_offset == after.bit_offset => {}
-            // Variants lie over one another, so their fields have no order among them.
-            Some((old, new)) if keeps_order || after.path.contains('.') => {
+            Some((old, new)) if keeps_order => {
                 shifted.push(after.path.clone());
                 distances.push(i128::from(new) - i128::from(old));
                 first = first.min(old.max(new));
@@ -240,6 +304,23 @@ fn compare_places<'s>(
     changes.extend((!shifted.is_empty()).then_some(Change::Shifted(shifted, Shift { distance, cause })));
 }
 
+/// Members, given by their old offsets, and whether each keeps its order. One that passes a member which stays
+/// where it was does not.
+fn with_order<'s>(kept: &[(&'s Member, &'s Member)]) -> Vec<(&'s Member, &'s Member, bool)> {
+    let stays =
+        kept.iter().filter(|(a, b)| a.bit_offset == b.bit_offset && a.bit_size.min(b.bit_size) > Some(0));
+    let stays: Vec<_> = stays.map(|(before, _)| before.bit_offset).collect();
+    let passes = |(before, after): &(&Member, &Member)| {
+        let (low, high) = (before.bit_offset.min(after.bit_offset), before.bit_offset.max(after.bit_offset));
+        stays.get(stays.partition_point(|at| *at <= low)).is_some_and(|at| *at < high)
+    };
+    let mut ranks: Vec<usize> = (0..kept.len()).filter(|&index| !passes(&kept[index])).collect();
+    ranks.sort_by_key(|&index| kept[index].1.bit_offset);
+    let mut all: Vec<_> = kept.iter().map(|&(before, after)| (before, after, false)).collect();
+    ranks.iter().zip(in_order(&ranks)).for_each(|(&index, keeps_order)| all[index].2 = keeps_order);
+    all
+}
+
 fn compare_values(
     old: &[(String, Option<i128>)],
     new: &[(String, Option<i128>)],
@@ -249,16 +330,17 @@ fn compare_values(
     if old == new {
         return;
     }
-    let mut fresh: HashMap<&str, Option<i128>> =
-        new.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-    let gone: Vec<_> = old.iter().filter(|(name, _)| !fresh.contains_key(name.as_str())).collect();
-    for (name, before) in old {
-        let after = fresh.remove(name.as_str()).filter(|after| after != before);
+    let [old_keys, new_keys] =
+        keys([old, new].map(|values| values.iter().map(|(name, _)| name.as_str()).collect()), twins);
+    let mut fresh: HashMap<_, _> = new_keys.iter().zip(new).map(|(key, (_, value))| (key, *value)).collect();
+    let gone: Vec<_> = old_keys.iter().zip(old).filter(|(key, _)| !fresh.contains_key(key)).collect();
+    for (key, (name, before)) in old_keys.iter().zip(old) {
+        let after = fresh.remove(key).filter(|after| after != before);
         changes.extend(after.map(|after| Change::Value(name.clone(), *before, after)));
     }
-    let fresh = new.iter().filter(|(name, _)| fresh.contains_key(name.as_str())).collect();
-    let mut fresh = Unmatched::new(fresh, |(_, value)| *value);
-    for (name, value) in gone {
+    let fresh = new_keys.iter().zip(new).filter(|(key, _)| fresh.contains_key(key));
+    let mut fresh = Unmatched::new(fresh.map(|(_, value)| value).collect(), |(_, value)| *value);
+    for (_, (name, value)) in gone {
         match fresh.take(value, |_| true) {
             Some(_) if twins => {}
             Some((renamed, _)) => changes.push(Change::Renamed(name.clone(), renamed.clone())),
@@ -268,17 +350,24 @@ fn compare_values(
     changes.extend(fresh.rest().map(|(name, _)| Change::ValueAdded(name.clone())));
 }
 
-fn compare_slots(old: &[(String, u64)], new: &[(String, u64)], changes: &mut Vec<Change>) {
+fn compare_slots(old: &[Slot], new: &[Slot], changes: &mut Vec<Change>) {
+    /// A class may be paired with one of another name.
+    fn key(slot: &Slot) -> &str {
+        if slot.is_destructor() { "~" } else { &slot.signature }
+    }
     if old == new {
         return;
     }
-    let [before, after] = [old, new]
-        .map(|slots| HashMap::<_, _>::from_iter(slots.iter().rev().map(|(name, slot)| (name, *slot))));
-    let names = old.iter().chain(new.iter().filter(|(name, _)| !before.contains_key(name)));
-    let slots = names.map(|(name, _)| (name, before.get(name).copied(), after.get(name).copied()));
-    changes.extend(
-        slots
-            .filter(|(_, before, after)| before != after)
-            .map(|(name, before, after)| Change::Slot(name.clone(), before, after)),
-    );
+    let [before, after] =
+        [old, new].map(|slots| HashMap::<_, _>::from_iter(slots.iter().rev().map(|slot| (key(slot), slot))));
+    for slot in old.iter().chain(new.iter().filter(|slot| !before.contains_key(key(slot)))) {
+        let sides = [&before, &after].map(|side| side.get(key(slot)));
+        let [from, to] = sides.map(|side| side.and_then(|slot| slot.index));
+        // What happens to a base's slot is the base's change.
+        let is_own = sides.iter().flatten().any(|slot| !slot.is_inherited);
+        let is_known = sides.iter().flatten().all(|slot| slot.index.is_some());
+        changes.extend(
+            (from != to && is_own && is_known).then(|| Change::Slot(slot.signature.clone(), from, to)),
+        );
+    }
 }

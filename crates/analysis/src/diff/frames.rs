@@ -8,6 +8,7 @@
 //!
 //! Only the rest are read with their debug info.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -17,7 +18,8 @@ use memlens_isa::Program;
 use memlens_model::{Address, CfaRule, Symbol};
 use rayon::prelude::*;
 
-use super::build::{Sized, held, without_numbers};
+use super::blame::Contents;
+use super::build::{Sized, without_numbers};
 use crate::demangle;
 use crate::frame::Frame;
 use crate::functions::{Functions, Heading, Listed, Reader};
@@ -148,14 +150,17 @@ fn read<'f>(
         let name = Some(without_numbers(&heading.name)).filter(|name| !is_hidden(name))?;
         let analysed = reader.analyse(function)?;
         let (frame, body, types) = (Frame::of(reader, &analysed), analysed.body.as_ref()?, reader.types()?);
-        let stays = frame.slots.iter().filter_map(|slot| slot.stay());
-        let records = stays.filter_map(|stay| held(types, body.variables[stay.variable].ty)).collect();
-        Some((name, Sized { size: frame.size.saturating_add(frame.red_zone), records, ..Sized::default() }))
+        let stays = frame.slots.iter().filter(|slot| slot.offset < 0).filter_map(|slot| slot.stay());
+        let mut contents = Contents::default();
+        for variable in BTreeSet::from_iter(stays.map(|stay| stay.variable)) {
+            contents.add(types, body.variables[variable].ty, None);
+        }
+        Some((name, Sized { size: frame.size.saturating_add(frame.red_zone), contents, ..Sized::default() }))
     });
     let mut by_name = HashMap::<String, Sized>::default();
     for (name, frame) in frames {
         let largest = by_name.entry(name).or_default();
-        if (frame.size, &frame.records) > (largest.size, &largest.records) {
+        if (frame.size, &frame.contents) > (largest.size, &largest.contents) {
             *largest = frame;
         }
     }

@@ -6,21 +6,28 @@
 //! the statics and frames that hold it.
 
 mod anonymous;
+mod arrangement;
+mod blame;
 mod build;
 mod compare;
 mod frames;
 mod meaning;
 mod pairing;
+mod passing;
+mod roots;
 mod shape;
+mod twins;
 
 use std::cell::LazyCell;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use self::blame::{Blamed, STACK_ROUNDING};
 pub use self::build::{Build, Sized, only_declared};
-pub use self::compare::{Change, Position};
+pub use self::compare::{Change, Position, Shift};
 pub use self::frames::{changed_frames, lost_function};
+pub use self::passing::Route;
 pub use self::shape::Shape;
 use crate::names;
 use crate::ownership::Owner;
@@ -38,9 +45,9 @@ pub struct Difference<'b> {
     pub compared: usize,
     /// The sections whose sizes differ.
     pub sections: Vec<Resize<'b>>,
-    /// The statics that differ for no cause above.
+    /// The statics whose change the causes above do not account for.
     pub statics: Vec<Resize<'b>>,
-    /// The frames that do.
+    /// Likewise the frames.
     pub frames: Vec<Resize<'b>>,
 }
 
@@ -77,6 +84,8 @@ pub struct Resize<'b> {
     pub old: Option<&'b Sized>,
     /// As it is.
     pub new: Option<&'b Sized>,
+    /// The bytes of its growth that a cause accounts for, unless that is all of them.
+    pub share: Option<i128>,
 }
 
 impl TypeChange<'_> {
@@ -145,21 +154,16 @@ pub fn compare<'b>(
         changes: compare::changes(old, new),
     });
     let changed: Vec<_> = changed.filter(|each| !each.changes.is_empty()).collect();
-    let roots = roots(&changed);
+    let roots = roots::roots(&changed, matters);
     let resized = (resizes(&old.statics, &new.statics), resizes(&old.frames, &new.frames));
     let holders = resized.0.iter().chain(&resized.1).filter_map(|resize| resize.old.and(resize.new));
-    let in_holders: HashSet<&str> = holders.flat_map(|each| &each.records).map(String::as_str).collect();
+    let in_holders: HashSet<&str> = holders.flat_map(|each| each.contents.keys()).collect();
     let mut places = vec![0; roots.len()];
     let own = (0..roots.len()).filter(|index| roots[*index] == *index);
-    own.clone().enumerate().for_each(|(place, index)| places[index] = place);
-    // For each such type whose size changed: by how much, and the place in `causes` of the change behind it.
-    let effects = (0..roots.len()).filter(|index| roots[*index] != *index);
-    let in_order: Vec<_> = own.chain(effects).collect();
-    let blame = |&index: &usize| {
-        let (key, growth) = (changed[index].new.key.as_str(), changed[index].growth());
-        (growth != 0 && in_holders.contains(key)).then(|| (key, (growth, places[roots[index]])))
-    };
-    let blamed: HashMap<_, _> = in_order.par_iter().filter_map(blame).collect();
+    own.enumerate().for_each(|(place, index)| places[index] = place);
+    let with_places = changed.par_iter().zip(&roots).map(|(change, &root)| (change, places[root]));
+    let in_holders = with_places.filter(|(change, _)| in_holders.contains(change.new.key.as_str()));
+    let blamed = Blamed::new(in_holders.collect::<Vec<_>>());
     let mut effects = Vec::new();
     difference.causes.reserve(changed.len());
     for (index, change) in changed.into_iter().enumerate() {
@@ -175,22 +179,15 @@ pub fn compare<'b>(
         }
     }
     effects.into_iter().for_each(|(place, change)| difference.causes[place].types.push(change));
-    let cause_of = |resize: &Resize<'_>| {
-        let held = resize.old.and(resize.new)?.records.iter();
-        let alike = held
-            .filter_map(|key| blamed.get(key.as_str()))
-            .filter(|(growth, _)| growth.signum() == resize.growth().signum());
-        alike.max_by_key(|(growth, _)| growth.abs()).map(|(_, place)| *place)
-    };
     for resize in resized.0 {
-        cause_of(&resize)
-            .map_or(&mut difference.statics, |place| &mut difference.causes[place].statics)
-            .push(resize);
+        blamed.share_out(resize, 0, |place, resize| {
+            place.map_or(&mut difference.statics, |place| &mut difference.causes[place].statics).push(resize);
+        });
     }
     for resize in resized.1.into_iter().filter(|resize| resize.old.and(resize.new).is_some()) {
-        cause_of(&resize)
-            .map_or(&mut difference.frames, |place| &mut difference.causes[place].frames)
-            .push(resize);
+        blamed.share_out(resize, STACK_ROUNDING, |place, resize| {
+            place.map_or(&mut difference.frames, |place| &mut difference.causes[place].frames).push(resize);
+        });
     }
     difference.causes.retain(|cause| matters(cause.change.new) || !cause.types.is_empty());
     if paired.are_twins {
@@ -201,61 +198,12 @@ pub fn compare<'b>(
     difference
 }
 
-/// For each changed type, the one that its change goes back to: itself, unless all that is new in it is
-/// the size or alignment of a record that it holds.
-fn roots(changed: &[TypeChange<'_>]) -> Vec<usize> {
-    let is_reshaped =
-        |each: &TypeChange<'_>| (each.old.size, each.old.align) != (each.new.size, each.new.align);
-    let holders = changed.par_iter().flat_map_iter(|each| &each.new.members);
-    let records: HashSet<&str> = holders.filter_map(|member| member.record.as_deref()).collect();
-    let reshaped: HashMap<&str, usize> = changed
-        .par_iter()
-        .enumerate()
-        .filter(|(_, each)| is_reshaped(each) && records.contains(each.new.key.as_str()))
-        .map(|(index, each)| (each.new.key.as_str(), index))
-        .collect();
-    let held = |index: &usize| {
-        let each = &changed[*index];
-        let records =
-            each.new.members.iter().filter_map(|member| reshaped.get(member.record.as_deref()?).copied());
-        // Of several, the one that pushes hardest the way that it went.
-        let strongest = || records.max_by_key(|held| changed[*held].growth() * each.growth().signum());
-        (each.changes.iter().all(Change::may_follow)
-            && is_explained(each, |key| Some(changed[*reshaped.get(key)?].new)))
-        .then(strongest)?
-    };
-    let root = |index| {
-        if held(&index).is_none() {
-            return index;
-        }
-        let mut seen = HashSet::default();
-        let chain = std::iter::successors(Some(index), held).take_while(|index| seen.insert(*index));
-        chain.last().filter(|root| held(root).is_none()).unwrap_or(index)
-    };
-    (0..changed.len()).into_par_iter().map(root).collect()
-}
-
-/// Whether the `reshaped` records that a type holds account for its new alignment, and lie before all that moved.
-fn is_explained<'b>(each: &TypeChange<'b>, reshaped: impl Fn(&str) -> Option<&'b Shape>) -> bool {
-    let members = &each.new.members;
-    let held = || {
-        members.iter().filter_map(|member| Some((member.bit_offset, reshaped(member.record.as_deref()?)?)))
-    };
-    let first = held().map(|(offset, _)| offset).min().flatten();
-    let shifted = each
-        .changes
-        .iter()
-        .filter_map(|change| if let Change::Shifted(paths, _) = change { Some(paths) } else { None });
-    let shifted: HashSet<&String> = shifted.flatten().collect();
-    each.new.align <= held().map(|(_, inner)| inner.align).fold(each.old.align, u64::max)
-        && !members.iter().any(|member| member.bit_offset < first && shifted.contains(&member.path))
-}
-
 /// What differs between two lists by name, the largest change first.
 fn resizes<'b>(old: &'b HashMap<String, Sized>, new: &'b HashMap<String, Sized>) -> Vec<Resize<'b>> {
-    let known = old.par_iter().map(|(name, each)| Resize { name, old: Some(each), new: new.get(name) });
+    let known =
+        old.par_iter().map(|(name, each)| Resize { name, old: Some(each), new: new.get(name), share: None });
     let added = new.par_iter().filter(|(name, _)| !old.contains_key(*name));
-    let all = known.chain(added.map(|(name, each)| Resize { name, old: None, new: Some(each) }));
+    let all = known.chain(added.map(|(name, each)| Resize { name, old: None, new: Some(each), share: None }));
     let place = |side: Option<&'b Sized>| side.map(|each| (each.size, &each.section));
     let mut differing: Vec<_> = all.filter(|resize| place(resize.old) != place(resize.new)).collect();
     differing.sort_by_key(|resize| (std::cmp::Reverse(resize.growth().abs()), resize.name));

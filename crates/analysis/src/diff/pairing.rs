@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use memlens_model::Language;
 use rayon::prelude::*;
 
-use super::compare::{changes, digest, in_any_style, is_alike};
+use super::compare::{changes, digest, is_alike};
 use super::shape::Shape;
+use super::twins::in_any_style;
 use crate::ownership::Owner;
 
 /// Namesakes are compared with those up to so many places away, when ordered by their files and sizes.

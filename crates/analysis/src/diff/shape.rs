@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use memlens_model::{Language, SourceLine, TypeId, TypeKind};
+use foldhash::HashMap;
+use memlens_model::{Language, RecordKind, SourceLine, Target, TypeId, TypeKind};
 
 use super::anonymous::{self, Pointee};
+use super::arrangement::Arrangement;
 use super::meaning::Meaning;
-use crate::layout::{Basis, Field, Layout, Role};
+use super::passing::{self, Route};
+use crate::layout::{Basis, Field, Layout, Role, Slot};
 use crate::ownership::{Owner, Owners};
 use crate::{Allowance, Types, names};
 
@@ -46,8 +48,12 @@ pub struct Shape {
     pub(super) members: Vec<Member>,
     /// Each enumerator's value, or each variant's tag.
     pub(super) values: Vec<(String, Option<i128>)>,
-    pub(super) slots: Vec<(String, u64)>,
+    pub(super) slots: Vec<Slot>,
     pub(super) by_reference: bool,
+    /// Where it travels by value on its target.
+    pub(super) route: Option<(Target, Route)>,
+    /// How its parts are placed, if it holds another record.
+    pub(super) arrangement: Option<Box<Arrangement>>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +69,33 @@ pub(super) struct Member {
     pub rough_meaning: String,
     /// The key of the record or enum that it holds by value.
     pub record: Option<String>,
+    pub sort: Sort,
+    /// Stands for the variant, or the struct in a union, that it is a part of. Those lie over one another.
+    pub layer: u32,
+    /// Whether it is a virtual base that only another base names.
+    pub is_inherited: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sort {
+    /// One whose size is that of the records or enums that it holds.
+    Holder,
+    /// A base, with the bytes of its type and those up to the end of its data.
+    Base {
+        is_virtual: bool,
+        whole: Option<u64>,
+        data: Option<u64>,
+    },
+    Other,
+}
+
+/// Where in a shape a record lies.
+#[derive(Clone, Copy)]
+struct Site<'p> {
+    prefix: &'p str,
+    start: u64,
+    layer: u32,
+    is_in_union: bool,
 }
 
 impl Shape {
@@ -70,7 +103,7 @@ impl Shape {
     pub fn has_member(&self, name: &str) -> bool {
         self.members.iter().any(|member| member.path == name)
             || self.values.iter().any(|(value, _)| value == name)
-            || self.slots.iter().any(|(function, _)| without_qualifiers(function) == name)
+            || self.slots.iter().any(|slot| without_qualifiers(&slot.signature) == name)
     }
 
     /// Whether its alignment is known to be below another's.
@@ -89,7 +122,7 @@ impl Shape {
     }
 
     pub(super) fn new(types: &Types<'_>, id: TypeId, name: String, owners: &Owners) -> Option<Self> {
-        let (peeled, ty) = types.peel(id);
+        let ty = types.peel(id).1;
         let (declared, language) = (types.declared(id), ty.producer.language);
         // Closures are numbered, and their types have no name that two builds share.
         if crate::layout::owner_of_closure(&name).is_some() {
@@ -118,34 +151,35 @@ impl Shape {
             values: Vec::new(),
             slots: Vec::new(),
             by_reference: false,
+            route: None,
+            arrangement: None,
         };
         let Some(layout) = types.layout(id) else {
             shape.add_enumerators(types, id);
             return Some(shape);
         };
         shape.keyword = if layout.variants.is_empty() { layout.kind.keyword() } else { "enum" };
-        shape.add_record(types, &layout, "", 0, &Allowance::new(types, id));
+        let site = Site { prefix: "", start: 0, layer: 0, is_in_union: false };
+        shape.add_record(types, &layout, site, &Allowance::new(types, id));
+        if shape.members.iter().any(|member| member.record.is_some()) {
+            shape.arrangement = Arrangement::of(types, &layout, &Allowance::new(types, id)).map(Box::new);
+        }
         let tags =
             layout.variants.iter().map(|each| (each.name.to_string(), each.tag_value.map(|tag| tag as i128)));
         shape.values.extend(tags);
         if language == Language::Cpp {
-            let slots = |id| {
-                types.reader().class(id).virtual_functions.into_iter().map(|each| (each.signature, each.slot))
-            };
-            let first_base = |id: &TypeId| {
-                let layout = types.layout(*id)?;
-                Some(layout.bases.iter().find(|base| base.offset == Some(0) && base.size != Some(0))?.ty)
-            };
-            // An override uses its base's slot, which stays when the override goes.
-            shape.slots = slots(peeled).collect();
-            let bases = std::iter::successors(first_base(&peeled), first_base)
-                .take_while(|_| !shape.slots.is_empty());
-            let inherited: HashSet<u64> =
-                bases.flat_map(|base| slots(types.peel(base).0)).map(|(_, slot)| slot).collect();
-            shape.slots.retain(|(_, slot)| !inherited.contains(slot));
+            shape.slots.clone_from(&types.vtable(id).slots);
             shape.by_reference = types.is_passed_by_reference(id);
         }
+        if !shape.by_reference {
+            shape.route = passing::route(types, &layout).map(|route| (types.target(), route));
+        }
         Some(shape)
+    }
+
+    /// Whether it would be laid out as `new` is, if only the records that it holds had changed.
+    pub(super) fn leads_to(&self, new: &Self) -> bool {
+        self.arrangement.as_ref().zip(new.arrangement.as_ref()).is_some_and(|(old, new)| old.leads_to(new))
     }
 
     /// Puts in the new keys of renamed types, so that a member of such a type does not count as retyped.
@@ -173,38 +207,41 @@ impl Shape {
         &mut self,
         types: &Types<'_>,
         layout: &Layout<'_>,
-        prefix: &str,
-        start: u64,
+        site: Site,
         allowance: &Allowance<'_, '_>,
     ) {
-        for base in &layout.bases {
+        let Site { prefix, start, layer, .. } = site;
+        for (index, base) in layout.bases.iter().enumerate() {
             let (spelling, record) = (types.spell(base.ty), record_key(types, base.ty));
-            let meaning = if base.is_virtual { "virtual base" } else { "base" }.to_owned();
+            let data = types.layout(base.ty).map(|base| base.size_as_base(true));
             self.members.push(Member {
                 path: format!("{prefix}(base {})", record.as_deref().unwrap_or(&spelling)),
                 bit_offset: base.offset.map(|offset| start.saturating_add(offset.saturating_mul(8))),
                 bit_size: base.size.map(|size| size.saturating_mul(8)),
                 spelling,
-                rough_meaning: meaning.clone(),
-                meaning,
+                meaning: String::new(),
+                rough_meaning: String::new(),
                 record,
+                sort: Sort::Base { is_virtual: base.is_virtual, whole: types.size(base.ty), data },
+                layer,
+                is_inherited: index >= layout.direct_bases().len(),
             });
         }
-        layout.fields.iter().for_each(|field| self.add_field(types, field, prefix, start, allowance));
+        let site = Site { is_in_union: layout.kind == RecordKind::Union, ..site };
+        layout.fields.iter().for_each(|field| self.add_field(types, field, site, allowance));
         for variant in &layout.variants {
-            let prefix = format!("{prefix}{}.", variant.name);
-            variant.fields.iter().for_each(|field| self.add_field(types, field, &prefix, start, allowance));
+            let prefix = &format!("{prefix}{}.", variant.name);
+            let site = Site { prefix, layer: self.new_layer(), ..site };
+            variant.fields.iter().for_each(|field| self.add_field(types, field, site, allowance));
         }
     }
 
-    fn add_field(
-        &mut self,
-        types: &Types<'_>,
-        field: &Field<'_>,
-        prefix: &str,
-        start: u64,
-        allowance: &Allowance<'_, '_>,
-    ) {
+    fn new_layer(&self) -> u32 {
+        self.members.len() as u32 + 1
+    }
+
+    fn add_field(&mut self, types: &Types<'_>, field: &Field<'_>, site: Site, allowance: &Allowance<'_, '_>) {
+        let Site { prefix, start, layer, .. } = site;
         let name = match field.role {
             Role::Vptr => "(vptr)",
             Role::Tag => "(tag)",
@@ -240,7 +277,14 @@ impl Shape {
                 spelling: types.spell(field.ty),
                 meaning: meaning(false),
                 rough_meaning: meaning(true),
+                sort: if record.is_some() && !field.is_bitfield || nameless.is_some() {
+                    Sort::Holder
+                } else {
+                    Sort::Other
+                },
                 record,
+                layer,
+                is_inherited: false,
             });
         }
         if let Some(inner) = nameless {
@@ -251,7 +295,9 @@ impl Shape {
             } else {
                 "[0]."
             };
-            self.add_record(types, &inner, &[prefix, name, joint].concat(), start, allowance);
+            let layer = if site.is_in_union { self.new_layer() } else { layer };
+            let prefix = &[prefix, name, joint].concat();
+            self.add_record(types, &inner, Site { prefix, start, layer, ..site }, allowance);
         }
     }
 }

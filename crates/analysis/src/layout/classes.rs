@@ -23,6 +23,8 @@ pub(super) struct Class {
     pub dynamic: bool,
     /// Whether it or a base has virtual functions.
     pub polymorphic: bool,
+    /// Whether it follows Microsoft's ABI.
+    pub follows_microsoft: bool,
     /// Whether it has virtual bases under Microsoft's ABI.
     pub microsoft: bool,
     /// If so, the order in which they lie.
@@ -49,7 +51,7 @@ impl<'d> Layout<'d> {
     }
 
     /// The bytes that it keeps to itself as a base; with `reuse`, even a plain class gives up its tail.
-    pub(super) fn size_as_base(&self, reuse: bool) -> u64 {
+    pub(crate) fn size_as_base(&self, reuse: bool) -> u64 {
         match self.class {
             Class { empty: true, .. } => 0,
             Class { microsoft: true, data_size, own_align, .. } => round_up(data_size[0], own_align),
@@ -118,6 +120,7 @@ impl<'d> Layout<'d> {
             && self.bases.is_empty()
             && self.fields.iter().all(is_plain);
         self.class.plain |= record.microsoft;
+        self.class.follows_microsoft = record.microsoft;
         self.class.data_size = [false, true].map(|reuse| self.end_of_own_data(types, reuse));
         let empty_bases = self.bases.iter().filter(|base| base.size == Some(0));
         let ends = empty_bases.filter_map(|base| Some(base.offset?.saturating_add(types.size(base.ty)?)));

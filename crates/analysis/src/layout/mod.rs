@@ -14,6 +14,7 @@ mod ranges;
 mod rust;
 mod search;
 mod virtual_bases;
+mod vtable;
 
 use std::cell::{Cell, OnceCell};
 use std::ops::RangeInclusive;
@@ -30,6 +31,7 @@ pub(crate) use self::member_pointers::member_pointer;
 pub use self::ranges::{ValueRange, value_range};
 pub use self::rust::{Form, owner_of_closure};
 pub use self::search::{Found, at_offset, members_of_type, starting_at};
+pub(crate) use self::vtable::{Slot, Vtable};
 use crate::Types;
 pub use crate::abi::FloatFormat;
 use crate::abi::{round_up, scalar_align};

@@ -82,7 +82,7 @@ impl<'d> Layout<'d> {
         Some(graph)
     }
 
-    pub(super) fn direct_bases(&self) -> &[BaseLayout] {
+    pub(crate) fn direct_bases(&self) -> &[BaseLayout] {
         &self.bases[..self.class.direct_bases]
     }
 

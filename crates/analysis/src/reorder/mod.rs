@@ -40,16 +40,24 @@ pub enum Refusal {
 
 /// Something to place. Sizes are in bits.
 #[derive(Clone, Copy, Debug)]
-struct Item {
-    size: u64,
-    align: u64,
+pub(crate) struct Item {
+    pub size: u64,
+    pub align: u64,
     /// For a bitfield, how far from a multiple of `align` it may reach.
-    reach: Option<u64>,
+    pub reach: Option<u64>,
 }
 
 impl Item {
+    /// A member of a record, unless its type is defined nowhere.
+    pub fn of(types: &Types<'_>, layout: &Layout<'_>, field: &Field<'_>) -> Option<Self> {
+        let unit =
+            || if layout.packed { Some(u64::MAX) } else { Some(types.size(field.ty)?.saturating_mul(8)) };
+        let reach = field.is_bitfield.then(unit).flatten();
+        Some(Self { size: field.bit_size?, align: field.align.bytes.saturating_mul(8), reach })
+    }
+
     /// Where it starts if the first free bit is `free`.
-    fn start(&self, free: u64) -> u64 {
+    pub fn start(&self, free: u64) -> u64 {
         match self.reach {
             Some(reach) if (free % self.align).saturating_add(self.size) <= reach => free,
             _ => round_up(free, self.align),
@@ -116,17 +124,7 @@ fn problem(types: &Types<'_>, layout: &Layout<'_>, declared: &[usize]) -> Option
         return None;
     }
     let bits = |bytes: u64| bytes.saturating_mul(8);
-    let item = |field: &Field<'_>| {
-        let unit = if layout.packed { Some(u64::MAX) } else { types.size(field.ty).map(bits) };
-        Some((
-            field.bit_offset,
-            Item {
-                size: field.bit_size?,
-                align: bits(field.align.bytes),
-                reach: unit.filter(|_| field.is_bitfield),
-            },
-        ))
-    };
+    let item = |field: &Field<'_>| Some((field.bit_offset, Item::of(types, layout, field)?));
     let mut placed: Vec<(u64, Item)> =
         declared.iter().map(|&index| item(&layout.fields[index])).collect::<Option<_>>()?;
     let first_member = placed.first()?.0;

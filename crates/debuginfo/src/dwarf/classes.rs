@@ -3,6 +3,7 @@
 use memlens_model::{Class, PointerKind, Qualifier, TypeId, TypeKind, TypeReader, VirtualFunction, spell};
 
 use super::entry::Entry;
+use super::records::is_virtual;
 use super::session::Session;
 
 impl<'s> Session<'_, 's> {
@@ -20,10 +21,8 @@ impl<'s> Session<'_, 's> {
         for function in entry.children().filter(|child| child.tag() == gimli::DW_TAG_subprogram) {
             let Some(name) = function.text(gimli::DW_AT_name) else { continue };
             let is_destructor = name.starts_with('~');
-            // gcc gives destructors no slot, and clang gives them all slot 0.
-            if let Some(slot) =
-                function.expression_constant(gimli::DW_AT_vtable_elem_location).filter(|_| !is_destructor)
-            {
+            let slot = function.expression_constant(gimli::DW_AT_vtable_elem_location);
+            if is_virtual(&function) {
                 let declared = self.signature(function.die().id());
                 let spell = |ty: &TypeId| spell(self, self.without_aliases(*ty));
                 let parameters: Vec<_> = declared.parameters.iter().map(spell).collect();

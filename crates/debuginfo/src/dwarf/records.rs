@@ -159,7 +159,7 @@ fn table_slot(base: &Entry<'_, '_>) -> Option<u64> {
     })
 }
 
-fn is_virtual(entry: &Entry<'_, '_>) -> bool {
+pub(super) fn is_virtual(entry: &Entry<'_, '_>) -> bool {
     entry.number(gimli::DW_AT_virtuality).is_some_and(|virtuality| virtuality != 0)
 }
 

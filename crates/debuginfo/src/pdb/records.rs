@@ -140,18 +140,15 @@ impl<'s> Reader<'_, 's> {
     pub fn read_class(&self, tag: &Tag<'s>) -> Class {
         let mut class = Class::default();
         let mut add = |name: Name, method: Method| {
-            let Some(offset) =
-                method.table_offset.filter(|_| !name.starts_with('~') && !name.starts_with("__vec"))
-            else {
-                return;
-            };
+            // MSVC lists the destructor's slot again for a function of its own.
+            let Some(offset) = method.table_offset.filter(|_| !name.starts_with("__vec")) else { return };
             let declared = self.signature(self.type_id(method.ty, Language::Cpp));
             let parameters: Vec<_> = declared.parameters.iter().map(|ty| spell(self, *ty)).collect();
             let result =
                 Some(declared.result).filter(|ty| *ty != TypeId::VOID).map(|ty| spell(self, ty) + " ");
             class.virtual_functions.push(VirtualFunction {
                 signature: format!("{}{name}({})", result.unwrap_or_default(), parameters.join(", ")),
-                slot: (offset / u32::from(self.info.target.pointer_size)).into(),
+                slot: Some((offset / u32::from(self.info.target.pointer_size)).into()),
             });
         };
         for field in self.info.types.fields(tag.fields) {

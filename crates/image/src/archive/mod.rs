@@ -162,8 +162,9 @@ impl<'s> Archive<'s> {
         let (mut next, mut thread_block) = (OBJECT_BASE, None);
         for file in files {
             let placed = file.and_then(|(name, image)| {
-                let first = members.usable.first().map(|first| first.image.target());
-                if first.is_some_and(|first| first != image.target()) {
+                // An object from assembly need not say where floats are passed.
+                let machine = |image: &Image| Target { float_argument_size: 0, ..image.target() };
+                if members.usable.first().is_some_and(|first| machine(&first.image) != machine(&image)) {
                     return Err(
                         Cause::Unsupported("it is for another target than the first member").of(image.path())
                     );
@@ -186,7 +187,9 @@ impl<'s> Archive<'s> {
         match (members.usable.iter().find(|each| !each.name.ends_with(".rmeta")), members.refused.first()) {
             (None, Some(error)) => Err(Cause::NoMembers(Some(error.to_string()))),
             _ => {
-                let target = members.usable.first().ok_or(Cause::NoMembers(None))?.image.target();
+                let targets = members.usable.iter().map(|member| member.image.target());
+                let target =
+                    targets.max_by_key(|each| each.float_argument_size).ok_or(Cause::NoMembers(None))?;
                 Ok(Self { target, members })
             }
         }

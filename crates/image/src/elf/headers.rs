@@ -6,7 +6,7 @@ use memlens_model::{Arch, Endian, Platform, Target};
 use object::read::elf::{FileHeader, SectionHeader as _};
 use object::{Endianness, elf};
 
-use super::{Elf, SectionHeader, c_string, placement, text};
+use super::{Elf, SectionHeader, c_string, floats, placement, text};
 use crate::Cause;
 use crate::bytes::require;
 use crate::inflate::Codec;
@@ -91,6 +91,7 @@ fn parse_class<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<E
             pointer_size: if header.is_type_64() { 8 } else { 4 },
             endian: if header.is_big_endian() { Endian::Big } else { Endian::Little },
             platform: Platform::Standard,
+            float_argument_size: floats::argument_size(header, headers, endian, data),
         },
         endian,
         wide: header.is_type_64(),

@@ -9,6 +9,7 @@ mod code;
 mod container;
 mod debug_sections;
 mod fixups;
+mod floats;
 mod headers;
 mod placement;
 mod relocation;

@@ -30,9 +30,9 @@ pub struct Diff {
     pub removed_types: Vec<String>,
     /// The sections whose sizes differ.
     pub sections: Vec<Resized>,
-    /// The statics that differ for no cause above.
+    /// The statics whose change the causes above do not account for.
     pub statics: Vec<Resized>,
-    /// The frames that do.
+    /// Likewise the frames.
     pub frames: Vec<Resized>,
     /// What could not be compared.
     pub notes: Vec<String>,
@@ -97,6 +97,9 @@ pub struct Resized {
     /// Its section in the old build, if that was another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_section: Option<String>,
+    /// Beneath a cause, the bytes of its growth that the cause accounts for, unless that is all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<i64>,
 }
 
 impl From<&Resize<'_>> for Resized {
@@ -111,6 +114,7 @@ impl From<&Resize<'_>> for Resized {
                 .and_then(|each| each.section.as_deref().map(String::from))
                 .filter(|old| Some(old) != section.as_ref()),
             section,
+            share: resize.share.and_then(|share| share.try_into().ok()),
         }
     }
 }
@@ -123,6 +127,7 @@ impl From<&TypeChange<'_>> for Resized {
             new_size: Some(new.size),
             section: None,
             old_section: None,
+            share: None,
         }
     }
 }

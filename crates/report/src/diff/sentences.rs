@@ -1,6 +1,6 @@
 //! A type's changes, in words.
 
-use memlens_analysis::diff::{Change, Position, TypeChange};
+use memlens_analysis::diff::{Change, Position, Route, TypeChange};
 
 use crate::layout::type_label;
 use crate::text::{bits, count, grouped, list};
@@ -9,7 +9,7 @@ use crate::text::{bits, count, grouped, list};
 const MAX_NAMED: usize = 2;
 
 pub fn of(change: &TypeChange<'_>) -> Vec<String> {
-    let fits = !change.breaks();
+    let fits = change.changes.iter().all(|each| !each.breaks() || matches!(each, Change::Route(..)));
     let mut phrases: Vec<(Option<&str>, String)> = Vec::new();
     for each in &change.changes {
         let Some(phrase) = phrase(change, each, fits) else { continue };
@@ -52,6 +52,8 @@ fn phrase(change: &TypeChange<'_>, each: &Change, fits: bool) -> Option<String> 
         Change::Resized(name, (old, new), _) => {
             format!("{name} resized from {} to {}", bits(*old), bits(*new))
         }
+        Change::Virtual(name, is_virtual) => format!("{name} is {} virtual", now(*is_virtual)),
+        Change::Tail(name, is_reused) => format!("the tail padding of {name} is {} reused", now(*is_reused)),
         Change::Moved(name, old, new) => format!("{name} moved from {} to {}", place(*old), place(*new)),
         Change::Shifted(names, shift) => {
             let who = if names.len() <= MAX_NAMED {
@@ -74,7 +76,36 @@ fn phrase(change: &TypeChange<'_>, each: &Change, fits: bool) -> Option<String> 
         Change::Passing(false) => {
             "it is now passed and returned by value, since it is trivial to copy and destroy".into()
         }
+        Change::Route(old, new) => {
+            format!(
+                "the types of its members now have it passed by value {}, not {}",
+                route(*new),
+                route(*old)
+            )
+        }
     })
+}
+
+fn now(holds: bool) -> &'static str {
+    if holds { "now" } else { "no longer" }
+}
+
+fn route(route: Route) -> String {
+    match route {
+        Route::Registers { general: 0, float: 0 } => "in no register".into(),
+        Route::Registers { general, float } => {
+            let kinds = [(general, "general register"), (float, "floating-point register")];
+            let used = kinds.into_iter().filter(|(number, _)| *number > 0);
+            format!(
+                "in {}",
+                list(&Vec::from_iter(used.map(|(number, kind)| count(number.into(), kind))), "and")
+            )
+        }
+        Route::Memory => "in memory".into(),
+        Route::Integers => "as integers are".into(),
+        Route::Member => "as its only member is".into(),
+        Route::X87 => "as a long double is".into(),
+    }
 }
 
 fn place(position: Position) -> String {

@@ -115,15 +115,16 @@ impl ChangedType {
         let effects =
             self.types.iter().map(|each| ("", each)).chain(self.statics.iter().map(|each| ("", each)));
         let effects: Vec<_> = effects.chain(self.frames.iter().map(|each| ("the frame of ", each))).collect();
-        for (verb, sign) in [("grows", 1), ("shrinks", -1), ("rearranges", 0)] {
+        for (verb, sign) in [("grows", 1), ("shrinks", -1), ("affects", 0)] {
             let phrases =
                 effects.iter().filter(|(_, each)| each.growth().signum() == sign).map(|(prefix, each)| {
                     let section =
                         each.section.as_ref().map(|section| format!(" ({section})")).unwrap_or_default();
-                    let amount = if sign == 0 {
-                        String::new()
-                    } else {
-                        format!(" by {}", grouped(each.growth().unsigned_abs() as u64))
+                    let all = grouped(each.growth().unsigned_abs() as u64);
+                    let amount = match each.share {
+                        _ if sign == 0 => String::new(),
+                        Some(share) => format!(" by {} of its {all}", grouped(share.unsigned_abs())),
+                        None => format!(" by {all}"),
                     };
                     format!("{prefix}{}{section}{amount}", cut(&each.name, MAX_NAME))
                 });

@@ -1,21 +1,42 @@
 //! `memlens diff`.
 
+mod causes;
+mod passing;
+mod vtables;
+
+use std::collections::BTreeMap;
+
 use insta::assert_snapshot;
 use serde_json::Value;
 
 use crate::support::{Run, Scratch, find, items};
 
-/// Builds two libraries, and compares them.
+/// Builds two libraries, or with `-c` two objects, and compares them.
 fn compare(compilers: [&str; 2], old: &str, new: &str) -> (Scratch, Run) {
     let scratch = Scratch::new();
     for (name, compiler, source) in [("old", compilers[0], old), ("new", compilers[1], new)] {
         scratch.write("source", source);
-        scratch.sh(&format!(
-            "{compiler} -g -w -fno-eliminate-unused-debug-types -shared -fPIC source -o {name}.so"
-        ));
+        let link = if compiler.contains(" -c ") { "" } else { "-shared -fPIC" };
+        scratch.sh(&format!("{compiler} -g -w -fno-eliminate-unused-debug-types {link} source -o {name}.so"));
     }
     let run = scratch.run(&["diff", "old.so", "new.so"]);
     (scratch, run)
+}
+
+/// The types that changed by themselves, by name.
+#[track_caller]
+fn changed_types(scratch: &Scratch, old: &str, new: &str) -> BTreeMap<String, Value> {
+    let run = scratch.run(&["diff", old, new, "--json"]);
+    assert!(run.status < 2, "{}", run.stderr);
+    let answer: Value = serde_json::from_str(&run.stdout).unwrap();
+    items(&answer["types"])
+        .iter()
+        .map(|each| (each["name"].as_str().unwrap().to_owned(), each.clone()))
+        .collect()
+}
+
+fn phrases(change: &Value) -> Vec<&str> {
+    items(&change["changes"]).iter().filter_map(Value::as_str).collect()
 }
 
 #[track_caller]
@@ -134,10 +155,29 @@ fn a_rule_hides_no_other_break() {
 }
 
 #[test]
-fn twins_with_swapped_fields_differ() {
-    let scratch = Scratch::with("a.h", "struct ports { int srcPort; int dstPort; };");
-    scratch.write("a.rs", "#[repr(C)] pub struct Ports { dst_port: i32, src_port: i32 }");
-    assert_eq!(scratch.run(&["diff", "a.h", "a.rs"]).status, 1);
+fn twins_are_paired_by_names_in_any_style() {
+    let header = "struct ports { int srcPort; int dstPort; }; struct stamp { long tv_sec, tv_nsec; };
+        struct point { int x_pos, y_pos; }; enum plain { UP, DOWN }; enum odd { THIS, THAT };
+        enum color { COLOR_RED, COLOR_DARK_RED, NUM_COLORS }; enum mode { kRead, kWrite };";
+    let twins = [
+        ("struct Ports", ["src_port: i32", "dst_port: i32"], ""),
+        ("struct Stamp", ["sec: i64", "nsec: i64"], ""),
+        ("struct Point", ["x: i32", "y: i32"], ""),
+        ("enum Plain", ["Up", "Down"], ""),
+        ("enum Color", ["Red", "DarkRed"], "Count"),
+        ("enum Mode", ["ModeRead", "ModeWrite"], ""),
+        ("enum Odd", ["One", "Other"], ""),
+    ];
+    let scratch = Scratch::with("a.h", header);
+    for (first, due) in [(0, &[][..]), (1, &["Color", "Mode", "Plain", "Point", "Ports", "Stamp"])] {
+        let twin = |(name, parts, last): (_, [&str; 2], _)| {
+            format!("#[repr(C)] pub {name} {{ {}, {}, {last} }}\n", parts[first], parts[1 - first])
+        };
+        scratch.write("a.rs", twins.map(twin).concat());
+        let types = changed_types(&scratch, "a.h", "a.rs");
+        assert_eq!(Vec::from_iter(types.keys().filter_map(|name| name.rsplit("::").next())), due);
+        assert!(types.values().all(|each| each["verdict"] == "break"), "{types:?}");
+    }
 }
 
 #[test]
