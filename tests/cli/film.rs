@@ -108,6 +108,10 @@ fn the_steps_of_a_long_run_are_worded_as_show_lists_them() {
         let scratch = Scratch::with("a.c", source);
         scratch.run(&["run", "a.c", "--flags", flags]);
         scratch.text(&["view", "a.mlrec", "--at", "3000", "--max-steps", "600"]);
+        let mut alone =
+            scratch.command(&["view", "a.mlrec", "--at", "3000", "--max-steps", "600", "-o", "b.html"]);
+        assert!(alone.env("RAYON_NUM_THREADS", "1").output().unwrap().status.success());
+        assert!(scratch.read("a.html") == scratch.read("b.html"), "{flags}");
         let film = film(&scratch, "a.html");
         let text = |place: &Value| film["changes"][place.as_u64().unwrap() as usize][2].clone();
         let worded: Vec<Vec<_>> =

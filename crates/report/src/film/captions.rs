@@ -5,11 +5,11 @@
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::mpsc::{self, SyncSender};
-use std::thread::{Builder, Scope};
 
 use foldhash::HashMap;
 use memlens_history::{Error, Run};
 use memlens_model::{RunAddress, STACK_SIZE};
+use rayon::ThreadPoolBuilder;
 
 use super::registers::{News, Watch};
 use super::scenes::{self, Scene};
@@ -54,21 +54,30 @@ impl Narrator {
     }
 }
 
-/// The captions of some moments from a thread of their own, if one can be started. It ends when they are dropped.
-pub(super) fn from_thread<'s, 'a: 's>(
-    scope: &'s Scope<'s, '_>,
-    run: &Run<'s, 'a>,
-    moments: &'s RangeInclusive<u64>,
-) -> Option<impl Iterator<Item = Result<Caption, Error>> + use<>> {
+/// The captions that their thread has written, in order. It stops once they are dropped.
+pub(super) type Handed = std::iter::Flatten<mpsc::IntoIter<Vec<Result<Caption, Error>>>>;
+
+/// Lends `take` the captions of some moments from a second thread, unless the run is short or none can be started.
+pub(super) fn beside<T>(
+    run: &Run,
+    moments: &RangeInclusive<u64>,
+    take: impl FnOnce(Option<Handed>) -> T,
+) -> T {
+    // In a pool of its own, it never needs a thread that is waiting for its captions.
+    let start = || ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_SIZE).build().ok();
+    let Some(pool) = (!scenes::is_short(run)).then(start).flatten() else { return take(None) };
     let (recording, program, (sender, receiver)) =
         (run.recording, run.program.sibling(), mpsc::sync_channel(LEAD));
-    let work = move || {
-        if let Err(error) = Run::new(recording, &program()).and_then(|run| narrate(&run, moments, &sender)) {
-            _ = sender.send(vec![Err(error)]);
-        }
-    };
-    Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok()?;
-    Some(receiver.into_iter().flatten())
+    pool.in_place_scope(|scope| {
+        scope.spawn(move |_| {
+            if let Err(error) =
+                Run::new(recording, &program()).and_then(|run| narrate(&run, moments, &sender))
+            {
+                _ = sender.send(vec![Err(error)]);
+            }
+        });
+        take(Some(receiver.into_iter().flatten()))
+    })
 }
 
 fn narrate(

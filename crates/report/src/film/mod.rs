@@ -116,9 +116,7 @@ impl Film {
         let mut film =
             Self { first: *moments.start(), steps: Some(run.recording.steps()), ..Self::default() };
         let (mut narrator, mut own_blocks) = (Narrator::default(), Vec::new());
-        std::thread::scope(|scope| {
-            let mut captions =
-                (!scenes::is_short(run)).then(|| captions::from_thread(scope, run, &moments)).flatten();
+        captions::beside(run, &moments, |mut captions| {
             scenes::replay(run, &moments, |scene| {
                 let handed = captions.as_mut().and_then(Iterator::next);
                 let caption = handed.unwrap_or_else(|| narrator.caption(run, scene))?;
