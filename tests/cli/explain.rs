@@ -159,3 +159,12 @@ fn common_instructions_have_sentences_on_each_processor() {
         }
     }
 }
+
+#[test]
+fn the_upper_half_of_an_address_is_no_variable() {
+    let source =
+        "void show(char *, char **); int main(int argc, char **argv) { show(\"x\", (char **)\"y\"); }";
+    let scratch = Scratch::with("a.c", source);
+    let said = transcript(&scratch, &["a.c", "main", "--cc", "riscv64-linux-gnu-gcc", "--flags=-O2 -fPIE"]);
+    assert!(said.contains("auipc") && !said.contains("argc") && !said.contains("argv"), "{said}");
+}

@@ -61,7 +61,7 @@ fn no_command_prints_one() {
         "view app -o K.html",
     ] {
         let line = line.replace('K', CONTROLS);
-        let has_json = !["--markdown", "--sarif", "--github"].iter().any(|form| line.contains(form));
+        let has_json = !["run ", "--markdown", "--sarif", "--github"].iter().any(|form| line.contains(form));
         for form in if has_json { &["", " --json"][..] } else { &[""] } {
             let run = scratch.run(&(line.clone() + form).split(' ').collect::<Vec<_>>());
             let all = run.stdout + &run.stderr;

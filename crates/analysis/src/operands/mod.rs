@@ -40,8 +40,8 @@ mod vptr;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use memlens_isa::{Register, RegisterSet};
-use memlens_model::{Compiler, Function, ScopeId, StaticPlace, TypeId};
+use memlens_isa::{Operation, Register, RegisterSet};
+use memlens_model::{Arch, Compiler, Function, ScopeId, StaticPlace, TypeId};
 use smallvec::SmallVec;
 
 use self::bindings::Bindings;
@@ -312,9 +312,9 @@ impl<'r, 'a> Namer<'r, 'a> {
             return holders;
         }
         let inputs = self.flow.operations(instruction).iter().map(|operation| match *operation {
-            memlens_isa::Operation::Load { .. } => RegisterSet::EMPTY,
-            memlens_isa::Operation::Store { from: memlens_isa::Operand::Register(from), .. } => from.into(),
-            memlens_isa::Operation::Store { .. } => RegisterSet::EMPTY,
+            Operation::Load { .. } => RegisterSet::EMPTY,
+            Operation::Store { from: memlens_isa::Operand::Register(from), .. } => from.into(),
+            Operation::Store { .. } => RegisterSet::EMPTY,
             _ => operation.reads(),
         });
         let inputs = inputs.fold(RegisterSet::EMPTY, |all, more| all | more);
@@ -356,6 +356,7 @@ impl<'r, 'a> Namer<'r, 'a> {
         let part = self.bindings.occupant(self.body()?, &self.scopes, register, instruction)?;
         let route = self
             .part_route(part)
+            .filter(|_| !self.is_half_address(register, instruction))
             .filter(|_| self.visibility(part.variable, instruction) <= visibility::Visibility::Hidden)?;
         let size = self.types()?.size(route.hit.ty).or(part.size)?.min(64) as u32;
         Some(Holder {
@@ -365,6 +366,18 @@ impl<'r, 'a> Namer<'r, 'a> {
             ty: route.hit.ty,
             is_result: false,
         })
+    }
+
+    /// gcc's ranges take RISC-V's `auipc` and the instruction after it for one.
+    fn is_half_address(&self, register: Register, instruction: usize) -> bool {
+        let is_auipc = |before: usize| match self.flow.operations(before) {
+            [operation @ Operation::Address { to, .. }] => {
+                *to == register && operation.reads() == RegisterSet::EMPTY
+            }
+            _ => false,
+        };
+        instruction.checked_sub(1).is_some_and(is_auipc)
+            && self.types().is_some_and(|types| types.target().arch == Arch::RiscV)
     }
 
     /// What a register holds before an instruction.
