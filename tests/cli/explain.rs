@@ -168,3 +168,14 @@ fn the_upper_half_of_an_address_is_no_variable() {
     let said = transcript(&scratch, &["a.c", "main", "--cc", "riscv64-linux-gnu-gcc", "--flags=-O2 -fPIE"]);
     assert!(said.contains("auipc") && !said.contains("argc") && !said.contains("argv"), "{said}");
 }
+
+#[test]
+fn a_dead_move_carries_no_argument() {
+    let source = "struct P { int a; double d; }; double take(P p, int q) { return p.d + p.a + q; }
+        int one() { return 1; }
+        int main() { return one() + take({1, 2}, 3) + one(); }";
+    let said = transcript(&Scratch::with("a.cc", source), &["a.cc", "main", "--cc", "g++"]);
+    let carriers: Vec<_> = said.lines().filter(|line| line.contains("carries it to take")).collect();
+    assert!(said.contains("mov rcx") && carriers.len() == 3, "{said}");
+    assert!(["edi", "esi", "xmm0"].iter().all(|name| carriers.iter().any(|line| line.contains(name))));
+}

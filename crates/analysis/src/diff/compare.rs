@@ -8,10 +8,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use memlens_model::Language;
 
-use super::passing::Route;
 use super::shape::{Member, Shape, Sort, without_qualifiers};
 use super::twins::{self, in_any_style};
 use crate::layout::Slot;
+use crate::passing::Route;
 use crate::reorder::in_order;
 
 /// A member's first bit, unless it is a virtual base that cannot be placed.

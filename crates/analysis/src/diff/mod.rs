@@ -13,7 +13,6 @@ mod compare;
 mod frames;
 mod meaning;
 mod pairing;
-mod passing;
 mod roots;
 mod shape;
 mod twins;
@@ -27,10 +26,10 @@ use self::blame::{Blamed, STACK_ROUNDING};
 pub use self::build::{Build, Sized, only_declared};
 pub use self::compare::{Change, Position, Shift};
 pub use self::frames::{changed_frames, lost_function};
-pub use self::passing::Route;
 pub use self::shape::Shape;
 use crate::names;
 use crate::ownership::Owner;
+pub use crate::passing::Route;
 
 /// All that differs.
 #[derive(Debug, Default)]

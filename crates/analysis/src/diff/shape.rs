@@ -8,9 +8,9 @@ use memlens_model::{Language, RecordKind, SourceLine, Target, TypeId, TypeKind};
 use super::anonymous::{self, Pointee};
 use super::arrangement::Arrangement;
 use super::meaning::Meaning;
-use super::passing::{self, Route};
 use crate::layout::{Basis, Field, Layout, Role, Slot};
 use crate::ownership::{Owner, Owners};
+use crate::passing::{self, Route};
 use crate::{Allowance, Types, names};
 
 /// One record or enum of one build.

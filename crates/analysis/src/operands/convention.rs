@@ -2,17 +2,11 @@
 
 use memlens_isa::{Machine, Register};
 use memlens_model::{
-    Arch, Convention, Encoding, Language, Name, Parameter, Platform, Prototype, Type, TypeId, TypeKind,
+    Arch, Convention, Encoding, Language, Name, Parameter, Platform, Prototype, TypeId, TypeKind,
 };
 
 use super::Namer;
-use crate::Types;
-
-/// The size of the largest record of floats or vectors that any convention returns in registers.
-const LARGEST_HOMOGENEOUS: u64 = 64;
-
-/// How many types are looked at to count the scalars of one.
-const MAX_VISITS: u32 = 200;
+use crate::passing::{self, Route};
 
 /// An argument that is passed in a register.
 #[derive(Clone, Debug)]
@@ -65,6 +59,24 @@ impl<'a> Namer<'_, 'a> {
         prototype.parameters.iter().enumerate().map_while(place).collect()
     }
 
+    /// How many general registers at most carry a function's arguments, under System V's convention for x86-64.
+    pub fn most_general_arguments(&self, prototype: &Prototype<'a>, machine: &Machine) -> Option<usize> {
+        let types =
+            self.types().filter(|types| types.target().arch == Arch::X86_64 && machine.home_space == 0)?;
+        let need = |parameter: &Parameter<'a>| match types.unaliased(parameter.ty).1 {
+            TypeKind::Scalar(Encoding::Float) => Some(0),
+            TypeKind::Record(_) if types.is_passed_by_reference(parameter.ty) => Some(1),
+            TypeKind::Record(_) => match passing::route(types, &*types.layout(parameter.ty)?) {
+                Some(Route::Registers { general, .. }) => Some(general.into()),
+                _ => (types.size(parameter.ty)? > 16).then_some(0),
+            },
+            _ => Some(types.size(parameter.ty)?.div_ceil(8).min(2) as usize),
+        };
+        let hidden = usize::from(self.is_returned_in_memory(prototype, machine) != Some(false));
+        let is_stated = !prototype.variadic && prototype.producer.language != Language::Rust;
+        Some(hidden + prototype.parameters.iter().map(need).sum::<Option<usize>>().filter(|_| is_stated)?)
+    }
+
     /// Whether the caller passes the address of room for a function's result, if its type makes that certain.
     pub(super) fn is_returned_in_memory(&self, prototype: &Prototype<'a>, machine: &Machine) -> Option<bool> {
         let (types, word, ty) = (self.types()?, u64::from(machine.word), prototype.result);
@@ -79,62 +91,15 @@ impl<'a> Namer<'_, 'a> {
             TypeKind::Scalar(_) | TypeKind::Enum { .. } => {
                 (types.size(ty)? <= if is_windows { 8 } else { 2 * word }).then_some(false)
             }
-            // RISC-V returns a float and at most one more number in registers, whatever the record's size, if
-            // a compiler's flag lets floats go there.
-            TypeKind::Record(_) if target.arch == Arch::RiscV && !is_rust => {
-                let (count, has_float) = scalars(types, ty, &mut { MAX_VISITS })?;
-                (types.size(ty)? > 2 * word && (count > 2 || !has_float)).then_some(true)
-            }
             TypeKind::Record(_) if machine.home_space > 0 && prototype.producer.language == Language::C => {
                 Some(!matches!(types.size(ty).filter(|size| *size > 0)?, 1 | 2 | 4 | 8))
             }
             // Rust's own convention is not stated, and Microsoft's puts `this` before the address.
             TypeKind::Record(_) if !is_rust && !is_windows => {
                 let (size, most) = (types.size(ty)?, if target.arch == Arch::Arm { word } else { 2 * word });
-                (size > most && (size > LARGEST_HOMOGENEOUS || has_integer(types, ty))).then_some(true)
+                (size > most && passing::avoids_float_registers(types, &*types.layout(ty)?)).then_some(true)
             }
             _ => None,
-        }
-    }
-}
-
-/// Whether a record has a member that is an integer or a pointer, or an array of them that is no vector.
-fn has_integer(types: &Types<'_>, record: TypeId) -> bool {
-    let is_integer = |ty| match types.unaliased(ty).1 {
-        TypeKind::Scalar(encoding) => {
-            !matches!(encoding, Encoding::Float | Encoding::Complex | Encoding::Decimal | Encoding::Other)
-        }
-        kind => matches!(kind, TypeKind::Enum { .. } | TypeKind::Pointer { .. }),
-    };
-    let holds_integer = |ty| match types.unaliased(ty).1 {
-        TypeKind::Array { element, count: Some(1..), vector: false } => is_integer(element),
-        _ => is_integer(ty),
-    };
-    types
-        .layout(types.peel(record).0)
-        .is_some_and(|layout| layout.fields.iter().any(|field| holds_integer(field.ty)))
-}
-
-/// How many scalars a type has at least, counted until there are more than two, and whether one is a float.
-fn scalars(types: &Types<'_>, ty: TypeId, visits: &mut u32) -> Option<(u64, bool)> {
-    *visits = visits.checked_sub(1)?;
-    match types.peel(ty) {
-        (_, Type { kind: TypeKind::Array { element, count, .. }, .. }) => {
-            let (each, has_float) = scalars(types, element, visits)?;
-            Some((each.saturating_mul(count.unwrap_or(0)), has_float))
-        }
-        (record, Type { kind: TypeKind::Record(_), .. }) => {
-            let layout = types.layout(record)?;
-            let fields = layout.fields.iter().filter(|field| field.bit_size != Some(0)).map(|field| field.ty);
-            let mut parts = layout.bases.iter().map(|base| base.ty).chain(fields);
-            parts.try_fold((0, false), |sum: (u64, bool), part| {
-                let more = if sum.0 > 2 { (0, false) } else { scalars(types, part, visits)? };
-                Some((sum.0.saturating_add(more.0), sum.1 || more.1))
-            })
-        }
-        (_, Type { kind: TypeKind::Unknown | TypeKind::Declared(_), .. }) => None,
-        (_, Type { kind, .. }) => {
-            Some((1, matches!(kind, TypeKind::Scalar(Encoding::Float | Encoding::Complex | Encoding::Other))))
         }
     }
 }

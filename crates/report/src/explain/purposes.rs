@@ -112,10 +112,14 @@ impl Explainer<'_, '_> {
         let prototype = self.namer.callee_prototype(call);
         let is_complete =
             prototype.as_ref().is_some_and(|own| !own.variadic && own.parameters.len() == arguments.len());
+        let most = prototype.as_ref().and_then(|own| self.namer.most_general_arguments(own, machine));
+        let is_spare =
+            most.is_some_and(|most| machine.arguments.iter().skip(most).any(|own| *own == register));
         let is_scrub = self.holds_guard(index, to) && call > index + 1;
         let is_unknown =
             prototype.is_some_and(|own| own.convention.is_some_and(|own| Some(own) != machine.convention));
         if is_complete
+            || is_spare
             || is_unknown
             || is_scrub
             || uses.iter().any(|(reads, _)| *reads)

@@ -1,6 +1,6 @@
 //! Where a record that is passed or returned by value travels, on targets where its members' types decide that.
 //!
-//! Elsewhere its size and alignment do, which are compared anyway.
+//! Elsewhere its size and alignment do.
 
 use std::ops::RangeInclusive;
 
@@ -10,6 +10,9 @@ use smallvec::SmallVec;
 use crate::Types;
 use crate::abi::{FloatFormat, scalar_align};
 use crate::layout::{Layout, Tail};
+
+/// The size of the largest record of floats or vectors that Arm or x86 returns in registers.
+const LARGEST_HOMOGENEOUS: u64 = 64;
 
 /// How many parts of a record are looked at before its route counts as unknown.
 const MAX_VISITS: u32 = 400;
@@ -90,7 +93,7 @@ struct Flat<'t, 'd> {
 }
 
 /// The route of a record that is trivial to copy, if it is known and some other record of its size has another.
-pub(super) fn route(types: &Types<'_>, layout: &Layout<'_>) -> Option<Route> {
+pub(crate) fn route(types: &Types<'_>, layout: &Layout<'_>) -> Option<Route> {
     let target = types.target();
     let (word, float) = (u64::from(target.pointer_size) * 8, u64::from(target.float_argument_size) * 8);
     let flat = |largest| (layout.size <= largest).then(|| Flat::of(types, layout))?;
@@ -108,6 +111,22 @@ pub(super) fn route(types: &Types<'_>, layout: &Layout<'_>) -> Option<Route> {
             _ => Route::Memory,
         }),
         _ => None,
+    }
+}
+
+/// Whether a record that is too large for the general registers stays out of the others too, whatever a
+/// compiler's flags say of floats and vectors.
+pub(crate) fn avoids_float_registers(types: &Types<'_>, layout: &Layout<'_>) -> bool {
+    let (target, flat) = (types.target(), || Flat::of(types, layout));
+    let is_whole = |each: &Scalar| matches!(each.kind, Kind::Integer | Kind::Pointer);
+    match target.arch {
+        // RISC-V goes by the members alone, however far an alignment stretches the record.
+        Arch::RiscV => flat().map_or(layout.size > LARGEST_HOMOGENEOUS, |flat| {
+            flat.if_pair(u64::from(target.pointer_size) * 8, u64::MAX) == Route::Integers
+        }),
+        _ => {
+            layout.size > LARGEST_HOMOGENEOUS || flat().is_some_and(|flat| flat.scalars.iter().any(is_whole))
+        }
     }
 }
 
