@@ -50,6 +50,17 @@ fn the_terminals_keys_are_the_programs() {
 }
 
 #[test]
+fn ctrl_c_stays_the_programs_on_a_busy_machine() {
+    let scratch = with_program("terminal.c");
+    scratch.write("wait.c", WAITING);
+    scratch.sh("gcc terminal.c -o terminal -lutil && gcc -g wait.c -o wait");
+    let press = format!("./terminal c {MEMLENS} run ./wait -o $job.mlrec | grep -o 'status [0-9]*]'");
+    let said =
+        scratch.sh(&format!("for job in 1 2 3 4; do for turn in $(seq 10); do {press}; done & done; wait"));
+    assert_eq!(said, "status 7]\n".repeat(40));
+}
+
+#[test]
 fn no_second_run_follows_an_interrupt() {
     let scratch = with_program("terminal.c");
     scratch.write("handles.c", WAITING);

@@ -45,8 +45,23 @@ pub fn pause() {
     unsafe { libc::raise(libc::SIGSTOP) };
 }
 
+/// The kernel gives a signal to any thread. On a busy machine that one may not run until the program has answered
+/// the same key and ended, by when the signal would have its old action again.
+fn note_pending() {
+    // SAFETY: zeros are valid for these C types, and every pointer is to one of them.
+    unsafe {
+        let (mut keys, mut info, no_time) = std::mem::zeroed();
+        libc::sigaddset(&mut keys, SIGINT);
+        libc::sigaddset(&mut keys, SIGQUIT);
+        while let signal @ 1.. = libc::sigtimedwait(&keys, &mut info, &no_time) {
+            note(signal, &mut info, null_mut());
+        }
+    }
+}
+
 /// Whether Ctrl-C, Ctrl-\ or a request to stop has come during a recording.
 pub fn was_interrupted() -> bool {
+    note_pending();
     INTERRUPT_KEY.load(Ordering::Relaxed) || STOP_REQUEST.load(Ordering::Relaxed) != 0
 }
 
