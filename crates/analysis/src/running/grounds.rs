@@ -32,7 +32,18 @@ fn add(ranges: &mut Vec<Range<RunAddress>>, new: Range<RunAddress>) {
 
 /// Ranges of addresses that are quick to search.
 #[derive(Clone, Debug, Default)]
-pub struct Ranges(Vec<Range<RunAddress>>);
+pub struct Ranges {
+    list: Vec<Range<RunAddress>>,
+    /// The [`sieve`] of each, together.
+    sieve: u64,
+}
+
+/// A bit for each 16 bytes, again in every KiB. Ranges that overlap have one in common.
+#[inline]
+fn sieve(bytes: &Range<RunAddress>) -> u64 {
+    let (first, last) = (bytes.start.0 / 16, bytes.end.0 / 16);
+    (u64::MAX >> (63 - last.wrapping_sub(first).min(63))).rotate_left(first as u32 % 64)
+}
 
 impl From<Vec<Range<RunAddress>>> for Ranges {
     fn from(mut ranges: Vec<Range<RunAddress>>) -> Self {
@@ -42,27 +53,27 @@ impl From<Vec<Range<RunAddress>>> for Ranges {
             kept.end = if joins { kept.end.max(next.end) } else { kept.end };
             joins
         });
-        Self(ranges)
+        Self { sieve: ranges.iter().fold(0, |all, range| all | sieve(range)), list: ranges }
     }
 }
 
 impl Ranges {
     /// Those that overlap some bytes. They rise, and none touches the next.
     pub fn among(&self, bytes: &Range<RunAddress>) -> &[Range<RunAddress>] {
-        let rest = &self.0[self.0.partition_point(|each| each.end <= bytes.start)..];
+        let rest = &self.list[self.list.partition_point(|each| each.end <= bytes.start)..];
         &rest[..rest.partition_point(|each| each.start < bytes.end)]
     }
 
     /// Whether any overlaps some bytes.
     #[inline]
     pub fn meet(&self, bytes: &Range<RunAddress>) -> bool {
-        let first = self.0.get(self.0.partition_point(|each| each.end <= bytes.start));
-        first.is_some_and(|first| first.start < bytes.end)
+        let first = || self.list.get(self.list.partition_point(|each| each.end <= bytes.start));
+        self.sieve & sieve(bytes) != 0 && first().is_some_and(|first| first.start < bytes.end)
     }
 
     /// Each in turn.
     pub fn iter(&self) -> impl Iterator<Item = Range<RunAddress>> {
-        self.0.iter().cloned()
+        self.list.iter().cloned()
     }
 }
 
@@ -93,6 +104,28 @@ impl Moment<'_, '_> {
     pub(super) fn note_named(&self, bytes: Range<RunAddress>) {
         if let Some(grounds) = &mut *self.grounds.borrow_mut() {
             add(&mut grounds.named, bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::running::{overlap, span};
+
+    #[test]
+    fn ranges_meet_what_any_of_them_overlaps() {
+        let spans = || {
+            (0..2200)
+                .step_by(37)
+                .flat_map(|start| [1, 16, 100, 1024].map(|size| span(RunAddress(start), size)))
+        };
+        for one in spans() {
+            let both = vec![span(RunAddress(1016), 8), one];
+            let ranges = Ranges::from(both.clone());
+            for bytes in spans() {
+                assert_eq!(ranges.meet(&bytes), both.iter().any(|own| overlap(own, &bytes)));
+            }
         }
     }
 }
