@@ -92,6 +92,8 @@ pub struct Routine<'a> {
     pub listed: &'a Listed,
     /// The lines of its unit.
     pub lines: Option<Rc<LineTable>>,
+    /// For each variable, its distance from the CFA if it has one place for all of its scope.
+    pub(super) homes: OnceCell<Vec<Option<i64>>>,
     pub(super) latest_slots: RefCell<Option<LatestSlots>>,
     inside: OnceCell<Option<(Analysed<'a, 'a>, frame::Frame)>>,
 }
@@ -222,8 +224,15 @@ impl<'a> File<'a> {
             let index = self.functions.holding(address).and_then(|listed| {
                 *routine_at.entry(listed.code.start).or_insert_with(|| {
                     let (heading, lines) = (self.reader.heading(listed), self.reader.lines(listed));
-                    let (latest_slots, inside) = Default::default();
-                    self.routines.push(Box::new(Routine { heading, listed, lines, latest_slots, inside }));
+                    let (homes, latest_slots, inside) = Default::default();
+                    self.routines.push(Box::new(Routine {
+                        heading,
+                        listed,
+                        lines,
+                        homes,
+                        latest_slots,
+                        inside,
+                    }));
                     Some(self.routines.len() - 1)
                 })
             });

@@ -7,7 +7,7 @@ use memlens_model::{
     RunTimeLength, ScopeId, SourceLine, StaticPlace, TypeKind,
 };
 
-use super::{Absence, Activation, File, FrameId, Moment, Object, Storage, Typed};
+use super::{Absence, Activation, File, FrameId, Moment, Object, Routine, Storage, Typed};
 use crate::flow::StackBase;
 use crate::frame;
 use crate::ownership::Owner;
@@ -80,12 +80,13 @@ impl Moment<'_, '_> {
         let visible = (body.variables.iter().enumerate()).filter(|(_, variable)| {
             scopes.contains(&variable.scope) && variable.has_begun(context.address())
         });
+        let homes = homes(file.routine(call.place)?, body, layout);
         let located = visible.filter_map(|(index, variable)| {
             let name = name_in_source(variable)?;
             let ty = file.typed(variable.ty)?;
             let mut object = self.object(name.to_string(), ty, None, RunAddress(0));
             // The frame base may be a register that the prologue has yet to set, or the epilogue has restored.
-            let fixed = call.cfa.zip(fixed_offset(layout, index)).map(|(cfa, offset)| cfa.moved(offset));
+            let fixed = call.cfa.zip(homes[index]).map(|(cfa, offset)| cfa.moved(offset));
             object.storage =
                 fixed.map_or_else(|| context.storage(&variable.pieces, object.size), Storage::Memory);
             if variable.pieces.is_empty() && keeps_all_in_frame(body, layout) {
@@ -112,9 +113,13 @@ impl Moment<'_, '_> {
         let call = self.snapshot.threads.first().and_then(|_| self.stack(0).activations.first())?;
         let file = self.file_at(call.place)?;
         let (analysed, layout) = file.inside(file.routine(call.place)?)?;
-        let variables = analysed.body.as_ref()?.variables.iter().enumerate();
-        let mut holders = variables.filter_map(|(index, variable)| {
-            let (start, ty) = (call.cfa?.moved(fixed_offset(layout, index)?), file.typed(variable.ty)?);
+        let body = analysed.body.as_ref()?;
+        let variables = body.variables.iter().zip(homes(file.routine(call.place)?, body, layout));
+        let mut holders = variables.filter_map(|(variable, home)| {
+            let (start, ty) = (
+                Some(call.cfa?.moved((*home)?)).filter(|start| *start <= address)?,
+                file.typed(variable.ty)?,
+            );
             let size = self.size_of(ty)?;
             address.offset_from(start).filter(|offset| *offset < size)?;
             variable.declared.as_ref().filter(|line| Owner::of_file(&line.file) == Owner::Own)?;
@@ -172,14 +177,17 @@ fn keeps_all_in_frame(body: &Function, layout: &frame::Frame) -> bool {
         && pieces.all(|piece| piece.during.is_none() && !matches!(piece.location, Location::Register(_)))
 }
 
-fn fixed_offset(layout: &frame::Frame, variable: usize) -> Option<i64> {
-    let is_home = |slot: &&frame::Slot| {
-        slot.base == StackBase::Cfa
-            && slot
-                .stay()
-                .is_some_and(|stay| stay.variable == variable && stay.throughout && stay.part.is_none())
-    };
-    layout.slots.iter().find(is_home).map(|slot| slot.offset)
+fn homes<'r>(routine: &'r Routine, body: &Function, layout: &frame::Frame) -> &'r [Option<i64>] {
+    routine.homes.get_or_init(|| {
+        let mut homes = vec![None; body.variables.len()];
+        for slot in layout.slots.iter().filter(|slot| slot.base == StackBase::Cfa) {
+            let stay = slot.stay().filter(|stay| stay.throughout && stay.part.is_none());
+            if let Some(home) = stay.and_then(|stay| homes.get_mut(stay.variable)) {
+                home.get_or_insert(slot.offset);
+            }
+        }
+        homes
+    })
 }
 
 impl<'a> Context<'_, '_, 'a> {
