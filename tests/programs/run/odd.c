@@ -21,8 +21,18 @@ static void on_fault(int number, siginfo_t *info, void *context)
     siglongjmp(back, 1);
 }
 
+/* Linux zeroes the unused bytes of a signal's frame only if it meets a page fault there. With zeros in place,
+   memory is the same either way. */
+static __attribute__((noinline)) int cleared_stack(void)
+{
+    char room[4 * PAGE], *to = room;
+    long count = sizeof room;
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(0) : "memory");
+    return 1;
+}
+
 #define FAULT(code, ...) \
-    if (!sigsetjmp(back, 1)) \
+    if (!sigsetjmp(back, 1) && cleared_stack()) \
         __asm__ volatile(code : : "a"(1L), "c"(2L), ##__VA_ARGS__ : "memory")
 
 static void faults(char *guarded)
