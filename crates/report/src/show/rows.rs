@@ -157,7 +157,11 @@ fn leaf(moment: &Moment, value: &Value, name: String, whole: &Value) -> Row {
     let is_scalar = value.form == Form::Whole && value.members.is_empty() && value.ty.is_some();
     let mut readings = (known.filter(|_| is_scalar && matches!(value.size, 2 | 4 | 8)))
         .map_or_else(Vec::new, |known| readings(&known, &value.value, moment.snapshot.target.endian));
-    readings.extend(pointers.clone().filter_map(|each| Some(("It holds", each.handle.clone()?))));
+    readings.extend(
+        pointers
+            .clone()
+            .filter_map(|each| Some(("It holds", each.handle.clone().filter(|words| !words.is_empty())?))),
+    );
     Row {
         kind: if value.state == Some(State::Padding) { "padding" } else { "variable" },
         owner: whole.name.clone().unwrap_or_default(),
