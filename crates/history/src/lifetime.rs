@@ -33,14 +33,11 @@ impl Run<'_, '_> {
             return Ok(Some(now));
         }
         let mut bound = now;
-        // An overflow may have written it since.
+        // An overflow may have written it since. A library's call counts as written by the last step before it, which
+        // may be a return.
         for _ in 0..MAX_TRIES {
             let write = self.recording.last_write(slot..slot.plus(8), bound)?;
-            let is_call =
-                |pc| self.instruction(pc).is_some_and(|each| matches!(each.control, Control::Call(_)));
-            if write.is_none_or(|write| is_call(write.pc))
-                && let Some(start) = self.entry_after(write, (entry, slot), bound)?
-            {
+            if let Some(start) = self.entry_after(write, (entry, slot), bound)? {
                 return Ok(Some(start));
             }
             let Some(write) = write else { break };
@@ -49,7 +46,7 @@ impl Run<'_, '_> {
         Ok(None)
     }
 
-    /// The step at `entry`, with the stack pointer at `slot`, that a call led to.
+    /// The step at `entry`, with the stack pointer at `slot`, that followed a write to it.
     fn entry_after(
         &self,
         call: Option<BlockEvent>,
@@ -57,7 +54,10 @@ impl Run<'_, '_> {
         now: u64,
     ) -> Result<Option<u64>, Error> {
         // A library that calls back again and again writes the same return address, which leaves no trace.
-        let is_own = call.is_some_and(|call| self.library_callee(call.pc).is_none_or(|name| name.is_empty()));
+        let is_own = call.is_some_and(|call| {
+            self.instruction(call.pc).is_some_and(|each| matches!(each.control, Control::Call(_)))
+                && self.library_callee(call.pc).is_none_or(|name| name.is_empty())
+        });
         let first = call.map_or(0, |call| call.step + 1);
         let is_entry = |pc| pc == entry;
         if is_own
