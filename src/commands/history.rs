@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use memlens_analysis::running::{QueryError, Storage};
+use memlens_analysis::running::{Absence, Outlook, QueryError, Storage};
 use memlens_history::replay::Moment;
 use memlens_history::{Run, When};
 use memlens_report::history::Writes;
@@ -53,18 +53,23 @@ fn show(args: &Args, recorded: &Recorded, json: bool) -> anyhow::Result<Outcome>
     };
     let state = before_reuse(args, run, state, &mut notes)?;
     let moment = run.view(&state);
-    let answer = match answer(&moment, &args.query, args.focus.frame(&moment)?) {
+    // A pointer or a reference that is not yet written leads nowhere.
+    let from = args.focus.frame(&moment)?;
+    let answer = match answer(&run.view_with_lifetimes(&state)?, &args.query, from, Outlook::Call) {
         Ok(answer) => answer,
         Err(outcome) => return Ok(outcome),
     };
-    let (path, size) = (&answer.object.path, answer.object.size);
+    let (path, size) = (&answer.object.path, answer.object.stored().size);
     let start = match &answer.object.storage {
-        Storage::Memory(start) => *start,
+        Storage::Memory(start) | Storage::Flag { address: start, .. } => *start,
         Storage::Elsewhere { registers, .. } if !registers.is_empty() => {
             bail!(
                 "{path} is in {} at this moment, and only memory has a history; --steps of `show` lists registers",
                 list(registers, "and")
             )
+        }
+        Storage::Absent(Absence::Unknown) => {
+            bail!("where {path} is cannot be told at this moment; choose another with --at")
         }
         _ => bail!(
             "{path} is not in memory at this moment, so it has no history; compile with -O0 to keep it there"
@@ -92,7 +97,7 @@ fn before_reuse<'r>(
     notes: &mut Vec<String>,
 ) -> anyhow::Result<Moment<'r>> {
     let moment = run.view(&state);
-    let error = moment.query(&args.query, args.focus.frame(&moment)?).err();
+    let error = moment.query_with(&args.query, args.focus.frame(&moment)?, Outlook::Call).err();
     let Some(number) = error.and_then(|error| moment.gone_block(&error)) else {
         drop(moment);
         return Ok(state);
@@ -112,7 +117,7 @@ fn default_moment<'r>(args: &Args, run: &Run<'r, '_>, notes: &mut Vec<String>) -
     let end = run.recording.moment(run.recording.end())?;
     let found = {
         let moment = run.view(&end);
-        moment.query(&args.query, args.focus.frame(&moment)?)
+        moment.query_with(&args.query, args.focus.frame(&moment)?, Outlook::Call)
     };
     let Err(QueryError::NoName(name, _)) = found else { return Ok(end) };
     let Some(first) = run.first_in_scope(&name)? else { return Ok(end) };

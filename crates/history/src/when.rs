@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use foldhash::HashMap;
 use memlens_analysis::names::Pattern;
-use memlens_analysis::running::{File, Routine};
+use memlens_analysis::running::{File, Routine, is_declared_by};
 use memlens_model::{Address, RunAddress, Variable};
 
 use crate::{Error, Run};
@@ -107,9 +107,9 @@ impl<'a> Run<'_, 'a> {
             let namesakes: Vec<_> =
                 body.variables.iter().filter(|variable| variable.name.as_deref() == Some(name)).collect();
             let has_it = |address: &Address| {
-                let line = routine.line(*address).map(|line| line.line);
+                let line = routine.line(*address);
                 let is_declared = |variable: &&&Variable| {
-                    variable.parameter || variable.declared.as_ref().map(|declared| declared.line) <= line
+                    is_declared_by(line.as_ref(), variable.declared.as_ref(), variable.parameter)
                 };
                 *address >= routine.after_prologue()
                     && namesakes.iter().filter(is_declared).any(|variable| {

@@ -6,7 +6,7 @@ mod stopped;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
-use memlens_analysis::running::{Answer, FrameId, Moment, QueryError};
+use memlens_analysis::running::{Answer, FrameId, Moment, Outlook, QueryError};
 use memlens_history::{Recording, When};
 use memlens_model::SourceLine;
 use memlens_report::Input;
@@ -130,8 +130,8 @@ impl Focus {
 }
 
 /// What a query names. If it names nothing, says why and gives the outcome of that.
-pub fn answer(moment: &Moment, query: &str, from: FrameId) -> Result<Answer, Outcome> {
-    moment.query(query, from).map_err(|error| {
+pub fn answer(moment: &Moment, query: &str, from: FrameId, outlook: Outlook) -> Result<Answer, Outcome> {
+    moment.query_with(query, from, outlook).map_err(|error| {
         let elsewhere = match &error {
             QueryError::NoName(name, _) => moment.functions_with_variable(name),
             _ => Vec::new(),
@@ -170,7 +170,8 @@ impl Args {
 
     fn report(&self, moment: &Moment, setting: Setting, json: bool) -> anyhow::Result<(Show, Outcome)> {
         let focus = self.focus.frame(moment)?;
-        let answers: Vec<_> = self.queries.iter().map(|query| answer(moment, query, focus)).collect();
+        let answers: Vec<_> =
+            self.queries.iter().map(|query| answer(moment, query, focus, Outlook::Line)).collect();
         let outcome = answers.iter().filter_map(|answer| answer.as_ref().err().copied()).max();
         let Setting { input, step, has_ended, source } = setting;
         let (one_thread, one_frame) = (self.focus.thread.is_some(), self.focus.frame.is_some());

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use super::{assert_values, line};
-use crate::support::{Scratch, repository};
+use serde_json::Value;
+
+use super::{assert_values, column, line};
+use crate::support::{Scratch, items, repository};
 
 /// Records a program of `tests/programs/names`, and gives what it printed.
 fn record(build: &str) -> (Scratch, String) {
@@ -79,4 +81,100 @@ fn history_follows_the_name_that_the_source_means() {
     assert!(run.status == 1 && run.stderr.contains("b::only") && run.stderr.contains("d::only"), "{run:?}");
     assert_values(&scratch, &["show", "run.mlrec"], &[("both.Left::side", "1"), ("both.Right::side", "2")]);
     assert!(scratch.run(&["show", "run.mlrec", "both.side"]).stderr.contains("both.Right::side"));
+}
+
+/// The values that the writes to an object gave it.
+fn history(scratch: &Scratch, query: &[&str]) -> Vec<String> {
+    let history = scratch.json(&[&["history", "run.mlrec"], query].concat());
+    column(&history["writes"], "value").into_iter().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_reference_means_what_it_refers_to() {
+    for compiler in ["g++", "clang++-19"] {
+        let (scratch, printed) = record(&format!("{compiler} references.cc"));
+        assert_eq!(printed.lines().count(), 9);
+        for line in printed.lines().skip(2) {
+            let [at, name, wanted] = Vec::from_iter(line.split('|'))[..] else { panic!("{line}") };
+            assert_values(&scratch, &["show", "run.mlrec", "--at", at], &[(name, wanted)]);
+        }
+        let at = line(&scratch, "references.cc", "sum += x") + "#2";
+        let shown = scratch.json(&["show", "run.mlrec", "--at", &at, "sum", "&sum", "main::sum"]);
+        assert_eq!(column(&shown["values"], "value"), ["2"; 3], "{compiler}");
+        assert!(column(&shown["values"], "address").windows(2).all(|pair| pair[0] == pair[1]), "{shown}");
+        assert_eq!(history(&scratch, &["sum", "--at", &at]), ["0", "2", "5"], "{compiler}");
+        let unbound = scratch.run(&["history", "run.mlrec", "&alias", "--at", "main"]);
+        assert!(unbound.status == 2 && unbound.stdout.is_empty(), "{unbound:?}");
+    }
+}
+
+#[test]
+fn nothing_is_read_through_a_slot_that_is_not_ready() {
+    for compiler in ["g++", "g++ -fstack-protector-all", "clang++-19", "clang++-19 -fomit-frame-pointer"] {
+        let (scratch, _) = record(&format!("{compiler} references.cc"));
+        let trace = scratch.json(&["show", "run.mlrec", "--steps", "0..end"]);
+        for (opening, query, wanted) in [("auto plus", "base", "7"), ("int copied", "owner.value", "8")] {
+            let first: u64 =
+                line(&scratch, "references.cc", opening).split_once(':').unwrap().1.parse().unwrap();
+            let is_inside = |step: &&Value| {
+                step["function"] != "main" && (first..first + 3).any(|line| step["line"] == line)
+            };
+            let value = |step: &Value| {
+                let run = scratch.run(&["show", "run.mlrec", "--at", &step["step"].to_string(), query]);
+                let value = run.stdout.lines().next().and_then(|line| line.split_once(" = "));
+                value.map(|(_, value)| value.to_owned()).filter(|value| value != "(unknown)")
+            };
+            let known = Vec::from_iter(items(&trace["trace"]).iter().filter(is_inside).filter_map(value));
+            assert!(
+                known.len() > 1 && known.iter().all(|each| each == wanted),
+                "{compiler} {query}: {known:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_callers_variable_comes_before_a_function() {
+    for compiler in ["g++", "clang++-19"] {
+        let (scratch, _) = record(&format!("{compiler} callers.cc"));
+        let at = line(&scratch, "callers.cc", "return v * 2");
+        assert_values(&scratch, &["show", "run.mlrec", "--at", &at], &[("count", "4"), ("size", "40")]);
+        assert_eq!(history(&scratch, &["count", "--at", &at]), ["4", "84"]);
+        assert!(
+            scratch.text(&["show", "run.mlrec", "--at", &at, "Counter::size"]).contains("first instruction")
+        );
+    }
+}
+
+#[test]
+fn a_variable_that_is_declared_later_has_the_history_and_is_pointed_out() {
+    for compiler in ["g++", "clang++-19"] {
+        let (scratch, _) = record(&format!("{compiler} callers.cc"));
+        assert_eq!(history(&scratch, &["total", "--at", "main"]), ["84", "85"]);
+        assert_eq!(history(&scratch, &["::total", "--at", "main"]), [""; 0]);
+        let shown = scratch.json(&["show", "run.mlrec", "--at", "main", "total", "main::total", "size"]);
+        assert_eq!(column(&shown["values"], "value")[..2], ["100", "(not yet written)"]);
+        let hint =
+            format!("later, at {}: ask for main::total", line(&scratch, "callers.cc", "total = count"));
+        let explanations = column(&shown["values"], "explanation");
+        assert!(explanations[0].ends_with(&hint) && !explanations[1..].concat().contains("later"), "{shown}");
+    }
+}
+
+#[test]
+fn mains_variables_have_no_history_before_main() {
+    let (scratch, _) = record("g++ callers.cc");
+    let history = scratch.json(&["history", "run.mlrec", "pad"]);
+    assert_eq!(column(&history["writes"], "function"), ["main"]);
+}
+
+#[test]
+fn a_static_that_is_narrowed_to_a_flag_has_its_address_and_its_history() {
+    let (scratch, _) = record("clang-19 -O2 narrowed.c");
+    assert_eq!(scratch.json(&["map", "program", "level"])["variables"][0]["size"], 1);
+    let history = scratch.json(&["history", "run.mlrec", "level"]);
+    assert_eq!((&history["initial"], column(&history["writes"], "value")), (&"5".into(), vec!["9", "5"]));
+    let shown = scratch.json(&["show", "run.mlrec", "--at", "get", "level", "&level"]);
+    assert_eq!([&shown["values"][0]["value"], &shown["values"][0]["bytes"]], ["9", "01"]);
+    assert_eq!(column(&shown["values"], "address"), [history["address"].as_str().unwrap(); 2]);
 }

@@ -120,6 +120,10 @@ impl Moment<'_, '_> {
                     .collect()
             }
             Storage::Elsewhere { bytes, .. } => bytes.iter().take(size).copied().collect(),
+            Storage::Flag { address, values } => {
+                let flag = self.number(*address, 1).map(|flag| flag as u8);
+                widened(values, flag).into_iter().take(size).collect()
+            }
             Storage::Absent(_) => Vec::new(),
         }
     }
@@ -158,9 +162,14 @@ impl Moment<'_, '_> {
         has_mask: &Cell<bool>,
         then: impl FnOnce(Decoder, u64) -> T,
     ) -> Option<T> {
+        let whole;
         let (address, scratch) = match &object.storage {
             Storage::Memory(address) => (address.0, &[][..]),
             Storage::Elsewhere { bytes, .. } => (SCRATCH, &bytes[..]),
+            Storage::Flag { .. } => {
+                whole = Some(self.bytes(object, object.size)).filter(|bytes| !bytes.is_empty())?;
+                (SCRATCH, &whole[..])
+            }
             Storage::Absent(_) => return None,
         };
         let memory = Meaningful { moment: self, scratch, has_mask, reach: Cell::new(0) };
@@ -175,13 +184,18 @@ impl Moment<'_, '_> {
         Some(if has_mask.get() { text + MASKED } else { text })
     }
 
-    /// The value that an object would have with other bytes. Nothing that it points at is looked at.
+    /// The value that an object would have with other bytes in memory. Nothing that it points at is looked at.
     pub fn value_of(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> String {
         self.value_with_reach(object, bytes, limit).0
     }
 
     /// The same, and how many of the first bytes it depends on: a long value is cut short.
     pub fn value_with_reach(&self, object: &Object, bytes: &[Option<u8>], limit: usize) -> (String, usize) {
+        if let Storage::Flag { values, .. } = &object.storage {
+            let whole = Object { storage: Storage::Memory(RunAddress(SCRATCH)), ..object.clone() };
+            let value = self.value_of(&whole, &widened(values, bytes.first().copied().flatten()), limit);
+            return (value, bytes.len());
+        }
         let memory =
             Meaningful { moment: self, scratch: bytes, has_mask: &Cell::new(false), reach: Cell::new(0) };
         let decoder = Decoder { target: self.snapshot.target, memory: &memory, places: &Nameless, limit };
@@ -230,4 +244,9 @@ impl Moment<'_, '_> {
         };
         self.decode(object, 0, read)?
     }
+}
+
+/// The bytes of the value that a flag chooses, or none if that is unknown.
+fn widened(values: &[Vec<u8>], flag: Option<u8>) -> Vec<Option<u8>> {
+    flag.and_then(|flag| values.get(usize::from(flag))).into_iter().flatten().copied().map(Some).collect()
 }

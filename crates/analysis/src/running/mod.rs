@@ -40,11 +40,11 @@ pub use self::inherit::Heritage;
 pub use self::memory::{MASKED, overlap};
 pub use self::object::{Absence, Member, Object, Storage};
 pub use self::pointers::Pointer;
-pub use self::query::{Answer, QueryError};
+pub use self::query::{Answer, Namesake, Outlook, QueryError};
 pub use self::site::{Area, Holder, Site};
 pub use self::slots::{Slot, SlotKind};
 pub use self::unwind::{Activation, Cut, Frame, FrameId, Stack};
-pub use self::variables::Variable;
+pub use self::variables::{Variable, is_declared_by};
 
 /// A stopped process, with the files of its modules.
 pub struct Moment<'m, 'a> {

@@ -1,5 +1,6 @@
 //! Something that has a type and bytes, and the ways from it to its parts.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -46,6 +47,13 @@ pub enum Storage {
         /// The registers that have some of them.
         registers: Vec<String>,
     },
+    /// In one byte of memory that chooses between two values, as LLVM keeps a static that has no others.
+    Flag {
+        /// Where that byte is.
+        address: RunAddress,
+        /// The bytes of the values for 0 and 1, if the debug info tells them.
+        values: Rc<[Vec<u8>]>,
+    },
     /// Nowhere that can be read.
     Absent(Absence),
 }
@@ -85,6 +93,14 @@ impl Object {
     /// Its addresses, if it is in memory.
     pub fn range(&self) -> Option<Range<RunAddress>> {
         Some(span(self.address()?, self.size))
+    }
+
+    /// What memory holds of it: itself, or the flag that stands for it.
+    pub fn stored(&self) -> Cow<'_, Self> {
+        match self.storage {
+            Storage::Flag { address, .. } => Cow::Owned(Self::untyped(self.path.clone(), address, 1)),
+            _ => Cow::Borrowed(self),
+        }
     }
 
     fn part(&self, path: String, ty: Typed, offset: u64, size: u64) -> Self {

@@ -31,13 +31,9 @@ impl<'a> Moment<'_, 'a> {
     pub(super) fn static_object(&self, file: &File, each: &Static, thread: usize) -> Object {
         let stored = self.stored_static(file, each, thread);
         let Some(size) = size_before_narrowing(file, each) else { return stored };
-        let flag = self.bytes(&stored, 1).pop().flatten();
-        let storage = match flag.and_then(|flag| each.widened(flag, size, self.snapshot.target.endian)) {
-            Some(bytes) => {
-                Storage::Elsewhere { bytes: bytes.into_iter().map(Some).collect(), registers: Vec::new() }
-            }
-            None => Storage::Absent(Absence::Unknown),
-        };
+        let values = (0..2).map_while(|flag| each.widened(flag, size, self.snapshot.target.endian)).collect();
+        let storage =
+            stored.address().map_or(stored.storage.clone(), |address| Storage::Flag { address, values });
         Object {
             path: each.path().into_owned(),
             ty: each.ty.and_then(|ty| file.typed(ty)),

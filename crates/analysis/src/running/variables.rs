@@ -8,7 +8,7 @@ use memlens_model::{
 };
 
 use super::{Absence, Activation, File, FrameId, Moment, Object, Routine, Storage, Typed};
-use crate::flow::StackBase;
+use crate::flow::{Access, Flow, StackAddress, StackBase};
 use crate::frame;
 use crate::ownership::Owner;
 
@@ -35,10 +35,14 @@ struct Context<'c, 'm, 'a> {
     moment: &'c Moment<'m, 'a>,
     file: &'c File<'a>,
     body: &'c Function<'a>,
+    flow: &'c Flow,
+    layout: &'c frame::Frame,
     call: &'c Activation,
     thread: usize,
     /// Set while the frame base is worked out, which damage could make refer to itself.
     in_frame_base: Cell<bool>,
+    /// Set once a location has led through a slot that the call has yet to write.
+    met_stale_slot: Cell<bool>,
 }
 
 /// What one location comes to.
@@ -75,8 +79,17 @@ impl Moment<'_, '_> {
         {
             scopes = last_scopes(body);
         }
-        let context =
-            Context { moment: self, file, body, call, thread: id.thread, in_frame_base: Cell::new(false) };
+        let context = Context {
+            moment: self,
+            file,
+            body,
+            flow: &analysed.flow,
+            layout,
+            call,
+            thread: id.thread,
+            in_frame_base: Cell::new(false),
+            met_stale_slot: Cell::new(false),
+        };
         let visible = (body.variables.iter().enumerate()).filter(|(_, variable)| {
             scopes.contains(&variable.scope) && variable.has_begun(context.address())
         });
@@ -134,6 +147,11 @@ impl Moment<'_, '_> {
         let machine = self.program.machine;
         machine.register_of_dwarf(number.0).map(|register| machine.name(register))
     }
+}
+
+/// Whether the source has declared a variable by some line. Compilers do not say where a scope starts.
+pub fn is_declared_by(line: Option<&SourceLine>, declared: Option<&SourceLine>, is_parameter: bool) -> bool {
+    is_parameter || declared.zip(line).is_none_or(|(own, now)| own.file != now.file || own.line <= now.line)
 }
 
 /// Of what compilers make up, such as an array's length, people know only `this`, and what g++'s lambdas capture.
@@ -197,9 +215,14 @@ impl<'a> Context<'_, '_, 'a> {
 
     fn storage(&self, pieces: &[Piece<'a>], size: u64) -> Storage {
         let present: Vec<_> = pieces.iter().filter(|piece| piece.holds_at(self.address())).collect();
+        self.met_stale_slot.set(false);
         let found: Vec<_> =
             present.iter().filter_map(|piece| Some((*piece, self.find(piece.location)?))).collect();
         match &found[..] {
+            // A place that is stated once for a whole scope holds only once the code has prepared it.
+            _ if self.met_stale_slot.get() && present.iter().any(|piece| piece.during.is_none()) => {
+                Storage::Absent(Absence::Unknown)
+            }
             [] if present.iter().any(|piece| matches!(piece.location, Location::Static(_))) => {
                 Storage::Absent(Absence::Unknown)
             }
@@ -248,7 +271,9 @@ impl<'a> Context<'_, '_, 'a> {
             Location::Register(register) => Found::Register(register, self.call.registers.get(register)?),
             Location::Memory(anchor, offset) => Found::At(anchored(anchor, offset)?),
             Location::Indirect(anchor, offset, then) => {
-                Found::At(self.moment.word(anchored(anchor, offset)?)?.moved(then))
+                let slot = anchored(anchor, offset)?;
+                self.note_read(slot);
+                Found::At(self.moment.word(slot)?.moved(then))
             }
             Location::Static(place) => Found::At(RunAddress(self.place(place)?)),
             Location::Constant(constant) => Found::Number(constant.into()),
@@ -261,6 +286,46 @@ impl<'a> Context<'_, '_, 'a> {
                 if in_memory { Found::At(RunAddress(bits as u64)) } else { Found::Number(bits.cast_signed()) }
             }
         })
+    }
+
+    fn note_read(&self, address: RunAddress) {
+        if !self.is_frame_ready() || self.is_yet_to_be_stored(address) {
+            self.met_stale_slot.set(true);
+        }
+    }
+
+    /// Whether slots are where the debug info says, which in a prologue or an epilogue they may not be.
+    fn is_frame_ready(&self) -> bool {
+        if self.layout.realignment.is_some() && self.file.is_in_prologue(self.call.place) {
+            return false;
+        }
+        let [Piece { location: Location::Register(number), .. }] = self.body.frame_base[..] else {
+            return true;
+        };
+        let machine = self.flow.machine();
+        // Optimised code pushes arguments, so its stack pointer is seldom at its lowest.
+        let base = (machine.register_of_dwarf(number.0))
+            .filter(|base| *base != machine.stack_pointer || frame::is_unoptimised(self.body));
+        let mut pointers = self.layout.pointers.iter();
+        let pointer = pointers.find(|each| Some(each.register) == base && each.base == StackBase::Cfa);
+        let wanted = pointer.zip(self.call.cfa).map(|(pointer, cfa)| cfa.moved(pointer.offset));
+        wanted.is_none_or(|wanted| self.call.registers.address(number) == Some(wanted))
+    }
+
+    /// Whether an address is in the call's frame, and the first instruction that stores there is still to come.
+    fn is_yet_to_be_stored(&self, address: RunAddress) -> bool {
+        let Some(depth) = self.call.cfa.and_then(|cfa| cfa.offset_from(address)) else { return false };
+        if depth == 0 || depth > self.layout.size.saturating_add(self.layout.red_zone) {
+            return false;
+        }
+        let covers = |access: &Access| {
+            let start = self.flow.values().stack_address(access.address).and_then(StackAddress::cfa_offset);
+            let within = start.map(|start| depth.wrapping_neg().wrapping_sub(start.cast_unsigned()));
+            access.stored.is_some() && within.is_some_and(|within| within < access.size.into())
+        };
+        let mut instructions = self.flow.instructions().iter().enumerate();
+        let first = instructions.find(|(index, _)| self.flow.accesses(*index).iter().any(covers));
+        first.is_some_and(|(_, store)| self.address() < store.end())
     }
 
     /// Gives an array whose length was chosen at run time that length.
@@ -302,6 +367,7 @@ impl<'a> Context<'_, '_, 'a> {
 
 impl Memory for Context<'_, '_, '_> {
     fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        self.note_read(RunAddress(address));
         self.moment.read(address, buffer)
     }
 }

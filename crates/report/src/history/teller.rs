@@ -72,6 +72,8 @@ pub(super) struct Told {
 pub(super) struct Teller<'t, 'r, 'm, 'a> {
     run: &'t Run<'r, 'a>,
     moment: &'t Moment<'m, 'a>,
+    /// What was asked for, and what memory holds of it.
+    asked: &'t Object,
     object: &'t Object,
     start: RunAddress,
     bytes: Vec<Option<u8>>,
@@ -89,7 +91,7 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
     /// For an object at `start` that has `bytes` at first. It names the `strays`, which go by the steps of their writes.
     pub fn new(
         (run, moment): (&'t Run<'r, 'a>, &'t Moment<'m, 'a>),
-        (object, start): (&'t Object, RunAddress),
+        (asked, object, start): (&'t Object, &'t Object, RunAddress),
         bytes: Vec<Option<u8>>,
         stale: (u64, Vec<Option<u8>>),
         strays: HashMap<u64, (usize, &'t Stray)>,
@@ -98,6 +100,7 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
         Self {
             run,
             moment,
+            asked,
             object,
             start,
             bytes,
@@ -299,7 +302,7 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
     fn stored_value(&mut self) -> String {
         self.spelt.take_if(|(bytes, _)| !self.bytes.starts_with(bytes));
         let spell = || {
-            let (text, reach) = self.moment.value_with_reach(self.object, &self.bytes, MAX_TEXT);
+            let (text, reach) = self.moment.value_with_reach(self.asked, &self.bytes, MAX_TEXT);
             (self.bytes[..reach].to_vec(), text)
         };
         self.spelt.get_or_insert_with(spell).1.clone()
@@ -322,7 +325,7 @@ impl<'t, 'r, 'm, 'a> Teller<'t, 'r, 'm, 'a> {
                 .map(|(offset, _)| self.start.plus(offset as u64)..self.start.plus(offset as u64 + 1))
                 .collect(),
         );
-        Ok(value_text(&then, self.object, MAX_TEXT).0)
+        Ok(value_text(&then, self.asked, MAX_TEXT).0)
     }
 }
 

@@ -56,14 +56,20 @@ impl Writes {
         input: Input,
         (all, is_for_json): (bool, bool),
     ) -> Result<Self, Error> {
-        let object = &answer.object;
+        let (asked, object) = (&answer.object, &*answer.object.stored());
         let own = start..RunAddress(start.0.saturating_add(object.size));
         let History { lifetime, initial, meaningful, stale_until, span, mut suspects } =
             run.history((state, moment), own.clone())?;
         let bytes: Vec<_> =
             (0..).zip(&initial).map(|(offset, byte)| byte.filter(|_| offset < meaningful)).collect();
         let teller = |strays| {
-            Teller::new((run, moment), (object, start), bytes.clone(), (stale_until, initial.clone()), strays)
+            Teller::new(
+                (run, moment),
+                (asked, object, start),
+                bytes.clone(),
+                (stale_until, initial.clone()),
+                strays,
+            )
         };
         let is_every = all || is_for_json;
         let mut told =
@@ -80,7 +86,7 @@ impl Writes {
             told = teller(by_step).tell_all(&span, is_every, |_| {})?;
         }
         let Told { writes, related, replaced } = told;
-        let value = |bytes: &[Option<u8>]| moment.value_of(object, bytes, MAX_TEXT);
+        let value = |bytes: &[Option<u8>]| moment.value_of(asked, bytes, MAX_TEXT);
         let has_value = match lifetime {
             Lifetime::Block(_) => bytes.iter().any(Option::is_some),
             _ => bytes.iter().all(Option::is_some),
@@ -129,7 +135,7 @@ impl Writes {
             step: state.number(),
             steps: run.recording.steps(),
             path: object.path.clone(),
-            ty: moment.type_name(object),
+            ty: moment.type_name(asked),
             address: start.to_string(),
             size: object.size,
             explanation: wording::explain_answer(moment, start, answer),

@@ -254,8 +254,9 @@ impl Value {
 
     /// Only the place and the bytes.
     pub(super) fn raw(moment: &Moment, object: &Object, detail: Detail) -> Self {
+        let (ty, object) = (moment.type_name(object), &*object.stored());
         Self {
-            ty: moment.type_name(object),
+            ty,
             address: object.address().map(|address| address.to_string()),
             size: object.size,
             bits: object.bits,
@@ -272,7 +273,7 @@ impl Value {
 
     /// An object under its own name.
     pub(super) fn named(moment: &Moment, object: &Object, detail: Detail) -> Self {
-        let area = object.address().and_then(|address| moment.site_without_block(address).area);
+        let area = object.stored().address().and_then(|address| moment.site_without_block(address).area);
         Self { region: area.map(area_name), ..Self::unplaced(moment, object, detail) }
     }
 
@@ -291,8 +292,10 @@ impl Value {
     pub(crate) fn answer(moment: &Moment, answer: &Answer, detail: Detail) -> Self {
         let Answer { object, address, .. } = answer;
         let mut value = Self::named(moment, object, detail);
-        value.explanation =
-            address.or(object.address()).map(|address| wording::explain_answer(moment, address, answer));
+        value.explanation = match address.or(object.stored().address()) {
+            Some(address) => Some(wording::explain_answer(moment, address, answer)),
+            None => answer.namesake.as_ref().map(wording::namesake),
+        };
         let handle = moment.handle(object).filter(|handle| handle.length != Some(0));
         let is_open = |data: &Object| {
             data.address().is_some_and(|at| !matches!(moment.aim_at(at, None), Some(Aim::Closed(_))))

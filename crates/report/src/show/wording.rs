@@ -1,20 +1,31 @@
 //! Sentences on addresses, faults and queries.
 
 use memlens_analysis::running::{
-    Answer, Cut, FrameId, Holder, Moment, Object, QueryError, SlotKind, slack_after,
+    Answer, Cut, FrameId, Holder, Moment, Namesake, Object, QueryError, SlotKind, Storage, slack_after,
 };
 use memlens_model::{Backing, Block, BlockEvent, BlockSource, Fault, Language, RunAddress};
 
 use crate::Place;
 use crate::text::{count, grouped, list, offer};
 
-/// The same as [`explain`], after a warning if the query's index is out of bounds.
+/// The same as [`explain`], with a warning if the query's index is out of bounds or its name is declared again.
 pub(crate) fn explain_answer(moment: &Moment, address: RunAddress, answer: &Answer) -> String {
-    let place = explain(moment, address, &answer.object);
-    match &answer.past {
-        Some((path, length)) => format!("past the length of {path}, which is {}; {place}", grouped(*length)),
-        None => place,
-    }
+    let past = (answer.past.iter())
+        .map(|(path, length)| format!("past the length of {path}, which is {}", grouped(*length)));
+    let place = explain(moment, address, &answer.object.stored());
+    let is_flag = matches!(answer.object.storage, Storage::Flag { .. });
+    let flag = is_flag.then(|| "the compiler keeps only a flag that chooses between its two values".into());
+    Vec::from_iter(past.chain([place]).chain(flag).chain(answer.namesake.iter().map(namesake))).join("; ")
+}
+
+/// That a name means something else further down, and how to ask for that.
+pub(super) fn namesake(Namesake { name, declared, query }: &Namesake) -> String {
+    let advice = query.as_ref().map_or_else(String::new, |query| format!(": ask for {query}"));
+    format!(
+        "the function declares its own {name} later, at {}:{}{advice}",
+        declared.file_name(),
+        declared.line
+    )
 }
 
 /// What an address is, from the inside out: `field next (+8) of a struct node, in a live heap block of 24 bytes`.

@@ -6,7 +6,7 @@ mod names;
 mod scopes;
 mod syntax;
 
-use memlens_model::{Encoding, PointerKind, RunAddress, TypeKind};
+use memlens_model::{Encoding, PointerKind, RunAddress, SourceLine, TypeKind};
 
 use self::syntax::Term;
 use super::{FrameId, Holder, Moment, Object, Storage, Typed};
@@ -25,6 +25,28 @@ pub struct Answer {
     pub address: Option<RunAddress>,
     /// The path and the length of a vector, a slice or a string, if the query indexes past that.
     pub past: Option<(String, u64)>,
+    /// A variable that one of the query's names would mean further down.
+    pub namesake: Option<Namesake>,
+}
+
+/// A variable that a frame's function declares after the frame's line.
+#[derive(Clone, Debug)]
+pub struct Namesake {
+    /// Its name.
+    pub name: String,
+    /// The line that declares it.
+    pub declared: SourceLine,
+    /// A query for it, if there is one.
+    pub query: Option<String>,
+}
+
+/// How much of a frame's function counts for what a name means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// What is declared by the frame's line.
+    Line,
+    /// Also the variables that it declares further down.
+    Call,
 }
 
 /// Why a query names nothing.
@@ -56,11 +78,20 @@ enum Value {
 }
 
 impl Moment<'_, '_> {
-    /// What a query names, as seen from a frame.
+    /// What a query names, as seen from a frame's line.
     pub fn query(&self, text: &str, from: FrameId) -> Result<Answer, QueryError> {
+        self.query_with(text, from, Outlook::Line)
+    }
+
+    /// What a query names, as seen from a frame.
+    pub fn query_with(&self, text: &str, from: FrameId, outlook: Outlook) -> Result<Answer, QueryError> {
         let term = syntax::parse(text).map_err(|rest| QueryError::Syntax(rest.into()))?;
-        Ok(match self.evaluate(&term, from)? {
-            Value::Object(object) => Answer { object, address: None, past: self.past_length(&term, from) },
+        let mut names = term.names().into_iter().filter(|_| outlook == Outlook::Line);
+        let namesake = names.find_map(|name| self.namesake(name, from));
+        Ok(match self.evaluate(&term, from, outlook)? {
+            Value::Object(object) => {
+                Answer { object, address: None, past: self.past_length(&term, from, outlook), namesake }
+            }
             Value::Address(address, pointed) => {
                 let (address, size) = (RunAddress(address), pointed.and_then(|(ty, _)| self.size_of(ty)));
                 Answer {
@@ -70,20 +101,35 @@ impl Moment<'_, '_> {
                         .unwrap_or_else(|| Object::untyped(address.to_string(), address, 1)),
                     address: Some(address),
                     past: None,
+                    namesake,
                 }
             }
         })
     }
 
-    fn past_length(&self, term: &Term, from: FrameId) -> Option<(String, u64)> {
+    fn namesake(&self, name: &str, from: FrameId) -> Option<Namesake> {
+        let later = self.declared_later(name, from)?;
+        let means_it = |name: &str| matches!(self.named(name, from, Outlook::Line), Ok(Value::Object(object)) if object == later.object);
+        if means_it(name) {
+            return None;
+        }
+        // A lambda's or an operator's name is no part of any query.
+        let qualified = self.frame(from).function.as_ref().map(|function| format!("{function}::{name}"));
+        let qualified =
+            qualified.filter(|text| syntax::parse(text) == Ok(Term::Name(text)) && means_it(text));
+        let query = qualified.or_else(|| Some(later.object.address()?.to_string()));
+        Some(Namesake { name: name.into(), declared: later.declared.clone()?, query })
+    }
+
+    fn past_length(&self, term: &Term, from: FrameId, outlook: Outlook) -> Option<(String, u64)> {
         let (array, index) = match term {
-            Term::Member(record, _) => return self.past_length(record, from),
+            Term::Member(record, _) => return self.past_length(record, from, outlook),
             Term::Index(array, index) => (array, index),
             _ => return None,
         };
-        self.past_length(array, from).or_else(|| {
-            let Value::Object(array) = self.evaluate(array, from).ok()? else { return None };
-            let index = u64::try_from(self.integer(self.evaluate(index, from).ok()?).ok()?).ok()?;
+        self.past_length(array, from, outlook).or_else(|| {
+            let Value::Object(array) = self.evaluate(array, from, outlook).ok()? else { return None };
+            let index = u64::try_from(self.integer(self.evaluate(index, from, outlook).ok()?).ok()?).ok()?;
             let referent = |object: &Object| self.follow(object).filter(|_| self.is_reference(object));
             let mut chain = std::iter::successors(Some(array.clone()), referent).take(MAX_INDIRECTIONS);
             let length = chain.find_map(|object| self.handle(&object)?.length)?;
@@ -103,22 +149,33 @@ impl Moment<'_, '_> {
         root.map(|root| self.narrow(root, address, size)).unwrap_or_default()
     }
 
-    fn evaluate(&self, term: &Term, from: FrameId) -> Result<Value, QueryError> {
-        let value = |term| self.evaluate(term, from);
+    fn evaluate(&self, term: &Term, from: FrameId, outlook: Outlook) -> Result<Value, QueryError> {
+        let value = |term| self.evaluate(term, from, outlook);
         Ok(match term {
-            Term::Name(name) => self.named(name, from)?,
+            Term::Name(name) => match self.named(name, from, outlook)? {
+                Value::Object(object) => Value::Object(self.referent(object)),
+                address => address,
+            },
             Term::Number(number) => Value::Address(*number, None),
             Term::Register(name) => Value::Address(self.register(name, from)?, None),
             Term::Block(number) => {
                 let block = self.heap().and_then(|heap| self.block_object(heap.numbered(*number)?));
                 Value::Object(block.ok_or_else(|| QueryError::NoName(format!("heap#{number}"), Vec::new()))?)
             }
-            Term::Member(record, name) => Value::Object(self.member_named(value(record)?, name)?),
+            Term::Member(record, name) => {
+                Value::Object(self.referent(self.member_named(value(record)?, name)?))
+            }
             Term::Index(array, index) => {
                 Value::Object(self.subscript(value(array)?, self.integer(value(index)?)?)?)
             }
             Term::Target(pointer) => Value::Object(self.target(value(pointer)?)?),
             Term::AddressOf(object) => match value(object)? {
+                Value::Object(unbound) if self.is_cpp_reference(&unbound) => {
+                    return Err(QueryError::Unknown(unbound.path));
+                }
+                Value::Object(Object { storage: Storage::Flag { address, .. }, .. }) => {
+                    Value::Address(address.0, None)
+                }
                 Value::Object(Object { storage: Storage::Memory(address), ty, path, .. }) => {
                     Value::Address(address.0, ty.map(|ty| (ty, path)))
                 }
@@ -144,6 +201,19 @@ impl Moment<'_, '_> {
                 Value::Object(self.repeat(value(first)?, self.integer(value(count)?)?.max(0) as u64)?)
             }
         })
+    }
+
+    /// What a C++ reference refers to, under the reference's name, if that is known. Anything else is itself.
+    fn referent(&self, object: Object) -> Object {
+        let target = self.is_cpp_reference(&object).then(|| self.target(Value::Object(object.clone())));
+        match target {
+            Some(Ok(target)) => Object { path: object.path, ..target },
+            _ => object,
+        }
+    }
+
+    fn is_cpp_reference(&self, object: &Object) -> bool {
+        matches!(self.kind(object), Some(TypeKind::Pointer { kind, .. }) if kind != PointerKind::Pointer)
     }
 
     fn repeat(&self, first: Value, count: u64) -> Result<Object, QueryError> {
@@ -282,7 +352,7 @@ impl Moment<'_, '_> {
             (Some(handle), _) => {
                 is_rust && matches!(handle.kind, HandleKind::Pointer(_)) && handle.length.is_none()
             }
-            (_, Some(TypeKind::Pointer { kind, .. })) => is_rust || kind != PointerKind::Pointer,
+            (_, Some(TypeKind::Pointer { .. })) => is_rust || self.is_cpp_reference(object),
             _ => false,
         }
     }

@@ -1,11 +1,12 @@
 //! What a name in a query stands for.
 //!
 //! A name is looked up as the language would from the chosen frame. Failing that it may be any static's, any other
-//! frame's, the callers' first, or a library's. `function::name` chooses the innermost call of a function.
+//! frame's, the callers' first, or a library's. A function hides no frame's variable.
+//! `function::name` chooses the innermost call of a function.
 
 use memlens_model::{FixupValue, Language, RunAddress, SourceLine, TypeQuery};
 
-use super::{QueryError, Value};
+use super::{Outlook, QueryError, Value};
 use crate::names::{Pattern, best};
 use crate::ownership::Owner;
 use crate::running::variables::MAX_PIECED;
@@ -79,7 +80,12 @@ pub(super) fn only(name: &str, mut candidates: Vec<Candidate>) -> Option<Result<
 }
 
 impl<'m, 'a> Moment<'m, 'a> {
-    pub(super) fn named(&self, name: &str, from: FrameId) -> Result<Value, QueryError> {
+    pub(super) fn named(&self, name: &str, from: FrameId, outlook: Outlook) -> Result<Value, QueryError> {
+        if outlook == Outlook::Call
+            && let Some(own) = self.declared_later(name, from)
+        {
+            return Ok(Value::Object(own.object.clone()));
+        }
         let pattern = Pattern::new(name);
         let statics_of = |file: Option<&File>| {
             file.map(|file| self.statics_named(file, &pattern, from)).unwrap_or_default()
@@ -96,14 +102,20 @@ impl<'m, 'a> Moment<'m, 'a> {
         let exported =
             |file| choose(statics_of(Some(file))).or_else(|| choose(self.function_named(file, &pattern)));
         let this = || self.variables(from).iter().find(|each| each.object.path == "this");
-        let found = choose(self.in_source(name, from))
+        let in_frames = || others().find_map(|id| choose(self.locals(name, id)));
+        let meant = self.in_source(name, from);
+        let is_function = |each: &Candidate| matches!(each.value, Some(Value::Address(..)));
+        let found = (meant.iter().any(is_function) && meant.iter().all(is_function))
+            .then(|| choose(self.locals(name, from)).or_else(in_frames))
+            .flatten()
+            .or_else(|| choose(meant))
             .or_else(|| choose(self.locals(name, from)))
             .or_else(|| {
                 self.member_named(Value::Object(this()?.object.clone()), name).ok().map(Value::Object).map(Ok)
             })
             .or_else(|| choose(statics_of(self.file_at(self.activation(from).place))))
             .or_else(|| choose(statics_of(self.main_file())))
-            .or_else(|| others().find_map(|id| choose(self.locals(name, id))))
+            .or_else(in_frames)
             .or_else(|| choose(self.function_named(self.main_file()?, &pattern)))
             .or_else(|| self.libraries().find_map(exported));
         found.unwrap_or_else(|| {
@@ -113,6 +125,13 @@ impl<'m, 'a> Moment<'m, 'a> {
             let names = locals.chain(statics.iter().map(|(each, _)| &*each.name));
             Err(QueryError::NoName(name.into(), pattern.suggestions(names)))
         })
+    }
+
+    /// A frame's variable of some name, if it has none that is declared by its line.
+    pub(super) fn declared_later(&self, name: &str, from: FrameId) -> Option<&Variable> {
+        let namesakes = self.variables(from).iter().filter(|each| each.object.path == name);
+        let is_later = namesakes.clone().all(|each| !self.is_declared(each, from));
+        namesakes.max_by_key(|each| each.scope).filter(|_| is_later)
     }
 
     fn libraries(&self) -> impl Iterator<Item = &'m File<'a>> {

@@ -11,7 +11,7 @@ use super::Value;
 use super::names::Candidate;
 use crate::names::Pattern;
 use crate::names::lookup::{Lookup, Usage, is_settled};
-use crate::running::{Absence, File, FrameId, Moment, Object, Storage, Typed, Variable};
+use crate::running::{Absence, File, FrameId, Moment, Object, Storage, Typed, Variable, is_declared_by};
 use crate::statics::{Static, bare_parts};
 
 /// A frame's place in its source.
@@ -131,16 +131,15 @@ impl<'m, 'a> Moment<'m, 'a> {
         Some(Lookup { types, unit: place.enclosures.unit, line, elsewhere })
     }
 
-    /// A block's variables of some name. Compilers do not say where a scope starts, so lines must tell.
+    /// A block's variables of some name, up to the frame's line.
     fn declared_so_far(&self, frame: FrameId, scope: ScopeId, name: &str) -> impl Iterator<Item = &Variable> {
-        let is_later = move |variable: &Variable| {
-            let lines = variable.declared.as_ref().zip(self.frame(frame).line.as_ref());
-            !variable.is_parameter
-                && lines.is_some_and(|(own, now)| own.file == now.file && own.line > now.line)
-        };
-        self.variables(frame)
-            .iter()
-            .filter(move |each| each.scope == scope && each.object.path == name && !is_later(each))
+        (self.variables(frame).iter()).filter(move |each| {
+            each.scope == scope && each.object.path == name && self.is_declared(each, frame)
+        })
+    }
+
+    pub(super) fn is_declared(&self, variable: &Variable, frame: FrameId) -> bool {
+        is_declared_by(self.frame(frame).line.as_ref(), variable.declared.as_ref(), variable.is_parameter)
     }
 
     fn resolve<'n>(

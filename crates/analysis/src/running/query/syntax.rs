@@ -21,6 +21,22 @@ pub(super) enum Term<'q> {
     Repeat(Box<Self>, Box<Self>),
 }
 
+impl<'q> Term<'q> {
+    /// The names that it starts from, from left to right.
+    pub fn names(&self) -> Vec<&'q str> {
+        match self {
+            Self::Name(name) => vec![name],
+            Self::Number(_) | Self::Register(_) | Self::Block(_) => Vec::new(),
+            Self::Member(inner, _) | Self::Target(inner) | Self::AddressOf(inner) | Self::Cast(_, inner) => {
+                inner.names()
+            }
+            Self::Index(left, right) | Self::Sum(left, right, _) | Self::Repeat(left, right) => {
+                [left.names(), right.names()].concat()
+            }
+        }
+    }
+}
+
 struct Parser<'q> {
     rest: &'q str,
     depth: usize,
