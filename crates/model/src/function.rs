@@ -166,6 +166,8 @@ pub struct Variable<'a> {
     pub own_scope: Option<Box<[Range<Address>]>>,
     /// The line that declares it.
     pub declared: Option<SourceLine>,
+    /// The column of its name there, in bytes from 1, or 0 if that is not known.
+    pub column: u16,
     /// Whether it is a parameter of its function.
     pub parameter: bool,
     /// Whether the compiler made it up, as it does `this`.

@@ -322,3 +322,21 @@ fn a_temporary_is_not_the_variable_that_is_declared_after_it_on_its_line() {
         }
     }
 }
+
+#[test]
+fn a_variable_is_named_on_the_line_that_declares_fills_and_passes_it() {
+    let source = "void use(void *);
+        void f(void) {
+            for (volatile int i = 0; i < 9; i++) { use(0); int a[3] = {5, i, 3}; use(a); int z = 7; use(&z); }
+        }";
+    let scratch = Scratch::with("a.c", source);
+    // clang does not state where on its line a variable is declared.
+    for (build, step) in [("gcc", "true"), ("clang-19", "true"), ("gcc", "rm copy.c")] {
+        scratch.sh(&format!("cp a.c copy.c && {build} -O2 -g -mno-sse -c copy.c -o a.o && {step}"));
+        let listing = scratch.json(&["asm", "a.o", "f"]);
+        let paths: Vec<_> = operands(&listing, "f").filter_map(|each| each["path"].as_str()).collect();
+        for path in ["i", "a[0]", "a[1]", "z"] {
+            assert!(paths.contains(&path), "{build}, {step}: {path} in {paths:?}");
+        }
+    }
+}

@@ -167,6 +167,15 @@ impl<'a> Namer<'_, 'a> {
         // The column of inlined code is in another line.
         let is_own =
             |at: usize| self.scopes.body_of(self.scopes.at(at)) == self.scopes.body_of(variable.scope);
+        // gcc states the column of a declaration, and clang does not.
+        let order = |at: usize| {
+            let own = self.column(at).filter(|_| self.file_and_line(at).is_some() && is_own(at))?;
+            Some(own.cmp(&usize::from(variable.column).checked_sub(1)?))
+        };
+        let own_order = order(instruction);
+        if own_order == Some(Ordering::Greater) {
+            return false;
+        }
         let stated =
             || self.source_line(variable.declared.as_ref()?)?.statements_before(variable.name.as_deref()?);
         if let Some(end) = stated() {
@@ -183,7 +192,9 @@ impl<'a> Namer<'_, 'a> {
         let takes = |at: usize| self.call_at(at).is_some() && self.is_handed_over(resident, at);
         let user =
             (instruction..block.end).take(MAX_LEAD).filter(|&at| takes(at) && is_own(at)).find(is_on_line);
-        user.is_some_and(|call| {
+        // An initialiser has the declaration's column, but so has all of a macro, its calls included.
+        let initialises = |call| own_order == Some(Ordering::Equal) && order(call) == Some(Ordering::Greater);
+        user.filter(|&call| !initialises(call)).is_some_and(|call| {
             let is_apart = |at: usize| self.column(at).is_none() || self.column(at) != self.column(call);
             let earlier = (block.start..call).rev().take(MAX_LEAD);
             earlier

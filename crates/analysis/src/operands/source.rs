@@ -78,8 +78,7 @@ impl Words {
     pub fn statements_before(&self, variable: &str) -> Option<usize> {
         let declares = |before: &&str| {
             let ty = before.trim_end_matches([' ', '\t', '*', '&']);
-            let is_listed = before.trim_end().ends_with(',')
-                && before.matches('(').count() == before.matches(')').count();
+            let is_listed = before.trim_end().ends_with(',') && !is_in_expression(before);
             ty.ends_with(|letter| is_in_word(letter) || letter == '>')
                 && !ty.ends_with("->")
                 && !ty.ends_with("return")
@@ -94,6 +93,22 @@ impl Words {
             .filter(|_| before.contains(';') || has_condition || has_sibling);
         Some(end.map_or(0, |at| at + 1))
     }
+}
+
+/// Whether some text ends among the arguments of a call or the elements of an initialiser.
+fn is_in_expression(text: &str) -> bool {
+    let mut depth = 0;
+    let mut openings = text.rmatch_indices(['(', ')', '{', '}', ';']).map_while(|(at, mark)| {
+        depth += i32::from(matches!(mark, ")" | "}")) - i32::from(matches!(mark, "(" | "{"));
+        let is_open = depth < 0;
+        depth = depth.max(0);
+        (mark != ";" || depth > 0).then_some(is_open.then_some((text[..at].trim_end(), mark)))
+    });
+    openings.any(|opening| {
+        opening.is_some_and(
+            |(before, mark)| if mark == "(" { !before.ends_with("for") } else { before.ends_with('=') },
+        )
+    })
 }
 
 /// `end`, `cend`, `ARRAY_END` and `endOf`, but not `send`.

@@ -258,6 +258,10 @@ fn read_variable<'u, 's>(
         scope,
         own_scope: None,
         declared: files::declared(origins.clone()),
+        column: origins
+            .clone()
+            .find_map(|origin| origin.number(gimli::DW_AT_decl_column)?.try_into().ok())
+            .unwrap_or(0),
         parameter: entry.tag() == gimli::DW_TAG_formal_parameter,
         artificial: origins.clone().any(|origin| origin.flag(gimli::DW_AT_artificial)),
         pieces: pieces.unwrap_or_default(),

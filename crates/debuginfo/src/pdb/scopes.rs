@@ -135,6 +135,7 @@ impl<'s> Reader<'_, 's> {
                 scope,
                 own_scope: None,
                 declared: None,
+                column: 0,
                 parameter: false,
                 artificial: name == b"this" || name.starts_with(b"__$") || name.starts_with(b"$"),
                 pieces: location.map(whole).into_iter().collect(),
