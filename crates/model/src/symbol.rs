@@ -19,6 +19,10 @@ pub struct Symbol<'a> {
     pub kind: SymbolKind,
     /// Whether other files can refer to it.
     pub global: bool,
+    /// Whether it yields to another file's definition.
+    pub weak: bool,
+    /// Whether its version is not the default one, so that only programs that were linked earlier use it.
+    pub hidden_version: bool,
     /// The source file of a local symbol, as far as the table tells.
     pub file: Option<&'a str>,
 }

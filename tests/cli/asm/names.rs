@@ -223,3 +223,26 @@ fn a_complex_result_may_take_the_first_register() {
     let text = scratch.text(&["asm", "a.c", "make", "--explain", "--cc", "arm-none-eabi-gcc"]);
     assert!(text.contains("count") && !text.contains("first argument arrived in r0"), "{text}");
 }
+
+#[test]
+fn a_function_goes_by_its_own_name_and_not_by_an_alias() {
+    let source = r#"int counter;
+        void dispatch(void) { counter += 1; }
+        void a_weak(void) __attribute__((weak, alias("dispatch")));
+        void current(void) { counter += 2; }
+        __asm__(".symver current, a_old@OLD");
+        void defined(void) { counter += 3; }
+        void a_strong_alias(void) __attribute__((alias("defined")));
+        void caller(void) { dispatch(); current(); defined(); }"#;
+    let scratch = Scratch::with("a.c", source);
+    scratch.write("versions", "OLD { }; NEW { global: dispatch; current; defined; caller; } OLD;");
+    // The versions are in the names of one table of symbols, and beside those of the other.
+    for (flag, third) in [("-g", "defined"), ("-g0", "a_strong_alias"), ("-s", "a_strong_alias")] {
+        scratch.sh(&format!("gcc {flag} -shared -fPIC -Wl,-Bsymbolic,--version-script=versions a.c -o a.so"));
+        let (listing, stack) =
+            (scratch.text(&["asm", "a.so", "caller"]), scratch.text(&["stack", "a.so", "caller"]));
+        let calls = listing.lines().filter_map(|line| line.split_once(" call ")?.1.split_whitespace().next());
+        assert_eq!(calls.collect::<Vec<_>>(), ["dispatch", "current", third], "{flag}: {listing}");
+        assert!(!stack.contains("a_weak") && !stack.contains("a_old"), "{flag}: {stack}");
+    }
+}

@@ -319,7 +319,7 @@ impl Program for CodeMap<'_> {
 }
 
 /// Orders the symbols at one address: a function before a label, and `malloc` before `__libc_malloc`.
-/// An alias most often adds to the name that people know, as `cfree` and `fopen64` do, so the shortest comes first.
+/// Aliases are most often weak, as `gsignal` is beside `raise`, or of a hidden version, as `cfree` is beside `free`.
 fn merit<'s>(symbol: &'s Symbol) -> impl Ord + 's {
     let underscores = symbol.name.bytes().take_while(|byte| *byte == b'_').count();
     (
@@ -327,7 +327,8 @@ fn merit<'s>(symbol: &'s Symbol) -> impl Ord + 's {
         symbol.size == 0,
         !symbol.global,
         underscores,
-        symbol.name.len(),
+        symbol.hidden_version,
+        symbol.weak,
         &symbol.name,
     )
 }

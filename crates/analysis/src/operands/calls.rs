@@ -43,13 +43,25 @@ impl<'a> Namer<'_, 'a> {
             .then(|| self.spell(call.target, None, word, instruction))
             .flatten();
         Some(Callee {
-            name: named.map(|named| demangle(named.symbol).into_owned()),
+            name: named
+                .map(|named| self.defined_name(named).unwrap_or_else(|| demangle(named.symbol).into_owned())),
             offset: named.map_or(0, |named| named.offset),
             route: named.map_or(Route::Direct, |named| named.route),
             address: named.map_or(address, |named| named.defined.map(|start| start.plus(named.offset))),
             pointer,
             is_tail: call.is_tail,
         })
+    }
+
+    /// Of the aliases of a function in this unit, the one that it was defined by. Other units know it only by a symbol,
+    /// and opening them is slow. So is asking about each C++ constructor, whose aliases read the same.
+    fn defined_name(&self, named: Named) -> Option<String> {
+        let functions = self.reader.functions;
+        let start =
+            named.defined.filter(|_| named.route == Route::Direct && !named.symbol.starts_with("_Z"))?;
+        let callee = (functions.code.symbols_at(start).len() > 1).then(|| functions.at(start))??;
+        let is_near = callee.code.start == start && callee.unit.is_some() && callee.unit == self.listed.unit;
+        Some(demangle(&is_near.then(|| self.reader.heading(callee).symbol)??).into_owned())
     }
 
     /// The symbol that an instruction calls, if it is a known one.

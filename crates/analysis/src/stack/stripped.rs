@@ -101,6 +101,8 @@ fn listed<'a>(
             section: id,
             kind: SymbolKind::Function,
             global: false,
+            weak: false,
+            hidden_version: false,
             file: None,
         })
     };

@@ -90,6 +90,7 @@ impl<'s> Elf<'s> {
                 // The low bit selects Thumb or microMIPS.
                 address.0 &= !1;
             }
+            let hidden_version = table.has_hidden_version(index, &raw, name.len());
             let (name, global) = (text(name), raw.global);
             symbols.push(Symbol {
                 name,
@@ -99,6 +100,8 @@ impl<'s> Elf<'s> {
                 section,
                 kind,
                 global,
+                weak: raw.weak,
+                hidden_version,
                 file: file.filter(|_| !global),
             });
         }

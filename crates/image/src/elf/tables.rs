@@ -21,6 +21,7 @@ pub(super) struct RawSymbol {
     name: u32,
     pub(super) kind: elf::SymbolType,
     pub(super) global: bool,
+    pub(super) weak: bool,
     pub(super) value: u64,
     pub(super) size: u64,
     pub(super) home: Home,
@@ -33,6 +34,8 @@ pub(super) struct SymbolTable<'e, 's> {
     names: &'s [u8],
     /// The section indexes that do not fit in an entry.
     extended: &'s [u8],
+    /// Each entry's version, which only dynamic symbols have apart from their names.
+    versions: &'s [u8],
 }
 
 impl<'s> SymbolTable<'_, 's> {
@@ -49,6 +52,17 @@ impl<'s> SymbolTable<'_, 's> {
     pub(super) fn name(&self, symbol: &RawSymbol) -> &'s [u8] {
         let rest = self.names.get(symbol.name as usize..).unwrap_or_default();
         &rest[..memchr::memchr2(0, b'@', rest).unwrap_or(0)]
+    }
+
+    /// Whether the symbol at an index, whose [`name`](Self::name) has `length` bytes, is `name@V` and not `name@@V`.
+    pub(super) fn has_hidden_version(&self, index: usize, symbol: &RawSymbol, length: usize) -> bool {
+        const HIDDEN: u64 = 0x8000;
+        match self.versions.get(index * 2..index * 2 + 2) {
+            Some(bytes) => self.file.number(bytes) & HIDDEN != 0,
+            None => {
+                matches!(self.names.get(symbol.name as usize + length..), Some([b'@', next, ..]) if *next != b'@')
+            }
+        }
     }
 
     pub(super) fn get(&self, index: usize) -> Option<RawSymbol> {
@@ -80,6 +94,7 @@ impl<'s> SymbolTable<'_, 's> {
             name: symbol.st_name(endian),
             kind: symbol.st_type(),
             global: !symbol.is_local(),
+            weak: symbol.is_weak(),
             value: symbol.st_value(endian).into(),
             size: symbol.st_size(endian).into(),
             home,
@@ -101,9 +116,12 @@ impl<'s> Elf<'s> {
     /// The first symbol table of a kind; empty if there is none.
     pub(super) fn symbol_table(&self, kind: elf::SectionType) -> Result<SymbolTable<'_, 's>, Cause> {
         let Some(index) = self.sections.iter().position(|section| section.kind == kind) else {
-            return Ok(SymbolTable { file: self, entries: &[], names: &[], extended: &[] });
+            return Ok(SymbolTable { file: self, entries: &[], names: &[], extended: &[], versions: &[] });
         };
-        let extends = |other: &&SectionHeader| other.kind == elf::SHT_SYMTAB_SHNDX && other.link == index;
+        let companion = |kind| {
+            let found = self.sections.iter().find(|other| other.kind == kind && other.link == index);
+            found.map_or(Ok(&[][..]), |other| self.table(other))
+        };
         let table = SymbolTable {
             file: self,
             entries: self.table(&self.sections[index])?,
@@ -111,7 +129,9 @@ impl<'s> Elf<'s> {
                 .sections
                 .get(self.sections[index].link)
                 .map_or(Ok(&[][..]), |names| self.table(names))?,
-            extended: self.sections.iter().find(extends).map_or(Ok(&[][..]), |other| self.table(other))?,
+            extended: companion(elf::SHT_SYMTAB_SHNDX)?,
+            // Versions only rank aliases, so damage to them costs no symbol.
+            versions: companion(elf::SHT_GNU_VERSYM).unwrap_or_default(),
         };
         limits::SYMBOLS.check(table.len()).map(|()| table)
     }

@@ -53,6 +53,8 @@ impl<'s> MachO<'s> {
                 section,
                 kind,
                 global: thread_local.map_or(is_global(raw), |name| global_descriptors.contains(name)),
+                weak: raw.n_desc(LE).0 & macho::N_WEAK_DEF.0 != 0,
+                hidden_version: false,
                 file: None,
             });
         }
@@ -73,6 +75,8 @@ impl<'s> MachO<'s> {
                 section,
                 kind: SymbolKind::Data,
                 global: true,
+                weak: false,
+                hidden_version: false,
                 file: None,
             })
         };

@@ -26,6 +26,7 @@ pub(super) struct RawSymbol<'s> {
     section: Option<usize>,
     class: pe::SymbolClass,
     is_function: bool,
+    is_weak: bool,
     file: Option<&'s str>,
 }
 
@@ -81,6 +82,7 @@ impl<'s> Pe<'s> {
                 section,
                 class,
                 is_function: raw.derived_type() == pe::IMAGE_SYM_DTYPE_FUNCTION,
+                is_weak: false,
                 file,
             });
         }
@@ -91,7 +93,12 @@ impl<'s> Pe<'s> {
             if let Some(&Some(default @ RawSymbol { section: Some(_), .. })) = default
                 && let Some(weak) = &mut symbols[index.0]
             {
-                *weak = RawSymbol { name: weak.name, class: pe::IMAGE_SYM_CLASS_EXTERNAL, ..default };
+                *weak = RawSymbol {
+                    name: weak.name,
+                    class: pe::IMAGE_SYM_CLASS_EXTERNAL,
+                    is_weak: true,
+                    ..default
+                };
             }
         }
         symbols
@@ -148,7 +155,9 @@ impl<'s> Pe<'s> {
                 found.edges.push(raw.address);
             } else if global || raw.is_function || !home.is_some_and(SectionHeader::is_code) {
                 let file = raw.file.filter(|_| !global);
+                let first = found.symbols.len();
                 found.add(self.name_of(raw.name), raw.address, raw.common_size, global, file);
+                found.symbols[first..].iter_mut().for_each(|added| added.weak = raw.is_weak);
             }
         }
     }
@@ -229,6 +238,8 @@ impl<'s> Found<'_, 's> {
                 section,
                 kind,
                 global,
+                weak: false,
+                hidden_version: false,
                 file,
             });
         }

@@ -80,6 +80,8 @@ impl<'s> Wasm<'s> {
             section: SectionId(place.index),
             kind: SymbolKind::Data,
             global: !flags.contains(SymbolFlags::BINDING_LOCAL),
+            weak: flags.contains(SymbolFlags::BINDING_WEAK),
+            hidden_version: false,
             file: None,
         })
     }

@@ -4,12 +4,13 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, pod};
 
-const KEPT: [&str; 10] = [
+const KEPT: [&str; 11] = [
     ".dynamic",
     ".dynstr",
     ".dynsym",
     ".eh_frame",
     ".eh_frame_hdr",
+    ".gnu.version",
     ".note.gnu.build-id",
     ".shstrtab",
     ".strtab",
