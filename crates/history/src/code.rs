@@ -10,13 +10,22 @@ use memlens_analysis::frame::{Content, is_unoptimised};
 use memlens_analysis::ownership::Owner;
 use memlens_isa::{Control, Destination, Sum};
 use memlens_model::{Address, RunAddress};
+use memlens_process::allocators::{Service, recognise};
 
 use crate::Run;
+use crate::replay::Family;
+
+/// A library's function that own code calls.
+#[derive(Clone)]
+struct Callee {
+    name: Rc<str>,
+    allocator: Option<(Family, Service)>,
+}
 
 #[derive(Default)]
 pub(crate) struct Known {
     instructions: RefCell<HashMap<RunAddress, Option<Rc<Instruction>>>>,
-    callees: RefCell<HashMap<RunAddress, Option<Rc<str>>>>,
+    callees: RefCell<HashMap<RunAddress, Option<Callee>>>,
 }
 
 /// One instruction.
@@ -99,6 +108,15 @@ impl Run<'_, '_> {
     /// The name of the library's function that an instruction calls or jumps to. That of a call through a
     /// pointer is empty.
     pub fn library_callee(&self, pc: RunAddress) -> Option<Rc<str>> {
+        Some(self.callee(pc)?.name)
+    }
+
+    /// What that function does, if it is an allocator's.
+    pub(crate) fn allocator_callee(&self, pc: RunAddress) -> Option<(Family, Service)> {
+        self.callee(pc)?.allocator
+    }
+
+    fn callee(&self, pc: RunAddress) -> Option<Callee> {
         if let Some(known) = self.code.callees.borrow().get(&pc) {
             return known.clone();
         }
@@ -108,7 +126,7 @@ impl Run<'_, '_> {
     }
 
     /// That of an instruction, and of the indirect calls and jumps around it: naming one takes a pass over them all.
-    fn find_callees(&self, pc: RunAddress) -> Option<Vec<(RunAddress, Option<Rc<str>>)>> {
+    fn find_callees(&self, pc: RunAddress) -> Option<Vec<(RunAddress, Option<Callee>)>> {
         let file = self.file_at(pc)?;
         let is_own = |address: Address| {
             let routine = file.routine(file.module.at_run_time(address));
@@ -128,7 +146,10 @@ impl Run<'_, '_> {
         let namer = file.namer(file.routine(pc)?)?;
         let name = |index: usize| {
             let callee = namer.callee(index).filter(|callee| !callee.address.is_some_and(is_own))?;
-            Some(plain_name(&callee.name.unwrap_or_default()).into())
+            Some(Callee {
+                name: plain_name(&callee.name.unwrap_or_default()).into(),
+                allocator: namer.called(index).and_then(|named| recognise(named.symbol)),
+            })
         };
         let instructions = namer.function().flow.instructions().iter().enumerate();
         let chosen = instructions.filter(|(_, each)| {

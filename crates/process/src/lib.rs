@@ -2,6 +2,7 @@
 //!
 //! [`replay`] reads a recording on any platform. An engine of [`record`] makes one through a [`writer::Writer`].
 
+pub mod allocators;
 pub mod core;
 mod file;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -3,27 +3,17 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use memlens_analysis::functions::Heading;
 use memlens_analysis::running::{Activation, FrameId, Moment};
-
 use memlens_model::RunAddress;
+use memlens_process::allocators::recognise;
 
 use super::Victim;
 use super::arrays::Streaks;
+use crate::replay::Family;
 use crate::{Instruction, Run};
 
 const WORD: u64 = 8;
-
-/// A program may bring its own allocator, whose business it is to write to freed blocks.
-const ALLOCATORS: [&str; 8] = [
-    "malloc",
-    "calloc",
-    "realloc",
-    "free",
-    "operator new",
-    "operator new[]",
-    "operator delete",
-    "operator delete[]",
-];
 
 /// Outermost first.
 #[derive(Default)]
@@ -79,7 +69,7 @@ impl Calls {
                 ..file.module.at_run_time(routine.listed.code.end),
             slot,
             canary: instruction.canary.map(|offset| (slot.plus(WORD).moved(offset), is_set)),
-            is_in_allocator: self.is_in_allocator() || ALLOCATORS.contains(&&*routine.heading.name),
+            is_in_allocator: self.is_in_allocator() || is_allocator(&routine.heading),
             steps: 0,
             streaks: Streaks::default(),
         });
@@ -126,4 +116,14 @@ impl Calls {
         }
         victims
     }
+}
+
+/// A program may bring its own allocator, whose business it is to write to freed blocks.
+fn is_allocator(function: &Heading) -> bool {
+    // A compiler's clone has a suffix, as in `free.part.0`.
+    let symbol = function.symbol.as_ref().and_then(|symbol| symbol.split('.').next());
+    symbol
+        .and_then(recognise)
+        .or_else(|| recognise(&function.name))
+        .is_some_and(|(family, _)| family != Family::Mapping)
 }

@@ -149,8 +149,4 @@ impl Search<'_, '_, '_> {
         }
         found
     }
-
-    pub(super) fn word(&self, words: &Words, register: Register) -> Option<u64> {
-        words.get(usize::from(self.run.program.machine.dwarf_number(register)?)).copied()
-    }
 }

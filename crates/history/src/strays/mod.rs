@@ -4,11 +4,12 @@
 //! a write to a live call's canary or return address (`calls`), to a freed block, or just outside a block (`blocks`, `gaps`).
 //! Machine code does not say which array a pointer came from, so running past an array is told from the way that
 //! it is written: by a loop or an index (`arrays`), or by a library's function that fills a buffer (`library`).
-//! Where those leave doubt, nothing is reported. The shadow of the heap also shows a block that is freed twice.
+//! Where those leave doubt, nothing is reported. The shadow of the heap also shows a block that is freed twice (`frees`).
 
 mod arrays;
 mod blocks;
 mod calls;
+mod frees;
 mod gaps;
 mod library;
 
@@ -17,12 +18,13 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use memlens_analysis::running::{Holder, Moment, Object, SlotKind};
-use memlens_isa::Control;
+use memlens_isa::{Control, Register};
 use memlens_model::{Block, BlockEvent, RunAddress};
 use memlens_process::format::words::{RSP, Words};
 
 use self::blocks::{Blocks, Verdict};
 use self::calls::Calls;
+pub use self::frees::SecondFree;
 use crate::replay::{self, Origin, Step};
 use crate::{Error, Run};
 
@@ -42,17 +44,6 @@ const MIN_BUDGET: u64 = 2_000_000;
 const SHARE: u64 = 8;
 const LAST_STEPS: u64 = 50_000;
 
-/// The functions that free the block in their first argument.
-const RELEASERS: [&str; 7] = [
-    "free",
-    "free_sized",
-    "free_aligned_sized",
-    "realloc",
-    "reallocarray",
-    "operator delete",
-    "operator delete[]",
-];
-
 /// The stray writes of a stretch of a run.
 #[derive(Debug, Default)]
 pub struct Strays {
@@ -64,15 +55,6 @@ pub struct Strays {
     pub unchecked_from: Option<u64>,
     /// How much of its budget it took.
     pub cost: u64,
-}
-
-/// A call that frees a block which has been freed before.
-#[derive(Debug)]
-pub struct SecondFree {
-    /// The call.
-    pub by: BlockEvent,
-    /// The block, with the call that freed it first.
-    pub block: Block,
 }
 
 /// A run of writes with one fault.
@@ -292,11 +274,9 @@ impl Search<'_, '_, '_> {
         }
     }
 
-    fn second_free(&self, by: BlockEvent, before: &Words) -> Option<SecondFree> {
-        let block =
-            self.blocks.freed_at(self.state.allocations(), RunAddress(before[library::ARGUMENTS[0]]))?;
-        let callee = self.run.library_callee(by.pc)?;
-        RELEASERS.contains(&callee.split('(').next()?).then(|| SecondFree { by, block: block.clone() })
+    /// What a register holds.
+    fn word(&self, words: &Words, register: Register) -> Option<u64> {
+        words.get(usize::from(self.run.program.machine.dwarf_number(register)?)).copied()
     }
 
     /// Starts a stray, and gives its place in the list.

@@ -7,11 +7,11 @@ use memlens_image::{Image, Store};
 use memlens_isa::Footprint;
 use memlens_model::{Address, FixupValue, Memory, Role, SymbolKind};
 
-use super::allocators::{self, Service};
 use super::maps::Listed;
 use super::memory::{LiveMemory, Peek};
 use super::routines::{self, Routine};
 use super::{outline, ranges};
+use crate::allocators::{self, Service};
 use crate::format::{Family, FileRole, Library, PAGE_SIZE, Source, overlap};
 use crate::record::{Error, Guide, Survey};
 use crate::writer::Writer;

@@ -4,8 +4,9 @@
 
 use super::thread::{Allocating, Thread};
 use super::{Flow, Session};
+use crate::allocators::Service;
 use crate::format::{Family, span};
-use crate::record::observe::allocators::{Request, Service};
+use crate::record::observe::allocators::Request;
 use crate::record::observe::memory::Peek;
 
 impl Session<'_> {
