@@ -474,6 +474,35 @@ fn a_block_that_is_freed_twice_is_pointed_out() {
 }
 
 #[test]
+fn one_fault_does_not_push_another_out_of_the_summary() {
+    let lines = |line: &dyn Fn(usize) -> String| (0..6).map(line).collect::<String>();
+    // Many lines write to one freed block, or each to its own.
+    for writes in [lines(&|at| format!("p[0][{at} + 2] = 1;\n")), lines(&|at| format!("p[{at}][2] = 1;\n"))] {
+        let source = format!(
+            "#include <stdlib.h>\nint main(void) {{ char *s = malloc(4); long *p[6];
+            for (int i = 0; i < 6; i++) p[i] = malloc(64);
+            for (int i = 0; i < 6; i++) free(p[i]);\n{writes}p[1][3] = 2;\ns[4] = 0;\nfree(s); }}"
+        );
+        let (_, said) = run_source("run.c", &source, &[]);
+        for part in ["wrote to heap#2,", "wrote to heap#3,", "past the end of heap#1,", "and 3 more findings"]
+        {
+            assert!(said.contains(part), "{part}: {said}");
+        }
+    }
+}
+
+#[test]
+fn every_function_that_frees_may_be_the_second() {
+    for again in ["realloc(a, 0)", "reallocarray(a, 0, 1)"] {
+        let source = format!(
+            "#include <stdlib.h>\nint main(void) {{ int *a = malloc(16); free(a);\nreturn !{again}; }}"
+        );
+        let (_, said) = run_source("run.c", &source, &[]);
+        assert!(said.contains("run.c:3: main freed a block twice: heap#1"), "{said}");
+    }
+}
+
+#[test]
 fn flags_that_can_do_nothing_are_refused_first() {
     let (scratch, _) = run_source("run.c", "int puts(const char *);\nint main(void) { puts(\"ran\"); }", &[]);
     for (arguments, status) in [

@@ -1,5 +1,6 @@
 //! Stray writes in words.
 
+use foldhash::{HashMap, HashSet};
 use memlens_history::{Error, Offence, Run, SecondFree, Stray, Victim};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -27,12 +28,30 @@ pub(super) struct Finding {
     /// The command that tells more, and a query for the first thing that it hit.
     #[serde(skip)]
     pub next: (&'static str, String),
+    /// The block, the variable or the guards that it is about.
+    #[serde(skip)]
+    subject: String,
 }
 
 impl Finding {
-    /// What findings share that say the same of one line.
-    pub fn site(&self) -> (&'static str, Option<Place>) {
-        (self.kind, self.place.clone())
+    /// Keeps one finding of each kind for a line, and of those at most `limit`; gives how many it cut. Each kind has
+    /// its turn before any has another, and what only repeats a kind and a subject comes last. They stay in order of time.
+    pub fn keep_distinct(findings: &mut Vec<Self>, limit: usize) -> usize {
+        findings.sort_by_key(|finding| finding.step);
+        let (mut sites, mut subjects, mut turns) =
+            (HashSet::default(), HashSet::default(), HashMap::default());
+        findings.retain(|finding| sites.insert((finding.kind, finding.place.clone())));
+        let rank = |finding: Self| {
+            let is_repeat = !subjects.insert((finding.kind, finding.subject.clone()));
+            let turn = turns.entry((finding.kind, is_repeat)).and_modify(|turn| *turn += 1).or_insert(0);
+            (is_repeat, *turn, finding)
+        };
+        let mut ranked: Vec<_> = findings.drain(..).map(rank).collect();
+        ranked.sort_by_key(|(is_repeat, turn, _)| (*is_repeat, *turn));
+        let cut = ranked.drain(ranked.len().min(limit)..).count();
+        ranked.sort_by_key(|(.., finding)| finding.step);
+        findings.extend(ranked.into_iter().map(|(.., finding)| finding));
+        cut
     }
 
     pub fn new(run: &Run, stray: &Stray) -> Option<Self> {
@@ -70,6 +89,14 @@ impl Finding {
             Offence::Freed(own) => ("freed", format!("to {}", block(run, own))),
             Offence::Guarded => ("guarded", format!("over {}", list(&victims, "and"))),
         };
+        let subject = match &stray.offence {
+            Offence::Outside { path, ty, .. } => format!("{ty} {path}"),
+            Offence::PastBlock(own)
+            | Offence::BeforeBlock(own)
+            | Offence::BetweenBlocks(own, _)
+            | Offence::Freed(own) => own.name(),
+            Offence::Guarded => what.clone(),
+        };
         let named = stray
             .victims
             .iter()
@@ -81,6 +108,7 @@ impl Finding {
             message: format!("{at}{who} wrote {what}."),
             place,
             next: ("history", query),
+            subject,
         })
     }
 
@@ -89,7 +117,14 @@ impl Finding {
         let at = place.as_ref().map_or_else(String::new, |place| format!("{}: ", place.short()));
         let who = function.unwrap_or_else(|| "the program".into());
         let message = format!("{at}{who} freed a block twice: {}.", block(run, own));
-        Self { kind: "freed_twice", step: by.step, message, place, next: ("show", own.name()) }
+        Self {
+            kind: "freed_twice",
+            step: by.step,
+            message,
+            place,
+            next: ("show", own.name()),
+            subject: own.name(),
+        }
     }
 }
 

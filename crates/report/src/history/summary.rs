@@ -48,10 +48,7 @@ impl Summary {
         let (strays, unchecked) = run.quick_strays()?;
         let mut findings: Vec<_> = strays.list.iter().filter_map(|stray| Finding::new(run, stray)).collect();
         findings.extend(strays.second_frees.iter().map(|free| Finding::of_free(run, free)));
-        findings.sort_by_key(|finding| finding.step);
-        let mut said = foldhash::HashSet::default();
-        findings.retain(|finding| said.insert(finding.site()));
-        let more = findings.drain(findings.len().min(MAX_FINDINGS)..).count();
+        let more = Finding::keep_distinct(&mut findings, MAX_FINDINGS);
         let more = (more > 0).then(|| format!("… and {}.", count(more as u64, "more finding")));
         let command = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
         let next = match (findings.first(), fullest_moment(run, census.last_born)?) {
