@@ -113,7 +113,9 @@ fn nothing_is_read_through_a_slot_that_is_not_ready() {
     for compiler in ["g++", "g++ -fstack-protector-all", "clang++-19", "clang++-19 -fomit-frame-pointer"] {
         let (scratch, _) = record(&format!("{compiler} references.cc"));
         let trace = scratch.json(&["show", "run.mlrec", "--steps", "0..end"]);
-        for (opening, query, wanted) in [("auto plus", "base", "7"), ("int copied", "owner.value", "8")] {
+        for (opening, query, wanted) in
+            [("auto plus", "base", "7"), ("int copied", "owner.value", "8"), ("int realigned", "number", "9")]
+        {
             let first: u64 =
                 line(&scratch, "references.cc", opening).split_once(':').unwrap().1.parse().unwrap();
             let is_inside = |step: &&Value| {
@@ -122,7 +124,9 @@ fn nothing_is_read_through_a_slot_that_is_not_ready() {
             let value = |step: &Value| {
                 let run = scratch.run(&["show", "run.mlrec", "--at", &step["step"].to_string(), query]);
                 let value = run.stdout.lines().next().and_then(|line| line.split_once(" = "));
-                value.map(|(_, value)| value.to_owned()).filter(|value| value != "(unknown)")
+                value
+                    .map(|(_, value)| value.to_owned())
+                    .filter(|value| !["(unknown)", "(not yet written)"].contains(&&**value))
             };
             let known = Vec::from_iter(items(&trace["trace"]).iter().filter(is_inside).filter_map(value));
             assert!(

@@ -15,6 +15,11 @@ int copied(Owner owner) {
     return owner.value;
 }
 
+int realigned(int number) {
+    alignas(64) int wide = number;
+    return wide;
+}
+
 int main() {
     int sum = 0, base = 7, decoy[4] = {1234, 1234, 1234, 1234};
     auto add = [&](int x) {
@@ -30,6 +35,7 @@ int main() {
     plus(1);
     spoil(decoy, decoy, decoy);
     copied(Owner(8));
+    realigned(9);
     Pair pair{1, 2};
     int *pointer = &base, row[2] = {3, 4};
     through(pair, pointer, 6, row);

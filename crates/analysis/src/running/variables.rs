@@ -269,7 +269,11 @@ impl<'a> Context<'_, '_, 'a> {
         let number = |address: RunAddress| Found::Number(address.0.into());
         Some(match location {
             Location::Register(register) => Found::Register(register, self.call.registers.get(register)?),
-            Location::Memory(anchor, offset) => Found::At(anchored(anchor, offset)?),
+            Location::Memory(anchor, offset) => {
+                self.met_stale_slot
+                    .update(|is_stale| is_stale || anchor != Anchor::Cfa && !self.is_frame_ready());
+                Found::At(anchored(anchor, offset)?)
+            }
             Location::Indirect(anchor, offset, then) => {
                 let slot = anchored(anchor, offset)?;
                 self.note_read(slot);
