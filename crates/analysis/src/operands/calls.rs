@@ -61,7 +61,10 @@ impl<'a> Namer<'_, 'a> {
             named.defined.filter(|_| named.route == Route::Direct && !named.symbol.starts_with("_Z"))?;
         let callee = (functions.code.symbols_at(start).len() > 1).then(|| functions.at(start))??;
         let is_near = callee.code.start == start && callee.unit.is_some() && callee.unit == self.listed.unit;
-        Some(demangle(&is_near.then(|| self.reader.heading(callee).symbol)??).into_owned())
+        let heading = is_near.then(|| self.reader.heading(callee))?;
+        // A function may be linked by another name than that in its source, as glibc's are by `__GI_` ones.
+        let is_symbol = functions.code.symbols_at(start).iter().any(|symbol| symbol.name == heading.name);
+        Some(demangle(&if is_symbol { heading.name } else { heading.symbol? }).into_owned())
     }
 
     /// The symbol that an instruction calls, if it is a known one.
