@@ -1,6 +1,7 @@
 //! What a file asks to have in memory: its segments and sections.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Address, FileOffset, Name, Target};
@@ -20,12 +21,22 @@ pub struct Binary<'a> {
     pub sections: Vec<Section<'a>>,
     /// What each thread's block of thread-locals is aligned to; 0 if that is not stated.
     pub thread_alignment: u64,
+    /// Tables for the loader and for debuggers that lie among the constants, in order and apart.
+    pub tables: Vec<Range<Address>>,
 }
 
 impl<'a> Binary<'a> {
     /// One that has nothing but sections.
     pub fn of_sections(kind: BinaryKind, target: Target, sections: Vec<Section<'a>>) -> Self {
-        Self { kind, target, entry: Address(0), segments: Vec::new(), sections, thread_alignment: 0 }
+        Self {
+            kind,
+            target,
+            entry: Address(0),
+            segments: Vec::new(),
+            sections,
+            thread_alignment: 0,
+            tables: Vec::new(),
+        }
     }
 
     /// One section.

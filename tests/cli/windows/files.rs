@@ -70,3 +70,12 @@ fn the_map_allows_for_the_preferred_base_and_for_zeros_that_are_not_stored() {
         "{map}"
     );
 }
+
+#[test]
+fn the_loaders_names_are_no_literals() {
+    let source =
+        "int puts(const char *); __declspec(dllexport) int work(void) { return puts(\"hello there\"); }";
+    let map = built(source, "x86_64", "").text(&["map", "a.dll", "--all"]);
+    let literals: Vec<_> = map.lines().filter(|line| line.ends_with("string literal")).collect();
+    assert!(literals.len() == 1 && literals[0].contains("\"hello there\""), "{map}");
+}

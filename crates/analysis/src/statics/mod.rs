@@ -304,6 +304,11 @@ impl<'p, 'a> Statics<'p, 'a> {
                     let size = found.len() as u64;
                     let extent =
                         Extent { section, address: gap.start.plus(found.start as u64), size, cost: size };
+                    let tables = &self.binary.tables;
+                    let next = tables.get(tables.partition_point(|table| table.end <= extent.address));
+                    if next.is_some_and(|table| table.start < extent.end()) {
+                        continue;
+                    }
                     self.list.push(Static::bare(kind, extent));
                     left -= size;
                 }

@@ -46,6 +46,7 @@ impl<'s> Elf<'s> {
             target: self.target,
             entry: loading.entry,
             thread_alignment: thread_alignment.unwrap_or(0),
+            tables: Vec::new(),
             segments: loading.segments,
             sections,
         })

@@ -66,6 +66,7 @@ impl<'s> Pe<'s> {
             binary.sections.extend((!self.common.is_empty()).then(|| common_section(self.common.clone())));
             return binary;
         }
+        binary.tables = self.tables();
         let read_only = Permissions { read: true, write: false, execute: false };
         binary.segments.push(segment(self.base, self.header_size, (0, self.header_size), read_only));
         let merged = self.merged_parts();

@@ -28,8 +28,8 @@ impl<'s> Pe<'s> {
         if self.target.pointer_size == 8 { from.u64() } else { from.u32().map(u64::from) }
     }
 
-    /// The slots that the loader, or on the first call a helper, fills with the addresses of imports.
-    pub(super) fn imports(&self) -> Vec<(Address, Name<'s>)> {
+    /// For each library that it imports from, where its name, its list of names and its slots are.
+    fn libraries(&self) -> Vec<(u32, u32, u32)> {
         let mut libraries = Vec::new();
         let mut table = self.table(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
         while let Some([names, _, _, library, slots @ (1..)]) = table.words() {
@@ -39,20 +39,60 @@ impl<'s> Pe<'s> {
         while let Some([_, library, _, slots @ (1..), names, _, _, _]) = table.words() {
             libraries.push((library, names, slots));
         }
+        libraries
+    }
+
+    /// Each import's library, its entry in that library's list, and its slot.
+    fn import_entries(&self) -> impl Iterator<Item = (u32, u64, Address)> {
         let word = u64::from(self.target.pointer_size);
-        let of_library = |(library, names, slots): (u32, u32, u32)| {
+        let of_library = move |(library, names, slots): (u32, u32, u32)| {
             let mut names = self.at_relative(names);
             let entries = std::iter::from_fn(move || self.word(&mut names).filter(|entry| *entry != 0));
-            (0..).zip(entries).filter_map(move |(index, entry)| {
-                let name = match entry >> (8 * word - 1) {
-                    0 => self.at_relative(entry as u32).skip(2)?.name()?,
-                    _ => format!("{}#{}", self.at_relative(library).name()?, entry as u16).into(),
-                };
-                Some((Address(self.base + u64::from(slots) + index * word), name))
-            })
+            let slot = move |index: u64| Address(self.base + u64::from(slots) + index * word);
+            (0..).zip(entries).map(move |(index, entry)| (library, entry, slot(index)))
         };
         // In a damaged file every library may claim one long list.
-        libraries.into_iter().flat_map(of_library).take(self.data.len() / 8).collect()
+        self.libraries().into_iter().flat_map(of_library).take(self.data.len() / 8)
+    }
+
+    /// Where an entry's name is, after a hint of two bytes, unless the import goes by a number.
+    fn imported_name(&self, entry: u64) -> Option<u32> {
+        (entry >> (8 * self.target.pointer_size - 1) == 0).then(|| (entry as u32).wrapping_add(2))
+    }
+
+    /// The slots that the loader, or on the first call a helper, fills with the addresses of imports.
+    pub(super) fn imports(&self) -> Vec<(Address, Name<'s>)> {
+        let named = |(library, entry, slot)| match self.imported_name(entry) {
+            Some(name) => Some((slot, self.at_relative(name).name()?)),
+            None => Some((slot, format!("{}#{}", self.at_relative(library).name()?, entry as u16).into())),
+        };
+        self.import_entries().filter_map(named).collect()
+    }
+
+    /// The tables whose bytes could pass for text: those of exports and imports, and the link to the PDB.
+    pub(super) fn tables(&self) -> Vec<Range<Address>> {
+        let span = |start: u32, size: u32| {
+            self.base + u64::from(start)..self.base + u64::from(start) + u64::from(size)
+        };
+        let numbers = [
+            pe::IMAGE_DIRECTORY_ENTRY_EXPORT,
+            pe::IMAGE_DIRECTORY_ENTRY_IMPORT,
+            pe::IMAGE_DIRECTORY_ENTRY_DEBUG,
+        ];
+        let mut all = Vec::from(numbers.map(|number| self.directory(number)));
+        let mut debug = self.table(pe::IMAGE_DIRECTORY_ENTRY_DEBUG);
+        all.extend(std::iter::from_fn(|| debug.words::<7>()).map(|[.., size, start, _]| span(start, size)));
+        // A name's first byte is enough to tell it by.
+        for (library, entry, _) in self.import_entries() {
+            all.extend([library].into_iter().chain(self.imported_name(entry)).map(|name| span(name, 1)));
+        }
+        all.sort_unstable_by_key(|range| range.start);
+        all.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+            joins
+        });
+        all.into_iter().map(|range| Address(range.start)..Address(range.end)).collect()
     }
 
     /// The names that it exports, but for those that it passes on to another library.
