@@ -1,6 +1,7 @@
 //! The kinds of position, as types that do not mix.
 
 use std::fmt;
+use std::ops::Range;
 
 /// An address as the linker assigned it.
 ///
@@ -66,4 +67,14 @@ impl fmt::Display for RunAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", self.0)
     }
+}
+
+/// Sorts some ranges, and joins those that touch.
+pub fn join_ranges<T: Copy + Ord>(ranges: &mut Vec<Range<T>>) {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+        touches
+    });
 }

@@ -26,7 +26,7 @@ mod types;
 mod unwind;
 mod variable;
 
-pub use address::{Address, FileOffset, RunAddress, hex_digit};
+pub use address::{Address, FileOffset, RunAddress, hex_digit, join_ranges};
 pub use binary::{Binary, BinaryKind, Contents, Permissions, Role, Section, SectionId, Segment};
 pub use blocks::{Blocks, ByAddress};
 pub use code::{Mark, Relocation, RelocationForm, Wanted};

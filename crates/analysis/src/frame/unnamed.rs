@@ -20,12 +20,7 @@ struct Runs(Vec<Range<i64>>);
 impl Runs {
     fn new(runs: impl Iterator<Item = Range<i64>>) -> Self {
         let mut runs: Vec<_> = runs.filter(|run| !run.is_empty()).collect();
-        runs.sort_unstable_by_key(|run| run.start);
-        runs.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
-            joins
-        });
+        memlens_model::join_ranges(&mut runs);
         Self(runs)
     }
 

@@ -47,12 +47,7 @@ fn sieve(bytes: &Range<RunAddress>) -> u64 {
 
 impl From<Vec<Range<RunAddress>>> for Ranges {
     fn from(mut ranges: Vec<Range<RunAddress>>) -> Self {
-        ranges.sort_unstable_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
-            joins
-        });
+        memlens_model::join_ranges(&mut ranges);
         Self { sieve: ranges.iter().fold(0, |all, range| all | sieve(range)), list: ranges }
     }
 }

@@ -86,12 +86,7 @@ impl<'s> Pe<'s> {
         for (library, entry, _) in self.import_entries() {
             all.extend([library].into_iter().chain(self.imported_name(entry)).map(|name| span(name, 1)));
         }
-        all.sort_unstable_by_key(|range| range.start);
-        all.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            kept.end = if joins { kept.end.max(next.end) } else { kept.end };
-            joins
-        });
+        memlens_model::join_ranges(&mut all);
         all.into_iter().map(|range| Address(range.start)..Address(range.end)).collect()
     }
 

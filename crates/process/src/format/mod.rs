@@ -166,16 +166,6 @@ pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> Option<Range<u64>> {
     Some(a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty())
 }
 
-/// Sorts some ranges, and joins those that touch.
-pub(crate) fn join(ranges: &mut Vec<Range<u64>>) {
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        kept.end = if touches { kept.end.max(next.end) } else { kept.end };
-        touches
-    });
-}
-
 /// Copies bytes to the start of a slice, without a call for the sizes that most stores have.
 #[inline(always)]
 pub(crate) fn copy_small(to: &mut [u8], bytes: &[u8]) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::format::{CELL_SIZE, PAGE_SIZE, by_page, copy_small, join};
+use crate::format::{CELL_SIZE, PAGE_SIZE, by_page, copy_small};
 
 const PAGE: usize = PAGE_SIZE as usize;
 const CELLS: usize = (PAGE_SIZE / CELL_SIZE) as usize;
@@ -96,7 +96,7 @@ impl Shadow {
                 }
             }
         }
-        join(&mut ranges);
+        memlens_model::join_ranges(&mut ranges);
         ranges
     }
 

@@ -7,7 +7,7 @@ use crate::format::overlap;
 /// Makes a set of any ranges.
 pub fn union(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges.retain(|range| !range.is_empty());
-    crate::format::join(&mut ranges);
+    memlens_model::join_ranges(&mut ranges);
     ranges
 }
 
