@@ -1,8 +1,11 @@
-//! `memlens history`, and what the summary of `memlens run` points out.
+//! `memlens history`.
+
+mod findings;
+mod flags;
 
 use serde_json::Value;
 
-use crate::show::{built, column, line, recorded};
+use crate::show::{column, line, recorded};
 use crate::support::{Scratch, items};
 
 fn history(scratch: &Scratch, arguments: &[&str]) -> Value {
@@ -60,42 +63,6 @@ fn a_history_keeps_to_one_lifetime() {
     let scratch = recorded("storage.c", "gcc", "");
     let array = history(&scratch, &["local_array", "--at", "use_local_array"]);
     assert_eq!(column(&array["writes"], "library"), ["memset"]);
-}
-
-#[test]
-fn each_sort_of_stray_write_is_pointed_out() {
-    for compiler in ["gcc", "clang-19"] {
-        let scratch = built("strays.c", compiler);
-        for (function, finding) in [
-            ("off_by_one", "4 bytes past the end of sums.row, an int[4], into sums.total."),
-            ("indexed", "4 bytes past the end of scores, an int[4]"),
-            ("terminator", "1 byte past the end of guest.name, a char[12], into guest.visits."),
-            ("copied", "strcpy wrote 2 bytes past the end of guest.name, a char[12], into guest.visits."),
-            ("past_block", "past the end of heap#1, a block of 4 bytes"),
-            (
-                "after_free",
-                "wrote to heap#1, a block of 24 bytes allocated at strays.c:60 and freed at strays.c:62.",
-            ),
-            ("leak", "strays.c:68: 1 block of struct guest leaked (24 bytes)"),
-        ] {
-            let summary = scratch.run(&["run", "./program", "--", function]).stderr;
-            assert!(summary.contains(finding), "{compiler}, {function}: {summary}");
-            let next = summary.lines().find_map(|line| line.strip_prefix("Next: memlens ")).unwrap();
-            let shown = scratch.text(&next.split(' ').collect::<Vec<_>>());
-            assert!(shown.contains(if function == "leak" { "leaked" } else { finding }), "{next}: {shown}");
-        }
-    }
-}
-
-#[test]
-fn ordinary_writes_raise_no_alarm() {
-    for compiler in ["gcc", "clang-19", "gcc -O1", "gcc -O3", "clang-19 -O2", "gcc -Os -static"] {
-        let run = built("strays.c", compiler).run(&["run", "./program", "--", "innocent"]);
-        assert!(
-            run.status == 0 && !run.stderr.contains("wrote") && !run.stderr.contains("leaked"),
-            "{compiler}: {run:?}"
-        );
-    }
 }
 
 /// Compiles a C program without optimisation, and records it as `run.mlrec`.
@@ -223,19 +190,6 @@ fn a_long_run_keeps_its_types_its_numbers_and_its_strays() {
 }
 
 #[test]
-fn two_runs_show_what_the_linker_fixed() {
-    let scratch = Scratch::with_lesson("storage.c");
-    for (flags, is_fixed) in [("-no-pie", true), ("-fPIE -pie", false)] {
-        let run = scratch.run(&["run", "storage.c", "--twice", "--flags", flags]);
-        let row = run.stderr.lines().find(|line| line.contains(" initialised ")).unwrap();
-        assert_eq!(row.ends_with("fixed by the linker"), is_fixed, "{row}");
-        let printed: Vec<_> =
-            run.stdout.lines().filter_map(|line| line.strip_prefix("initialised ")).collect();
-        assert_eq!(row.split_whitespace().collect::<Vec<_>>()[3..5], printed);
-    }
-}
-
-#[test]
 fn a_copied_value_and_a_bitfield_are_told_as_they_are() {
     let source = "#include <stdlib.h>\nstruct s { unsigned a : 3, b : 5; };\nint main(void) {\n\
         int *a = malloc(8); a[0] = 7;\nstruct s *p = calloc(1, sizeof *p); p->b = 2;\n\
@@ -246,17 +200,6 @@ fn a_copied_value_and_a_bitfield_are_told_as_they_are() {
     assert!(text.contains("It has held 7 since realloc made its block."), "{text}");
     let field = history(&scratch, &["p->b", "--at", "run.c:7"]);
     assert!(field["explanation"].as_str().unwrap().starts_with("field b "), "{field}");
-}
-
-#[test]
-fn a_panics_blocks_are_not_the_programs() {
-    let scratch = Scratch::with(
-        "run.rs",
-        "fn main() { let v = vec![1]; let i = v.len() + 1; println!(\"{}\", v[i]); }",
-    );
-    let output = scratch.command(&["run", "run.rs"]).env("RUST_BACKTRACE", "0").output().unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    assert!(said.contains("1 block (4 bytes), given back") && !said.contains("leaked"), "{said}");
 }
 
 #[test]
@@ -358,55 +301,6 @@ fn a_librarys_write_is_told_by_the_members_that_changed() {
 }
 
 #[test]
-fn a_write_between_blocks_is_blamed_on_the_one_that_its_pointer_came_from() {
-    let source = "#include <stdlib.h>
-        __attribute__((noinline)) void put(volatile int *to) { *to = 7; }
-        int main(int one, char **arguments) {
-            volatile int *a = malloc(16), *b = malloc(16);
-            b[-1] = 0;
-            a[4] = 1;
-            b[-one] = 0;
-            a[-one] = 0;
-            put(b - 4);
-            return 0;
-        }";
-    let walks = "#include <stdlib.h>
-        int main(int one, char **arguments) {
-            volatile int *a = malloc(16), *b = malloc(16);
-            for (volatile int *p = a; p <= a + 4 + one; p++) *p = 0;
-            for (volatile int *p = b + 3; p >= b - one; p--) *p = 0;
-            return 0;
-        }";
-    let findings = |said: &str| {
-        let lines = said.lines().filter_map(|line| line.split_once(", a block")?.0.strip_prefix("run.c:"));
-        lines.map(str::to_owned).collect::<Vec<_>>()
-    };
-    for options in [&["--cc", "gcc"][..], &["--cc", "clang-19"], &["--cc", "gcc", "--flags", "-O1"]] {
-        let (scratch, said) = run_source("run.c", source, options);
-        assert_eq!(
-            findings(&said),
-            [
-                "5: main wrote before the start of heap#2",
-                "6: main wrote past the end of heap#1",
-                "7: main wrote before the start of heap#2",
-                "8: main wrote before the start of heap#1",
-                "2: put wrote between heap#1",
-            ],
-            "{options:?}"
-        );
-        let past = history(&scratch, &["a[4]", "--at", "run.c:7"]);
-        assert_eq!(items(&past["findings"]).iter().map(|each| &each["line"]).collect::<Vec<_>>(), [6, 2]);
-        let shown = scratch.text(&["show", "run.mlrec", "b[-1]", "--at", "run.c:7"]);
-        assert!(shown.contains("4 bytes before heap#2, and 12 bytes past the end of"), "{shown}");
-        assert_eq!(
-            findings(&run_source("run.c", walks, options).1),
-            ["4: main wrote past the end of heap#1", "5: main wrote before the start of heap#2"],
-            "{options:?}"
-        );
-    }
-}
-
-#[test]
 fn a_thread_local_lasts_as_long_as_its_thread() {
     let source = "#include <pthread.h>
         __thread long mine = 9;
@@ -449,89 +343,6 @@ fn a_history_ends_on_what_is_there_or_says_why_not() {
     assert_eq!(column(&history(&scratch, &["*freed"])["writes"], "value"), ["3"]);
     assert!(history_text(&scratch, &["*freed"]).contains("(run.c:8), once its block was freed."));
     assert!(history_text(&scratch, &["*page"]).contains("(run.c:11), when its pages were unmapped"));
-}
-
-#[test]
-fn a_block_that_is_freed_twice_is_pointed_out() {
-    for (name, take, give) in [
-        ("run.c", "malloc(16)", "free(a)"),
-        ("run.cc", "new int[4]", "delete[] a"),
-        ("run.cc", "new int", "delete a"),
-    ] {
-        let source = format!(
-            "#include <stdlib.h>\nint main(void) {{\nint *a = {take};\n{give};\na = {take};\n{give};\n{give};\n}}"
-        );
-        let (scratch, said) = run_source(name, &source, &[]);
-        let shown = scratch.text(&["show", "run.mlrec"]);
-        scratch.text(&["view", "run.mlrec"]);
-        for text in [&said, &shown, &crate::view::data(&scratch, "run.html")] {
-            assert_eq!(text.matches("freed a block twice").count(), 1, "{text}");
-            assert!(text.contains(&format!("{name}:7: main freed a block twice: heap#")), "{text}");
-            assert!(text.contains(&format!("allocated at {name}:5 and freed at {name}:6.")), "{text}");
-        }
-        assert!(shown.contains(" raise  libc") && shown.contains(" free  libc"), "{shown}");
-    }
-}
-
-#[test]
-fn one_fault_does_not_push_another_out_of_the_summary() {
-    let lines = |line: &dyn Fn(usize) -> String| (0..6).map(line).collect::<String>();
-    // Many lines write to one freed block, or each to its own.
-    for writes in [lines(&|at| format!("p[0][{at} + 2] = 1;\n")), lines(&|at| format!("p[{at}][2] = 1;\n"))] {
-        let source = format!(
-            "#include <stdlib.h>\nint main(void) {{ char *s = malloc(4); long *p[6];
-            for (int i = 0; i < 6; i++) p[i] = malloc(64);
-            for (int i = 0; i < 6; i++) free(p[i]);\n{writes}p[1][3] = 2;\ns[4] = 0;\nfree(s); }}"
-        );
-        let (_, said) = run_source("run.c", &source, &[]);
-        for part in ["wrote to heap#2,", "wrote to heap#3,", "past the end of heap#1,", "and 3 more findings"]
-        {
-            assert!(said.contains(part), "{part}: {said}");
-        }
-    }
-}
-
-#[test]
-fn every_function_that_frees_may_be_the_second() {
-    for again in ["realloc(a, 0)", "reallocarray(a, 0, 1)"] {
-        let source = format!(
-            "#include <stdlib.h>\nint main(void) {{ int *a = malloc(16); free(a);\nreturn !{again}; }}"
-        );
-        let (_, said) = run_source("run.c", &source, &[]);
-        assert!(said.contains("run.c:3: main freed a block twice: heap#1"), "{said}");
-    }
-}
-
-#[test]
-fn flags_that_can_do_nothing_are_refused_first() {
-    let (scratch, _) = run_source("run.c", "int puts(const char *);\nint main(void) { puts(\"ran\"); }", &[]);
-    for (arguments, status) in [
-        ("run run.c -o new/", 125),
-        ("run run.c -o new/.", 125),
-        ("run run.c --json", 125),
-        ("--json run run.c", 125),
-        ("view run.mlrec -o new/", 2),
-        ("view run.mlrec --max-steps 0", 2),
-        ("show run.mlrec --steps 0", 2),
-        ("show run.mlrec --steps 2..2", 2),
-        ("man --json", 2),
-    ] {
-        let run = scratch.run(&arguments.split(' ').collect::<Vec<_>>());
-        assert!(run.status == status && run.stdout.is_empty(), "{arguments}: {run:?}");
-    }
-    assert!(!scratch.path("new.partial").exists());
-}
-
-#[test]
-fn an_output_is_written_through_a_link() {
-    let scratch = Scratch::with("run.c", "int main(void) {}");
-    scratch.sh("mkdir kept && ln -s kept/own.mlrec link.mlrec && ln -s kept/own.html link.html");
-    // The links lead nowhere at first.
-    for _ in 0..2 {
-        assert_eq!(scratch.run(&["run", "run.c", "-o", "link.mlrec"]).status, 0);
-        scratch.text(&["view", "kept/own.mlrec", "-o", "link.html"]);
-        scratch.sh("test -L link.mlrec && test -L link.html && rm kept/own.html && touch kept/own.html");
-    }
 }
 
 #[test]
